@@ -1,0 +1,1 @@
+"""Install the service; sign, push and roll back models."""

@@ -1,0 +1,1 @@
+"""Bytes to readings: serial links, wire formats, NMEA and tables."""

@@ -1,0 +1,30 @@
+"""The wire formats, and what a decoder of one promises."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Protocol
+
+from herdgate_bridge.frames import FrameDecoder
+from herdgate_bridge.nmea import NmeaDecoder
+from herdgate_bridge.readings import Readings
+from herdgate_bridge.source import Source
+
+
+class Decoder(Protocol):
+    """Bytes in, readings out. It does no I/O, holds a bounded tail, and counts what it skips."""
+
+    counts: Counter[str]
+
+    def feed(self, data: bytes, arrival: float) -> list[Readings]:
+        """Decode what `data` completes. `arrival` is Unix seconds, or NaN in a capture that has none."""
+
+    def finish(self) -> list[Readings]:
+        """The stream has ended or was cut: give up what was waiting for more bytes."""
+
+
+# Each takes the source and `fix_period_s`. A decoder may leave out a fix that comes in the same period as
+# the one before and less than half a period after it. With a period of 0, every fix is wanted.
+FORMATS: dict[str, Callable[[Source, float], Decoder]] = {
+    "frames": FrameDecoder,
+    "nmea": NmeaDecoder,
+}

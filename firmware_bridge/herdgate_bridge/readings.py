@@ -1,0 +1,97 @@
+"""Batches of readings: a few NumPy columns, and no Python object per sample."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Kind = Literal["imu", "fix", "status", "totals"]
+
+ACCELEROMETER = ("ax", "ay", "az")  # g, with gravity
+GYROSCOPE = ("gx", "gy", "gz")  # °/s
+MAGNETOMETER = ("mx", "my", "mz")  # µT
+BEHAVIORS = ("grazing", "ruminating", "resting", "walking")
+TOTALS = ("activity", *(f"{name}_min" for name in BEHAVIORS), "lying_min", "lying_bouts", "distance_m")
+
+# For each kind of reading: the columns that make a row one of that kind, and those that may come along.
+COLUMNS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "imu": (ACCELEROMETER + GYROSCOPE + MAGNETOMETER, ("temperature",)),
+    "fix": (("lat", "lon"), ("hdop", "satellites", "speed_m_s", "altitude_m")),
+    "status": (("temperature", "battery_mv"), ()),
+    "totals": (TOTALS, ("interval_s", "coverage", "temperature", "gravity_g")),
+}
+
+
+@dataclass
+class Rows:
+    """Equal-length columns about many animals. An unknown value is NaN, and so is an absent column."""
+
+    who: Array = field(default_factory=lambda: np.empty(0, np.intp))
+    time: Array = field(default_factory=lambda: np.empty(0))  # Unix seconds
+    columns: dict[str, Array] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, name: str) -> Array:
+        column = self.columns.get(name)
+        return np.full(len(self), np.nan, np.float32) if column is None else column
+
+    def take(self, index: Array | slice) -> Self:
+        columns = {name: column[index] for name, column in self.columns.items()}
+        return replace(self, who=self.who[index], time=self.time[index], columns=columns)
+
+    def only(self, names: Iterable[str]) -> Self:
+        return replace(self, columns={name: self.columns[name] for name in names if name in self.columns})
+
+    @staticmethod
+    def concat(parts: Iterable["Rows"]) -> "Rows":
+        filled = [part for part in parts if len(part)]
+        if len(filled) < 2:
+            return filled[0] if filled else Rows()
+        names = dict.fromkeys(name for part in filled for name in part.columns)
+        return Rows(
+            np.concatenate([part.who for part in filled]),
+            np.concatenate([part.time for part in filled]),
+            {name: np.concatenate([part[name] for part in filled]) for name in names},
+        )
+
+
+@dataclass(kw_only=True)
+class Readings(Rows):
+    """Rows of one kind, in the order they came. `who` indexes `collars`.
+
+    Totals are timed at their start and always have `interval_s`. Samples that share one time stamp
+    (a frame) have `follows`, true for all but the first.
+    """
+
+    kind: Kind
+    collars: Sequence[str]
+    port: str = ""  # the link or file they came by
+    sensor: str = "imu"  # for totals: whose scale `activity` is on
+    model: str | None = None  # for totals: the bundle that counted the minutes, where that is known
+
+
+def by_kind(rows: Rows, collars: Sequence[str], sensor: str = "imu") -> list[Readings]:
+    """Sort wide rows, as tables and text lines have them, into readings of each kind they hold."""
+    batch = []
+    for kind, (own, extra) in COLUMNS.items():
+        known = [np.isfinite(rows.columns[name]) for name in own if name in rows.columns]
+        if not known:
+            continue
+        part = rows.only(own + extra)
+        wanted = np.any(known, axis=0)
+        if kind == "fix":
+            wanted = is_position(part["lat"], part["lon"])
+        if wanted.any():
+            readings = Readings(part.who, part.time, part.columns, kind=kind, collars=collars, sensor=sensor)
+            batch.append(readings if wanted.all() else readings.take(wanted))
+    return batch
+
+
+def is_position(lat: Any, lon: Any) -> Any:
+    """Whether these degrees are a place. Receivers and loggers write 0, 0 for a failed fix."""
+    return (abs(lat) <= 90) & (abs(lon) <= 180) & ((lat != 0) | (lon != 0))

@@ -1,0 +1,1 @@
+"""The offline companion: data sets, training, export, herd analysis and reports."""
