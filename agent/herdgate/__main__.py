@@ -1,0 +1,3 @@
+from herdgate.cli import main
+
+main()

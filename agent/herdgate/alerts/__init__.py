@@ -1,0 +1,1 @@
+"""Alerts: the rules, and the episodes that they raise and clear."""

@@ -1,0 +1,1 @@
+"""Model bundles: the file format, and running their heads over the herd."""

@@ -1,0 +1,14 @@
+"""The gateway's subcommands. Each is the `command` of the module of its name."""
+
+HEADING = "On the gateway"
+COMMANDS = {
+    "demo": "Watch a simulated herd go through the whole gateway.",
+    "run": "Run the service.",
+    "watch": "Show the herd from a broker.",
+    "doctor": "Check ports, broker, clock, disk and model.",
+    "replay": "Put captures or tables through the pipeline.",
+    "simulate": "Make collar traffic.",
+    "export": "Write the stored totals and alerts as tables.",
+    "restore": "Rebuild the baselines from exported tables.",
+    "label": "Turn an observer's key presses into a labels file.",
+}

@@ -1,0 +1,57 @@
+"""`herdgate replay`."""
+
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from herdgate.assembly import assemble
+from herdgate.bundles.bundle import Bundle
+from herdgate.commands.recordings import FILE, recordings
+from herdgate.config import load_config
+from herdgate.messages import Message
+from herdgate.playback import Playback
+from herdgate.tracks import FIX_PERIOD_S
+from herdgate_bridge.errors import InputError
+
+
+@click.command()
+@recordings
+@click.option(
+    "--config", "config_path", type=FILE, help="A gateway's configuration. Its state is left alone."
+)
+@click.option("--model", type=FILE, help="A bundle to use in place of the configured one.")
+@click.option("--all", "everything", is_flag=True, help="Print every window and fix, not only those due.")
+def command(
+    files: tuple[Path, ...],
+    playback: Playback,
+    config_path: Path | None,
+    model: Path | None,
+    everything: bool,
+) -> None:
+    """Put captures or tables through the pipeline at full speed, and print the messages, one a line."""
+    config = load_config(config_path)
+    pipeline = assemble(config, Bundle.load(model) if model else None, everything=everything)
+    playback.timezone = playback.timezone or config.timezone
+    playback.fix_period_s = 0 if everything else FIX_PERIOD_S
+    for now, batch in playback.arrivals(files):
+        _print(pipeline.feed(batch, now))
+    _print(pipeline.finish())
+    counts = playback.counts + pipeline.herd.counts
+    if not len(pipeline.herd) and not counts["no_fix"]:
+        raise InputError(f"{files[0]}: no readings found; if it is a serial capture, name its --format")
+    if skipped := [
+        f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if name not in DECODED
+    ]:
+        click.echo(f"Skipped: {', '.join(skipped)}", err=True)
+
+
+DECODED = ("frames", "fixes", "lines", "packets")  # the counts that are not of something skipped
+_encoder = msgspec.json.Encoder()
+
+
+def _print(messages: list[Message]) -> None:
+    sys.stdout.buffer.write(
+        _encoder.encode_lines([{"topic": each.topic, "payload": each.payload} for each in messages])
+    )

@@ -1,0 +1,89 @@
+"""The configuration file. Every key has a default, and an unknown key is an error."""
+
+import re
+import socket
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+import tzlocal
+from msgspec import Meta, Struct, field
+
+from herdgate.activity import ActivitySettings
+from herdgate.alerts.settings import AlertSettings
+from herdgate.push.settings import ModelSettings
+from herdgate.service.settings import CaptureSettings, MqttSettings, StoreSettings
+from herdgate.uplinks.settings import Uplink
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.source import Source
+
+Name = Annotated[str, Meta(min_length=1, max_length=100)]
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    farm: Name = "farm"
+    gateway: Name = field(default_factory=socket.gethostname)
+    timezone: str | None = None  # without it, the system's
+    state_dir: Path = Path("/var/lib/herdgate")
+    register: Path | None = None
+    role: Literal["gateway", "feeder", "hub"] = "gateway"
+    home_assistant: bool = False
+    max_collars: Annotated[int, Meta(ge=1, le=65535)] = 20_000
+    source: tuple[Source, ...] = ()
+    uplink: tuple[Uplink, ...] = ()
+    mqtt: MqttSettings = MqttSettings()
+    store: StoreSettings = StoreSettings()
+    capture: CaptureSettings = CaptureSettings()
+    models: ModelSettings = ModelSettings()
+    activity: ActivitySettings = ActivitySettings()
+    alerts: AlertSettings = AlertSettings()
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo(self.timezone or "UTC")
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(
+                f"`timezone` {self.timezone!r} is unknown; use a name like Europe/Zurich"
+            ) from None
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+
+
+def load_config(path: Path | None) -> Config:
+    """The configuration in a file, or the defaults. Paths in it are relative to the file."""
+    if path is None:
+        return Config()
+
+    def relative(kind: type, value: Any) -> Path:
+        if not isinstance(value, str):
+            raise TypeError("Expected a path in quotes")
+        return path.absolute().parent / Path(value).expanduser()
+
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return msgspec.convert(tomllib.loads(text), Config, dec_hook=relative)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}; it must be TOML, with text in straight double quotes") from None
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{path}{_line(text, str(error))}: {_plain(str(error))}; see docs/configuration.md"
+        ) from None
+
+
+def _line(text: str, error: str) -> str:
+    """`:n`, for the line that sets the key which a validation error is about."""
+    if named := re.search(r"unknown field `([^`]+)`|^`(\w+)`|(\w+)(?:\[\d+\])?`$", error):
+        key = re.escape(next(filter(None, named.groups())))
+        if found := re.search(rf"^[ \t\[]*{key}\s*[=\]]", text, re.MULTILINE):
+            return f":{text.count(chr(10), 0, found.start()) + 1}"
+    return ""
+
+
+def _plain(error: str) -> str:
+    return error.replace("Object contains unknown field", "unknown key").replace(" - at `$.", " in `")

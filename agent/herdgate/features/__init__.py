@@ -1,0 +1,1 @@
+"""Readings to features. The agent and `train` both get theirs from `Extractor`."""

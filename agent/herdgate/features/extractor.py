@@ -1,0 +1,85 @@
+"""Readings to features: the one path, which the agent and `train` share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from herdgate.features.gps import GpsFeatures
+from herdgate.features.imu import ImuFeatures
+from herdgate.features.recipe import Recipe
+from herdgate.herd import Herd
+from herdgate.streams import Progress, Streams
+from herdgate.tracks import Tracks
+from herdgate_bridge.readings import Array, Readings, Rows
+
+IMU_ABSENT_S = 120  # without samples for this long, an animal's state comes from her position
+
+
+@dataclass
+class Extract:
+    """What some readings completed. All rows are sorted by animal and time."""
+
+    spans: Rows = field(default_factory=Rows)  # of motion, timed at their end
+    windows: Rows = field(default_factory=Rows)  # IMU features, timed at their end
+    fixes: Rows = field(default_factory=Rows)  # every believable fix
+    track: Rows = field(default_factory=Rows)  # the fixes that tracks take, with the distance walked
+    steps: Rows = field(default_factory=Rows)  # GPS metrics
+    ended: Array | None = None  # by slot: a stream has ended, and may start again earlier
+
+
+class Extractor:
+    def __init__(self, herd: Herd, recipe: Recipe, *, every_step: bool) -> None:
+        """Without `every_step`, GPS metrics are worked out only where no IMU tells what she does."""
+        self._herd, self._every_step = herd, every_step
+        self.imu_streams, self.fix_streams = Streams(herd, "imu"), Streams(herd, "fix")
+        self._tracks = Tracks(herd)
+        self._imu, self._gps = ImuFeatures(herd, recipe.imu), GpsFeatures(herd, recipe.gps)
+        self.recipe = recipe
+
+    def use(self, recipe: Recipe) -> None:
+        """Change recipes. Samples and fixes in hand are kept for the new one."""
+        self.recipe, self._gps.recipe = recipe, recipe.gps
+        self._imu.use(recipe.imu)
+
+    def feed(self, readings: Readings, now: float) -> Iterator[Extract]:
+        """Take IMU readings or fixes that `Herd.admit` has given slots."""
+        if readings.kind == "imu":
+            samples = readings.only((*self._imu.channels, "follows"))
+            yield from map(self._from_samples, self.imu_streams.admit(samples, now, self._imu.open_s))
+        elif readings.kind == "fix":
+            yield from map(self._from_fixes, self.fix_streams.admit(readings, now))
+
+    def finish(self) -> Iterator[Extract]:
+        """The recording is over: close what is open."""
+        everyone = np.arange(len(self._herd))
+        last_samples = self.imu_streams.latest[everyone]
+        extract = self._from_samples(self.imu_streams.end(everyone))
+        self.imu_streams.latest[everyone] = last_samples
+        yield replace(extract, ended=None)
+        yield self._from_fixes(self.fix_streams.end(everyone))
+
+    def hears(self, who: Array) -> Array:
+        """Whether each animal has ever sent samples or fixes."""
+        return np.isfinite(np.maximum(self.imu_streams.heard[who], self.fix_streams.heard[who]))
+
+    def lacks_imu(self, who: Array, time: Array) -> Array:
+        return self.imu_streams.latest[who] < time - IMU_ABSENT_S
+
+    def _from_samples(self, progress: Progress) -> Extract:
+        spans, windows = self._imu.advance(progress)
+        if self.recipe.mixed and len(windows):
+            windows.columns |= self._gps.past(windows, len(self._herd))
+        return Extract(spans=spans, windows=windows, ended=_ended(progress))
+
+    def _from_fixes(self, progress: Progress) -> Extract:
+        fixes, progress = self._tracks.advance(progress)
+        track = progress.rows
+        if not (self._every_step or self.recipe.mixed):
+            progress.rows = track.take(self.lacks_imu(track.who, track.time))
+        return Extract(fixes=fixes, track=track, steps=self._gps.advance(progress), ended=_ended(progress))
+
+
+def _ended(progress: Progress) -> Array | None:
+    ended = progress.until == np.inf
+    return ended if ended.any() else None

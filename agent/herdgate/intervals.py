@@ -1,0 +1,127 @@
+"""Interval totals: what was observed of each animal in each UTC-aligned interval, and how much that was.
+
+A sum stays NaN until something is known of it, so a total that nothing could produce is never a zero.
+"""
+
+import numpy as np
+
+from herdgate import runs
+from herdgate.bundles.classifier import Verdicts
+from herdgate.bundles.manifest import Origin
+from herdgate.features import motion
+from herdgate.herd import Herd
+from herdgate_bridge.readings import BEHAVIORS, Array, Rows
+
+
+class Intervals:
+    def __init__(self, herd: Herd, interval_s: int) -> None:
+        self._herd, self.interval_s = herd, interval_s
+        self._sums = herd.buffer(f"intervals{interval_s}", durable=True)
+        self._closed = herd.column("intervals.closed", -np.inf, durable=True)
+        self._lying = herd.column("intervals.lying", np.nan, durable=True)
+        self._unsummed = 0
+
+    def add_motion(self, spans: Rows) -> None:
+        seconds = spans["seconds"]
+        sound_s = np.where(motion.believable(spans["gravity_g"]), seconds, np.nan)
+        sums = {"imu_s": sound_s, "activity": spans["activity"] * sound_s}
+        sums |= {"sampled_s": seconds, "gravity_g": spans["gravity_g"] * seconds}
+        self._add(spans, motion.SPAN_S, sums)
+
+    def add_behavior(self, rows: Rows, length_s: float, verdicts: Verdicts, source: Origin) -> None:
+        sums = {f"{source}.{name}": _seconds(rows, verdicts, name) for name in BEHAVIORS}
+        self._add(
+            rows, length_s, sums | {f"{source}.s": np.where(verdicts.confidence > 0, rows["seconds"], np.nan)}
+        )
+
+    def add_posture(self, rows: Rows, length_s: float, verdicts: Verdicts) -> None:
+        lying_s = _seconds(rows, verdicts, "lying")
+        known = np.flatnonzero(np.isfinite(lying_s))
+        rows, lying = rows.take(known), (verdicts.total[known] == "lying").astype(float)
+        lay_down = lying > runs.shift(rows.who, lying, self._lying)
+        self._add(rows, length_s, {"lying_s": lying_s[known]})
+        self._add(rows, 1e-3, {"lying_bouts": lay_down.astype(float)})
+
+    def add_track(self, track: Rows) -> None:
+        track = track.take(np.isfinite(track["step_s"]))
+        self._add(track, track["step_s"], {"track_s": track["step_s"], "distance_m": track["distance_m"]})
+
+    def add_temperature(self, status: Rows) -> None:
+        status = status.take(np.isfinite(status["temperature"]))
+        sums = {"temperature": status["temperature"].astype(float), "temperatures": np.ones(len(status))}
+        self._add(Rows(status.who, status.time + 1e-3), 1e-3, sums)
+
+    def close(self, reached: Array) -> Rows:
+        """The totals, timed at their start, of the intervals that end by `reached` (a time for each slot)."""
+        closed = self._closed[: len(reached)]
+        edge = np.floor(reached / self.interval_s) * self.interval_s
+        due = edge > closed
+        if not due.any():
+            return Rows()
+        sums = _summed(self._sums.pull(due))
+        self._sums.add(sums.take(sums.time >= edge[sums.who]))
+        closed[due] = np.where(edge == np.inf, -np.inf, edge)[due]
+        return self._totals(sums.take(sums.time < edge[sums.who]))
+
+    def compact(self) -> None:
+        """Keep one row for each open interval."""
+        self._sums.add(_summed(self._sums.pull(np.ones(len(self._herd), bool))))
+        self._unsummed = 0
+
+    def _add(self, rows: Rows, length_s: float | Array, sums: dict[str, Array]) -> None:
+        """Add sums over the `length_s` before each row's time, shared among the intervals it touches."""
+        if not len(rows):
+            return
+        begin = rows.time - length_s
+        first = np.floor((begin + 1e-5) / self.interval_s)
+        row, nth = runs.expand((np.ceil(rows.time / self.interval_s) - first).astype(np.intp))
+        start = (first[row] + nth) * self.interval_s
+        overlap_s = np.minimum(rows.time[row], start + self.interval_s) - np.maximum(begin[row], start)
+        share = overlap_s / (rows.time - begin)[row]
+        parts = Rows(rows.who[row], start, {name: values[row] * share for name, values in sums.items()})
+        late = start < self._closed[parts.who]
+        if late.any():
+            self._herd.counts["late_for_totals"] += int(late.sum())
+            parts = parts.take(~late)
+        self._sums.add(parts)
+        self._unsummed += len(parts) + 20
+        if self._unsummed > 20_000 + 4 * len(self._herd):
+            self.compact()
+
+    def _totals(self, sums: Rows) -> Rows:
+        sums = sums.take((sums["sampled_s"] > 0) | (sums["track_s"] > 0))
+        by_imu = sums["imu_s"] > 0
+        observed_s = np.where(
+            by_imu, sums["imu_s"], np.where(sums["gnss.s"] > 0, sums["gnss.s"], sums["track_s"])
+        )
+        totals = {
+            f"{name}_min": np.where(by_imu, sums[f"imu.{name}"], sums[f"gnss.{name}"]) / 60
+            for name in BEHAVIORS
+        }
+        totals |= {
+            "interval_s": np.full(len(sums), float(self.interval_s)),
+            "coverage": np.nan_to_num(observed_s / self.interval_s).clip(max=1),
+            "activity": sums["activity"] / sums["imu_s"],
+            "lying_min": sums["lying_s"] / 60,
+            "lying_bouts": sums["lying_bouts"],
+            "distance_m": sums["distance_m"],
+            "temperature": sums["temperature"] / sums["temperatures"],
+            "gravity_g": sums["gravity_g"] / sums["sampled_s"],
+        }
+        return Rows(sums.who, sums.time, totals)
+
+
+def _seconds(rows: Rows, verdicts: Verdicts, total: str) -> Array:
+    return np.where(verdicts.offered.get(total, False), (verdicts.total == total) * rows["seconds"], np.nan)
+
+
+def _summed(parts: Rows) -> Rows:
+    """One row for each animal and interval. Sums run in time order, however the rows were batched."""
+    first = runs.starts(parts.who, parts.time)
+    group = np.repeat(np.arange(len(first)), np.diff(first, append=len(parts)))
+    sums = {}
+    for name, values in parts.columns.items():
+        known = np.flatnonzero(~np.isnan(values))
+        total = np.bincount(group[known], values[known], len(first))
+        sums[name] = np.where(np.bincount(group[known], minlength=len(first)), total, np.nan)
+    return Rows(parts.who[first], parts.time[first], sums)

@@ -1,0 +1,199 @@
+"""The one pipeline: readings and the time go in, messages come out. It does no I/O.
+
+readings → features → states → interval totals → activity index → alerts → messages
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from herdgate import states
+from herdgate.activity import ActivityIndex, Fits
+from herdgate.alerts.monitor import Monitor
+from herdgate.announcer import Announcer
+from herdgate.bundles.bundle import Bundle
+from herdgate.bundles.classifier import Classifier, ModelError, Verdicts
+from herdgate.bundles.manifest import Origin, Target
+from herdgate.config import Config
+from herdgate.features.extractor import Extract, Extractor
+from herdgate.herd import Herd
+from herdgate.intervals import Intervals
+from herdgate.messages import Message, Topics
+from herdgate.streams import Streams
+from herdgate_bridge.readings import Array, Readings, Rows
+
+PATIENCE_S = 900  # an interval waits for each of her streams that was heard this recently
+OWN_SENSOR = "imu"
+
+
+class Pipeline:
+    def __init__(self, config: Config, bundle: Bundle, *, everything: bool = False) -> None:
+        """With `everything`, each window, fix and step makes a message, not only those that are due."""
+        self.herd = herd = Herd(config.max_collars)
+        self.topics = Topics(config.farm, config.gateway)
+        self.activity = ActivityIndex(config.activity)
+        self.monitor = Monitor(config, herd, self.topics)
+        self.model_failure: str | None = None  # why the last bundle was given up
+        self._everything = everything
+        self._extractor = Extractor(herd, bundle.manifest.recipe, every_step=everything)
+        self._classifier = Classifier(herd, bundle)
+        self._fallback: Bundle | None = None
+        self._intervals = Intervals(herd, 60 * config.activity.interval_min)
+        self._announcer = Announcer(herd, self.topics, everything=everything)
+        self._status_streams = Streams(herd, "status")
+        self._totals_streams: dict[str, Streams] = {}
+
+    @property
+    def bundle(self) -> Bundle:
+        return self._classifier.bundle
+
+    def use(self, bundle: Bundle, fallback: Bundle | None = None) -> None:
+        """Change models between two windows. If the new one ever fails, `fallback` takes over."""
+        self._extractor.use(bundle.manifest.recipe)
+        self._classifier, self._fallback = Classifier(self.herd, bundle), fallback
+
+    def feed(self, batch: Iterable[Readings], now: float) -> list[Message]:
+        """Take the readings that arrived at `now`. With none, time passes."""
+        messages = self.monitor.tick(now)
+        self.herd.forget_strangers(now)
+        # Samples go first, so that an animal with an IMU is known to have one; unless windows need the fixes.
+        first = "fix" if self.bundle.manifest.recipe.mixed else "imu"
+        for readings in sorted(batch, key=lambda readings: readings.kind != first):
+            readings = self.herd.admit(self.monitor.identify(readings), now)
+            messages += self.monitor.heard(readings, now)
+            if readings.kind == "status":
+                messages += self._status(readings, now)
+            elif readings.kind == "totals":
+                messages += self._given_totals(readings, now)
+            else:
+                for extract in self._extractor.feed(readings, now):
+                    messages += self._extract(extract)
+        return messages + self._close(self._reached(now))
+
+    def finish(self) -> list[Message]:
+        """The recording is over: close its last windows, steps and intervals."""
+        messages = [message for extract in self._extractor.finish() for message in self._extract(extract)]
+        return messages + self.monitor.finish()
+
+    def snapshot(self, *, everything: bool = False) -> dict[str, bytes]:
+        """What must outlast a crash; with `everything`, also open windows, so that a stop loses nothing."""
+        self._intervals.compact()
+        herd, fits = self.herd.snapshot(everything=everything), msgspec.json.encode(self.activity.fits())
+        return {"herd": herd, "fits": fits} | self.monitor.snapshot()
+
+    def restore(self, snapshot: dict[str, bytes]) -> None:
+        if "herd" in snapshot:
+            self.herd.restore(snapshot["herd"])
+            self.activity.adopt(msgspec.json.decode(snapshot["fits"], type=Fits))
+        self.monitor.restore(snapshot)
+
+    def _extract(self, extract: Extract) -> list[Message]:
+        messages = []
+        if len(extract.spans):
+            self._intervals.add_motion(extract.spans)
+            messages += self.monitor.motion(extract.spans)
+        if len(extract.windows) and self._classifier.heads("behavior", "imu") + self._classifier.heads(
+            "posture", "imu"
+        ):
+            messages += self._windows(extract.windows)
+        if len(extract.fixes):
+            self._intervals.add_track(extract.track)
+            messages += self._announcer.positions(extract.fixes)
+            messages += self.monitor.fixes(extract.fixes.take(extract.fixes["needed"]))
+        if len(extract.steps):
+            messages += self._steps(extract.steps)
+        if extract.ended is not None:
+            messages += self._close(np.where(extract.ended, np.inf, -np.inf))
+        return messages
+
+    def _windows(self, windows: Rows) -> list[Message]:
+        recipe = self.bundle.manifest.recipe
+        behavior, posture = (
+            self._classify(windows, "behavior", "imu"),
+            self._classify(windows, "posture", "imu"),
+        )
+        states.stand_up(posture, behavior)
+        self._intervals.add_behavior(windows, recipe.imu.hop_s, behavior, "imu")
+        if posture.offered:
+            self._intervals.add_posture(windows, recipe.imu.hop_s, posture)
+        rows = states.state_rows(windows, behavior, posture, states.window_reasons(windows, behavior, recipe))
+        return self._announcer.states(rows, source="imu", model=self.bundle.id, window_s=recipe.imu.window_s)
+
+    def _steps(self, steps: Rows) -> list[Message]:
+        step_s = self.bundle.manifest.recipe.gps.step_s
+        behavior, posture = (
+            self._classify(steps, "behavior", "gnss"),
+            self._classify(steps, "posture", "gnss"),
+        )
+        states.stand_up(posture, behavior)
+        reasons = np.where(
+            np.isnan(behavior.confidence), np.array("too few fixes around this time", object), None
+        )  # type: ignore[call-overload]
+        rows = states.state_rows(steps, behavior, posture, reasons)
+        alone = self._extractor.lacks_imu(steps.who, steps.time)
+        counted = Rows(steps.who, steps.time + step_s, {"seconds": np.where(alone, step_s, np.nan)})
+        self._intervals.add_behavior(counted, step_s, behavior, "gnss")
+        movement = rows.only(("behavior", "confidence"))
+        movement.columns |= {
+            "speed_m_s": steps["speed_m_s"],
+            "turning_angle_deg": np.degrees(steps["turning_angle"]),
+        }
+        messages = self._announcer.movements(movement.take(alone | self._everything), model=self.bundle.id)
+        return messages + self._announcer.states(
+            rows.take(alone), source="gnss", model=self.bundle.id, window_s=step_s
+        )
+
+    def _classify(self, rows: Rows, target: Target, source: Origin) -> Verdicts:
+        try:
+            return self._classifier.classify(rows, target, source)
+        except ModelError as error:
+            if self._fallback is None:
+                raise
+            self.model_failure = f"{self.bundle.id}: {error}"
+            self.use(self._fallback)
+            return self._classifier.classify(rows, target, source)
+
+    def _status(self, readings: Readings, now: float) -> list[Message]:
+        messages = []
+        for progress in self._status_streams.admit(readings, now):
+            self._intervals.add_temperature(progress.rows.take(self._extractor.hears(progress.rows.who)))
+            messages += self._announcer.devices(progress.rows, readings) + self.monitor.status(progress.rows)
+        return messages
+
+    def _given_totals(self, readings: Readings, now: float) -> list[Message]:
+        """Totals that a collar, a vendor or another gateway has made."""
+        if readings.sensor not in self._totals_streams:
+            self._totals_streams[readings.sensor] = Streams(self.herd, f"totals.{readings.sensor}")
+        messages = []
+        for progress in self._totals_streams[readings.sensor].admit(readings, now):
+            totals = progress.rows
+            totals.columns["coverage"] = np.nan_to_num(totals["coverage"], nan=1)
+            messages += self._totals(totals, readings.sensor, readings.model)
+        return messages
+
+    def _reached(self, now: float) -> Array:
+        """By slot: the time up to which her totals are complete."""
+        everyone = np.arange(len(self.herd))
+        recipe, imu, fix = (
+            self.bundle.manifest.recipe,
+            self._extractor.imu_streams,
+            self._extractor.fix_streams,
+        )
+        by_imu = np.floor(imu.latest[everyone] / recipe.imu.hop_s) * recipe.imu.hop_s
+        by_fix = fix.latest[everyone]
+        if recipe.gps.sets:
+            by_fix -= recipe.gps.span_s * self._extractor.lacks_imu(everyone, by_fix)
+        waited_for = (now - imu.heard[everyone] < PATIENCE_S) & (now - fix.heard[everyone] < PATIENCE_S)
+        return np.where(waited_for, np.minimum(by_imu, by_fix), np.maximum(by_imu, by_fix))
+
+    def _close(self, reached: Array) -> list[Message]:
+        return self._totals(self._intervals.close(reached), OWN_SENSOR, self.bundle.id)
+
+    def _totals(self, totals: Rows, sensor: str, model: str | None) -> list[Message]:
+        if not len(totals):
+            return []
+        self.activity.add_to(totals, sensor)
+        return self._announcer.activity(totals, sensor=sensor, model=model) + self.monitor.totals(
+            totals, sensor, model
+        )

@@ -1,0 +1,1 @@
+"""Totals and positions that come over MQTT: from LoRaWAN servers, and from other gateways."""

@@ -1,0 +1,1 @@
+"""Each feature timed through its command, beside a peer in the same run."""
