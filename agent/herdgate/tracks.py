@@ -17,7 +17,7 @@ from herdgate_bridge.readings import Array, Rows
 EARTH_RADIUS_M = 6_371_008.8
 FIX_PERIOD_S = 20  # a track takes the first fix of each such period; more would add only noise and cost
 GALLOP_M_S = 7
-FIX_ERROR_M = 30
+FIX_ERROR_M = 100  # a receiver that has just found a fix may correct it by this much
 JUMPS_UNTIL_BELIEVED = 3
 LONGEST_GAP_S = 1800  # or three of her last steps, for a collar that is slower than that
 SMOOTHING_S = 40

@@ -1,0 +1,16 @@
+"""A pseudo-terminal that stands in for a receiver's serial port."""
+
+import os
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+
+@contextmanager
+def fake_port() -> Iterator[tuple[str, BinaryIO]]:
+    """The port's path, and the file whose bytes come out of it."""
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    with open(ours, "wb") as line, open(theirs, "rb"):
+        yield os.ttyname(theirs), line
