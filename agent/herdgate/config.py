@@ -1,10 +1,11 @@
 """The configuration file. Every key has a default, and an unknown key is an error."""
 
+import difflib
 import re
 import socket
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
@@ -71,9 +72,7 @@ def load_config(path: Path | None) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: {error}; it must be TOML, with text in straight double quotes") from None
     except msgspec.ValidationError as error:
-        raise InputError(
-            f"{path}{_line(text, str(error))}: {_plain(str(error))}; see docs/configuration.md"
-        ) from None
+        raise InputError(f"{path}{_line(text, str(error))}: {_plain(str(error))}") from None
 
 
 def _line(text: str, error: str) -> str:
@@ -86,4 +85,20 @@ def _line(text: str, error: str) -> str:
 
 
 def _plain(error: str) -> str:
-    return error.replace("Object contains unknown field", "unknown key").replace(" - at `$.", " in `")
+    text = error.replace("Object contains unknown field", "unknown key").replace(" - at `$.", " in `")
+    if unknown := re.match(r"unknown key `([^`]+)`", text):
+        table = _table(re.findall(r"\.(\w+)", error.partition(" - at ")[2]))
+        close = difflib.get_close_matches(unknown[1].lower(), table.__struct_fields__, n=1)
+        return f"{text}; " + (
+            f"did you mean `{close[0]}`?" if close else f"there are {', '.join(table.__struct_fields__)}"
+        )
+    return f"{text}; see docs/configuration.md"
+
+
+def _table(names: list[str]) -> Any:
+    """The settings under a heading."""
+    table: Any = Config
+    for name in names:
+        hint = get_type_hints(table)[name]
+        table = next(each for each in (hint, *get_args(hint)) if hasattr(each, "__struct_fields__"))
+    return table

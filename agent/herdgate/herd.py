@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from herdgate import runs
@@ -17,7 +18,7 @@ from herdgate_bridge.readings import Array, Readings, Rows
 
 STRANGER_HEARD_S = 60  # heard for less than this, and in under three readings, a collar may be noise
 STRANGER_KEPT_S = 600
-SNAPSHOT_VERSION = 1
+PREFIX = "herd/"
 
 
 class Buffer:
@@ -56,21 +57,35 @@ class Herd:
         self._free: list[int] = []
         self._columns: dict[str, tuple[Array, Any]] = {}
         self._buffers: dict[str, Buffer] = {}
+        self._on_arrival: list[Array] = []
         self._durable: set[str] = set()
         self._saved: dict[str, Array] = {}  # restored, and waiting for the stage that it belongs to
-        self.first_heard = self.column("first_heard", np.nan, durable=True)  # on arrival time
-        self.last_heard = self.column("last_heard", np.nan, durable=True)
+        self.first_heard = self.column("first_heard", np.nan, durable=True, arrival=True)
+        self.last_heard = self.column("last_heard", np.nan, durable=True, arrival=True)
         self.established = self.column("established", False, durable=True)  # no longer a stranger
         self._readings = self.column("readings", 0)
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def column(self, name: str, blank: Any, shape: tuple[int, ...] = (), *, durable: bool = False) -> Array:
-        """A value (or an array of `shape`) for each slot, of `blank`'s type. Durable ones outlast a crash."""
+    def column(
+        self,
+        name: str,
+        blank: Any,
+        shape: tuple[int, ...] = (),
+        *,
+        durable: bool = False,
+        arrival: bool = False,
+    ) -> Array:
+        """A value (or an array of `shape`) for each slot, of `blank`'s type.
+
+        A `durable` one outlasts a crash. One that holds `arrival` times moves when the clock steps.
+        """
         column = np.empty((self.capacity, *shape), np.asarray(blank).dtype)  # takes memory only as slots fill
         column[: len(self)] = blank
         self._columns[name] = column, blank
+        if arrival:
+            self._on_arrival.append(column)
         self._adopt(name, durable)
         return column
 
@@ -125,24 +140,27 @@ class Herd:
             heapq.heappush(self._free, slot)
             self.counts["strangers_forgotten"] += 1
 
-    def snapshot(self, *, everything: bool) -> bytes:
-        """The durable state or, for a clean stop, all of it, as an .npz archive."""
-        arrays: dict[str, Any] = {name: column[: len(self)] for name, (column, _) in self._columns.items()}
-        for name, buffer in self._buffers.items():
-            rows = buffer.peek()
+    def clock_stepped(self, by_s: float) -> None:
+        """Move all that is on arrival time along with the gateway's clock, so that a step is no silence."""
+        for column in self._on_arrival:
+            column[: len(self)] += by_s
+
+    def snapshot(self, *, everything: bool) -> dict[str, bytes]:
+        """The durable state or, for a clean stop, all of it: arrays in .npy form, by name."""
+        wanted = {*self._columns, *self._buffers} if everything else self._durable
+        arrays = {name: column[: len(self)] for name, (column, _) in self._columns.items() if name in wanted}
+        for name in wanted & self._buffers.keys():
+            rows = self._buffers[name].peek()
             parts = {"who": rows.who, "time": rows.time} | rows.columns
             arrays |= {f"{name}|{part}": column for part, column in parts.items()}
-        kept = {
-            name: each for name, each in arrays.items() if everything or name.split("|")[0] in self._durable
-        }
-        archive = io.BytesIO()
-        np.savez_compressed(archive, allow_pickle=False, version=SNAPSHOT_VERSION, names=self.names, **kept)
-        return archive.getvalue()
+        packed = {PREFIX + name: _npy(array) for name, array in arrays.items()}
+        return packed | {"herd": msgspec.json.encode(self.names)}
 
-    def restore(self, snapshot: bytes) -> None:
+    def restore(self, snapshot: dict[str, bytes]) -> None:
         """Take up a snapshot, before any animal is heard. What no longer fits its stage starts afresh."""
-        self._saved = dict(np.load(io.BytesIO(snapshot)))
-        self.names[:] = self._saved.pop("names").tolist()[: self.capacity]
+        own = (name for name in snapshot if name.startswith(PREFIX))
+        self._saved = {name.removeprefix(PREFIX): np.load(io.BytesIO(snapshot[name])) for name in own}
+        self.names[:] = msgspec.json.decode(snapshot.get("herd", b"[]"))[: self.capacity]
         self.slots = {name: slot for slot, name in enumerate(self.names) if name}
         self._free = [slot for slot, name in enumerate(self.names) if not name]
         for column, blank in self._columns.values():
@@ -159,6 +177,12 @@ class Herd:
                 column[: len(saved)] = saved
         elif f"{name}|who" in self._saved:
             own = [each for each in self._saved if each.startswith(f"{name}|")]
-            parts = {each.split("|")[1]: self._saved.pop(each) for each in own}
+            parts = {each.removeprefix(f"{name}|"): self._saved.pop(each) for each in own}
             rows = Rows(parts.pop("who"), parts.pop("time"), parts)
             self._buffers[name].add(rows.take(rows.who < len(self)))
+
+
+def _npy(array: Array) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array, allow_pickle=False)
+    return file.getvalue()

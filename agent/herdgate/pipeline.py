@@ -50,8 +50,10 @@ class Pipeline:
 
     def use(self, bundle: Bundle, fallback: Bundle | None = None) -> None:
         """Change models between two windows. If the new one ever fails, `fallback` takes over."""
-        self._extractor.use(bundle.manifest.recipe)
-        self._classifier, self._fallback = Classifier(self.herd, bundle), fallback
+        self._fallback = fallback
+        if bundle.id != self.bundle.id:
+            self._extractor.use(bundle.manifest.recipe)
+            self._classifier = Classifier(self.herd, bundle)
 
     def feed(self, batch: Iterable[Readings], now: float) -> list[Message]:
         """Take the readings that arrived at `now`. With none, time passes."""
@@ -79,14 +81,23 @@ class Pipeline:
     def snapshot(self, *, everything: bool = False) -> dict[str, bytes]:
         """What must outlast a crash; with `everything`, also open windows, so that a stop loses nothing."""
         self._intervals.compact()
-        herd, fits = self.herd.snapshot(everything=everything), msgspec.json.encode(self.activity.fits())
-        return {"herd": herd, "fits": fits} | self.monitor.snapshot()
+        fits = msgspec.json.encode(self.activity.fits())
+        return self.herd.snapshot(everything=everything) | {"fits": fits} | self.monitor.snapshot()
 
     def restore(self, snapshot: dict[str, bytes]) -> None:
-        if "herd" in snapshot:
-            self.herd.restore(snapshot["herd"])
+        self.herd.restore(snapshot)
+        if "fits" in snapshot:
             self.activity.adopt(msgspec.json.decode(snapshot["fits"], type=Fits))
         self.monitor.restore(snapshot)
+
+    def clock_stepped(self, by_s: float) -> None:
+        """Arrival time has jumped, or the gateway was down for this long. Neither is a collar's silence."""
+        self.herd.clock_stepped(by_s)
+
+    def progress(self) -> Array:
+        """By slot: the time of her latest sample, fix or totals."""
+        streams = [self._extractor.imu_streams, self._extractor.fix_streams, *self._totals_streams.values()]
+        return np.max([each.latest[: len(self.herd)] for each in streams], axis=0)
 
     def _extract(self, extract: Extract) -> list[Message]:
         messages = []

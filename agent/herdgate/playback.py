@@ -45,16 +45,24 @@ class Playback:
             before = time
             yield now, batch
 
+    def is_table(self, path: Path) -> bool:
+        ending = path.suffix.lower().removeprefix(".")
+        return self.format is None and (ending == "csv" or ending not in FORMATS)
+
     def _file(self, path: Path) -> Iterator[Arrival]:
-        wire_format = self.format or path.suffix.lower().removeprefix(".")
-        is_table = (self.format is None and wire_format == "csv") or wire_format not in FORMATS
-        for time, batch in self._table(path) if is_table else self._stream(path, wire_format):
+        for time, batch in self._table(path) if self.is_table(path) else self._stream(path):
             yield time, [replace(readings, port=path.name) for readings in batch]
 
-    def _stream(self, path: Path, wire_format: str) -> Iterator[Arrival]:
-        mapping = Path(self.mapping) if self.mapping else None
-        source = Source(str(path), wire_format, animal=self.animal, mapping=mapping, rate_hz=self.rate_hz)
-        decoder = FORMATS[wire_format](source, self.fix_period_s)
+    def _stream(self, path: Path) -> Iterator[Arrival]:
+        source = Source(
+            str(path),
+            self.format or path.suffix.lower().removeprefix("."),
+            animal=self.animal,
+            mapping=Path(self.mapping) if self.mapping else None,
+            rate_hz=self.rate_hz,
+            timezone=self.timezone,
+        )
+        decoder = FORMATS[source.format](source, self.fix_period_s)
         size, more = READ_BYTES[0], True
         with path.open("rb") as file:
             while more:
@@ -73,7 +81,7 @@ class Playback:
         self.counts += decoder.counts
 
     def _table(self, path: Path) -> Iterator[Arrival]:
-        from herdgate_bridge.tables import read_readings  # only recordings need the table library
+        from herdgate_bridge.tables.recording import read_readings  # loads the table library
 
         options = {"animal": self.animal, "timezone": self.timezone, "date_order": self.date_order}
         for batch in read_readings(path, mapping=self.mapping, **options):

@@ -44,7 +44,7 @@ class Streams:
     def __init__(self, herd: Herd, name: str) -> None:
         self._herd = herd
         self.latest = herd.column(f"{name}.latest", -np.inf, durable=True)  # in the data's time
-        self.heard = herd.column(f"{name}.heard", -np.inf, durable=True)  # on arrival time
+        self.heard = herd.column(f"{name}.heard", -np.inf, durable=True, arrival=True)
         self._held = herd.buffer(f"{name}.held")
 
     def admit(self, rows: Rows, now: float, open_s: float = 0) -> Iterator[Progress]:
@@ -60,7 +60,7 @@ class Streams:
         step = rows.time - runs.shift(rows.who, rows.time, self.latest[: len(present)].copy())
         ordered = step.min() > 0.0005
         jumps = np.flatnonzero(np.abs(step) > JUMP_S)
-        away_s = (now - self.heard[: len(present)]).clip(0)
+        away_s = np.nan_to_num(now - self.heard[: len(present)], posinf=0).clip(0)
         self.heard[np.flatnonzero(present)] = now
         leeway_s = JUMP_S + away_s[rows.who[jumps]] + np.nan_to_num(rows.take(jumps)["interval_s"])
         doubtful = np.union1d(rows.who[jumps[(step[jumps] < 0) | (step[jumps] > leeway_s)]], held.who)

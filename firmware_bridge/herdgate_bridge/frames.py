@@ -66,22 +66,27 @@ class FrameDecoder:
     def __init__(self, source: Source, fix_period_s: float) -> None:
         self.counts: Counter[str] = Counter()
         self._port = source.port
-        self._tail = b""
+        self.tail = b""
         self._arrival = math.nan
+        self._stepped_ms = 0  # anchors are kept on the clock as it first was
         self._collar = lru_cache(MOST_COLLARS)(
             lambda number: Collar(source.animal or str(number), fix_period_s, self.counts)
         )
 
     def feed(self, data: bytes, arrival: float) -> list[Readings]:
         self._arrival = arrival
-        return self._decode(self._tail + data, final=False)
+        return self._decode(self.tail + data, final=False)
 
     def finish(self) -> list[Readings]:
-        return self._decode(self._tail, final=True)
+        return self._decode(self.tail, final=True)
+
+    def clock_stepped(self, by_s: float) -> None:
+        """Collars that are anchored to the gateway's clock move with it."""
+        self._stepped_ms += round(by_s * 1000)
 
     def _decode(self, buffer: bytes, final: bool) -> list[Readings]:
         starts, used = self._scan(buffer, final)
-        self._tail = buffer[used:]
+        self.tail = buffer[used:]
         self.counts["skipped_bytes"] += used
         if not starts:
             return []
@@ -148,11 +153,12 @@ class FrameDecoder:
                 raise InputError(
                     f"{self._port}: these frames carry no UTC time; say when they began with --start"
                 )
-            arrival_ms = round(self._arrival * 1000)
+            arrival_ms = round(self._arrival * 1000) - self._stepped_ms
             frames = zip(who[relative].tolist(), headers[["kind", "time_ms"]][relative].tolist(), strict=True)
             time_ms[relative] = [
                 collars[each].anchor(kind, uptime, arrival_ms) for each, (kind, uptime) in frames
             ]
+            time_ms[relative] += self._stepped_ms
         return time_ms
 
 

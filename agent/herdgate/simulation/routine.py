@@ -40,7 +40,7 @@ class Routine:
         self._place = rng.normal(0, 25, cows) + 1j * rng.normal(0, 25, cows)  # meters east + i north
 
     def step(self) -> dict[str, Array]:
-        """The next `STEP_S`: `doing`, `vigor`, where it starts (`place`) and ends (`goal`), and the events."""
+        """The next step: `doing`, `vigor`, where it starts (`place`) and ends (`goal`), and the events."""
         on = {kind: np.zeros(self._cows, bool) for kind in HOURS}
         for event in self._events:
             if event.is_on(self._elapsed_s / 3600):

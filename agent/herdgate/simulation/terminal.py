@@ -12,5 +12,5 @@ def fake_port() -> Iterator[tuple[str, BinaryIO]]:
     """The port's path, and the file whose bytes come out of it."""
     ours, theirs = os.openpty()
     tty.setraw(theirs)
-    with open(ours, "wb") as line, open(theirs, "rb"):
+    with os.fdopen(ours, "wb") as line, os.fdopen(theirs, "rb"):
         yield os.ttyname(theirs), line
