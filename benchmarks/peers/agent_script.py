@@ -97,9 +97,9 @@ class Script:
             except pynmea2.ParseError:
                 continue
             if isinstance(sentence, pynmea2.RMC) and sentence.status == "A":
-                fix |= {"latitude": sentence.latitude, "longitude": sentence.longitude}
-            elif isinstance(sentence, pynmea2.GGA) and sentence.gps_qual:
-                fix |= {"hdop": float(sentence.horizontal_dil), "satellites": int(sentence.num_sats)}
+                fix["latitude"], fix["longitude"] = sentence.latitude, sentence.longitude
+            elif isinstance(sentence, pynmea2.GGA):
+                fix["hdop"] = sentence.horizontal_dil
         if "latitude" in fix and self.position_minute.get(collar) != time_ms // 60_000:
             self.position_minute[collar] = time_ms // 60_000
             self.send(collar, "position", time_ms, fix)

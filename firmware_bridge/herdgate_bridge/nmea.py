@@ -10,7 +10,6 @@ from collections import Counter
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pynmea2
@@ -29,6 +28,7 @@ MOST_COLLARS = 65536  # remembered by a decoder; the one heard longest ago makes
 DAY_S = 86400
 ROLLOVER_S = 1024 * 7 * DAY_S
 KNOT_M_S = 1852 / 3600
+MEASURED = {"1", "2", "3", "4", "5", "9"}  # GGA qualities; the rest are none, estimated or simulated
 FIX_COLUMNS = ("lat", "lon", "hdop", "satellites", "speed_m_s", "altitude_m")
 
 Fix = tuple[str, float, dict[str, float]]  # collar, time, columns
@@ -49,14 +49,14 @@ class Receiver:
 
     def read(self, match: re.Match[bytes], stamp: float, arrival: float) -> list[Fix]:
         """Take one sentence. `stamp` is the UTC time of its frame or tag block, or NaN."""
-        clock = match["clock"]
+        text, kind, clock, void = match.group("text", "type", "clock", "void")
         clock_s = int(clock[:2]) * 3600 + int(clock[2:4]) * 60 + float(clock[4:])
         dense, self._read_s = clock_s - self._read_s < self._period_s / 2, clock_s
         if dense and clock_s != self._clock_s and self._taken_s < clock_s < self._taken_s + self.wait_s():
             return []
         try:
-            fields = None if match["void"] else _fields(pynmea2.parse(match["text"].decode(), check=True))
-        except (ValueError, TypeError):
+            fields = None if void else FIELDS[kind](pynmea2.parse(text.decode(), check=True).data)
+        except ValueError:
             self._counts["bad_sentences"] += 1
             return []
         fixes = []
@@ -64,7 +64,7 @@ class Receiver:
             fixes = self.close()
             self._usual = self._seen or self._usual
             self._clock_s, self._seen, self._epoch = clock_s, set(), {}
-        self._seen.add(match["type"])
+        self._seen.add(kind)
         if self._epoch is None:
             return fixes
         if fields is None or clock_s >= DAY_S + 1:
@@ -106,23 +106,33 @@ class Receiver:
         return (time - self._clock_s + DAY_S / 2) // DAY_S * DAY_S + self._clock_s
 
 
-def _fields(sentence: Any) -> dict[str, float] | None:
-    """What a sentence says of its fix, or None if it has none. pynmea2's `is_valid` errs both ways."""
-    if sentence.sentence_type == "RMC":
-        knots, _, date, *more = sentence.data[6:]
-        if sentence.status != "A" or more[2:3] in (["N"], ["E"]):  # the mode: none, or dead reckoning
-            return None
-        fields = {"speed_m_s": float(knots or "nan") * KNOT_M_S, "midnight": _midnight(date)}
-    else:
-        if sentence.gps_qual not in (1, 2, 3, 4, 5, 9):
-            return None
-        quality = zip(("satellites", "hdop", "altitude_m"), sentence.data[6:9], strict=True)
-        fields = {name: float(text or "nan") for name, text in quality}
-    lat, lon = sentence.latitude, sentence.longitude
-    complete = (
-        sentence.lat and sentence.lon and sentence.lat_dir in ("N", "S") and sentence.lon_dir in ("E", "W")
-    )
-    return fields | {"lat": lat, "lon": lon} if complete and is_position(lat, lon) else None
+def _rmc(data: list[str]) -> dict[str, float] | None:
+    """pynmea2's `is_valid` errs both ways, so the status and the mode (none, dead reckoning) are read here."""
+    _, status, lat, north, lon, east, knots, _, date, *more = data
+    place = _place(lat, north, lon, east) if status == "A" and more[2:3] not in (["N"], ["E"]) else None
+    return place and place | {"speed_m_s": float(knots or "nan") * KNOT_M_S, "midnight": _midnight(date)}
+
+
+def _gga(data: list[str]) -> dict[str, float] | None:
+    _, lat, north, lon, east, quality, satellites, hdop, altitude_m, *_ = data
+    place = _place(lat, north, lon, east) if quality in MEASURED else None
+    return place and place | {
+        "satellites": float(satellites or "nan"),
+        "hdop": float(hdop or "nan"),
+        "altitude_m": float(altitude_m or "nan"),
+    }
+
+
+FIELDS = {b"RMC": _rmc, b"GGA": _gga}  # what a sentence says of its fix, or None if it has none
+
+
+@lru_cache(maxsize=1)  # the sentences of an epoch give the same place
+def _place(lat: str, north: str, lon: str, east: str) -> dict[str, float] | None:
+    if not (lat and lon and north in ("N", "S") and east in ("E", "W")):
+        return None
+    latitude = pynmea2.dm_to_sd(lat) * (1 if north == "N" else -1)
+    longitude = pynmea2.dm_to_sd(lon) * (1 if east == "E" else -1)
+    return {"lat": latitude, "lon": longitude} if is_position(latitude, longitude) else None
 
 
 @lru_cache(maxsize=16)

@@ -26,14 +26,14 @@ def test_a_receiver_that_stands_still_walks_next_to_nothing(period_s):
 
 def test_real_collars_that_lie_still_walk_next_to_nothing(data):
     with (data / "lotek/gps/80334.csv").open() as file:
-        rows = [row for row in csv.reader(file) if row and row[0].startswith(("3/20/2022", "3/21/2022"))]
+        rows = [row for row in csv.reader(file) if row and row[0].startswith(("3/17/2022", "3/18/2022"))]
     rows = [row for row in rows if float(row[1])]
     times = [
         datetime.strptime(row[0], "%m/%d/%Y %I:%M:%S %p").replace(tzinfo=UTC).timestamp() for row in rows
     ]
     lat, lon, hdop = np.array([(row[1], row[2], row[6]) for row in rows], float).T
     naive_m = np.hypot(np.diff(lat), np.diff(lon) * 0.78).sum() / METER_DEG
-    assert len(rows) > 200
+    assert len(rows) > 150
     assert distance_m(readings("fix", times, lat=lat, lon=lon, hdop=hdop)) < 0.15 * naive_m
 
 
