@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Protocol
 
 from herdgate_bridge.frames import FrameDecoder
+from herdgate_bridge.lines.decoder import LineDecoder
 from herdgate_bridge.nmea import NmeaDecoder
 from herdgate_bridge.readings import Readings
 from herdgate_bridge.source import Source
+from herdgate_bridge.witmotion import WitMotionDecoder
 
 
 class Decoder(Protocol):
@@ -27,4 +29,7 @@ class Decoder(Protocol):
 FORMATS: dict[str, Callable[[Source, float], Decoder]] = {
     "frames": FrameDecoder,
     "nmea": NmeaDecoder,
+    "csv": LineDecoder,
+    "artemis": LineDecoder,
+    "witmotion": WitMotionDecoder,
 }

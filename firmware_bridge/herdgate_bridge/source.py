@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import available_timezones
 
 from msgspec import Meta, Struct
 
@@ -12,4 +13,18 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     baud: Annotated[int, Meta(gt=0)] = 115200
     animal: str | None = None  # for links that carry no id
     mapping: Path | None = None
-    rate_hz: Annotated[float, Meta(gt=0)] | None = None  # for streams that carry no time
+    rate_hz: Annotated[float, Meta(ge=0.1, le=1000)] | None = None  # for streams that carry no time
+    timezone: str | None = None  # of a device's clock, if that is set and writes no zone
+
+    def __post_init__(self) -> None:
+        from herdgate_bridge.formats import FORMATS  # its decoders import this module
+
+        if self.format not in FORMATS:
+            raise ValueError(f"`format` {self.format!r} is unknown; use one of {', '.join(FORMATS)}")
+        if self.timezone and self.timezone not in available_timezones():
+            raise ValueError(f"`timezone` {self.timezone!r} is unknown; use a name like Europe/Zurich")
+
+    @property
+    def unnamed(self) -> str:
+        """Whose readings they are where the stream does not say."""
+        return self.animal or Path(self.port).stem

@@ -1,0 +1,1 @@
+"""Text lines of numbers: CSV, the output of Arduino sketches, and OpenLog Artemis."""

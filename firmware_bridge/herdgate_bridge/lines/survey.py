@@ -1,0 +1,121 @@
+"""The lines that come before a link's layout is known: they are held, and the layout is found from them."""
+
+import math
+import re
+from collections import deque
+from contextlib import suppress
+
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.lines.artemis import artemis_header, artemis_mapping
+from herdgate_bridge.lines.cells import number
+from herdgate_bridge.lines.headerless import MOST_LINES, sketch_header
+from herdgate_bridge.lines.layout import Layout, UndecidedError, has_readings, lay_out, split
+from herdgate_bridge.source import Source
+from herdgate_bridge.tables.mapping import Mapping
+
+NOISE = re.compile(rb".*(?:[\x00-\x08\x0b-\x1f\x7f\xf8-\xff]|\xef\xbb\xbf)", re.DOTALL)
+MOST_HELD = 8 * MOST_LINES
+MOST_SHAPES = 64
+
+Shape = tuple[bytes, int]  # a line's separator, and how many cells it has
+
+
+class Survey:
+    def __init__(self, source: Source, mapping: Mapping) -> None:
+        self._source, self._mapping = source, mapping
+        self._headers: dict[Shape, list[str]] = {}
+        self._layouts: dict[Shape, Layout] = {}
+        self._lines: dict[Shape, list[list[bytes]]] = {}
+        self._held: deque[tuple[float, bytes]] = deque(maxlen=MOST_HELD)
+        self.skipped = 0
+
+    def read_header(self, line: bytes) -> bool | None:
+        """Whether the line is a new header, or None if it is no header at all."""
+        separator, cells = split(NOISE.sub(b"", line, count=1).lstrip(b"# ") if len(line) < 1000 else b"")
+        if len(cells) < 2 or any(math.isfinite(number(cell)) for cell in cells):
+            return None
+        header, shape = [cell.decode(errors="replace") for cell in cells], (separator, len(cells))
+        if self._headers.get(shape) == header:
+            return False
+        with suppress(InputError):
+            if has_readings([*self._mapping_for(header).resolve(header)]):
+                self._headers[shape] = header
+                self._layouts.pop(shape, None)
+                self.release(skipping=True)
+                return True
+        return None
+
+    def read(self, line: bytes, arrival: float) -> Layout | None:
+        """Take a line, and give the layout as soon as it is known."""
+        if self.read_header(line) is not None:
+            return None
+        self.skipped += len(self._held) == MOST_HELD
+        self._held.append((arrival, line))
+        separator, cells = split(line)
+        shape = separator, len(cells)
+        if shape in self._layouts:
+            return self._layouts[shape]
+        if not 1 < len(cells) <= MOST_SHAPES or not any(math.isfinite(number(cell)) for cell in cells):
+            return None
+        lines = self._lines.setdefault(shape, [])
+        lines.append(cells)
+        # Looking only when the lines have doubled keeps the cost in step with them.
+        return self._look(shape) if len(lines).bit_count() == 1 else None
+
+    def conclude(self) -> Layout | None:
+        """No more lines will come, so look once more at those of the commonest shape."""
+        if not self._lines:
+            return None
+        shape = max(self._lines, key=lambda shape: len(self._lines[shape]))
+        return self._look(shape)
+
+    def doubt(self, line: bytes) -> None:
+        """Lines like this one keep failing, so their layout is to be found anew."""
+        separator, cells = split(line)
+        self._layouts.pop((separator, len(cells)), None)
+
+    def release(self, skipping: bool = False) -> list[tuple[float, bytes]]:
+        held = [*self._held]
+        self.skipped += len(held) * skipping
+        self._held.clear()
+        self._lines = {}
+        return held
+
+    def _look(self, shape: Shape) -> Layout | None:
+        lines = self._lines[shape]
+        columns = [*zip(*lines, strict=True)]
+        with suppress(UndecidedError):
+            if header := self._header(shape, columns):
+                layout = lay_out(shape[0], header, columns, self._mapping_for(header))
+                self._layouts[shape] = layout
+                self._drop_torn_start(lines)
+                return layout
+            if len(lines) >= MOST_SHAPES:
+                lines.clear()
+        if len(lines) >= 2 * MOST_LINES:
+            lines.clear()
+        return None
+
+    def _header(self, shape: Shape, columns: list[tuple[bytes, ...]]) -> list[str] | None:
+        if shape in self._headers:
+            return self._headers[shape]
+        if self._mapping.order:
+            return [*self._mapping.order] if len(self._mapping.order) == len(columns) else None
+        if self._source.format == "artemis":
+            return artemis_header(columns)
+        # Beside a header, lines of another shape are torn ones, unless they keep coming.
+        if self._headers and len(columns[0]) < MOST_SHAPES // 2:
+            raise UndecidedError
+        return sketch_header(columns, one_animal=self._source.animal is not None)
+
+    def _mapping_for(self, header: list[str]) -> Mapping:
+        is_artemis = self._source.format == "artemis" or "rtcTime" in header
+        return artemis_mapping(header, self._mapping) if is_artemis else self._mapping
+
+    def _drop_torn_start(self, lines: list[list[bytes]]) -> None:
+        """A port opens in the middle of a line, where 0.012 may have become 12."""
+        first, *others = (cells[0] for cells in lines)
+        torn = first.lstrip(b".").isdigit() and first != b"0" and self._held[0][1].startswith(first)
+        if torn and others and all(re.match(rb"-?\d{1,5}\.", cell) for cell in others):
+            self._held.popleft()
+            self.skipped += 1
