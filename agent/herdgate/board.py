@@ -88,7 +88,7 @@ def show(
     seconds: float | None,
     ready: Callable[[], None] = lambda: None,
 ) -> None:
-    """Follow a farm's topics for `seconds`, or until interrupted. `ready` is called once they are followed."""
+    """Follow a farm's topics for `seconds`, or until interrupted. `ready` is called on subscribing."""
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     filters = [
         f"{topics.root}/+/+/{leaf}" for leaf in ("state", "position", "activity", "alert", "alerts", "status")

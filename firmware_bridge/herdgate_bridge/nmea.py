@@ -107,7 +107,7 @@ class Receiver:
 
 
 def _rmc(data: list[str]) -> dict[str, float] | None:
-    """pynmea2's `is_valid` errs both ways, so the status and the mode (none, dead reckoning) are read here."""
+    """pynmea2's `is_valid` errs both ways, so status and mode (none, dead reckoning) are read here."""
     _, status, lat, north, lon, east, knots, _, date, *more = data
     place = _place(lat, north, lon, east) if status == "A" and more[2:3] not in (["N"], ["E"]) else None
     return place and place | {"speed_m_s": float(knots or "nan") * KNOT_M_S, "midnight": _midnight(date)}

@@ -92,6 +92,26 @@ def by_kind(rows: Rows, collars: Sequence[str], sensor: str = "imu") -> list[Rea
     return batch
 
 
+def joined(batch: Iterable[Readings]) -> list[Readings]:
+    """The same readings in as few parts as can be, since each part has a fixed cost."""
+    groups: dict[tuple[object, ...], list[Readings]] = {}
+    for part in batch:
+        groups.setdefault((part.kind, part.port, part.sensor, part.model), []).append(part)
+    return [_join(group) if len(group) > 1 else group[0] for group in groups.values()]
+
+
+def _join(parts: list[Readings]) -> Readings:
+    numbers: dict[str, int] = {}
+    who = [
+        np.array([numbers.setdefault(name, len(numbers)) for name in part.collars])[part.who]
+        for part in parts
+    ]
+    rows = Rows.concat(parts)
+    return replace(
+        parts[0], who=np.concatenate(who), time=rows.time, columns=rows.columns, collars=list(numbers)
+    )
+
+
 def is_position(lat: Any, lon: Any) -> Any:
     """Whether these degrees are a place. Receivers and loggers write 0, 0 for a failed fix."""
     return (abs(lat) <= 90) & (abs(lon) <= 180) & ((lat != 0) | (lon != 0))

@@ -35,7 +35,7 @@ def command(
     pipeline = assemble(config, Bundle.load(model) if model else None, everything=everything)
     playback.timezone = playback.timezone or config.timezone
     playback.fix_period_s = 0 if everything else FIX_PERIOD_S
-    for now, batch in playback.arrivals(files):
+    for now, batch in playback.arrivals(files, pipeline.clock_stepped):
         _print(pipeline.feed(batch, now))
     _print(pipeline.finish())
     counts = playback.counts + pipeline.herd.counts
