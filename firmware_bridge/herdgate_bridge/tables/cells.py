@@ -49,11 +49,11 @@ class Decimals:
             if plain.null_count() == cells.null_count() and self.mark == ".":
                 cells = plain
             else:
-                distinct = cells.unique(maintain_order=True)
+                which, spellings = distinct(cells)
                 try:
-                    cells = cells.replace_strict(distinct, self._spelled(distinct, durations))
+                    cells = self._spelled(spellings, durations).gather(which)
                 except BadCell as bad:
-                    raise BadCell(cells.index_of(distinct[bad.row]) or 0, str(bad)) from None
+                    raise BadCell(which == bad.row, str(bad)) from None
         values = cells.to_numpy()
         return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
@@ -105,8 +105,8 @@ def animal_name(cell: str | None) -> str:
     return re.sub(r"^(\d+)\.0$", r"\1", name)
 
 
-def distinct(cells: pl.Series) -> tuple[Array, list[str | None]]:
+def distinct(cells: pl.Series) -> tuple[Array, pl.Series]:
     """The different cells of a text column, and which of them each row has."""
     cells = cells.fill_null("")
     values = cells.unique(maintain_order=True)
-    return cells.cast(pl.Enum(values)).to_physical().to_numpy(), values.to_list()
+    return cells.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.int32), values

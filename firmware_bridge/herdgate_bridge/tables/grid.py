@@ -53,7 +53,11 @@ class Grid:
 
     def _is_row(self, number: int, cells: list[str]) -> bool:
         names = self.header.written
-        if not any(cells) or cells[: len(names)] == names or (cells[0][:1] == "#" and len(cells) != len(names)):
+        if (
+            not any(cells)
+            or cells[: len(names)] == names
+            or (cells[0][:1] == "#" and len(cells) != len(names))
+        ):
             return False
         if any(cell.strip() for cell in cells[len(names) :]):
             raise self.error(
@@ -75,7 +79,9 @@ class Delimited(Grid):
             while piece := self._piece(file):
                 frame = self._parsed(piece, line, texts, numbers)
                 if frame is None:
-                    yield from self._framed(_split(piece, self.separator, self.path, line), {*texts, *numbers})
+                    yield from self._framed(
+                        _split(piece, self.separator, self.path, line), {*texts, *numbers}
+                    )
                 else:
                     yield frame
                 line += piece.count("\n") if frame is None else len(frame)
@@ -187,7 +193,8 @@ def _split(text: str, separator: str, path: Path, first: int, strict: bool = Tru
         for cells in reader:
             # An unclosed quote swallows the rows below it.
             broken = first + reader.line_num - number > 1 and any(
-                cell.count("\n") and cell.count(separator) >= len(cells) and text.count('"') % 2 for cell in cells
+                cell.count("\n") and cell.count(separator) >= len(cells) and text.count('"') % 2
+                for cell in cells
             )
             if broken and strict:
                 break

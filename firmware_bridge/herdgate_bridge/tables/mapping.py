@@ -46,6 +46,7 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
     file_name: str = ""  # a regular expression whose named groups stand in for text columns
     titles: dict[str, str] = {}  # lines above the header that give `animal` or `timezone`
     detect: list[str] = []  # the headers that a preset is known by
+    detect_file: str = "*"  # and its file names, where the headers are too common
 
     def __post_init__(self) -> None:
         for name in self.columns.keys() - USUAL.keys():
@@ -54,7 +55,7 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
             member = next((column for column, group in GROUPS.items() if group == name), name)
             if member not in USUAL:
                 raise ValueError(f"units.{name} is neither a standard column nor one of {', '.join(UNITS)}")
-            if not conversion(member, unit) and (name, unit) != ("time", "hhmmss"):
+            if not conversion(member, unit) and not (name == "time" and unit in ("hhmmss", "days")):
                 raise ValueError(f"units.{name} cannot be {unit!r}; {_choice(member)}")
         if sorted(axis.lstrip("+-") for axis in self.axes) != ["x", "y", "z"]:
             raise ValueError('axes must have x, y and z once each, as in ["y", "-x", "z"]')

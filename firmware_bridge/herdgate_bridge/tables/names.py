@@ -9,9 +9,7 @@ from herdgate_bridge.tables.units import GROUPS, UNITS, unit_key
 
 
 def _axes(letter: str, stems: str) -> dict[str, str]:
-    return {
-        letter + axis: " ".join(f"{stem}{axis} {axis}{stem}" for stem in stems.split()) for axis in "xyz"
-    }
+    return {letter + axis: " ".join(f"{stem}{axis} {axis}{stem}" for stem in stems.split()) for axis in "xyz"}
 
 
 # Each standard name, then its other spellings as `key` gives them. Of two in one file, the earlier is taken.
@@ -42,7 +40,7 @@ USUAL = {
     "satellites": "sats sat nsat numsats gpssatellitecount",
     "speed_m_s": "",
     "altitude_m": "altitude alt altmsl elevation ele",
-    "activity": "motionindex activitycount activitycounts",
+    "activity": "motionindex activitycount activitycounts odba",
     "grazing_min": "grazing grazingtime eating eatingtime feeding feedingtime",
     "ruminating_min": "ruminating rumination ruminationtime ruminatingtime",
     "resting_min": "resting restingtime",

@@ -1,0 +1,114 @@
+"""What a file's columns mean: by the user's mapping, by a preset that its header matches, or by their names."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+
+import polars as pl
+
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Array
+from herdgate_bridge.tables.cells import MISSING, BadCell, animal_name, distinct, tidy
+from herdgate_bridge.tables.clock import Clock, Times
+from herdgate_bridge.tables.grid import open_grid
+from herdgate_bridge.tables.mapping import Mapping, Term, find, load_mapping, presets
+from herdgate_bridge.tables.names import bare_key, heading, key
+
+LABELS = ("behavior", "posture")
+
+
+class Layout:
+    def __init__(
+        self,
+        path: Path,
+        mapping: str | Path | None,
+        timezone: str | None,
+        date_order: str | None,
+        start: float = math.nan,
+        expected: Iterable[str] = (),
+    ) -> None:
+        given = load_mapping(mapping) if mapping else None
+        known = [name for each in ([given] if given else presets().values()) for name in each.headers()]
+        self.path = path
+        self.grid = open_grid(path, {*map(bare_key, (*known, *expected))}, given.order if given else ())
+        self.header = self.grid.header.names
+        self.mapping = given or next(filter(self._matches, presets().values()), Mapping())
+        self.clock = Clock(self.mapping, self.grid.decimals, timezone, date_order, start)
+        self._labels = {
+            name: {theirs.casefold(): ours for theirs, ours in names.items()}
+            for name, names in self.mapping.labels.items()
+        }
+
+    def terms(self) -> dict[str, list[Term]]:
+        try:
+            return self.mapping.resolve(self.header)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+
+    def lacks(self, what: str, cure: str) -> InputError:
+        found = ", ".join(name[:40] for name in self.header[:60] if name) or "none"
+        return InputError(f"{self.path} has no {what}; the columns found are {found}. {cure}")
+
+    def refuse_twins(self, indexes: Iterable[int]) -> None:
+        for name in (self.header[index] for index in indexes):
+            if name and sum(other.casefold() == name.casefold() for other in self.header) > 1:
+                raise InputError(f"{self.path}: two columns are called {name!r}; rename or remove one")
+
+    def title(self, name: str) -> str:
+        """What a line above the header, such as "Product ID: 80348", says for `name`."""
+        wanted = key(self.mapping.titles.get(name, ""))
+        for cells in self.grid.header.titles:
+            label, _, value = " ".join(cells).partition(":")
+            if wanted and key(label) == wanted and value.strip().lower() not in MISSING:
+                return value.strip()
+        return ""
+
+    def from_file_name(self) -> dict[str, str]:
+        match = re.search(self.mapping.file_name, self.path.name)
+        return {name: text for name, text in match.groupdict().items() if text} if match else {}
+
+    def word(self, name: str, cell: str | None) -> str:
+        """A cell of the text column `name`, after the mapping's label names."""
+        text = animal_name(cell) if name in ("animal", *LABELS) else tidy(cell)
+        text = self._labels.get(name, {}).get(text.casefold(), text)
+        if name in LABELS:
+            return "" if text.lower() in ("na", "n/a", "nan", "null", "-") else text.lower()
+        return text
+
+    def words(self, name: str, cells: pl.Series) -> tuple[Array, list[str]]:
+        """The `word` of each different cell, and which of them each row has."""
+        which, spellings = distinct(cells)
+        words: list[str] = []
+        try:
+            words.extend(self.word(name, cell) for cell in spellings.to_list())
+        except ValueError as error:
+            raise BadCell(which == len(words), str(error)) from None
+        return which, words
+
+    def times(self, frame: pl.DataFrame, time: Term | None, date: Term | None) -> Times:
+        used = [term for term in (time, date) if term]
+        stated = [heading(self.header[term.index]).zone for term in used] + [self.title("timezone")]
+        cells, dates = (frame[str(term.index)] if term else None for term in (time, date))
+        with self.blaming(frame, used[0].index):
+            return self.clock.times(
+                cells, dates, time.scale if time else math.nan, next(filter(None, stated), "")
+            )
+
+    def settle_dates(self) -> None:
+        """Call when every date has been read."""
+        if doubt := self.clock.calendar.doubt():
+            raise InputError(f"{self.path}: {doubt}")
+
+    @contextmanager
+    def blaming(self, frame: pl.DataFrame, index: int) -> Iterator[None]:
+        try:
+            yield
+        except BadCell as bad:
+            raise self.grid.error(frame["line"][bad.row], f"column {self.header[index]!r}: {bad}") from None
+
+    def _matches(self, preset: Mapping) -> bool:
+        found = bool(preset.detect) and all(find(self.header, name) is not None for name in preset.detect)
+        return found and fnmatch(self.path.name.lower(), preset.detect_file)

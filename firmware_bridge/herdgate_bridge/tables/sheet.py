@@ -1,0 +1,171 @@
+"""Small tables that people keep by hand: labels, events, the register, scores."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Array
+from herdgate_bridge.tables.clock import DAY_S
+from herdgate_bridge.tables.dates import EPOCH, ReadAgain
+from herdgate_bridge.tables.layout import Layout
+from herdgate_bridge.tables.mapping import Term, find
+from herdgate_bridge.tables.names import heading
+from herdgate_bridge.tables.units import conversion
+from herdgate_bridge.tables.zones import second_pass
+
+LARGEST_BYTES = 256 << 20
+T = TypeVar("T")
+
+
+class Sheet:
+    """A whole table in memory. A column is named by a standard name, by an alias's key or by its header."""
+
+    def __init__(self, layout: Layout, aliases: Mapping[str, Sequence[str]]) -> None:
+        self._layout = layout
+        self.path, self.header = layout.path, layout.header
+        self.titles = [" ".join(filter(None, cells)) for cells in layout.grid.header.titles]
+        self._places = self._placed(aliases)
+        cells = [str(at) for at in range(len(self.header))]
+        frames = [pl.DataFrame(schema=dict.fromkeys(cells, pl.String) | {"line": pl.Int64})]
+        frames += [frame.select(*cells, "line") for frame in layout.grid.frames(range(len(cells)))]
+        filled = pl.any_horizontal(False, pl.col(cells).str.strip_chars() != "")
+        self._frame = pl.concat(frames).filter(filled)
+        self.lines = self._frame["line"].to_numpy()
+        self._fixed = layout.from_file_name()
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def __contains__(self, name: str) -> bool:
+        return self._place(name) is not None or name in self._fixed
+
+    def name(self, header: str) -> str:
+        return next((name for name, at in self._places.items() if self.header[at] == header), header)
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if name not in self:
+                raise self._layout.lacks(f"column {name!r}", f"It needs {', '.join(names)}.")
+
+    def error(self, row: int, message: str) -> InputError:
+        return self._layout.grid.error(self.lines[row], message)
+
+    def text(self, name: str) -> list[str]:
+        return self._words(name, "animal" if name in ("animal", "collar") else "")
+
+    def labels(self, name: str) -> list[str]:
+        return self._words(name, "posture" if name == "posture" else "behavior")
+
+    def numbers(self, name: str) -> Array:
+        index = self._index(name)
+        with self._layout.blaming(self._frame, index):
+            return self._layout.grid.decimals.numbers(self._frame[str(index)])
+
+    def is_numeric(self, name: str) -> bool:
+        try:
+            return bool(np.isfinite(self.numbers(name)).any())
+        except InputError:
+            return False
+
+    def dates(self, name: str) -> list[date | None]:
+        """The days as they are written, whatever time or zone follows."""
+        index = self._index(name)
+        with self._layout.blaming(self._frame, index):
+            days = self._settled(lambda: self._layout.clock.days(self._frame[str(index)]).day)
+        return [None if math.isnan(day) else EPOCH + timedelta(day // DAY_S) for day in days.tolist()]
+
+    def times(self, name: str) -> Array:
+        layout, index = self._layout, self._index(name)
+        unit = layout.mapping.unit("time") or heading(self.header[index]).unit
+        own = Term(index, *conversion("time", unit) or [math.nan])
+        day = Term(self._places["date"]) if "date" in self._places else None
+        terms = (None, day) if day and day.index == index else (own, day)
+        time, again_s = self._settled(lambda: layout.times(self._frame, *terms))
+        if len(twice := np.flatnonzero(again_s)):
+            who = (
+                np.unique(self.text("animal"), return_inverse=True)[1] if "animal" in self else 0 * self.lines
+            )
+            with layout.blaming(self._frame[twice], index):
+                time[twice] += again_s[twice] * second_pass(
+                    who[twice], time[twice], time[-1] < time[0] - 3600
+                )
+        return time
+
+    def _settled(self, read: Callable[[], T]) -> T:
+        """Read dates once those of every column have had their say on the order."""
+        for cells in self._frame.drop("line"):
+            for text in (
+                cells.str.extract(r"^\s*(\d\d?[-/.]\d\d?[-/.]\d{4})\b")
+                .drop_nulls()
+                .unique(maintain_order=True)
+            ):
+                with suppress(ValueError, ReadAgain):
+                    self._layout.clock.calendar.day(text)
+        while True:
+            with suppress(ReadAgain):
+                result = read()
+                self._layout.settle_dates()
+                return result
+
+    def _words(self, name: str, kind: str) -> list[str]:
+        if self._place(name) is None and name in self._fixed:
+            return [self._layout.word(kind, self._fixed[name])] * len(self)
+        index = self._index(name)
+        with self._layout.blaming(self._frame, index):
+            which, words = self._layout.words(kind, self._frame[str(index)])
+        return np.array(words, object)[which].tolist()
+
+    def _placed(self, aliases: Mapping[str, Sequence[str]]) -> dict[str, int]:
+        """The mapping's columns come first, then the caller's aliases, then the usual names."""
+        mapped = {
+            name: [own] if isinstance(own, str) else own for name, own in self._layout.mapping.columns.items()
+        }
+        places: dict[str, int] = {}
+        for name, spellings in [
+            *mapped.items(),
+            *((name, [name, *others]) for name, others in aliases.items()),
+        ]:
+            found = (find(self.header, spelling) for spelling in spellings)
+            if (at := next((at for at in found if at is not None), None)) is not None:
+                places.setdefault(name, at)
+        taken = set(places.values())
+        for at, said in sorted(enumerate(map(heading, self.header)), key=lambda pair: pair[1].rank):
+            if said.name and at not in taken:
+                places.setdefault(said.name, at)
+        return places
+
+    def _place(self, name: str) -> int | None:
+        return self._places.get(name, find(self.header, name))
+
+    def _index(self, name: str) -> int:
+        if (index := self._place(name)) is None:
+            raise self._layout.lacks(f"column {name!r}", "Add it, or rename one of those.")
+        self._layout.refuse_twins([index])
+        return index
+
+
+def read_sheet(
+    path: Path,
+    expect: Sequence[str] = (),
+    aliases: Mapping[str, Sequence[str]] | None = None,
+    *,
+    mapping: str | None = None,
+    timezone: str | None = None,
+    date_order: str | None = None,
+) -> Sheet:
+    """`expect` helps find the header. `aliases` gives, for names of the caller's, their other spellings."""
+    aliases = aliases or {}
+    expected = [*expect, *aliases, *(spelling for others in aliases.values() for spelling in others)]
+    layout = Layout(path, mapping, timezone, date_order, expected=expected)
+    if path.stat().st_size > LARGEST_BYTES:
+        raise InputError(
+            f"{path} is over {LARGEST_BYTES >> 20} MB, too large for this kind of table; split it"
+        )
+    return Sheet(layout, aliases)
