@@ -18,6 +18,7 @@ from herdgate_bridge.readings import Array, Readings, Rows
 
 STRANGER_HEARD_S = 60  # heard for less than this, and in under three readings, a collar may be noise
 STRANGER_KEPT_S = 600
+ANIMAL_KEPT_S = 60 * 86400
 PREFIX = "herd/"
 
 
@@ -128,10 +129,10 @@ class Herd:
         return readings
 
     def forget_strangers(self, now: float) -> None:
-        """When the herd is full, free the slots of collar numbers that came once and never again."""
+        """When the herd is full, free the slots of numbers that came once, and of collars long gone."""
         if len(self.slots) < self.capacity:
             return
-        gone = ~self.established & (now - self.last_heard > STRANGER_KEPT_S)
+        gone = now - self.last_heard > np.where(self.established, ANIMAL_KEPT_S, STRANGER_KEPT_S)
         for buffer in self._buffers.values():
             buffer.pull(gone)
         for slot in np.flatnonzero(gone).tolist():

@@ -24,6 +24,7 @@ from herdgate.streams import Streams
 from herdgate_bridge.readings import Array, Readings, Rows
 
 PATIENCE_S = 900  # an interval waits for each of her streams that was heard this recently
+FIXES_LEAD_S = 600
 OWN_SENSOR = "imu"
 
 
@@ -193,8 +194,8 @@ class Pipeline:
         )
         by_imu = np.floor(imu.latest[everyone] / recipe.imu.hop_s) * recipe.imu.hop_s
         by_fix = fix.latest[everyone]
-        if recipe.gps.sets:
-            by_fix -= recipe.gps.span_s * self._extractor.lacks_imu(everyone, by_fix)
+        # On fixes alone, her behavior is known only after the look-ahead; or her IMU is yet to be heard.
+        by_fix -= max(recipe.gps.span_s, FIXES_LEAD_S) * self._extractor.lacks_imu(everyone, by_fix)
         waited_for = (now - imu.heard[everyone] < PATIENCE_S) & (now - fix.heard[everyone] < PATIENCE_S)
         return np.where(waited_for, np.minimum(by_imu, by_fix), np.maximum(by_imu, by_fix))
 
