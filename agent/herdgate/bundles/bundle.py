@@ -28,7 +28,7 @@ class Bundle:
         self.data = data
         try:
             self.manifest, graphs = _unpack(data)
-            self._sessions = {head.name: _session(graphs[head.name]) for head in self.manifest.heads}
+            self._sessions = {head.name: open_graph(graphs[head.name]) for head in self.manifest.heads}
             for head in self.manifest.heads:
                 self._check(head)
         except Exception as error:  # onnxruntime's own errors share no base but this
@@ -54,8 +54,7 @@ class Bundle:
         return cls(packed.getvalue(), manifest.name)
 
     def probabilities(self, head: Head, features: Array) -> Array:
-        session = self._sessions[head.name]
-        return session.run(None, {session.get_inputs()[0].name: features})[-1]
+        return run(self._sessions[head.name], features)
 
     def _check(self, head: Head) -> None:
         outputs = self.probabilities(head, np.array(head.sample_inputs, np.float32))
@@ -89,9 +88,13 @@ def _unpack(data: bytes) -> tuple[Manifest, dict[str, bytes]]:
         return manifest, {head.name: archive.read(f"{head.name}.onnx") for head in manifest.heads}
 
 
-def _session(graph: bytes) -> onnxruntime.InferenceSession:
+def open_graph(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # more would spin between calls
     options.enable_cpu_mem_arena = False
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def run(session: onnxruntime.InferenceSession, features: Array) -> Array:
+    return session.run(None, {session.get_inputs()[0].name: features})[-1]

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from herdgate.features.recipe import Recipe
 
 FORMAT_VERSION = 1
+MOST_CLASSES = 32
 Target = Literal["behavior", "posture"]
 Origin = Literal["imu", "gnss"]
 Total = Literal["grazing", "ruminating", "resting", "walking", "standing", "lying"]
@@ -19,7 +20,7 @@ class Head(Struct, frozen=True, forbid_unknown_fields=True):
     target: Target
     source: Origin
     features: tuple[str, ...]
-    classes: Annotated[tuple[str, ...], Meta(min_length=2, max_length=32)]
+    classes: Annotated[tuple[str, ...], Meta(min_length=2, max_length=MOST_CLASSES)]
     counts_toward: dict[str, Total]  # a class that is left out counts toward no total
     sample_inputs: Annotated[list[list[float]], Meta(min_length=1)]
     sample_outputs: list[list[float]]
@@ -32,4 +33,5 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     recipe: Recipe
     heads: Annotated[tuple[Head, ...], Meta(max_length=16)]  # a row goes to the first that it can feed
     scores: dict[str, Any] = {}
+    about: str = ""  # where its data came from
     format: int = FORMAT_VERSION

@@ -1,0 +1,143 @@
+"""`herdgate train`."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from herdgate.bundles.manifest import Target
+from herdgate_bridge.errors import InputError
+from herdgate_models.parallel import Workers, parallel_options
+from herdgate_models.training import Library, automatic_recipe, load_recipe, train
+from herdgate_models.training.automatic import adapted
+from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS
+from herdgate_models.training.options import (
+    OUTPUT,
+    feature_options,
+    labelled_recordings,
+    pairs,
+    present,
+    result_options,
+)
+from herdgate_models.training.recipe import Split, TrainingRecipe, overridden
+
+
+@click.command()
+@labelled_recordings
+@click.option(
+    "--out", type=OUTPUT, metavar="BUNDLE", help="Where to write the bundle. Without it, only score."
+)
+@result_options
+@click.option(
+    "--recipe",
+    "preset",
+    metavar="NAME|FILE",
+    help="A preset or a TOML recipe. Default: picked to suit the data.",
+)
+@click.option(
+    "--source",
+    type=click.Choice(["imu", "gnss", "both"]),
+    help="Use samples alone, fixes alone, or both in one head.",
+)
+@click.option("--target", type=click.Choice(get_args(Target)), help="Learn only this label group.")
+@click.option("--head", "heads", multiple=True, metavar="NAME", help="Train only these heads of the recipe.")
+@feature_options
+@click.option(
+    "--classifier",
+    multiple=True,
+    type=click.Choice(list(CLASSIFIERS)),
+    metavar="NAME",
+    help=f"Candidates in place of the recipe's: {', '.join(CLASSIFIERS)}.",
+)
+@click.option("--balance", type=click.Choice(list(BALANCERS)), help="How to even out the classes.")
+@click.option("--smooth/--no-smooth", default=None, help="Carry belief from one window to the next.")
+@click.option("--keep", type=int, metavar="N", help="Use only the N most important features.")
+@click.option("--without", multiple=True, metavar="PATTERN", help="Leave out features, such as 'angle*'.")
+@click.option(
+    "--counts",
+    multiple=True,
+    callback=pairs,
+    metavar="CLASS=TOTAL",
+    help="The standard total that a class counts toward.",
+)
+@click.option(
+    "--sweep",
+    multiple=True,
+    callback=pairs,
+    metavar="KEY=A,B,...",
+    help="Also score other values of window_s, shifts or keep.",
+)
+@click.option(
+    "--split", type=click.Choice(get_args(Split)), help="What to leave out in turn. Default: animal."
+)
+@click.option("--folds", type=int, metavar="N", help="The most folds. Default: 20.")
+@click.option("--name", help="The model's name in messages. Default: the bundle file's.")
+@click.option("--seed", type=int, help="Of all random draws. Default: 0.")
+@parallel_options
+def command(
+    library: Library,
+    out: Path | None,
+    report: Path | None,
+    json: Path | None,
+    preset: str | None,
+    overrides: dict[str, Any],
+    workers: Workers,
+    **flags: Any,
+) -> None:
+    """Fit models to labelled recordings, score them on animals left out, and export the best as a bundle."""
+    recipe = adapted(load_recipe(preset), library) if preset else automatic_recipe(library, flags["source"])
+    recipe = recipe.but(
+        features=overridden(recipe.features, overrides), name=recipe.name or (out.stem if out else "")
+    )
+    training = train(
+        library, _flagged(recipe, flags), exported=bool(out), explained=bool(report or json), workers=workers
+    )
+    if out and training.bundle:
+        # A gateway may be reading this very file.
+        partial = out.with_name(f".{out.name}.part")
+        partial.write_bytes(training.bundle.data)
+        partial.replace(out)
+    present(training.figures, report, json)
+    if training.bundle:
+        click.echo(f"\nWrote {out}: {training.bundle.id}, {len(training.bundle.data) / 1000:,.0f} kB")
+
+
+def _flagged(recipe: TrainingRecipe, flags: dict[str, Any]) -> TrainingRecipe:
+    """The recipe as the flags change it, checked as a file would be."""
+
+    def given(*names: str) -> dict[str, Any]:
+        return {name: flags[name] for name in names if flags[name] is not None}
+
+    fields = msgspec.to_builtins(recipe) | given("split", "folds", "name", "seed")
+    fields["head"] = [
+        head
+        for head in fields["head"]
+        if (
+            not flags["heads"]
+            or {head["name"], f"{head['target']}-{head['name'] or head['source']}"} & set(flags["heads"])
+        )
+        and (flags["source"] in (None, "both", head["source"]))
+        and (flags["target"] is None or head["target"] in (None, flags["target"]))
+    ]
+    if not fields["head"]:
+        raise InputError("the recipe has no such head; check --head, --source and --target")
+    for head in fields["head"]:
+        head |= given("target")
+        head["without"] = [*head["without"], *flags["without"]]
+        head["counts_toward"] |= flags["counts"]
+        sweeps = {key: values.split(",") for key, values in flags["sweep"].items()}
+        head["sweep"] |= {
+            key: values for key, values in sweeps.items() if head["source"] == "imu" or key == "keep"
+        }
+        if flags["classifier"]:
+            head |= {
+                "model": [{"classifier": name} for name in dict.fromkeys(flags["classifier"])],
+                "compare": [],
+            }
+        for model in head["model"]:
+            model |= given("balance", "smooth", "keep")
+    try:
+        return msgspec.convert(fields, TrainingRecipe, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{error}; see `herdgate train --help`") from None

@@ -1,0 +1,67 @@
+"""The recipe for data that comes without one, and any recipe fitted to the collars at hand."""
+
+import math
+
+import msgspec
+
+from herdgate.bundles.manifest import Origin
+from herdgate_bridge.errors import InputError
+from herdgate_models.training.library import Library
+from herdgate_models.training.recipe import TrainingRecipe, load_recipe, overridden
+
+DENSE_HZ = 5  # slower than this, a collar shows neither steps nor chewing
+
+
+def automatic_recipe(library: Library, source: str | None = None) -> TrainingRecipe:
+    """The preset that suits the samples' rate, with the heads of `position` if there are fixes too.
+
+    `source` is `imu` or `gnss` to use those readings alone, or `both` for heads that mix the two.
+    """
+    recordings = library.recordings(library.given)
+    sample_s, fix_s = recordings.period_s("imu"), recordings.period_s("fix")
+    found: dict[Origin, float | None] = {"imu": sample_s, "gnss": fix_s}
+    if lacking := [name for name, period_s in found.items() if source in (name, "both") and not period_s]:
+        raise InputError(f"{recordings.name}: no {lacking[0]} readings; leave out --source")
+    position = load_recipe("position")
+    if not sample_s or source == "gnss":
+        return adapted(position, library)
+    recipe = load_recipe("dense-imu" if sample_s * DENSE_HZ < 1.1 else "sparse-imu")
+    if fix_s and source != "imu":
+        features = overridden(
+            recipe.features, {"gps": msgspec.to_builtins(position.features.gps), "mixed": source == "both"}
+        )
+        heads = recipe.head + tuple(head.but(optional=True) for head in position.head)
+        if source == "both":
+            first, own = recipe.head[0], recipe.features.imu.sets
+            sets = (first.sets or own) + position.features.gps.sets
+            models = tuple(
+                model.but(sets=model.sets and model.sets + position.features.gps.sets)
+                for model in first.model
+            )
+            alone = tuple(head.but(sets=head.sets or own) if head.source == "imu" else head for head in heads)
+            heads = (first.but(name="mixed", sets=sets, model=models, compare=()), *alone)
+        recipe = recipe.but(features=features, head=heads)
+    return adapted(recipe, library)
+
+
+def adapted(recipe: TrainingRecipe, library: Library) -> TrainingRecipe:
+    """The recipe, asking for no channel, rate or step that the given recordings do not have."""
+    if any(head.data for head in recipe.head):
+        return recipe
+    recordings = library.recordings(library.given)
+    imu, gps, changes = recipe.features.imu, recipe.features.gps, {}
+    if sample_s := recordings.period_s("imu"):
+        channels = [name for name in imu.channels if name in recordings.channels]
+        changes["imu"] = {
+            "channels": channels or imu.channels,
+            "rate_hz": min(imu.rate_hz, float(f"{1 / sample_s:.2g}")),
+        }
+    if (fix_s := recordings.period_s("fix")) and fix_s > gps.longest_gap_s / 2:
+        step_s = min(max(gps.step_s, 60 * round(fix_s / 60)), 3600)
+        span_s = step_s * max(3, math.ceil(gps.span_s / step_s))
+        changes["gps"] = {
+            "step_s": step_s,
+            "span_s": span_s,
+            "longest_gap_s": max(gps.longest_gap_s, 3 * step_s),
+        }
+    return recipe.but(features=overridden(recipe.features, changes))

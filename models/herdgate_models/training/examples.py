@@ -1,0 +1,235 @@
+"""What one head learns from and is scored on, as plain arrays that can go to any worker."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from shlex import quote
+
+import numpy as np
+
+from herdgate import runs
+from herdgate.bundles.manifest import MOST_CLASSES, Origin
+from herdgate.features.gps import ABOUT_STEP
+from herdgate.features.recipe import Recipe
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Array, Rows
+from herdgate_models.training.classifiers import CLASSIFIERS
+from herdgate_models.training.extraction import feature_names, hop_s, narrowed
+from herdgate_models.training.labels import TARGETS
+from herdgate_models.training.library import Dataset, Library, OneClassError, UnlearnableError, labelled
+from herdgate_models.training.recipe import Data, HeadPlan, Model, Selection, TrainingRecipe
+
+FEWEST_EXAMPLES = 10  # of a class
+SEQUENCE_GAP_S = 3 * 3600  # without a label for this long, a new sequence begins
+BLOCKS = 5
+
+
+@dataclass
+class Examples:
+    """Windows or steps, sorted by recording and time. Those without a label are there for the smoother."""
+
+    names: list[str]
+    x: Array  # float32 (rows, names), all finite
+    who: Array
+    time: Array
+    hop_s: float
+    classes: list[str]
+    truth: Array  # the class to score against, or -1
+    taught: Array  # the class to learn, or -1
+    noted: Array  # whether it has a label of either group
+    groups: list[str]  # the animals, sequences or blocks that are left out in turn
+    group: Array
+    labelled: int  # rows with a label to score, counting those whose features are not all known
+    columns: dict[str, list[int]]  # each model's features
+    copies: dict[tuple[str, int], Array] = field(default_factory=dict)  # x after each augmentation
+    checks: dict[str, Array] = field(default_factory=dict)  # x as each check has it
+
+
+def gather(
+    library: Library,
+    recipe: TrainingRecipe,
+    head: HeadPlan,
+    features: Recipe,
+    models: Sequence[Model],
+    *,
+    strict: bool = True,
+) -> Examples:
+    """The examples that some models of a head share. Unless `strict`, a rare class is let through."""
+    data = head.data or (library.given,)
+    datasets = [library.dataset(each) for each in data]
+    parts = [_labelled(dataset, each, head, features) for dataset, each in zip(datasets, data, strict=True)]
+    rows = _joined(datasets, [part for part, _ in parts])
+    if not len(rows) or not (rows["taught"] != "").any():
+        raise datasets[0].no_overlap()
+    with_label = rows.take(rows["taught"] != "")
+    offered = tuple(name for name in head.sets if name in features.imu.sets + features.gps.sets)
+    pool = _known(selected(head if strict else head.but(sets=offered), features, head.source), with_label)
+    own = {model.title: _own(model, pool, features, head, with_label) for model in models}
+    names = list(dict.fromkeys(name for each in own.values() for name in each))
+    if not all(own.values()):
+        raise UnlearnableError(f"{datasets[0].name}: {_why_no_features(with_label, features, head.source)}")
+    x = _matrix(rows, names)
+    fed = np.flatnonzero(np.isfinite(x).all(axis=1))
+    rows, x = rows.take(fed), x[fed]
+    classes = sorted(set(rows["taught"]).union(*(seen for _, seen in parts)) - {""})
+    if strict or not (rows["taught"] != "").any():
+        _require_learnable(classes, rows["taught"], datasets[0].name, head)
+    groups, group = _groups(rows, recipe, datasets[0].name)
+    rows, x = rows.take(group >= 0), x[group >= 0]
+
+    def recorded(sets: Sequence[Dataset], change: str, seed: int) -> Array:
+        other = _joined(sets, [each.rows(features, head.source, change, seed) for each in sets])
+        index = runs.find(runs.key(other.who, other.time), runs.key(rows.who, rows.time))
+        return np.vstack([_matrix(other, names), np.full(len(names), np.nan, np.float32)])[index]
+
+    code = {name: number for number, name in enumerate(classes)}
+    truth, taught = (np.array([code.get(name, -1) for name in rows[each]]) for each in ("truth", "taught"))
+    copies = {(change, nth) for model in models for nth, change in enumerate(model.augment)}
+    return Examples(
+        names=names,
+        x=x,
+        who=rows.who,
+        time=rows.time,
+        hop_s=hop_s(features, head.source),
+        classes=classes,
+        truth=truth,
+        taught=taught,
+        noted=rows["noted"],
+        groups=groups,
+        group=group[group >= 0],
+        labelled=int((with_label["truth"] != "").sum()),
+        columns={title: [names.index(name) for name in each] for title, each in own.items()},
+        copies={
+            (change, nth): recorded(datasets, change, 1000 * recipe.seed + nth + 1) for change, nth in copies
+        },
+        checks={
+            check.name: recorded(
+                [
+                    library.dataset(
+                        each.but(mapping=check.mapping) if check.mapping and each.scored else each
+                    )
+                    for each in data
+                ],
+                check.augment,
+                1000 * recipe.seed,
+            )
+            for check in head.check
+        },
+    )
+
+
+def selected(selection: Selection, features: Recipe, source: Origin) -> list[str]:
+    """The names of the features that a head or model asks for."""
+    if unknown := set(selection.sets) - {*features.imu.sets, *features.gps.sets}:
+        raise InputError(f"the feature set {min(unknown)!r} is not among the `sets` under [features]; add it")
+    names = feature_names(narrowed(features, selection.sets) if selection.sets else features, source)
+    movement = [name for name in ABOUT_STEP if name in selection.columns and source == "gnss"]
+    return [
+        name
+        for name in (*movement, *names)
+        if any(fnmatchcase(name, pattern) for pattern in selection.columns or "*")
+        and not any(fnmatchcase(name, pattern) for pattern in selection.without)
+    ]
+
+
+def renames(head: HeadPlan) -> dict[str, str]:
+    return {old.lower(): new.lower() for old, new in (head.classes | dict.fromkeys(head.ignore, "")).items()}
+
+
+def _own(model: Model, pool: list[str], features: Recipe, head: HeadPlan, rows: Rows) -> list[str]:
+    """A model's features: among its head's, unless it brings feature sets of its own."""
+    if CLASSIFIERS[model.classifier].sequential:
+        model = model.but(columns=ABOUT_STEP)
+    names = selected(model, features, head.source)
+    if any("sets" in part for part in model.features.values() if isinstance(part, dict)):
+        return _known(names, rows)
+    return [name for name in names if name in pool or name in ABOUT_STEP]
+
+
+def _labelled(dataset: Dataset, data: Data, head: HeadPlan, features: Recipe) -> tuple[Rows, set[str]]:
+    """A data set's rows with their labels, and the classes that were seen."""
+    assert head.target
+    rows = dataset.rows(features, head.source)
+    labels = dataset.labels.renamed(renames(head))
+    found = {target: labelled(rows, labels, target, features, head.source) for target in TARGETS}
+    own, seen = found[head.target]
+    over, _ = labelled(rows, dataset.teaching.renamed(renames(head)), head.target, features, head.source)
+    columns = {
+        "truth": own["label"] if data.scored else np.full(len(rows), "", object),
+        "taught": np.where(over["label"] != "", over["label"], own["label"]),
+        "animal": np.where(own["animal"] != "", own["animal"], over["animal"]),
+        "sequence": own["sequence"],
+        "noted": np.any([each["label"] != "" for each, _ in found.values()], axis=0),
+    }
+    return Rows(rows.who, rows.time, rows.columns | columns), seen
+
+
+def _joined(datasets: Sequence[Dataset], parts: Sequence[Rows]) -> Rows:
+    firsts = np.cumsum([0, *(len(dataset.recordings.animals) for dataset in datasets)])
+    return Rows.concat(
+        Rows(part.who + first, part.time, part.columns) for part, first in zip(parts, firsts, strict=False)
+    )
+
+
+def _matrix(rows: Rows, names: Sequence[str]) -> Array:
+    return np.stack([rows[name] for name in names], axis=1, dtype=np.float32)
+
+
+def _known(names: Sequence[str], rows: Rows) -> list[str]:
+    """The features that the data mostly has: not those of a channel that it lacks."""
+    counts = {name: np.isfinite(rows[name]).sum() for name in names}
+    usable = rows["usable"].sum() if "usable" in rows.columns else len(rows)
+    return [name for name in names if counts[name] > usable / 2]
+
+
+def _why_no_features(rows: Rows, features: Recipe, source: Origin) -> str:
+    if source == "gnss":
+        return f"the fixes are too few for steps of {features.gps.step_s} s; try a longer --step"
+    if not rows["usable"].any():
+        return f"no labelled window of {features.imu.window_s:g} s has enough samples; try a longer --window"
+    return "the data has none of the features asked for; check its channels and rate against the recipe"
+
+
+def _require_learnable(classes: list[str], taught: Array, name: str, head: HeadPlan) -> None:
+    if len(classes) == 1:
+        raise OneClassError(f"{name}: every {head.target} label is {classes[0]!r}; a model needs two classes")
+    if len(classes) > MOST_CLASSES:
+        raise UnlearnableError(
+            f"{name}: {head.target} has over {MOST_CLASSES} classes; merge some with --class"
+        )
+    counts = Counter(taught)
+    if rare := [each for each in classes if counts[each] < FEWEST_EXAMPLES]:
+        unit = "windows" if head.source == "imu" else "steps"
+        told = ", ".join(f"{each!r} has {counts[each]}" for each in rare[:5])
+        raise UnlearnableError(
+            f"{name}: a {head.target} class is too rare to learn: {told} of the {FEWEST_EXAMPLES} {unit} "
+            f"needed; label more, leave it out with --ignore {quote(rare[0])}, or merge it with --class "
+            f"{quote(rare[0])}=OTHER"
+        )
+
+
+def _groups(rows: Rows, recipe: TrainingRecipe, name: str) -> tuple[list[str], Array]:
+    """The units to leave out, and each row's. An unlabelled row goes with the next label, or the last."""
+    index = np.flatnonzero(rows["taught"] != "")
+    own = rows.only(("animal", "sequence", "truth")).take(index)
+    if recipe.split == "animal":
+        named = own["animal"]
+    elif recipe.split == "sequence":
+        watch = np.cumsum(
+            (np.diff(own.time, prepend=0) > SEQUENCE_GAP_S) | (np.diff(own.who, prepend=-1) != 0)
+        )
+        began = own.time[np.searchsorted(watch, watch)].astype("datetime64[s]").astype(str).astype(object)
+        named = np.where(own["sequence"] != "", own["sequence"], own["animal"] + " " + began)
+    else:
+        first, stop = (np.searchsorted(own.who, own.who, side) for side in ("left", "right"))
+        named = np.char.mod("block %d", (np.arange(len(own)) - first) * BLOCKS // (stop - first) + 1)
+    groups, code = np.unique(named, return_inverse=True)
+    if len(groups) < 2 or not (own["truth"] != "").any():
+        raise UnlearnableError(
+            f"{name}: only one {recipe.split} ({groups[0]}) has labels, so none can be left out to "
+            "score on; add others, or use --split blocks to score on blocks of her own time, which flatters"
+        )
+    later = np.searchsorted(index, np.arange(len(rows))).clip(max=len(index) - 1)
+    nearest = np.where(own.who[later] == rows.who, later, later - 1)
+    return groups.tolist(), np.where(own.who[nearest] == rows.who, code[nearest], -1)

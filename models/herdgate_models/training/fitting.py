@@ -1,0 +1,162 @@
+"""Fitting one model to some examples. Whatever it chooses, it chooses without the animals left out."""
+
+import time
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from herdgate import runs
+from herdgate.bundles.classifier import smooth
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Array
+from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS, Estimator
+from herdgate_models.training.examples import Examples
+from herdgate_models.training.recipe import Model
+from herdgate_models.training.transitions import learn_transitions, staying
+
+INNER_FOLDS = 3
+LEAST_CHANCE = 1e-6
+TEMPERATURES = np.geomspace(0.2, 10, 69)
+
+
+@dataclass
+class Fitted:
+    estimator: Estimator
+    columns: list[int]
+    classes: int
+    sequential: bool
+    fit_s: float
+    temperature: float = 1
+    transitions: Array | None = None
+
+    def probabilities(self, x: Array) -> Array:
+        """What the ONNX graph is to give, from rows of all the examples' features."""
+        chances = np.zeros((len(x), self.classes))
+        if len(x):
+            chances[:, self.estimator.classes_] = self.estimator.predict_proba(
+                x[:, self.columns].astype(float)
+            )
+        return tempered(chances, self.temperature)
+
+    def decide(self, chances: Array, examples: Examples, rows: Array) -> Array:
+        """The classes that would be published for some rows."""
+        if self.transitions is None or not len(rows):
+            return chances.argmax(axis=1)
+        hop = np.rint(examples.time[rows] / examples.hop_s) - np.arange(len(rows))
+        first = runs.starts(examples.who[rows], hop)
+        run, nth = runs.expand(np.diff(first, append=len(rows)))
+        if self.sequential:
+            from herdgate_models.training.random_walk import forward_backward
+
+            return forward_backward(chances, run, self.transitions).argmax(axis=1)
+        return smooth(chances, run, nth > 0, self.transitions, np.ones((len(first), self.classes))).argmax(
+            axis=1
+        )
+
+
+def tempered(chances: Array, temperature: float) -> Array:
+    if temperature == 1:
+        return chances
+    powers = chances.clip(LEAST_CHANCE) ** (1 / temperature)
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def fit(
+    examples: Examples, model: Model, training: Array, seed: int, *, judged: bool = False
+) -> tuple[Fitted, Array]:
+    """Fit to the rows marked in `training`.
+
+    If `judged`, also give each of those rows' class as predicted by inner folds that left its group out.
+    """
+    fitted = _fit_once(examples, model, training, seed)
+    classes, taught = len(examples.classes), np.flatnonzero(training & (examples.taught >= 0))
+    if model.smooth is True or fitted.sequential:
+        hop = np.rint(examples.time[taught] / examples.hop_s).astype(np.int64)
+        fitted.transitions = learn_transitions(examples.who[taught], hop, examples.taught[taught], classes)
+    elif model.smooth:
+        fitted.transitions = staying(model.smooth, classes)
+    predicted = np.full(len(training), -1)
+    if judged or model.calibrate:
+        rows = np.flatnonzero(training & ((examples.taught >= 0) | (fitted.transitions is not None)))
+        chances = _inner_chances(examples, model, rows, seed)
+        if model.calibrate:
+            fitted = replace(fitted, temperature=_temperature(chances, examples.taught[rows]))
+        predicted[rows] = fitted.decide(tempered(chances, fitted.temperature), examples, rows)
+    return fitted, predicted
+
+
+def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int) -> Array:
+    scored = np.unique(examples.group[rows][examples.truth[rows] >= 0])
+    if len(scored) > 1:
+        fold = np.where(
+            np.isin(examples.group[rows], scored),
+            np.searchsorted(scored, examples.group[rows]) % INNER_FOLDS,
+            -1,
+        )
+    else:  # a lone animal gives blocks of her time
+        seen = np.cumsum(examples.taught[rows] >= 0)
+        fold = (seen - 1).clip(0) * INNER_FOLDS // seen[-1]
+    chances = np.full((len(rows), len(examples.classes)), 1 / len(examples.classes))
+    for number in np.unique(fold[fold >= 0]):
+        training = np.zeros(len(examples.x), bool)
+        training[rows[fold != number]] = True
+        if (examples.taught[training] >= 0).any():
+            inner = _fit_once(examples, model, training, seed)
+            chances[fold == number] = inner.probabilities(examples.x[rows[fold == number]])
+    return chances
+
+
+def _temperature(chances: Array, label: Array) -> float:
+    """The one under which the labels are most likely."""
+    chances, label = chances[label >= 0], label[label >= 0]
+    likelihoods = [
+        np.log(tempered(chances, each)[np.arange(len(label)), label].clip(LEAST_CHANCE)).sum()
+        for each in TEMPERATURES
+    ]
+    return float(TEMPERATURES[np.argmax(likelihoods)])
+
+
+def _fit_once(examples: Examples, model: Model, training: Array, seed: int) -> Fitted:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.utils.validation import has_fit_parameter
+
+    kind, random = CLASSIFIERS[model.classifier], np.random.default_rng(seed)
+    rows, columns = np.flatnonzero(training & (examples.taught >= 0)), examples.columns[model.title]
+    copies = [examples.x, *(examples.copies[change, nth] for nth, change in enumerate(model.augment))]
+    most_rows = max((model.most_rows or kind.most_rows) // len(copies), 1)
+    if len(rows) > most_rows:
+        firsts = rows[np.unique(examples.taught[rows], return_index=True)[1]]  # so that no class is lost
+        rows = np.union1d(random.choice(rows, most_rows, replace=False), firsts)
+    x = np.concatenate([copy[rows][:, columns] for copy in copies], dtype=np.float64)
+    finite = np.isfinite(x).all(axis=1)
+    x, y = x[finite], np.tile(examples.taught[rows], len(copies))[finite]
+    if len(np.unique(y)) < 2:
+        kind, model = CLASSIFIERS["baseline"], Model()
+    estimator = kind.make(model.settings, seed)
+    began = time.process_time()
+    if model.keep and model.keep < len(columns):
+        ranking = CLASSIFIERS["random-forest"].make({"class_weight": "balanced"}, seed).fit(x, y)
+        kept = np.sort(np.argsort(-ranking.feature_importances_, kind="stable")[: model.keep])
+        x, columns = x[:, kept], [columns[each] for each in kept]
+    scaler = StandardScaler().fit(x) if kind.standardized else None
+    x, y, weights = BALANCERS[model.balance](scaler.transform(x) if scaler else x, y, seed)
+    if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(f"{model.classifier} takes no weights; balance it by undersample or smote")
+    estimator = kind.wrap(estimator, y)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the score says how good the fit is
+        warnings.filterwarnings("ignore", "The number of unique classes|Variables are collinear")
+        try:
+            estimator.fit(
+                x,
+                random.permutation(y) if kind.shuffled else y,
+                **({} if weights is None else {"sample_weight": weights}),
+            )
+        except ValueError as error:
+            raise InputError(f"model {model.title}: {error}") from error
+    if scaler:
+        estimator = Pipeline([("standardize", scaler), ("classify", estimator)])
+    return Fitted(estimator, columns, len(examples.classes), kind.sequential, time.process_time() - began)

@@ -1,0 +1,106 @@
+"""Labels as stretches of time, and the one that each window takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self, get_args
+
+import numpy as np
+
+from herdgate import runs
+from herdgate.bundles.manifest import Target
+from herdgate_bridge.readings import Array, Rows
+
+TARGETS: tuple[Target, ...] = get_args(Target)
+LEAST_SHARE = 0.5  # of a window that must be labelled
+
+
+def stretches(
+    who: Array, start: Array, end: Array, label: Array, rows: Array | float, sequence: Array | None = None
+) -> Rows:
+    """Labels from `start` to `end`, which are equal for a single moment.
+
+    `rows` is how many labelled rows of a table each stands for, and 0 for an observer's interval.
+    """
+    sequence = np.full(len(who), "", object) if sequence is None else sequence
+    columns = {"end": end, "label": label, "rows": np.broadcast_to(rows, len(who)), "sequence": sequence}
+    return Rows(who, start, columns).take(np.flatnonzero((label != "") & np.isfinite(start)))
+
+
+def from_rows(rows: Rows, target: Target) -> Rows:
+    """A table's label column as stretches: one for each run of evenly spaced rows with the same label."""
+    rows = rows.only((target, "sequence")).take(np.argsort(runs.key(rows.who, rows.time), kind="stable"))
+    gap_s = np.diff(rows.time, prepend=-np.inf)
+    gap_s[runs.starts(rows.who)] = np.inf
+    steps_s = gap_s[np.isfinite(gap_s)]
+    step_s = np.median(steps_s) if len(steps_s) else 0
+    first = runs.starts(np.cumsum(gap_s > 1.5 * step_s), *rows.columns.values())
+    count = np.diff(first, append=len(rows))
+    margin_s = np.where(count > 1, step_s / 2, 0)
+    start, end = rows.time[first] - margin_s, rows.time[first + count - 1] + margin_s
+    sequence = rows["sequence"][first] if "sequence" in rows.columns else None
+    return stretches(rows.who[first], start, end, rows[target][first], count, sequence)
+
+
+@dataclass
+class Labels:
+    """For each label group, stretches sorted by recording and start. Each also names its `animal`."""
+
+    groups: dict[Target, Rows]
+
+    @classmethod
+    def gather(cls, parts: Sequence[tuple[Target, Rows]]) -> Self:
+        joined = {target: Rows.concat(rows for each, rows in parts if each == target) for target in TARGETS}
+        return cls(
+            {
+                target: rows.take(np.argsort(runs.key(rows.who, rows.time), kind="stable"))
+                for target, rows in joined.items()
+                if len(rows)
+            }
+        )
+
+    def renamed(self, classes: dict[str, str]) -> Self:
+        names = {old.lower(): new.lower() for old, new in classes.items()}
+        groups = {}
+        for target, rows in self.groups.items():
+            label = np.array([names.get(each, each) for each in rows["label"]], object)
+            groups[target] = replace(rows, columns=rows.columns | {"label": label})
+        return replace(self, groups=groups)
+
+    def near(self, rows: Rows, before_s: float, after_s: float) -> Array:
+        """Whether any label lies within this long of each row."""
+        near = np.zeros(len(rows), bool)
+        for labels in self.groups.values():
+            reach = np.maximum.accumulate(np.append(0, runs.key(labels.who, labels["end"])))
+            begun = np.searchsorted(
+                runs.key(labels.who, labels.time), runs.key(rows.who, rows.time + after_s)
+            )
+            near |= reach[begun] >= runs.key(rows.who, rows.time - before_s)
+        return near
+
+
+def vote(labels: Rows, ends: Rows, length_s: float, observed_s: Array, samples: Array) -> tuple[Array, Array]:
+    """Each window's most frequent label, as an index into `labels` or -1, and which labels touch a window.
+
+    Windows are sorted, and timed at their end. One that is less than half labelled takes no label, unless
+    a single moment falls in it.
+    """
+    keys = runs.key(ends.who, ends.time)
+    moment = labels["end"] == labels.time
+    first = np.searchsorted(keys, runs.key(labels.who, labels.time), "right")
+    stop = np.searchsorted(keys, runs.key(labels.who, labels["end"] + length_s) + moment)
+    label, nth = runs.expand((stop - first).clip(0))
+    window, start, end = first[label] + nth, labels.time[label], labels["end"][label]
+    seconds = np.minimum(end, ends.time[window]) - np.maximum(start, ends.time[window] - length_s)
+    rows = labels["rows"][label] * np.where(moment[label], 1, seconds / (end - start).clip(1e-9))
+    share = np.fmax(seconds / observed_s[window], rows / samples[window]) + moment[label]
+    votes = np.where(rows > 0, rows, seconds)
+
+    names, code = np.unique(labels["label"], return_inverse=True)
+    ballot, cast = np.unique(window * len(names) + code[label], return_inverse=True)
+    tally = np.bincount(cast, votes, len(ballot))[cast]
+    order = np.lexsort((-tally.round(6), window))
+    best = order[runs.starts(window[order])]
+    winner = np.full(len(ends), -1)
+    winner[window[best]] = label[best]
+    winner[np.bincount(window, share, len(ends)) < LEAST_SHARE] = -1
+    return winner, stop > first

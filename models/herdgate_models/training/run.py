@@ -1,0 +1,145 @@
+"""Training from end to end: score each head's models, choose one, fit it to everything and export it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from herdgate.bundles.bundle import Bundle
+from herdgate.bundles.manifest import Manifest
+from herdgate.features.gps import ABOUT_STEP
+from herdgate_bridge.errors import InputError
+from herdgate_models.parallel import Workers
+from herdgate_models.training import insights
+from herdgate_models.training.automatic import automatic_recipe
+from herdgate_models.training.classes import unfed
+from herdgate_models.training.classifiers import CLASSIFIERS
+from herdgate_models.training.examples import gather
+from herdgate_models.training.export import export, pack
+from herdgate_models.training.extraction import feature_names
+from herdgate_models.training.fitting import fit
+from herdgate_models.training.labels import TARGETS
+from herdgate_models.training.library import Library, OneClassError, UnlearnableError
+from herdgate_models.training.recipe import TrainingRecipe, overridden
+from herdgate_models.training.scores import FIGURES_VERSION, Figures
+from herdgate_models.training.trials import Trial, score_head
+from herdgate_models.training.validation import Validation
+
+LEFT_OUT = {
+    "animal": "animals left out",
+    "sequence": "sequences left out (the same animals may be in training)",
+    "blocks": "blocks of time from the animals it was trained on; expect less on a new animal",
+}
+
+
+@dataclass
+class Training:
+    bundle: Bundle | None
+    figures: Figures
+
+
+def train(
+    library: Library,
+    recipe: TrainingRecipe | None = None,
+    *,
+    exported: bool = True,
+    explained: bool = False,
+    workers: Workers | None = None,
+) -> Training:
+    """Score a recipe's heads and, if `exported`, build their bundle. Without a recipe, one is picked.
+
+    If `explained`, the figures also get importance, mutual information and example timelines.
+    """
+    recipe, workers = recipe or automatic_recipe(library), workers or Workers()
+    notes: list[str] = []
+    trials = list(_trials(library, recipe, notes))  # bad data is refused before anything is fitted
+    if exported:
+        _require_runnable(trials, recipe)
+    heads = [score_head(trial, trials[:nth], library, workers) for nth, trial in enumerate(trials)]
+    if explained:
+        for trial, head in zip(trials, heads, strict=True):
+            head |= insights.explain(trial, library, workers)
+    name = recipe.name or "model"
+    figures = {
+        "format": FIGURES_VERSION,
+        "name": name,
+        "scored_on": LEFT_OUT[recipe.split],
+        "split": recipe.split,
+    }
+    figures |= {"features": msgspec.to_builtins(recipe.features), "heads": heads, "notes": notes}
+    if not exported:
+        return Training(None, figures)
+
+    parts = []
+    for trial in trials:
+        examples = trial.validation.examples
+        fitted, _ = fit(examples, trial.chosen, np.ones(len(examples.x), bool), recipe.seed)
+        parts.append(export(trial.plan, examples, fitted))
+    scores = {head["name"]: _brief(head, LEFT_OUT[recipe.split]) for head in heads}
+    bundle, costs = pack(Manifest(name, recipe.features, (), scores, about=recipe.about), parts)
+    for head in heads:
+        head["export"] = costs[head["name"]]
+    notes += unfed(bundle.manifest)
+    return Training(bundle, figures | {"bundle": {"id": bundle.id, "bytes": len(bundle.data)}})
+
+
+def _trials(library: Library, recipe: TrainingRecipe, notes: list[str]) -> Iterator[Trial]:
+    """The heads that the data can teach: behavior first, since posture depends on it."""
+    seen, faults = set(), []
+    for target in TARGETS:
+        for plan in recipe.head:
+            datasets = [library.dataset(data) for data in plan.data or (library.given,)]
+            datasets[0].require_labels()
+            labelled = any(target in each.labels.groups | each.teaching.groups for each in datasets)
+            if plan.target == target and not labelled and not plan.optional:
+                raise InputError(f"{datasets[0].name}: no {target} labels; add a column {target}")
+            if plan.target not in (None, target) or not labelled:
+                continue
+            plan = plan.but(target=target)
+            features = overridden(recipe.features, plan.features)
+            own = [model for model in plan.model + plan.compare if not model.features]
+            try:
+                examples = gather(library, recipe, plan, features, own)
+            except UnlearnableError as fault:
+                if not (plan.optional or isinstance(fault, OneClassError)):
+                    raise
+                faults.append(fault)
+                notes.append(f"No head {plan.title}: {fault}")
+                continue
+            twin = target, plan.source, tuple(examples.names)
+            if not (plan.optional and twin in seen):
+                seen.add(twin)
+                yield Trial(recipe, plan, features, Validation(examples, recipe, plan.scored_as))
+    if not seen:
+        raise faults[0] if faults else InputError("the data has no labels for any head of the recipe")
+
+
+def _require_runnable(trials: list[Trial], recipe: TrainingRecipe) -> None:
+    if twice := [name for name, count in Counter(trial.plan.title for trial in trials).items() if count > 1]:
+        raise InputError(f"two heads are called {twice[0]}; give each a `name`")
+    for trial in trials:
+        examples = trial.validation.examples
+        computed = feature_names(recipe.features, trial.plan.source) + ABOUT_STEP
+        for model in trial.plan.model:
+            if CLASSIFIERS[model.classifier].sequential:
+                raise InputError(f"{model.classifier} cannot run on a gateway; leave out --out to score it")
+            if missing := {examples.names[column] for column in examples.columns[model.title]} - set(
+                computed
+            ):
+                raise InputError(
+                    f"{trial.plan.title} needs {min(missing)}, which [features] does not give; add its set"
+                )
+
+
+def _brief(head: Figures, scored_on: str) -> Figures:
+    """What a bundle keeps of a head's figures."""
+    pooled = {name: round(value, 4) for name, value in head["scores"]["pooled"].items()}
+    groups = len(head["scores"]["by_group"])
+    return pooled | {
+        "model": head["chosen"],
+        "scored_on": scored_on,
+        "rows": head["scores"]["rows"],
+        "groups": groups,
+    }

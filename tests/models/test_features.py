@@ -1,0 +1,68 @@
+import io
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from herdgate.features.extractor import Extractor
+from herdgate.herd import Herd
+from herdgate.playback import Playback
+from herdgate.simulation import Simulator
+from herdgate_models.training import Library, automatic_recipe, feature_table, recordings
+from herdgate_models.training.extraction import feature_names
+from herdgate_models.training.recipe import overridden
+from support.herds import START, command, cow, herd, saved, unix
+
+
+def as_the_agent(paths, features, source):
+    animals, parts = Herd(), []
+    extractor = Extractor(animals, features, every_step=True)
+    for now, batch in Playback().arrivals(paths):
+        for readings in sorted(batch, key=lambda each: each.kind != "fix"):
+            parts += extractor.feed(animals.admit(readings, now), now)
+    pieces = [each.windows if source == "imu" else each.steps for each in [*parts, *extractor.finish()]]
+    return [
+        {"time": rows.time, "animal": np.array(animals.names)[rows.who]} | rows.columns for rows in pieces
+    ]
+
+
+@pytest.mark.parametrize(("source", "mixed"), [("imu", None), ("imu", "both"), ("gnss", None)])
+@pytest.mark.parametrize("kind", ["tables", "capture"])
+def test_training_gets_the_features_that_the_agent_gets(tmp_path, monkeypatch, kind, source, mixed):
+    monkeypatch.setattr(recordings, "BATCH_ROWS", 5000)
+    monkeypatch.setattr(recordings, "IN_MEMORY_BYTES", 1000)
+    if kind == "capture":
+        paths = [tmp_path / "herd.frames"]
+        paths[0].write_bytes(Simulator(2, rate_hz=10, fix_period_s=10).frames(4000))
+    else:
+        table = herd(2, rate_hz=5, bout_s=500, fix_period_s=20)
+        table = table[~table.time.between(START + 1000, START + 1033)]
+        late = table.time >= START + 2222
+        paths = [saved(table[late], tmp_path / "a.csv"), saved(table[~late], tmp_path / "b.csv")]
+    library = Library(paths)
+    features = overridden(automatic_recipe(library, mixed).features, {"imu": {"shifts": 1}})
+    ours, agents = (
+        pd.concat(map(pd.DataFrame, pieces))
+        .set_index(["animal", "time"])
+        .sort_index()[list(feature_names(features, source))]
+        .dropna(how="all")
+        for pieces in (feature_table(library, features, source), as_the_agent(paths, features, source))
+    )
+    assert len(ours) > 40
+    assert ours.index.tolist() == agents.index.tolist()
+    np.testing.assert_allclose(ours, agents, rtol=1e-4, atol=1e-4)
+
+
+def test_csv_and_parquet_hold_the_moments_and_labels(tmp_path):
+    table = cow(1, rounds=1)
+    arguments = ["features", saved(table, tmp_path / "cow.csv"), "--recipe", "imu-paper", "--window", 60]
+    printed = pd.read_csv(io.StringIO(command(*arguments).stdout))
+    windows = table.groupby(table.time // 60)
+    assert unix(printed.time).tolist() == [START + 60 * n for n in range(1, 11)]
+    assert printed.behavior.tolist() == windows.behavior.first().tolist()
+    np.testing.assert_allclose(printed.gx_std, windows.gx.std(), rtol=1e-4)
+    np.testing.assert_allclose(printed["ax_mean@1"][1:], windows.ax.mean()[:-1], atol=1e-5)
+    command(*arguments, "--out", tmp_path / "features.parquet")
+    stored = duckdb.read_parquet(str(tmp_path / "features.parquet")).select("gx_std").fetchnumpy()
+    np.testing.assert_allclose(stored["gx_std"], printed.gx_std, rtol=1e-4)

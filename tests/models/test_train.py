@@ -1,0 +1,239 @@
+import json
+
+import numpy as np
+import pytest
+
+from herdgate.bundles.bundle import Bundle
+from herdgate_models.training.classifiers import CLASSIFIERS
+from support.browser import open_page
+from support.herds import BOUT_S, START, command, cow, herd, intervals, published, saved, tracks, unix
+
+QUICK = ("--classifier", "logistic")
+
+
+def trained(folder, table, *flags):
+    bundle, figures = folder / "farm.bundle", folder / "figures.json"
+    output = command("train", saved(table, folder / "herd.csv"), "--out", bundle, "--json", figures, *flags)
+    return bundle, json.loads(figures.read_text()), output.stdout
+
+
+def agreement(states, table, column):
+    observed = table.set_index(table.time.round(3))[column]
+    return np.mean(states[column].to_numpy() == observed.reindex(unix(states.time) - 1).to_numpy())
+
+
+def test_plain_training_gives_behavior_posture_and_lying_bouts_for_a_new_cow(tmp_path):
+    bundle = tmp_path / "farm.bundle"
+    command("train", saved(herd(), tmp_path / "herd.csv"), "--out", bundle)
+    new = cow(9, rounds=3)
+    recording = saved(new.drop(columns=["behavior", "posture"]), tmp_path / "new.csv")
+    states = published("state", recording, "--model", bundle)
+    assert agreement(states, new, "behavior") > 0.85
+    assert agreement(states, new, "posture") > 0.85
+    totals = published("activity", recording, "--model", bundle)
+    assert totals.lying_bouts.sum() == 3
+    assert totals.lying_min.sum() == pytest.approx(12, abs=1.5)
+
+    without_gyroscope = saved(new[["time", "animal", "ax", "ay", "az"]], tmp_path / "plain.csv")
+    assert agreement(published("state", without_gyroscope, "--model", bundle), new, "behavior") > 0.85
+
+
+@pytest.mark.parametrize("table", [herd(rate_hz=0.2, bout_s=1200), tracks()], ids=["sparse", "position"])
+def test_plain_training_suits_slow_collars(tmp_path, table):
+    bundle = tmp_path / "farm.bundle"
+    command("train", saved(table[table.animal != "cow3"], tmp_path / "herd.csv"), "--out", bundle)
+    new = table[table.animal == "cow3"]
+    states = published("state", saved(new, tmp_path / "new.csv"), "--model", bundle).dropna(subset="behavior")
+    observed = new.behavior.to_numpy()[np.searchsorted(new.time, unix(states.time)) - 1]
+    assert len(states) > 80
+    assert np.mean(states.behavior == observed) > 0.7
+
+
+def test_own_classes_are_published_and_what_they_cannot_feed_is_told(tmp_path):
+    table = herd().drop(columns="posture").replace({"grazing": "Am Trog", "ruminating": "licking"})
+    bundle, _, output = trained(tmp_path, table, *QUICK, "--counts", "am trog=grazing")
+    assert "no total: licking" in output
+    assert "ruminating_min, lying_min, lying_bouts" in output
+    assert "Alert rule health" in output
+    recording = saved(cow(9), tmp_path / "new.csv")
+    assert {"am trog", "licking"} < set(published("state", recording, "--model", bundle).behavior)
+    totals = published("activity", recording, "--model", bundle)
+    assert totals.grazing_min.sum() == pytest.approx(4, abs=0.5)
+    assert totals.ruminating_min.isna().all()
+
+
+def test_a_mixed_head_uses_past_fixes_and_gives_way_without_them(tmp_path):
+    how = {"rate_hz": 5, "bout_s": 600, "rounds": 1, "fix_period_s": 20}
+    bundle, _, _ = trained(tmp_path, herd(2, **how), *QUICK, "--source", "both", "--target", "behavior")
+    first, *others = Bundle.load(bundle).manifest.heads
+    assert any("backward" in name for name in first.features)
+    assert not any("forward" in name for name in first.features)
+    assert {head.source for head in others} == {"imu", "gnss"}
+    new = cow(9, **how)
+    mixed = published("state", saved(new, tmp_path / "new.csv"), "--model", bundle)
+    alone = published(
+        "state", saved(new.drop(columns=["lat", "lon"]), tmp_path / "imu.csv"), "--model", bundle
+    )
+    assert min(agreement(each[each.source == "imu"], new, "behavior") for each in (mixed, alone)) > 0.85
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("classifier", sorted(set(CLASSIFIERS) - {"random-walk"}))
+def test_every_classifier_exports_and_runs_in_the_agent(tmp_path, classifier, classes):
+    table = herd(2, rate_hz=2, rounds=1).drop(columns="posture")
+    if classes == 2:
+        table = table.replace({"walking": "grazing", "ruminating": "resting"})
+    recipe, bundle = tmp_path / "recipe.toml", tmp_path / "farm.bundle"
+    settings = {"n_estimators": 5} if classifier.endswith(("forest", "trees", "gradient-boosting")) else {}
+    settings = ", ".join(f"{key} = {value}" for key, value in settings.items())
+    recipe.write_text(
+        f'features.imu.sets = ["moments"]\n[[head]]\nmodel = [{{classifier = "{classifier}", settings = {{{settings}}}}}]'
+    )
+    command("train", saved(table, tmp_path / "herd.csv"), "--recipe", recipe, "--out", bundle)
+    own = table[table.animal == "cow1"]
+    right = agreement(
+        published("state", saved(own, tmp_path / "own.csv"), "--model", bundle), own, "behavior"
+    )
+    assert right < 0.7 if classifier in ("baseline", "null") else right > 0.8
+
+
+def test_the_score_is_that_of_replaying_each_animal_left_out(tmp_path):
+    table = herd(2, rate_hz=2).copy()
+    table[["ax", "ay", "az"]] += np.random.default_rng(0).normal(0, 0.2, (len(table), 3))
+    table = table.drop(columns=["gx", "gy", "gz"])
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text(
+        'features.imu.sets = ["moments"]\n[[head]]\nmodel = [{classifier = "logistic", smooth = true}]'
+    )
+    one, bundle = saved(table[table.animal == "cow1"], tmp_path / "one.csv"), tmp_path / "one.bundle"
+    _, figures, _ = trained(tmp_path, table, "--recipe", recipe)
+    command("train", one, "--recipe", recipe, "--split", "blocks", "--out", bundle)
+    other = table[table.animal == "cow2"]
+    states = published("state", saved(other, tmp_path / "other.csv"), "--model", bundle)
+    command("evaluate", tmp_path / "other.csv", "--model", bundle, "--json", tmp_path / "other.json")
+    evaluated = json.loads((tmp_path / "other.json").read_text())["heads"]
+    for head, again in zip(figures["heads"], evaluated, strict=True):
+        accuracy = head["scores"]["by_group"]["cow2"]["accuracy"]
+        assert 0.4 < accuracy < 1
+        assert agreement(states, other, head["target"]) == pytest.approx(accuracy)
+        assert again["scores"]["pooled"]["accuracy"] == pytest.approx(accuracy)
+
+
+def test_the_same_data_gives_the_same_bundle(tmp_path):
+    table = saved(herd(2, rounds=1), tmp_path / "herd.csv")
+    for folder in "ab":
+        command("train", table, "--out", tmp_path / folder / "farm.bundle", *QUICK)
+    assert (tmp_path / "a/farm.bundle").read_bytes() == (tmp_path / "b/farm.bundle").read_bytes()
+
+
+def test_the_imu_paper_with_sweeps_and_its_report(tmp_path):
+    table = herd(rate_hz=0.1, bout_s=1200).drop(columns="posture").replace("walking", "<b>walking</b>")
+    flags = [
+        "--recipe",
+        "imu-paper",
+        *QUICK,
+        "--classifier",
+        "baseline",
+        "--report",
+        tmp_path / "report.html",
+    ]
+    bundle, figures, _ = trained(tmp_path, table, *flags, "--sweep", "window_s=60,240", "--sweep", "shifts=0")
+    head = figures["heads"][0]
+    assert (head["chosen"], head["chosen_in_folds"]) == ("logistic", {"logistic": 3})
+    assert len(Bundle.load(bundle).manifest.heads[0].features) == 6 * 2 * 11
+    swept = [
+        (each["feature_count"], each["scores"]["rows"])
+        for each in head["sweeps"]
+        if each["name"] == "logistic"
+    ]
+    assert swept == [(132, 600), (132, 150), (12, 300)]
+    assert head["mutual_information"]["gx_std"] > 5 * head["mutual_information"]["gx_skew"]
+    page = open_page(tmp_path / "report.html")
+    assert "Size and speed" in page.headings
+    assert "b" not in page.tags
+    assert "Mutual information" in page.text
+
+
+@pytest.mark.parametrize("preset", ["gps-a", "gps-e", "gps-f", "gps-h", "gps-null"])
+def test_the_gps_paper_s_models(tmp_path, preset):
+    path = tmp_path / "figures.json"
+    command("train", saved(tracks(2), tmp_path / "tracks.csv"), "--recipe", preset, "--json", path)
+    head = json.loads(path.read_text())["heads"][0]
+    assert head["feature_count"] == {"gps-a": 2, "gps-e": 32, "gps-h": 2}.get(preset, 102)
+    accuracy = head["scores"]["pooled"]["accuracy"]
+    assert (
+        accuracy == pytest.approx(0.6**2 + 2 * 0.2**2, abs=0.08) if preset == "gps-null" else accuracy > 0.8
+    )
+    assert head["densities"]["speed_m_s"]["classes"]["walking"]["mean"] == pytest.approx(0.8, abs=0.15)
+
+
+def test_evaluate_sets_bundles_side_by_side(tmp_path):
+    table = saved(herd(2, rounds=1), tmp_path / "herd.csv")
+    for name in ("logistic", "baseline"):
+        command("train", table, "--classifier", name, "--out", tmp_path / name, "--class", "resting=idle")
+    bundles = ["--model", tmp_path / "logistic", "--against", tmp_path / "baseline", "--against", "default"]
+    outputs = ["--json", tmp_path / "figures.json", "--report", tmp_path / "report.html"]
+    command("evaluate", saved(cow(9), tmp_path / "new.csv"), *bundles, *outputs)
+    head = json.loads((tmp_path / "figures.json").read_text())["heads"][0]
+    assert head["scores"]["classes"] == ["grazing", "resting", "ruminating", "walking"]
+    ours, baseline, _ = (model["scores"]["pooled"]["accuracy"] for model in head["models"])
+    assert ours > 0.9
+    assert baseline == pytest.approx(0.4)
+    assert "logistic-" in (tmp_path / "report.html").read_text()
+
+
+def test_one_animal_can_be_scored_on_blocks_of_time(tmp_path):
+    bundle, figures, output = trained(tmp_path, cow(1), *QUICK, "--split", "blocks")
+    assert "blocks of time" in output
+    assert len(figures["heads"][0]["scores"]["by_group"]) == 5
+    assert all("blocks of time" in each["scored_on"] for each in Bundle.load(bundle).manifest.scores.values())
+
+
+def test_a_label_group_with_one_class_does_not_stop_the_other(tmp_path):
+    _, figures, output = trained(tmp_path, herd(2, rounds=1).assign(posture="standing"), *QUICK)
+    assert {head["target"] for head in figures["heads"]} == {"behavior"}
+    assert "every posture label is 'standing'" in output
+
+
+SMALL = herd(2, rounds=1)
+BARE = SMALL.drop(columns=["behavior", "posture"])
+NOTES = intervals(SMALL)
+RARE = SMALL.assign(behavior=SMALL.behavior.mask(SMALL.time < START + 1, "drinking"))
+
+
+@pytest.mark.parametrize(
+    ("table", "notes", "flags", "told"),
+    [
+        (cow(1), None, [], "--split blocks"),
+        (BARE, None, [], "no labels"),
+        (BARE, NOTES.assign(start=NOTES.start + 86400, end=NOTES.end + 86400), [], "overlap no data"),
+        (BARE, NOTES.assign(animal="daisy"), [], "overlap no data: they are of daisy"),
+        (BARE, NOTES.assign(end=NOTES.start - BOUT_S), [], "line 2: this label ends before"),
+        (SMALL.assign(ax=SMALL.ax * 9.81, ay=SMALL.ay * 9.81, az=SMALL.az * 9.81), None, [], "m/s²"),
+        (RARE, None, [], "'drinking' has 0"),
+        (SMALL.assign(behavior="grazing", posture="standing"), None, [], "two classes"),
+        (SMALL, None, ["--window", "0.01"], "window_s"),
+        (SMALL, None, ["--recipe", "nonesuch"], "gps-h"),
+        (SMALL, None, ["--sweep", "color=1"], "color"),
+        (SMALL, None, ["--source", "gnss"], "no gnss readings"),
+        (SMALL[::100], None, ["--window", "5"], "longer --window"),
+        (tracks(2), None, ["--recipe", "gps-h"], "cannot run on a gateway"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_bundle(tmp_path, table, notes, flags, told):
+    labels = [] if notes is None else ["--labels", saved(notes, tmp_path / "notes.csv")]
+    bundle = tmp_path / "farm.bundle"
+    result = command("train", saved(table, tmp_path / "herd.csv"), *labels, *flags, "--out", bundle, status=2)
+    assert len(result.stderr.splitlines()) == 1
+    assert told in result.stderr
+    assert not bundle.exists()
+
+
+def test_a_rare_class_can_be_left_out(tmp_path):
+    _, figures, _ = trained(tmp_path, RARE, *QUICK, "--ignore", "Drinking")
+    assert "drinking" not in figures["heads"][0]["classes"]
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    table = saved(SMALL, tmp_path / "herd.csv")
+    assert "overwritten" in command("features", table, "--out", table, status=2).stderr
