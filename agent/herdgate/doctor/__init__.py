@@ -1,0 +1,1 @@
+"""The checks of `herdgate doctor`. Each gives findings, and changes nothing."""

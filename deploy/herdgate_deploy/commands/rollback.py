@@ -1,0 +1,14 @@
+"""`herdgate rollback`."""
+
+from typing import Any
+
+import click
+
+from herdgate_deploy.commands.ordering import give_order, ordering
+
+
+@click.command()
+@ordering
+def command(**options: Any) -> None:
+    """Undo the last push on the farm's gateways. Exits 0 only if each has done so."""
+    give_order(None, **options)

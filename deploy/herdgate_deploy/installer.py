@@ -1,0 +1,118 @@
+"""Installing a built release as the systemd service, and removing it.
+
+Releases lie side by side in /opt/herdgate/releases, and the link `current` names the one that runs. An
+upgrade moves the link and restarts; if the new release does not come up, the link and the unit go back.
+"""
+
+import os
+import pwd
+import shutil
+import subprocess
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from herdgate.config import load_config
+from herdgate.durable import write_durably
+from herdgate.installed import INSTALLED_CONFIG, USER
+from herdgate_bridge.errors import InputError
+from herdgate_deploy.first_config import Wishes
+
+HOME = Path("/opt/herdgate")
+RELEASES, CURRENT = HOME / "releases", HOME / "current"
+LINK = Path("/usr/local/bin/herdgate")
+UNIT = Path("/etc/systemd/system/herdgate.service")
+QUEUES = Path("/etc/mosquitto/conf.d/herdgate-queues.conf")
+FILES = files("herdgate_deploy") / "files"
+
+
+def install(release: Path, wishes: Wishes) -> None:
+    _add_user()
+    _configure(wishes)
+    config = load_config(INSTALLED_CONFIG)
+    if config.mqtt.address in (("127.0.0.1", 1883), ("localhost", 1883)):
+        _provide_broker()
+    before = (CURRENT.readlink(), UNIT.read_bytes()) if CURRENT.exists() and UNIT.exists() else None
+    try:
+        _start(release, (FILES / "herdgate.service").read_bytes())
+    except click.ClickException:
+        subprocess.run(["journalctl", "--unit", "herdgate", "--lines", "10", "--no-pager"], check=False)
+        if before is None:
+            raise
+        _start(*before)
+        raise click.ClickException("the new release did not start, so the old one runs again") from None
+    for old in set(RELEASES.iterdir()) - {release}:
+        shutil.rmtree(old)
+
+
+def uninstall() -> None:
+    """The user stays, because it owns the data."""
+    if UNIT.exists():
+        _run("systemctl", "disable", "--now", "--quiet", "herdgate")
+        UNIT.unlink()
+        _run("systemctl", "daemon-reload")
+    if LINK.is_symlink() and LINK.readlink().is_relative_to(HOME):
+        LINK.unlink()
+    QUEUES.unlink(missing_ok=True)
+    if HOME.exists():
+        shutil.rmtree(HOME)
+
+
+def _add_user() -> None:
+    try:
+        pwd.getpwnam(USER)
+    except KeyError:
+        account = "--system", "--user-group", "--groups", "dialout", "--shell", "/usr/sbin/nologin"
+        _run("useradd", *account, "--home-dir", "/var/lib/herdgate", USER)
+
+
+def _configure(wishes: Wishes) -> None:
+    folder = INSTALLED_CONFIG.parent
+    if INSTALLED_CONFIG.exists():
+        if unmet := wishes.unmet_by(load_config(INSTALLED_CONFIG)):
+            raise InputError(
+                f"{INSTALLED_CONFIG}: it exists and is kept, so {unmet} cannot apply; edit the file instead"
+            )
+        return
+    contents = wishes.files()
+    folder.mkdir(exist_ok=True)
+    for name, (content, mode) in contents.items():
+        write_durably(folder / name, content, mode)
+        shutil.chown(folder / name, "root", USER)
+
+
+def _provide_broker() -> None:
+    """A mosquitto that was there before keeps its own settings."""
+    if Path("/usr/sbin/mosquitto").exists():
+        return
+    click.echo("Installing mosquitto")
+    QUEUES.parent.mkdir(parents=True, exist_ok=True)
+    write_durably(QUEUES, (FILES / "queues.conf").read_bytes())
+    _run("apt-get", "update", "-qq")
+    _run("apt-get", "-o", "DPkg::Lock::Timeout=300", "install", "-y", "-qq", "mosquitto", "mosquitto-clients")
+    _run("systemctl", "enable", "--now", "--quiet", "mosquitto")
+
+
+def _start(release: Path, unit: bytes) -> None:
+    _point(CURRENT, release)
+    _point(LINK, CURRENT / "bin" / "herdgate")
+    write_durably(UNIT, unit)
+    _run("systemctl", "daemon-reload")
+    _run("systemctl", "enable", "--quiet", "herdgate")
+    _run("systemctl", "restart", "herdgate")  # returns once the service says that it is ready
+    os.sync()
+
+
+def _point(link: Path, target: Path) -> None:
+    new = link.with_name(f".{link.name}.new")
+    new.unlink(missing_ok=True)
+    new.symlink_to(target)
+    new.replace(link)
+
+
+def _run(*command: str) -> None:
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise click.ClickException(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
