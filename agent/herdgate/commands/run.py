@@ -1,0 +1,34 @@
+"""`herdgate run`."""
+
+import signal
+from functools import partial
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "--config",
+    "config_path",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    required=True,
+    help="The gateway's configuration.",
+)
+def command(config_path: Path) -> None:
+    """Read the collars and publish to the broker, until stopped. SIGHUP reloads the configuration."""
+    # Signals are held until there is a service to take them, since loading it is slow on a Pi.
+    signals = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+    signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+
+    from herdgate.config import load_config
+    from herdgate.service.loop import Service
+    from herdgate.service.systemd import log_to_stderr
+
+    log_to_stderr()
+    service = Service(load_config(config_path))
+    signal.signal(signal.SIGTERM, lambda *_: service.stop())
+    signal.signal(signal.SIGINT, lambda *_: service.stop())
+    signal.signal(signal.SIGHUP, lambda *_: service.reload(partial(load_config, config_path)))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, signals)
+    service.run()

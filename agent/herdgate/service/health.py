@@ -1,0 +1,107 @@
+"""What the gateway says of itself: `health`, and the alert that its disk is in trouble."""
+
+import logging
+import resource
+import shutil
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from herdgate.messages import Message, Topics, iso_time
+from herdgate.service.agent import Agent
+from herdgate.service.intake import Intake
+from herdgate.service.session import Session
+from herdgate.store.store import Store
+
+HEALTH_S = 60
+CALM_S = 600  # a storage alert clears after this long without trouble, so a nearly full disk raises only one
+
+log = logging.getLogger(__name__)
+
+
+class Health:
+    def __init__(self) -> None:
+        self._began = self._told_at = time.monotonic()
+        self._totals: dict[object, float] = {"cpu": time.process_time()}
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() - self._told_at >= HEALTH_S
+
+    def fields(self, agent: Agent, intake: Intake, store: Store, session: Session) -> dict[str, Any]:
+        """Rates are since the last call, and counts since the start."""
+        moment, before, self._totals = time.monotonic(), self._totals, {}
+        span_s, self._told_at = max(moment - self._told_at, 1), moment
+
+        def rate(name: object, total: float) -> float:
+            self._totals[name] = total
+            return max(total - before.get(name, 0), 0) / span_s
+
+        herd, ports = agent.pipeline.herd, intake.ports()
+        for port in ports:
+            port["bytes_per_s"] = round(rate(("port", port["port"]), port["counts"]["bytes"]), 1)
+        counts: Counter[str] = herd.counts + store.outbox.counts + intake.recorder.counts
+        fields = {
+            "uptime_s": round(moment - self._began),
+            "memory_mb": round(_resident_bytes() / 1e6, 1),
+            "cpu_percent": round(100 * rate("cpu", time.process_time()), 1),
+            "animals": len(herd.slots),
+            "readings_per_s": round(rate("readings", intake.readings), 1),
+            "messages_per_s": round(rate("published", counts["published"]), 1),
+            "backlog": len(store.outbox),
+            "backlog_mb": round(store.outbox.stored_mb, 1),
+            "disk_free_mb": round(_free_bytes(agent.config.state_dir) / 1e6),
+            "mqtt_version": session.connection.version if session.connection else None,
+            "model": agent.pipeline.bundle.id,
+            "store": store.failure or "ok",
+            "last_refusal": session.last_refusal,
+            "ports": ports,
+            "counts": dict(counts),
+        }
+        for extension in agent.extensions:
+            fields |= extension.health()
+        return fields
+
+
+class StorageAlert:
+    def __init__(self, onset: float | None) -> None:
+        self.onset = onset  # of the open episode
+        self._troubled_at = time.monotonic()
+        self._told: set[str] = set()
+
+    def check(self, store: Store, topics: Topics, now: float) -> list[Message]:
+        troubles = [database.troubles.pop(0) for database in store.databases if database.troubles]
+        if store.failure:
+            troubles.append(f"{store.failure}; publishing goes on, but nothing would outlast a restart")
+        if troubles:
+            self._troubled_at = time.monotonic()
+            for trouble in set(troubles) - self._told:
+                log.error("%s", trouble)
+            self._told = set(troubles)
+            if self.onset is None:
+                self.onset = now
+                return [_alert(topics, now, now, "raised", "; ".join(troubles))]
+        elif self.onset is not None and time.monotonic() - self._troubled_at > CALM_S:
+            onset, self.onset, self._told = self.onset, None, set()
+            return [_alert(topics, now, onset, "cleared", "the gateway's storage is working")]
+        return []
+
+
+def _alert(topics: Topics, now: float, onset: float, status: str, reason: str) -> Message:
+    fields: dict[str, Any] = {"kind": "device", "fault": "storage", "status": status, "severity": "critical"}
+    fields |= {"episode": f"device/storage/{iso_time(onset)}", "onset": iso_time(onset), "reason": reason}
+    return topics.gateway("alert", now, fields | {"subject": None, "figures": {}})
+
+
+def _resident_bytes() -> int:
+    with suppress(OSError):
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # macOS has no /proc, and counts this in bytes
+
+
+def _free_bytes(folder: Path) -> int:
+    with suppress(OSError):
+        return shutil.disk_usage(folder).free
+    return 0

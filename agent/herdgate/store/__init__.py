@@ -1,0 +1,1 @@
+"""What the gateway keeps on disk: the outbox, the snapshot of its state, and the history."""

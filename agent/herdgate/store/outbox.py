@@ -1,0 +1,243 @@
+"""Messages from when they are made until the broker has them. Most never touch the disk.
+
+Invariants:
+- A topic keeps to one lane, and a lane is first in, first out: its page, then its rows, then `waiting`.
+- A page's rows are deleted before the next page is sent, and a page that may be a repeat retains only each
+  topic's last message. So an old message never replaces a newer retained one.
+"""
+
+import math
+import sqlite3
+import time
+import zlib
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from msgspec import Struct, json, msgpack
+
+from herdgate.messages import Message
+from herdgate.store.database import Database, StoreError
+
+SCHEMA = """
+CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, lane INT, count INT, size INT, parcels BLOB);
+CREATE INDEX outbox_by_lane ON outbox (lane, id, count, size)
+"""
+LANE_NAMES = (
+    "alerts",
+    "gateway_messages",
+    "totals",
+    "routine_messages",
+)  # sent first to last, dropped last to first
+ALERTS, GATEWAY, TOTALS, ROUTINE = range(4)
+LANES = {"alert": ALERTS, "verdict": ALERTS}
+LANES |= dict.fromkeys(("alerts", "attention", "health", "model"), GATEWAY)
+LANES |= dict.fromkeys(("state", "position", "movement", "device"), ROUTINE)
+GRACE_S = 2  # a message that is unacknowledged for this long is stored
+PAGE = 1000
+MOST_IN_MEMORY = 50_000  # for each lane, while the disk fails
+THINNED_BYTES = 200_000  # of rows at a time, which is a short pause
+
+
+class Parcel(Struct, array_like=True, eq=False, gc=False):
+    topic: str
+    payload: bytes
+    retain: bool
+    lane: int
+
+
+class Lane:
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.page: dict[Parcel, None] = {}  # being sent, and not yet acknowledged
+        self.unsent: deque[Parcel] = deque()  # of the page
+        self.waiting: deque[Parcel] = deque()
+        # When the oldest was made, on the monotonic clock, if it is only in memory.
+        self.page_since = self.waiting_since = math.inf
+        self.page_row = self.sent_row = self.deleted_row = 0  # how far its rows have come
+        self.stored = self.stored_bytes = 0  # in the rows after the page's
+
+    def grow(self, count: int, size: int) -> None:
+        self.stored += count
+        self.stored_bytes += size
+
+
+class Outbox:
+    def __init__(self, database: Database, budget_mb: float) -> None:
+        self.budget_mb = budget_mb
+        self.counts: Counter[str] = Counter()
+        self._database = database
+        self._lanes = [Lane(number) for number in range(len(LANE_NAMES))]
+        database.on_loss.append(self._lose_rows)
+        with suppress(StoreError), database.transaction() as connection:
+            query = "SELECT lane, sum(count), sum(size) FROM outbox GROUP BY lane"
+            for number, count, size in connection.execute(query):
+                self._lanes[number].grow(count, size)
+
+    def __len__(self) -> int:
+        return sum(len(lane.page) + lane.stored + len(lane.waiting) for lane in self._lanes)
+
+    @property
+    def stored_mb(self) -> float:
+        return sum(lane.stored_bytes for lane in self._lanes) / 1e6
+
+    def add(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            lane = self._lanes[LANES.get(message.leaf, TOTALS)]
+            if not lane.waiting:
+                lane.waiting_since = time.monotonic()
+            payload = b"" if message.payload is None else json.encode(message.payload)
+            lane.waiting.append(Parcel(message.topic, payload, message.retain, lane.number))
+        for lane in self._lanes:
+            if self._database.failure and len(lane.waiting) > MOST_IN_MEMORY:
+                oldest = [lane.waiting.popleft() for _ in range(len(lane.waiting) - MOST_IN_MEMORY * 3 // 4)]
+                spared = _newest_retained(oldest)[-MOST_IN_MEMORY // 8 :]
+                lane.waiting.extendleft(reversed(spared))
+                self._dropped(lane, len(oldest) - len(spared))
+
+    def next(self) -> Parcel | None:
+        """The parcel to send now. It stays here until it is `settled`."""
+        for lane in self._lanes:
+            if not lane.page and (lane.stored or lane.waiting):
+                self._turn_page(lane)
+            if lane.unsent:
+                return lane.unsent.popleft()
+        return None
+
+    def settle(self, parcel: Parcel) -> None:
+        """The broker has taken this parcel, or refused it for good."""
+        lane = self._lanes[parcel.lane]
+        del lane.page[parcel]
+        if not lane.page:
+            lane.page_since, lane.sent_row = math.inf, lane.page_row
+            if lane.sent_row > lane.deleted_row:
+                with suppress(StoreError), self._database.transaction() as connection:
+                    self._delete_sent(connection, lane)
+
+    def rewind(self) -> None:
+        """The connection is lost: all that is not settled will be sent again."""
+        for lane in self._lanes:
+            self._send_again(lane, list(lane.page))
+
+    def overdue(self) -> bool:
+        oldest = min(min(lane.page_since, lane.waiting_since) for lane in self._lanes)
+        return time.monotonic() - oldest > GRACE_S
+
+    def store(self, connection: sqlite3.Connection, at_once: Sequence[int] = ()) -> None:
+        """Write the lanes that are overdue, and those named."""
+        for lane in self._lanes:
+            self._delete_sent(connection, lane)
+            if (
+                lane.number in at_once
+                or time.monotonic() - min(lane.page_since, lane.waiting_since) > GRACE_S
+            ):
+                self._store(connection, lane)
+
+    def keep_to_budget(self) -> None:
+        """Drop the oldest of the least needed, but for each retained topic's newest."""
+        with suppress(StoreError):
+            for lane in reversed(self._lanes):
+                more = True
+                while more and lane.stored and self.stored_mb > self.budget_mb:
+                    with self._database.transaction() as connection:
+                        more = self._thin(connection, lane)
+
+    def _store(self, connection: sqlite3.Connection, lane: Lane) -> None:
+        row = _insert(connection, list(lane.page))[0] if lane.page_since < math.inf else lane.page_row
+        waiting = list(lane.waiting)
+        size = sum(_insert(connection, waiting[at : at + PAGE])[1] for at in range(0, len(waiting), PAGE))
+
+        def stored() -> None:
+            lane.page_row, lane.page_since, lane.waiting_since = row, math.inf, math.inf
+            lane.grow(len(waiting), size)
+            lane.waiting.clear()
+
+        self._database.then(stored)
+
+    def _turn_page(self, lane: Lane) -> None:
+        if not lane.stored:
+            lane.unsent.extend(lane.waiting.popleft() for _ in range(min(PAGE, len(lane.waiting))))
+            lane.page, lane.page_since = dict.fromkeys(lane.unsent), lane.waiting_since
+            if not lane.waiting:
+                lane.waiting_since = math.inf
+            return
+        with suppress(StoreError), self._database.transaction() as connection:
+            parcels: list[Parcel] = []
+            last, size = lane.page_row, 0
+            for last, row_size, blob in _rows(connection, lane):  # noqa: B007
+                parcels += _unpack(blob)
+                size += row_size
+                if len(parcels) >= PAGE:
+                    break
+            if not parcels:
+                raise sqlite3.DatabaseError("rows of the outbox are missing")
+            lane.page_row = last
+            lane.grow(-len(parcels), -size)
+            self._send_again(lane, parcels)
+
+    def _send_again(self, lane: Lane, parcels: list[Parcel]) -> None:
+        newest = set(_newest_retained(parcels))
+        for parcel in parcels:
+            parcel.retain = parcel in newest
+        lane.page, lane.unsent = dict.fromkeys(parcels), deque(parcels)
+
+    def _thin(self, connection: sqlite3.Connection, lane: Lane) -> bool:
+        """Make one row, of what is spared, from the lane's oldest. Returns whether there are more."""
+        wanted = min(THINNED_BYTES, 1e6 * (self.stored_mb - 0.98 * self.budget_mb))
+        parcels: list[Parcel] = []
+        rows, sizes = [], []
+        for row, size, blob in _rows(connection, lane):
+            parcels += _unpack(blob)
+            rows.append(row)
+            sizes.append(size)
+            if sum(sizes) - sizes[0] >= wanted:  # the first may be what was spared before
+                break
+        spared = _newest_retained(parcels)
+        if len(rows) < 2 and len(spared) == len(parcels):
+            return False
+        connection.execute(
+            "DELETE FROM outbox WHERE lane = ? AND id BETWEEN ? AND ?", [lane.number, rows[0], rows[-1]]
+        )
+        size = _insert(connection, spared, rows[-1])[1] if spared else 0
+        self._database.then(partial(lane.grow, len(spared) - len(parcels), size - sum(sizes)))
+        self._database.then(partial(self._dropped, lane, len(parcels) - len(spared)))
+        return True
+
+    def _delete_sent(self, connection: sqlite3.Connection, lane: Lane) -> None:
+        if lane.sent_row > lane.deleted_row:
+            connection.execute("DELETE FROM outbox WHERE lane = ? AND id <= ?", [lane.number, lane.sent_row])
+            self._database.then(partial(setattr, lane, "deleted_row", lane.sent_row))
+
+    def _dropped(self, lane: Lane, count: int) -> None:
+        if count:
+            self.counts[f"dropped_{LANE_NAMES[lane.number]}"] += count
+
+    def _lose_rows(self) -> None:
+        for lane in self._lanes:
+            self._dropped(lane, lane.stored)
+            lane.stored = lane.stored_bytes = lane.page_row = lane.sent_row = lane.deleted_row = 0
+            if lane.page:
+                lane.page_since = 0
+
+
+def _rows(connection: sqlite3.Connection, lane: Lane) -> sqlite3.Cursor:
+    query = "SELECT id, size, parcels FROM outbox WHERE lane = ? AND id > ? ORDER BY id"
+    return connection.execute(query, [lane.number, lane.page_row])
+
+
+def _insert(connection: sqlite3.Connection, parcels: list[Parcel], row: int | None = None) -> tuple[int, int]:
+    """The new row's id, and the room that it takes, with its share of a page's slack and of the index."""
+    blob = zlib.compress(msgpack.encode(parcels), 3)
+    size = len(blob) + min(len(blob) // 2, 1000) + 40
+    values = [row, parcels[0].lane, len(parcels), size, blob]
+    return connection.execute("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", values).lastrowid or 0, size
+
+
+def _unpack(blob: bytes) -> list[Parcel]:
+    return msgpack.decode(zlib.decompress(blob), type=list[Parcel])
+
+
+def _newest_retained(parcels: list[Parcel]) -> list[Parcel]:
+    newest = {parcel.topic: parcel for parcel in parcels if parcel.retain}
+    return [parcel for parcel in parcels if newest.get(parcel.topic) is parcel]
