@@ -17,6 +17,7 @@ from herdgate.bundles.classifier import Classifier, ModelError, Verdicts
 from herdgate.bundles.manifest import Origin, Target
 from herdgate.config import Config
 from herdgate.features.extractor import Extract, Extractor
+from herdgate.features.gps import FIXES_LEAD_S
 from herdgate.herd import Herd
 from herdgate.intervals import Intervals
 from herdgate.messages import Message, Topics
@@ -24,7 +25,6 @@ from herdgate.streams import Streams
 from herdgate_bridge.readings import Array, Readings, Rows
 
 PATIENCE_S = 900  # an interval waits for each of her streams that was heard this recently
-FIXES_LEAD_S = 600
 OWN_SENSOR = "imu"
 
 
