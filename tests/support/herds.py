@@ -83,23 +83,3 @@ def published(leaf, *arguments):
 
 def unix(times):
     return (pd.to_datetime(times, format="ISO8601") - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-
-
-# How strongly she is drawn to the middle, how fast she moves, and when she sets out.
-TEMPERS = {"bold": (0.5, 0.8, 2), "shy": (0.0, 0.15, 0), "slow": (0.12, 0.4, 20), "restless": (0.0, 1.6, 0)}
-
-
-def planted_trials(seed, tempers=("bold", "shy", "restless"), each=10):
-    """Forty seconds at 5 Hz in an arena 10 units wide with a stranger at 0, 0; and each trial's group."""
-    random = np.random.default_rng(seed)
-    group = np.arange(each * len(tempers)) % len(tempers)
-    pull, speed, wait_s = np.array([TEMPERS[tempers[n]] for n in group]).T * random.lognormal(
-        0, 0.1, (3, len(group))
-    )
-    time = np.arange(200) / 5
-    place, velocity, path = np.full((len(group), 2), -4.0), np.zeros((len(group), 2)), []
-    for now in time:
-        velocity = 0.8 * velocity + 0.6 * speed[:, None] * random.normal(size=place.shape)
-        place = (place + (velocity - (pull * (now > wait_s))[:, None] * place) / 5).clip(-5, 5)
-        path.append(place)
-    return [Trial(f"dog{n}", "", time, points) for n, points in enumerate(np.stack(path, axis=1))], group
