@@ -11,6 +11,7 @@ from herdgate_bridge.readings import Array
 
 MISSING = ["", "-", "--", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "\\n"]
 MISSING += ["#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!"]
+EMPTY = ["", "NA", "N/A", "n/a", "-"]
 # Spreadsheets run text that starts so. It is written behind an apostrophe, which reading takes off.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -36,7 +37,7 @@ class Decimals:
     def __init__(self, sample: Iterable[str], separator: str) -> None:
         self._shown: set[str] = set()
         self._separator = separator
-        self._learn(pl.Series(list(sample), dtype=pl.String).str.strip_chars())
+        self._learn(sample)
 
     @property
     def mark(self) -> str:
@@ -45,8 +46,7 @@ class Decimals:
     def numbers(self, cells: pl.Series, durations: bool = False) -> Array:
         """Floats, NaN where a cell is empty. With `durations`, m:ss and h:mm:ss are seconds."""
         if cells.dtype == pl.String:
-            plain = cells.cast(pl.Float64, strict=False)
-            if plain.null_count() == cells.null_count() and self.mark == ".":
+            if (plain := self._plain(cells)) is not None:
                 cells = plain
             else:
                 which, spellings = distinct(cells)
@@ -57,11 +57,21 @@ class Decimals:
         values = cells.to_numpy()
         return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
+    def _plain(self, cells: pl.Series) -> pl.Series | None:
+        """The numbers, quickly, if all of them are written in the file's own way."""
+        text = pl.first().str.strip_chars()
+        value = text
+        if self.mark == ",":
+            value = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+        value = value.cast(pl.Float64, strict=False)
+        values, sound = cells.to_frame().select(value=value, sound=value.is_not_null() | text.is_in(EMPTY))
+        return values if sound.all() else None
+
     def _spelled(self, cells: pl.Series, durations: bool) -> pl.Series:
         text = cells.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.replace("−", "-")
         text = text.str.replace_all(r"(\d)[ '’](\d{3})\b", "$1$2")
-        missing = (text.is_null() | text.is_in(MISSING)).to_numpy()
-        self._learn(text)
+        missing = text.is_in(MISSING).to_numpy()
+        self._learn(text.head(10_000))
         comma = text.str.contains(_DECIMAL[","])
         either = text.str.contains(_THOUSANDS[","]).fill_null(False)
         if self._shown == {"."}:
@@ -84,15 +94,17 @@ class Decimals:
             raise BadCell(wrong, f"{bad[:60]!r} is not a number; correct it, or leave the cell empty")
         return values
 
-    def _learn(self, text: pl.Series) -> None:
+    def _learn(self, cells: Iterable[str]) -> None:
+        lines = "\n".join(cells).lower().replace(" ", "")
         for mark in {".", ","} - self._shown:
-            if (text.str.contains(_DECIMAL[mark]) & ~text.str.contains(_THOUSANDS[mark])).any():
+            numbers = re.finditer(_DECIMAL[mark], lines, re.MULTILINE) if mark in lines else ()
+            if any(not re.match(_THOUSANDS[mark], number[0]) for number in numbers):
                 self._shown.add(mark)
 
 
 def tidy(cell: str | None) -> str:
     """A text cell as it was meant, however it was saved."""
-    text = unicodedata.normalize("NFC", cell or "").strip()
+    text = unicodedata.normalize("NFC", cell or "").replace("\xa0", " ").strip()
     if text.startswith("'") and FORMULA.match(text):
         return text[1:]
     return re.sub(r'^="(.*)"$', r"\1", text)  # how exporters keep leading zeros from Excel
@@ -100,13 +112,15 @@ def tidy(cell: str | None) -> str:
 
 def animal_name(cell: str | None) -> str:
     name = tidy(cell)
-    if re.fullmatch(r"\d[.,]\d+E\+\d\d", name):
+    if match := re.fullmatch(r"(\d)[.,](\d+)E\+(\d\d)", name):
+        if len(match[2]) == int(match[3]):
+            return match[1] + match[2]
         raise ValueError(f"a spreadsheet has rounded the animal's number to {name}; save that column as text")
     return re.sub(r"^(\d+)\.0$", r"\1", name)
 
 
 def distinct(cells: pl.Series) -> tuple[Array, pl.Series]:
     """The different cells of a text column, and which of them each row has."""
-    cells = cells.fill_null("")
+    cells = cells.fill_null("") if cells.has_nulls() else cells
     values = cells.unique(maintain_order=True)
     return cells.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.int32), values

@@ -1,6 +1,7 @@
 """A recording's cells as standard columns in standard units."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -12,15 +13,17 @@ from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOM
 from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.layout import LABELS, Layout
 from herdgate_bridge.tables.mapping import Term, find
-from herdgate_bridge.tables.names import key
+from herdgate_bridge.tables.names import key, standard_name
 from herdgate_bridge.tables.ordering import Columns, take
 from herdgate_bridge.tables.zones import second_pass
 
 MEASURES = tuple(dict.fromkeys(name for own, _ in COLUMNS.values() for name in own))
+MAIN = COLUMNS["imu"][0] + COLUMNS["fix"][0] + COLUMNS["totals"][0]
 NUMBERS = tuple(dict.fromkeys(name for own, extra in COLUMNS.values() for name in own + extra))
 WORDS = ("animal", *LABELS, "sequence", "sensor", "model")
 TOGETHER = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER, ("lat", "lon"))
 SIDES = {"lat": ("north_south", "s"), "lon": ("east_west", "w")}
+DATED = re.compile(r"\d{8}|\d[-/.]\w+[-/.]\d")
 NUMBER = re.compile(r"([-+]?[\d.,]+([eE][-+]?\d+)?)?")
 
 
@@ -32,8 +35,8 @@ class Converter:
         self._terms = terms = layout.terms()
         if "animal" in terms and self._is_no_animal(terms["animal"][0].index):
             del terms["animal"]
-        self._time = next(iter(terms.get("time") or terms.get("start") or ()), None)
         self._date = next(iter(terms.get("date", ())), None)
+        self._time = self._fullest_time()
         self._numbers = {name: terms[name] for name in NUMBERS if name in terms}
         self._numbers |= {name: self._asked_for(name) for name in extra}
         self._texts = {name: terms[name] for name in WORDS if name in terms}
@@ -152,6 +155,19 @@ class Converter:
     def _is_plain(cell: str) -> bool:
         return bool(NUMBER.fullmatch(cell)) and not re.fullmatch(r"(19|20)\d{12}|.*\..*\..*", cell)
 
+    def _fullest_time(self) -> Term | None:
+        """Where "time" is only a clock or a count, and no date goes with it, a "timestamp" may say more."""
+        layout = self._layout
+        usual = next(iter(self._terms.get("time") or self._terms.get("start") or ()), None)
+        if usual is None or self._date or "time" in layout.mapping.columns:
+            return usual
+        others = (
+            Term(at, math.nan) for at, name in enumerate(layout.header) if standard_name(name) == "time"
+        )
+        return next(
+            (term for term in (usual, *others) if DATED.search("".join(self._sample(term.index)[:1]))), usual
+        )
+
     def _is_no_animal(self, index: int) -> bool:
         """Whether the column is empty, or an "id" that numbers the rows."""
         cells = self._sample(index)
@@ -183,23 +199,32 @@ class Converter:
             absent = [name for name in names if name not in self._terms]
             if 0 < len(absent) < len(names):
                 raise self._unknown(f"column {absent[0]} to go with the rest of {', '.join(names)}", absent)
-        if not asked and self._terms.keys().isdisjoint([*MEASURES, *LABELS]):
-            raise self._unknown("readings under names that herdgate knows", [])
+        if not asked and self._terms.keys().isdisjoint(MAIN):
+            # A temperature or a label beside unknown numbers is not what the file is about.
+            minor = not self._terms.keys().isdisjoint([*MEASURES, *LABELS])
+            if not minor or sum(map(self._is_numeric, self._unused())) > 1:
+                raise self._unknown("readings under names that herdgate knows", [])
+
+    def _unused(self) -> list[int]:
+        used = {term.index for terms in self._terms.values() for term in terms}
+        return [at for at, name in enumerate(self._layout.header) if name and at not in used]
+
+    def _is_numeric(self, index: int) -> bool:
+        return all(self._is_plain(cell.strip()) for cell in self._sample(index))
 
     def _unknown(self, what: str, wanted: list[str]) -> InputError:
         """An error with a mapping to start from, on one line so that it can be pasted as it is."""
         header = self._layout.header
-        used = {term.index for terms in self._terms.values() for term in terms}
-        free = [at for at, name in enumerate(header) if name and at not in used]
-        numeric = [at for at in free if all(map(self._is_plain, self._sample(at)))]
+        free = self._unused()
+        numeric = list(filter(self._is_numeric, free))
         stamped = [at for at in free if any(re.search(r"\d[:/-]\d", cell) for cell in self._sample(at))]
         guess = {name: header[terms[0].index] for name, terms in self._terms.items()}
         if "time" in wanted:
             guess["time"] = header[stamped[0]] if stamped else "COLUMN"
-        if self._terms.keys().isdisjoint(MEASURES):
+        if self._terms.keys().isdisjoint(MAIN):
             wanted = [*wanted, *(ACCELEROMETER if len(numeric) > 2 else ["activity"])]
         spare = iter(header[at] for at in numeric)
         guess |= {name: next(spare, "COLUMN") for name in wanted if name not in guess}
         pairs = ", ".join(f"{name} = {json.dumps(own, ensure_ascii=False)}" for name, own in guess.items())
-        cure = f"Correct this mapping, save it as mine.toml and give --mapping mine.toml: columns = {{ {pairs} }}"
-        return self._layout.lacks(what, cure)
+        cure = "Correct this mapping, save it as mine.toml and give --mapping mine.toml"
+        return self._layout.lacks(what, f"{cure}: columns = {{ {pairs} }}")

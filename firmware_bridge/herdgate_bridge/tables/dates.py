@@ -4,15 +4,10 @@ import re
 from contextlib import suppress
 from datetime import date, timedelta
 
-MONTHS = {
-    name: number
-    for number, names in enumerate(
-        "jan ene gen,feb fev fév,mar mär mrz mrt,apr abr avr,may mai mei mag,jun juin giu,jul juil lug,"
-        "aug ago aoû,sep set,oct okt out ott,nov,dec dez déc dic".split(","),
-        1,
-    )
-    for name in names.split()
-}
+# How each month's name begins in English, Spanish, Portuguese, French, German, Dutch and Italian.
+_STEMS = ["jan ene gen", "feb fev fév", "mar mär mrz mrt", "apr abr avr", "may mai mei mag", "jun juin giu"]
+_STEMS += ["jul juil lug", "aug ago aoû", "sep set", "oct okt out ott", "nov", "dec dez déc dic"]
+MONTHS = {stem: number for number, stems in enumerate(_STEMS, 1) for stem in stems.split()}
 ORDERS = ("dmy", "mdy", "ymd")
 EPOCH = date(1970, 1, 1)
 SPREADSHEET_EPOCH = date(1899, 12, 30)
@@ -24,7 +19,7 @@ class ReadAgain(Exception):
 
 class Calendar:
     def __init__(self, given: str | None, usual: str | None) -> None:
-        """The order `given` by the user must hold. A layout's `usual` one holds unless a date rules it out."""
+        """The order `given` by the user must hold. A layout's `usual` one holds unless a date denies it."""
         self._given, self._usual = given, usual
         self._possible = [given] if given else sorted(ORDERS, key=lambda order: order != usual)
         self._open: dict[str, dict[str, date]] = {}  # the dates met so far that depend on the order

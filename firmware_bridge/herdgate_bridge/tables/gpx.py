@@ -1,12 +1,12 @@
 """The points of a GPX file as lines of text cells."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 from xml.etree.ElementTree import ParseError, iterparse
 
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.tables.grid import opened
 from herdgate_bridge.tables.header import Line
 
 COLUMNS = ("time (UTC)", "lat", "lon", "ele", "hdop", "sat")
@@ -14,10 +14,9 @@ COLUMNS = ("time (UTC)", "lat", "lon", "ele", "hdop", "sat")
 
 @dataclass
 class Points:
-    """The track's timed points, numbered from 1. Waypoints mark places, so they count only without a track."""
+    """The track's timed points, numbered from 1. Waypoints count only where there is no track."""
 
     path: Path
-    open: Callable[[], IO[bytes]]
 
     def __iter__(self) -> Iterator[Line]:
         number = 0
@@ -31,7 +30,7 @@ class Points:
     def _points(self, tag: str) -> Iterator[list[str]]:
         parents = []
         try:
-            with self.open() as file:
+            with opened(self.path) as file:
                 for event, element in iterparse(file, ("start", "end")):
                     if event == "start":
                         parents.append(element)
@@ -45,5 +44,5 @@ class Points:
                             yield [cells.get(column.split()[0], "") for column in COLUMNS]
                     if name in ("trkpt", "wpt") and parents:
                         parents[-1].remove(element)
-        except (ParseError, LookupError, ValueError, EOFError) as error:
+        except (ParseError, LookupError, ValueError) as error:
             raise InputError(f"{self.path} is not whole GPX ({error}); export it again") from None

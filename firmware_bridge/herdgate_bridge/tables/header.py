@@ -40,7 +40,7 @@ def find_header(top: list[Line], expected: Collection[str], order: Sequence[str]
     scores = [_score(cells, expected) for _, cells in lines]
     best = scores.index(max(scores))
     number, written = lines[best]
-    names = [" ".join(cell.replace("\ufeff", "").split()) for cell in written]
+    names = [" ".join(cell.split()) for cell in written]
     below = lines[best + 1 :]
     if below and _are_units(below[0][1]):
         number, units = below.pop(0)
@@ -48,7 +48,7 @@ def find_header(top: list[Line], expected: Collection[str], order: Sequence[str]
             if unit := unit.strip("()[]- "):
                 names[at] += f" ({unit})"
     last_line = number + sum(cell.count("\n") for cell in written)
-    titles = [[cell.replace("\ufeff", "") for cell in cells] for _, cells in lines[:best]]
+    titles = [cells for _, cells in lines[:best]]
     return Header(names, last_line, written, titles, [cells for _, cells in below], scores[best])
 
 
@@ -71,6 +71,8 @@ def _are_units(cells: list[str]) -> bool:
     words = [unit_key(cell) for cell in cells]
     known = [any(word in units for units in UNITS.values()) for word in words]
     bracketed = [cell.strip()[:1] in ("(", "[") for cell in cells]
+    if set(words) <= {"-", ""}:
+        return True
     if len(cells) < 3 and not any(bracketed):  # "K,C" may be a cow and her group
         return False
     return any(known) and all(

@@ -1,8 +1,8 @@
-"""What a file's columns mean: by the user's mapping, by a preset that its header matches, or by their names."""
+"""What a file's columns mean: by the user's mapping, by a preset that its header fits, or by their names."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
@@ -13,11 +13,33 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import MISSING, BadCell, animal_name, distinct, tidy
 from herdgate_bridge.tables.clock import Clock, Times
-from herdgate_bridge.tables.grid import open_grid
+from herdgate_bridge.tables.dates import Calendar
+from herdgate_bridge.tables.delimited import open_delimited
+from herdgate_bridge.tables.grid import Grid, Listed, Parquet, opened
+from herdgate_bridge.tables.header import Header
 from herdgate_bridge.tables.mapping import Mapping, Term, find, load_mapping, presets
 from herdgate_bridge.tables.names import bare_key, heading, key
+from herdgate_bridge.tables.stamps import StampReader
 
 LABELS = ("behavior", "posture")
+
+
+def open_grid(path: Path, expected: Collection[str], order: Sequence[str]) -> Grid:
+    """Open a table, whatever its ending. `expected` helps find the header; `order` stands in for none."""
+    with opened(path) as file:
+        start = file.read(512)
+        if start.startswith(b"PAR1"):
+            return Parquet(path, Header(list(pl.scan_parquet(path, glob=False).collect_schema())))
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            from herdgate_bridge.tables.workbooks import best_sheet
+
+            header, lines = best_sheet(path, file, expected, order)
+            return Listed(path, header, lines=lines)
+    if b"<gpx" in start or ".gpx" in path.suffixes:
+        from herdgate_bridge.tables.gpx import COLUMNS, Points
+
+        return Listed(path, Header(list(COLUMNS)), lines=Points(path))
+    return open_delimited(path, expected, order)
 
 
 class Layout:
@@ -36,7 +58,9 @@ class Layout:
         self.grid = open_grid(path, {*map(bare_key, (*known, *expected))}, given.order if given else ())
         self.header = self.grid.header.names
         self.mapping = given or next(filter(self._matches, presets().values()), Mapping())
-        self.clock = Clock(self.mapping, self.grid.decimals, timezone, date_order, start)
+        self.calendar = Calendar(date_order, self.mapping.date_order)
+        self.stamps = StampReader(self.mapping, self.grid.decimals, self.calendar, start)
+        self._clock = Clock(self.mapping, timezone)
         self._labels = {
             name: {theirs.casefold(): ours for theirs, ours in names.items()}
             for name, names in self.mapping.labels.items()
@@ -91,15 +115,17 @@ class Layout:
     def times(self, frame: pl.DataFrame, time: Term | None, date: Term | None) -> Times:
         used = [term for term in (time, date) if term]
         stated = [heading(self.header[term.index]).zone for term in used] + [self.title("timezone")]
-        cells, dates = (frame[str(term.index)] if term else None for term in (time, date))
         with self.blaming(frame, used[0].index):
-            return self.clock.times(
-                cells, dates, time.scale if time else math.nan, next(filter(None, stated), "")
-            )
+            cells, *dates = (frame[str(term.index)] for term in used)
+            if time:
+                stamps = self.stamps.times(cells, next(iter(dates), None), time.scale)
+            else:
+                stamps = self.stamps.dates(cells)
+            return self._clock.times(stamps, next(filter(None, stated), ""))
 
     def settle_dates(self) -> None:
         """Call when every date has been read."""
-        if doubt := self.clock.calendar.doubt():
+        if doubt := self.calendar.doubt():
             raise InputError(f"{self.path}: {doubt}")
 
     @contextmanager

@@ -77,9 +77,9 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
         places = {name: [at for at in found if at is not None] for name, found in named.items()}
         taken = {at for found in places.values() for at in found}
         headings = [(heading(text), at) for at, text in enumerate(header) if at not in taken]
-        for said, at in sorted(headings, key=lambda pair: pair[0].rank):
+        for said, index in sorted(headings, key=lambda pair: pair[0].rank):
             if said.name:
-                places.setdefault(said.name, [at])
+                places.setdefault(said.name, [index])
         plain = [at for axis in "xyz" if (at := find(header, axis)) is not None and at not in taken]
         if len(plain) == 3 and places.keys().isdisjoint([*ACCELEROMETER, "lat"]):
             places |= {name: [at] for name, at in zip(ACCELEROMETER, plain, strict=True)}
@@ -102,7 +102,11 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
             return Term(index, *known)
         if name in TIMES:
             return Term(index, math.nan)
-        if unit and name in GROUPS:
+        if unit and GROUPS.get(name) not in (
+            None,
+            "position",
+            "length",
+        ):  # "m asl" is only a remark
             raise InputError(
                 f"the unit of the column {header!r} is unknown; "
                 f"in a mapping, set units.{GROUPS[name]}: {_choice(name)}"
@@ -157,4 +161,4 @@ def _listed(names: str | list[str]) -> list[str]:
 
 def _choice(name: str) -> str:
     first_words = {scale: word for word, scale in reversed(UNITS.get(GROUPS.get(name, ""), {}).items())}
-    return f"give {''.join(f'{word}, ' for word in reversed(first_words.values()))}or a number of counts per unit"
+    return "give " + ", ".join([*reversed(first_words.values()), "or a number of counts per unit"])

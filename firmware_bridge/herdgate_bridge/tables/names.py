@@ -64,11 +64,13 @@ ZONE = re.compile(
 BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 
 
+@lru_cache(4096)
 def key(text: str) -> str:
     """What is left of a name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
+@lru_cache(4096)
 def bare_key(header: str) -> str:
     """The `key` of a header without what it has in brackets."""
     return key(BRACKETS.sub("", unicodedata.normalize("NFKC", header)))

@@ -9,21 +9,23 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import IO
+from typing import IO, ClassVar
+from weakref import WeakSet
 
 import numpy as np
 
 from herdgate_bridge.readings import Array
 
-MEMORY_BYTES = 64 << 20
+MEMORY_BYTES = 96 << 20  # for all the files that are being read at once
 BATCH_ROWS = 1 << 17
+CROWDED_BATCH_ROWS = 1 << 14
 SAMPLE_EVERY = 64
 Columns = dict[str, Array]
 
 
 @dataclass
 class _Stored:
-    """A column in the file. It is read rather than mapped, so that it never counts as the process's memory."""
+    """A column in the file. It is read rather than mapped, so that it never counts as our memory."""
 
     file: IO[bytes]
     offset: int
@@ -38,12 +40,15 @@ class _Stored:
 
 
 class Sorter:
+    _open: ClassVar[WeakSet["Sorter"]] = WeakSet()
+
     def __init__(self, by: str) -> None:
         self._by = by
         self._pieces: list[dict[str, Array | _Stored]] = []
         self._samples: list[Array] = []
         self._bytes = 0
         self._file: IO[bytes] | None = None
+        self._open.add(self)
 
     def __bool__(self) -> bool:
         return bool(self._pieces)
@@ -53,13 +58,14 @@ class Sorter:
             return
         columns = _sorted(columns, self._by)
         self._samples.append(columns[self._by][::SAMPLE_EVERY].copy())
-        self._bytes += sum(column.nbytes for column in columns.values())
-        keep = self._bytes <= MEMORY_BYTES
+        size = sum(column.nbytes for column in columns.values())
+        keep = size + sum(sorter._bytes for sorter in self._open) <= MEMORY_BYTES
+        self._bytes += size * keep
         self._pieces.append({name: part if keep else self._store(part) for name, part in columns.items()})
 
     def batches(self) -> Iterator[Columns]:
         """Rows with equal keys share a batch, in the order they were added."""
-        step = BATCH_ROWS // SAMPLE_EVERY
+        step = (BATCH_ROWS if len(self._open) < 5 else CROWDED_BATCH_ROWS) // SAMPLE_EVERY
         cuts = np.unique(np.sort(np.concatenate(self._samples))[step::step])
         keys = (piece[self._by][:] for piece in self._pieces)
         places = np.array([[0, *np.searchsorted(key, cuts), len(key)] for key in keys])
@@ -67,13 +73,16 @@ class Sorter:
             parts = [
                 (self._pieces[at], slice(starts[at], stops[at])) for at in np.flatnonzero(starts < stops)
             ]
-            if parts:
+            if len(parts) == 1:
+                yield {name: column[parts[0][1]] for name, column in parts[0][0].items()}
+            elif parts:
                 batch = {
                     name: np.concatenate([piece[name][cut] for piece, cut in parts]) for name in parts[0][0]
                 }
                 yield _sorted(batch, self._by)
 
     def close(self) -> None:
+        self._open.discard(self)
         if self._file:
             self._file.close()
 

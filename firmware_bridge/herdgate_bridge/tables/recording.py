@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,12 @@ def read_readings(
     rows = read_rows(
         path, mapping=mapping, animal=animal, timezone=timezone, date_order=date_order, start=start
     )
-    return filter(None, map(TableRows.readings, rows))
+    batches = filter(None, map(TableRows.readings, rows))
+    if (first := next(batches, None)) is None:
+        raise InputError(f"{path} has rows but no readings in them; check its columns, or give a --mapping")
+    yield first
+    del first
+    yield from batches
 
 
 def read_rows(
@@ -137,7 +143,7 @@ def _without_repeats(columns: Columns, animals: int) -> Columns:
 
 
 def _spread(columns: Columns, key: Array) -> Columns:
-    """Give their own times to IMU samples that a coarse clock, such as one of whole seconds, stamped alike."""
+    """Give their own times to IMU samples that a coarse clock, as of whole seconds, stamped alike."""
     sampled = np.flatnonzero(np.isfinite(columns["ax"]))
     _, first, group, count = np.unique(
         key[sampled], return_index=True, return_inverse=True, return_counts=True
@@ -149,6 +155,7 @@ def _spread(columns: Columns, key: Array) -> Columns:
     tick_s = min(float(np.median(steps_s)) if len(steps_s) else 1, 60)
     # A tick with few samples, as at the start of a file, keeps the usual rate.
     nth = np.arange(len(sampled)) - first[group]
+    columns["time"] = columns["time"].copy()
     columns["time"][sampled] += nth * tick_s / np.maximum(count[group], np.median(count))
     return take(columns, np.argsort(columns["time"], kind="stable"))
 
@@ -186,24 +193,25 @@ def _add_intervals(columns: Columns, spacing_s: Array, layout: Layout, lenient: 
         if (over := columns[name] * 60 > 1.5 * interval_s).mean() > 0.1:
             raise layout.grid.error(
                 columns["line"][over][0],
-                f"{name} is {columns[name][over][0]:g} in an interval of {interval_s[over][0] / 60:g} minutes; "
+                f"{name} is {columns[name][over][0]:g} out of {interval_s[over][0] / 60:g} minutes; "
                 'in a mapping, set units.minutes (such as "s") or interval_s',
             )
 
 
 def _usual_s(steps_s: Array) -> float:
     """The commonest step, once the jitter of a logger's clock is rounded away."""
-    middle_s = float(np.quantile(steps_s, 0.25, method="lower"))
-    grain_s = 60 if middle_s > 200 else 1 if middle_s > 0.9 else 1e-3
-    values, count = np.unique((steps_s / grain_s).round().clip(1), return_counts=True)
-    return float(values[count.argmax()] * grain_s)
+    for grain_s in (1e-3, 1, 60):
+        values, count = np.unique((steps_s / grain_s).round().clip(1) * grain_s, return_counts=True)
+        if 2 * count.max() > len(steps_s) or np.median(steps_s) < 200 * grain_s:
+            break
+    return float(values[count.argmax()].round(3))
 
 
 def _by_sensor(columns: Columns, in_order: bool) -> Iterator[Columns]:
     if "sensor" not in columns and "model" not in columns:
         yield columns
         return
-    kind = np.int64(1 << 31) * columns.get("sensor", 0) + columns.get("model", 0)
+    kind: Any = np.int64(1 << 31) * columns.get("sensor", 0) + columns.get("model", 0)
     if in_order:
         edges = [0, *np.flatnonzero(np.diff(kind)) + 1, len(kind)]
         yield from (take(columns, slice(*part)) for part in pairwise(edges))

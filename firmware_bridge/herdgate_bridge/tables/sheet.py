@@ -12,11 +12,11 @@ import polars as pl
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
-from herdgate_bridge.tables.clock import DAY_S
 from herdgate_bridge.tables.dates import EPOCH, ReadAgain
 from herdgate_bridge.tables.layout import Layout
 from herdgate_bridge.tables.mapping import Term, find
 from herdgate_bridge.tables.names import heading
+from herdgate_bridge.tables.stamps import DAY_S
 from herdgate_bridge.tables.units import conversion
 from herdgate_bridge.tables.zones import second_pass
 
@@ -78,7 +78,7 @@ class Sheet:
         """The days as they are written, whatever time or zone follows."""
         index = self._index(name)
         with self._layout.blaming(self._frame, index):
-            days = self._settled(lambda: self._layout.clock.days(self._frame[str(index)]).day)
+            days = self._settled(lambda: self._layout.stamps.dates(self._frame[str(index)]).day)
         return [None if math.isnan(day) else EPOCH + timedelta(day // DAY_S) for day in days.tolist()]
 
     def times(self, name: str) -> Array:
@@ -107,7 +107,7 @@ class Sheet:
                 .unique(maintain_order=True)
             ):
                 with suppress(ValueError, ReadAgain):
-                    self._layout.clock.calendar.day(text)
+                    self._layout.calendar.day(text)
         while True:
             with suppress(ReadAgain):
                 result = read()

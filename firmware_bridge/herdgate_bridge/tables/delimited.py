@@ -1,0 +1,134 @@
+"""Tables as text. Polars takes each regular piece; the csv module takes those that need a closer look."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from bs4 import UnicodeDammit
+
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.tables.grid import Grid, opened
+from herdgate_bridge.tables.header import TOP_LINES, Line, find_header
+
+PIECE_BYTES = 1 << 23
+LONGEST_LINE = 1 << 20
+LONGEST_CELL_LINES = 1000
+SEPARATORS = ",;\t|"
+BOM = "\ufeff"
+
+
+@dataclass(kw_only=True)
+class Delimited(Grid):
+    encoding: str
+    plain: bool  # UTF-8 with line feeds, which polars takes as it is
+
+    def frames(self, texts: Collection[int], numbers: Collection[int] = ()) -> Iterator[pl.DataFrame]:
+        wanted = {*texts, *numbers}
+        floats = set(numbers) - set(texts) if self.decimals.mark == "." else set()
+        line = self.header.last_line + 1
+        with opened(self.path) as file:
+            if self.plain:
+                pieces = self._pieces(file.read, file.readline)
+            else:
+                text = io.TextIOWrapper(file, self.encoding)
+                pieces = self._pieces(lambda n: text.read(n).encode(), lambda n: text.readline(n).encode())
+            for piece in pieces:
+                frame = self._parsed(piece, line, wanted, floats)
+                if frame is None and floats:  # a word among the numbers, such as NA
+                    frame = self._parsed(piece, line, wanted, ())
+                if frame is None:
+                    yield from self._framed(_split(piece.decode(), self.separator, self.path, line), wanted)
+                else:
+                    yield frame
+                line += len(piece.splitlines() if frame is None else frame)
+
+    def _pieces(self, read: Callable[[int], bytes], readline: Callable[[int], bytes]) -> Iterator[bytes]:
+        """The text below the header, cut between rows."""
+        for _ in range(self.header.last_line):
+            readline(LONGEST_LINE)
+        while piece := read(PIECE_BYTES):
+            lines = [readline(LONGEST_LINE)]
+            if len(lines[0]) >= LONGEST_LINE:
+                raise InputError(f"{self.path} has a line of over a megabyte; export it again")
+            quotes = (piece.count(b'"') if b'"' in piece else 0) + lines[0].count(b'"')
+            while quotes % 2 and lines[-1] and len(lines) < LONGEST_CELL_LINES:
+                lines.append(readline(LONGEST_LINE))
+                quotes += lines[-1].count(b'"')
+            yield b"".join([piece, *lines]).removeprefix(BOM.encode())
+
+    def _parsed(
+        self, piece: bytes, line: int, wanted: Collection[int], floats: Collection[int]
+    ) -> pl.DataFrame | None:
+        """The piece as a frame, if each of its lines is one row that fits the header."""
+        quoted, surplus = b'"' in piece, len(self.header.names)
+        if self.separator == " " or (quoted and b' "' in piece):
+            return None
+        try:
+            frame = pl.read_csv(
+                piece,
+                has_header=False,
+                separator=self.separator,
+                quote_char='"' if quoted else None,
+                schema={str(at): pl.Float64 if at in floats else pl.String for at in range(surplus + 1)},
+                columns=sorted({*wanted, surplus}),
+                missing_columns="insert",
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        texts = [] if floats else sorted(wanted)[:1]  # a second header fails as numbers
+        irregular = (
+            frame[str(surplus)].null_count() < len(frame)
+            or (quoted and len(frame) != piece.count(b"\n") + (not piece.endswith(b"\n")))
+            or (b"#" in piece and self._has_comment(piece))
+            or any(
+                (frame[str(at)].str.strip_chars_start(BOM) == self.header.written[at]).any() for at in texts
+            )
+        )
+        return None if irregular else frame.with_columns(line=pl.int_range(line, line + len(frame)))
+
+    def _has_comment(self, piece: bytes) -> bool:
+        separator, count = self.separator.encode(), len(self.header.names) - 1
+        return any(line.count(separator) != count for line in re.findall(rb"(?m)^#.*", piece))
+
+
+def open_delimited(path: Path, expected: Collection[str], order: Sequence[str]) -> Delimited:
+    """Find the separator: the one that gives the best header."""
+    with opened(path) as file:
+        start = file.read(1 << 18).rstrip(bytes(range(0x80, 0x100)))  # no half character at the end
+        encoding = UnicodeDammit(start, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
+        file.seek(0)
+        lines = io.TextIOWrapper(file, encoding or "utf-8")
+        top = [line for _ in range(TOP_LINES) if (line := lines.readline(LONGEST_LINE))]
+    filled = [line for line in top if line.replace(BOM, "").strip()]
+    if not filled:
+        raise InputError(f"{path} is empty; a table needs a header and rows")
+    if "\0" in filled[0] or max(map(len, top)) == LONGEST_LINE:
+        raise InputError(f"{path} is no table; save it as CSV, xlsx, Parquet or GPX, or give its --format")
+    text = "".join(top).removeprefix(BOM)
+    separators = [separator for separator in SEPARATORS if separator in text] or [","]
+    if re.fullmatch(rf"[^{SEPARATORS}]+ [-+\d.eE]+", filled[-1].strip()[-200:]) and " " in filled[0].strip():
+        separators.append(" ")
+    headers = {each: find_header(list(_split(text, each, None, 1)), expected, order) for each in separators}
+    separator = max(headers, key=lambda separator: headers[separator].score)
+    plain = lines.encoding == "utf-8" and start.count(b"\r") == start.count(b"\r\n") + start.endswith(b"\r")
+    return Delimited(path, headers[separator], separator, encoding=lines.encoding, plain=plain)
+
+
+def _split(text: str, separator: str, path: Path | None, first: int) -> Iterator[Line]:
+    """Lines of cells. Without a path to blame, a broken quote only ends them."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    number, unpaired = first, text.count('"') % 2
+    try:
+        for cells in reader:
+            if unpaired and any("\n" in cell and separator in cell for cell in cells):
+                raise csv.Error  # the quote has swallowed the rows below it
+            yield number, cells
+            number = first + reader.line_num
+    except csv.Error:
+        if path:
+            message = f'{path}, line {number}: a quote (") opens and does not close; close or remove it'
+            raise InputError(message) from None

@@ -1,0 +1,187 @@
+"""Date and time cells, in any spelling, as days, clock times and offsets."""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from herdgate_bridge.readings import Array
+from herdgate_bridge.tables.cells import MISSING, BadCell, Decimals, distinct
+from herdgate_bridge.tables.dates import EPOCH, SPREADSHEET_EPOCH, Calendar
+from herdgate_bridge.tables.mapping import Mapping
+from herdgate_bridge.tables.zones import zone_named
+
+DAY_S = 86400
+UNIX_S = (1e8, 5e9)  # 1973 to 2128
+CURE = "write it like 2024-05-31T14:05:00Z"
+
+STAMP = r"""(?x)^
+    (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\ +)?
+    (?P<date>
+        [0-9]{1,4} (?:[-/.]\ ?|\ ) [0-9]{1,2} (?:[-/.]\ ?|\ ) [0-9]{1,4}
+      | [0-9]{1,4} [-/.\ ]* [a-zà-ÿ]{3,9} [-/.,\ ]* [0-9]{2,4}
+      | [a-zà-ÿ]{3,9} [-/.\ ]+ [0-9]{1,2} [-/,\ ]+ [0-9]{2,4}
+      | [0-9]{8}
+    )?
+    (?:
+        (?:^|[t\ ,:_.-]+) (?P<h>[0-9]{1,2}) : (?P<m>[0-9]{1,2}) (?: : (?P<s>[0-9]{1,2}(?:[.,][0-9]+)?) )?
+        \ * (?:(?P<half>[ap])\.?\ ?m\.?)?
+        \ * (?P<zone> (?:[a-z]{1,4}\ ?)? (?:[+-][0-9]{1,2}(?::?[0-9]{2})?)? )
+    )?\.?$"""
+COMPACT = r"^((?:19|20)[0-9]{2}[01][0-9][0-3][0-9])[tT_ -]?([0-2][0-9])([0-5][0-9])([0-5][0-9])([^0-9].*)?$"
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d|)")
+NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?([eE]\+?\d+)?\s*")
+
+
+class Stamps(NamedTuple):
+    """The parts of times, in seconds. What a cell does not say is NaN."""
+
+    day: Array
+    clock: Array
+    offset: Array
+
+
+class StampReader:
+    def __init__(self, mapping: Mapping, decimals: Decimals, calendar: Calendar, start: float) -> None:
+        self._format, self._unit = mapping.time_format, mapping.units.get("time")
+        self._decimals, self._calendar, self._start = decimals, calendar, start
+
+    def times(self, cells: pl.Series, dates: pl.Series | None, unit_s: float) -> Stamps:
+        """`dates` gives the day of each time that has none. `unit_s` is NaN unless the file states it."""
+        if self._format:
+            return self._formatted(cells if dates is None else dates + " " + cells, self._format)
+        first = ""
+        if cells.dtype == pl.String:
+            first = next(
+                (cell for cell in cells.head(99) if cell and cell.strip().lower() not in MISSING), ""
+            )
+        counted = cells.dtype != pl.String or bool(NUMBER.fullmatch(first) and not re.match(COMPACT, first))
+        if counted:
+            day, clock, offset = self._counted(self._decimals.numbers(cells), unit_s, dates is not None)
+        else:
+            day, clock, offset = self._iso(cells, first) or self._spelled(cells)
+        undated = np.isnan(day) & ~np.isnan(clock)
+        if dates is not None and undated.any():
+            beside = self.dates(dates)
+            day = np.where(undated, beside.day, day)
+            if counted:  # an "hour" beside a full time says less than it
+                clock = np.where(beside.clock > 0, beside.clock, clock)
+                offset = beside.offset
+        _refuse(undated & np.isnan(day), cells, "has no date; write one with it or in a date column")
+        return Stamps(day, clock, offset)
+
+    def dates(self, cells: pl.Series) -> Stamps:
+        """A column that is known to hold dates, with or without times."""
+        if cells.str.contains(":", literal=True).any():
+            return self._iso(cells, cells[0] or "") or self._spelled(cells)
+        unknown = np.full(len(cells), np.nan)
+        return Stamps(self._days(cells), unknown, unknown)
+
+    def _iso(self, cells: pl.Series, first: str) -> Stamps | None:
+        """The common case, quickly: a herd's rows share their times, and a minute is parsed once."""
+        if not (match := ISO.fullmatch(first)):
+            return None
+        between, zone = match.groups()
+        shared = cells.rle().struct.unnest()
+        text = pl.col("value").str
+        minute = text.head(17).str.to_datetime(f"%Y-%m-%d{between}%H:%M:", time_unit="ms", strict=False)
+        second = text.slice(17).str.strip_suffix(zone).cast(pl.Float64, strict=False)
+        parts = shared.select(minute=minute.to_physical(), second=second, zoned=text.ends_with(zone))
+        minute_s, second_s = parts["minute"].to_numpy() / 1000, parts["second"].to_numpy()
+        sound = (minute_s > 0) & (second_s >= 0) & (second_s < 61)
+        if sound.sum() < len(shared) - shared["value"].null_count() or not parts["zoned"].all():
+            return None
+        count, day = shared["len"].to_numpy(), minute_s // DAY_S * DAY_S
+        clock = minute_s - day + second_s
+        return Stamps(day.repeat(count), clock.repeat(count), np.full(len(cells), _offset_s(zone)))
+
+    def _spelled(self, cells: pl.Series) -> Stamps:
+        which, values = distinct(cells)
+        text = pl.first().str.normalize("NFKC").str.to_lowercase().str.strip_chars()
+        parts = (
+            values.to_frame()
+            .lazy()
+            .select(text.str.replace(COMPACT, "$1 $2:$3:$4$5"))
+            .select(parts=pl.first().str.extract_groups(STAMP), filled=~pl.first().is_in(MISSING))
+            .unnest("parts")
+            .with_columns(
+                pl.col("h", "m").cast(pl.Float64),
+                pl.col("s").str.replace(",", ".").cast(pl.Float64).fill_null(0),
+                pl.col("half").replace_strict({"a": 0.0, "p": 12.0}, default=None),
+                filled=pl.col("filled") & pl.col("date").is_null(),
+            )
+            .collect()
+        )
+        hour, minute, second, half, undated = (parts[name].to_numpy() for name in (*"hms", "half", "filled"))
+        clock = 3600 * np.where(np.isnan(half), hour, hour % 12 + half) + 60 * minute + second
+        wrong = (np.isnan(hour) & undated) | (clock > DAY_S + 1) | (minute > 59) | (second >= 61)
+        _refuse((wrong | ((half == 0) & (hour > 12)))[which], cells, f"is not a date and time; {CURE}")
+        day = self._days(parts["date"].gather(which))
+        day[day < -60 * 365 * DAY_S] = np.nan  # spreadsheets put a bare time on a day in 1899 or 1904
+        nth, zones = distinct(parts["zone"])
+        return Stamps(day, clock[which], np.array([_offset_s(zone) for zone in zones])[nth][which])
+
+    def _days(self, cells: pl.Series) -> Array:
+        which, values = distinct(cells)
+        days = np.full(len(values), np.nan)
+        for nth, text in enumerate(map(str.strip, values.to_list())):
+            if self._unit == "hhmmss" and text.isdigit():
+                text = text.zfill(6)  # a spreadsheet drops the zero of 010515
+            try:
+                if text.lower() not in MISSING:
+                    days[nth] = self._calendar.day(text) * DAY_S
+            except ValueError as error:
+                raise BadCell(which == nth, str(error)) from None
+        return days[which]
+
+    def _counted(self, values: Array, unit_s: float, dated: bool) -> Stamps:
+        unknown, known = np.full(len(values), np.nan), ~np.isnan(values)
+        if not known.any():
+            return Stamps(unknown, unknown, unknown)
+        usual = float(np.median(values[known][:99]))
+        if self._unit == "hhmmss" or (dated and usual * unit_s <= DAY_S):
+            sexagesimal = values // 10000 * 3600 + values // 100 % 100 * 60 + values % 100
+            clock = sexagesimal if self._unit == "hhmmss" else values * unit_s
+            _refuse((clock < 0) | (clock > DAY_S), values, "is no time of day; correct it")
+            return Stamps(unknown, clock, unknown)
+        if self._unit == "days":
+            time, offset = ((values - (EPOCH - SPREADSHEET_EPOCH).days) * DAY_S).round(3), unknown
+        else:
+            # Unix time tells its unit by its size: seconds, milliseconds, microseconds or nanoseconds.
+            by_size = 1000 ** (math.log10(max(usual / UNIX_S[0], 1)) // 3)
+            per_s = by_size if math.isnan(unit_s) else round(1 / unit_s, 9)
+            time, offset = values / per_s, np.zeros(len(values))
+            if usual / per_s < UNIX_S[0]:
+                cure = 'in a mapping, set units.time to "s" or "ms", or to "days" for serial dates'
+                _refuse(known & math.isnan(self._start), values, f"is no date; give --start and, {cure}")
+                time = time + self._start
+            elif usual > 1e11 and known.sum() > 2 and not (values[known] % 1e7).any():
+                _refuse(known, values, "was rounded by a spreadsheet; export the file again")
+        _refuse((time < UNIX_S[0]) | (time > UNIX_S[1]), values, f"is no time; {CURE}")
+        return Stamps(0 * time, time, offset)
+
+    def _formatted(self, cells: pl.Series, form: str) -> Stamps:
+        try:
+            text = cells.str.strip_chars()
+            parsed = text.str.to_datetime(form.replace(".%f", "%.f"), time_unit="us", strict=False)
+            time = parsed.to_physical().to_numpy() / 1e6
+        except pl.exceptions.PolarsError:
+            time = np.full(len(cells), np.nan)
+        filled = cells.is_not_null().to_numpy()
+        _refuse(np.isnan(time) & filled, cells, "does not fit the mapping's time_format; correct one of them")
+        return Stamps(0 * time, time, np.full(len(time), 0 if re.search(r"%:?[zs]", form) else np.nan))
+
+
+def _offset_s(name: str) -> float:
+    lead = zone.utcoffset(None) if name and (zone := zone_named(name)) else None
+    return math.nan if lead is None else lead.total_seconds()
+
+
+def _refuse(wrong: Array, cells: pl.Series | Array, complaint: str) -> None:
+    if wrong.any():
+        cell = cells[int(np.argmax(wrong))]
+        raise BadCell(
+            wrong, f"{cell[:60]!r} {complaint}" if isinstance(cell, str) else f"{cell:.15g} {complaint}"
+        )
