@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
 from herdgate.gamma import GammaSums, levels
+from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -45,6 +47,16 @@ class Fits(Struct):
 
     scales: list[Scale]
     format: int = FITS_VERSION
+
+
+def read_fits(path: Path) -> Fits:
+    try:
+        fits = msgspec.json.decode(path.read_bytes(), type=Fits)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}; make it with `herdgate standardize --save`") from None
+    if fits.format > FITS_VERSION:
+        raise InputError(f"{path}: it has format {fits.format}; upgrade herdgate")
+    return fits
 
 
 class ActivityIndex:

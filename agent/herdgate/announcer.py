@@ -43,7 +43,7 @@ class Announcer:
         return self._messages("movement", steps, same)
 
     def activity(self, totals: Rows, **same: Any) -> list[Message]:
-        names = ("interval_s", *TOTALS, "temperature", "coverage", "activity_index", "level")
+        names = ("interval_s", *TOTALS, "temperature", "gravity_g", "coverage", "activity_index", "level")
         return self._messages(
             "activity", Rows(totals.who, totals.time, {name: totals[name] for name in names}), same
         )

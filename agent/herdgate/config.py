@@ -16,7 +16,7 @@ from herdgate.activity import ActivitySettings
 from herdgate.alerts.settings import AlertSettings
 from herdgate.push.settings import ModelSettings
 from herdgate.service.settings import CaptureSettings, MqttSettings, StoreSettings
-from herdgate.uplinks.settings import Uplink
+from herdgate.uplinks.settings import HubSettings, Uplink
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.source import Source
 
@@ -34,6 +34,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     max_collars: Annotated[int, Meta(ge=1, le=65535)] = 20_000
     source: tuple[Source, ...] = ()
     uplink: tuple[Uplink, ...] = ()
+    hub: HubSettings = HubSettings()
     mqtt: MqttSettings = MqttSettings()
     store: StoreSettings = StoreSettings()
     capture: CaptureSettings = CaptureSettings()

@@ -63,10 +63,19 @@ class Intervals:
         closed[due] = np.where(edge == np.inf, -np.inf, edge)[due]
         return self._totals(sums.take(sums.time < edge[sums.who]))
 
+    def peek(self, wanted: Array) -> Rows:
+        """The totals so far of the open intervals of the slots marked in `wanted`."""
+        return self._totals(self._compact(wanted))
+
     def compact(self) -> None:
         """Keep one row for each open interval."""
-        self._sums.add(_summed(self._sums.pull(np.ones(len(self._herd), bool))))
+        self._compact(np.ones(len(self._herd), bool))
         self._unsummed = 0
+
+    def _compact(self, wanted: Array) -> Rows:
+        sums = _summed(self._sums.pull(wanted))
+        self._sums.add(sums)
+        return sums
 
     def _add(self, rows: Rows, length_s: float | Array, sums: dict[str, Array]) -> None:
         """Add sums over the `length_s` before each row's time, shared among the intervals it touches."""
@@ -81,7 +90,8 @@ class Intervals:
         parts = Rows(rows.who[row], start, {name: values[row] * share for name, values in sums.items()})
         late = start < self._closed[parts.who]
         if late.any():
-            self._herd.counts["late_for_totals"] += int(late.sum())
+            known = np.isfinite(list(parts.columns.values())).any(axis=0)
+            self._herd.counts["late_for_totals"] += int((late & known).sum())
             parts = parts.take(~late)
         self._sums.add(parts)
         self._unsummed += len(parts) + 20

@@ -71,6 +71,8 @@ class Pipeline:
                 messages += self._given_totals(readings, now)
             else:
                 for extract in self._extractor.feed(readings, now):
+                    if readings.tallied:
+                        extract.track = extract.steps = Rows()
                     messages += self._extract(extract)
         return messages + self._close(self._reached(now))
 
@@ -78,6 +80,10 @@ class Pipeline:
         """The recording is over: close its last windows, steps and intervals."""
         messages = [message for extract in self._extractor.finish() for message in self._extract(extract)]
         return messages + self.monitor.finish()
+
+    def open_totals(self, wanted: Array) -> list[Message]:
+        """`activity` messages for the open intervals of the marked slots, as far as they have come."""
+        return self._announcer.activity(self._intervals.peek(wanted), sensor=OWN_SENSOR, model=self.bundle.id)
 
     def snapshot(self, *, everything: bool = False) -> dict[str, bytes]:
         """What must outlast a crash; with `everything`, also open windows, so that a stop loses nothing."""
@@ -200,7 +206,13 @@ class Pipeline:
         return np.where(waited_for, np.minimum(by_imu, by_fix), np.maximum(by_imu, by_fix))
 
     def _close(self, reached: Array) -> list[Message]:
-        return self._totals(self._intervals.close(reached), OWN_SENSOR, self.bundle.id)
+        totals = self._intervals.close(reached)
+        # Beside a vendor's totals, those from her fixes alone would be a second series on the same topic.
+        for streams in self._totals_streams.values() if len(totals) else ():
+            totals = totals.take(
+                np.isfinite(totals["gravity_g"]) | (streams.latest[totals.who] < totals.time - 86400)
+            )
+        return self._totals(totals, OWN_SENSOR, self.bundle.id)
 
     def _totals(self, totals: Rows, sensor: str, model: str | None) -> list[Message]:
         if not len(totals):

@@ -90,7 +90,7 @@ class Playback:
             date_order=self.date_order,
             start=self.start,
         ):
-            yield from heapq.merge(*map(_slices, batch), key=lambda arrival: arrival[0])
+            yield from heapq.merge(*map(_slices, batch), key=_turn)
 
 
 def _slices(readings: Readings) -> Iterator[Arrival]:

@@ -60,6 +60,7 @@ class Streams:
         step = rows.time - runs.shift(rows.who, rows.time, self.latest[: len(present)].copy())
         ordered = step.min() > 0.0005
         jumps = np.flatnonzero(np.abs(step) > JUMP_S)
+        jumps = jumps[step[jumps] < np.inf]  # a first reading is where its stream should be
         away_s = np.nan_to_num(now - self.heard[: len(present)], posinf=0).clip(0)
         self.heard[np.flatnonzero(present)] = now
         leeway_s = JUMP_S + away_s[rows.who[jumps]] + np.nan_to_num(rows.take(jumps)["interval_s"])

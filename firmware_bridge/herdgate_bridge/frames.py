@@ -14,9 +14,10 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.nmea import MOST_COLLARS, SENTENCE, Fix, Receiver, fix_readings
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows
 from herdgate_bridge.source import Source
+from herdgate_bridge.totals import PAYLOAD, read_totals
 
 SYNC = b"\xa5\x5a"
-IMU, GNSS, STATUS = 1, 2, 3
+IMU, GNSS, STATUS, TOTALS = 1, 2, 3, 4
 UTC_FLAG = 1
 MOST_PAYLOAD = 1024
 HEADER = np.dtype(
@@ -232,8 +233,17 @@ def _status(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[
     return [Readings(frames.who, frames.time, columns, kind="status", collars=names)] if len(frames) else []
 
 
+def _totals(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
+    frames = _sound(frames, frames["length"] >= PAYLOAD.itemsize, counts)
+    if not len(frames):
+        return []
+    records, names = _records(buffer, frames["at"], PAYLOAD), [collar.name for collar in collars]
+    return read_totals(records, frames.who, frames.time, names, counts)
+
+
 PAYLOADS: dict[int, Callable[[bytes, Rows, list[Collar], Counter[str]], list[Readings]]] = {
     IMU: _imu,
     GNSS: _gnss,
     STATUS: _status,
+    TOTALS: _totals,
 }

@@ -15,6 +15,7 @@ GYROSCOPE = ("gx", "gy", "gz")  # °/s
 MAGNETOMETER = ("mx", "my", "mz")  # µT
 BEHAVIORS = ("grazing", "ruminating", "resting", "walking")
 TOTALS = ("activity", *(f"{name}_min" for name in BEHAVIORS), "lying_min", "lying_bouts", "distance_m")
+DECODED = ("frames", "fixes", "lines", "packets")  # the counts of a decoder that are not of something skipped
 
 # For each kind of reading: the columns that make a row one of that kind, and those that may come along.
 COLUMNS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -73,6 +74,7 @@ class Readings(Rows):
     port: str = ""  # the link or file they came by
     sensor: str = "imu"  # for totals: whose scale `activity` is on
     model: str | None = None  # for totals: the bundle that counted the minutes, where that is known
+    tallied: bool = False  # for fixes: totals come beside them, so they give only positions
 
 
 def by_kind(rows: Rows, collars: Sequence[str], sensor: str = "imu") -> list[Readings]:
@@ -96,7 +98,7 @@ def joined(batch: Iterable[Readings]) -> list[Readings]:
     """The same readings in as few parts as can be, since each part has a fixed cost."""
     groups: dict[tuple[object, ...], list[Readings]] = {}
     for part in batch:
-        groups.setdefault((part.kind, part.port, part.sensor, part.model), []).append(part)
+        groups.setdefault((part.kind, part.port, part.sensor, part.model, part.tallied), []).append(part)
     return [_join(group) if len(group) > 1 else group[0] for group in groups.values()]
 
 

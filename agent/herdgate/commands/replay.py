@@ -14,6 +14,7 @@ from herdgate.messages import Message
 from herdgate.playback import Playback
 from herdgate.tracks import FIX_PERIOD_S
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import DECODED
 
 
 @click.command()
@@ -47,7 +48,6 @@ def command(
         click.echo(f"Skipped: {', '.join(skipped)}", err=True)
 
 
-DECODED = ("frames", "fixes", "lines", "packets")  # the counts that are not of something skipped
 _encoder = msgspec.json.Encoder()
 
 
