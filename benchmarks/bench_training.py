@@ -6,10 +6,12 @@ from pathlib import Path
 
 from benchmarks.harness import HERDGATE, Result, peer, timed
 
-COWS, MINUTES, RATE_HZ = 6, 15, 10
+COWS, MINUTES, RATE_HZ = 6, 30, 10
 RECIPE = """
-features.imu = { sets = ["moments"], channels = ["ax", "ay", "az", "gx", "gy", "gz"], window_s = 5, hop_s = 5 }
 head = [{ target = "behavior" }]
+[features.imu]
+sets = ["moments"]
+channels = ["ax", "ay", "az", "gx", "gy", "gz"]
 """
 
 

@@ -1,4 +1,4 @@
-"""The IMU paper with pandas and scikit-learn: `features TABLE OUT.csv` or `train TABLE OUT.onnx CLASSIFIER`."""
+"""The IMU paper by pandas and scikit-learn: `features TABLE OUT` or `train TABLE OUT CLASSIFIER`."""
 
 import sys
 from pathlib import Path

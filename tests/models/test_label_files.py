@@ -73,3 +73,22 @@ def test_times_can_be_declared_moments(tmp_path):
 
 def test_an_unpaired_boris_event_is_named(tmp_path):
     assert "START has no STOP" in labels(tmp_path, boris("tabular")[:-1], status=2)
+
+
+def test_a_register_ties_names_in_the_labels_to_collars(tmp_path):
+    register = saved(
+        pd.DataFrame({"collar": ["cow1", "cow2"], "animal": ["bella", "daisy"]}), tmp_path / "r.csv"
+    )
+    notes = NOTES.replace({"cow1": "Bella", "cow2": "Daisy"})
+    assert labels(tmp_path, notes, "--register", register) == EXPECTED
+
+
+def test_precision_beef_s_labels_are_joined_by_time(tmp_path):
+    own = TABLE[TABLE.animal == "cow1"]
+    stamps = pd.DataFrame({"timestamp": pd.to_datetime(own.time, unit="s")})
+    saved(stamps.assign(x=1000 * own.ax, y=1000 * own.ay, z=1000 * own.az), tmp_path / "accel-01.csv")
+    codes = own.behavior.map({"grazing": 2, "ruminating": 1}).fillna(0).astype(int)
+    saved(stamps.assign(classification=codes)[60:], tmp_path / "halter-01.csv")
+    printed = command("features", tmp_path, "--recipe", "imu-paper", "--window", 60).stdout
+    behaviors = pd.read_csv(io.StringIO(printed)).behavior.fillna("").tolist()
+    assert behaviors == ["", "grazing", *["other"] * 6, "ruminating", "ruminating"]

@@ -26,7 +26,7 @@ def noted(*notes):
 def test_a_window_takes_its_most_frequent_label(windows):
     column = np.array(windows, object).ravel()
     rows = Rows(np.zeros(len(column), int), START + 0.5 + np.arange(len(column)), {"behavior": column})
-    for own, winner in zip(windows, winners(from_rows(rows, "behavior"), len(windows), 10), strict=True):
+    for own, winner in zip(windows, winners(from_rows(rows)["behavior"], len(windows), 10), strict=True):
         assert own.count(winner) == max(Counter(own).values())
 
 

@@ -87,7 +87,8 @@ def test_every_classifier_exports_and_runs_in_the_agent(tmp_path, classifier, cl
     settings = {"n_estimators": 5} if classifier.endswith(("forest", "trees", "gradient-boosting")) else {}
     settings = ", ".join(f"{key} = {value}" for key, value in settings.items())
     recipe.write_text(
-        f'features.imu.sets = ["moments"]\n[[head]]\nmodel = [{{classifier = "{classifier}", settings = {{{settings}}}}}]'
+        f'features.imu.sets = ["moments"]\n[[head]]\n'
+        f'model = [{{classifier = "{classifier}", settings = {{{settings}}}}}]'
     )
     command("train", saved(table, tmp_path / "herd.csv"), "--recipe", recipe, "--out", bundle)
     own = table[table.animal == "cow1"]

@@ -51,7 +51,7 @@ def test_a_check_shows_what_turning_does_and_augmentation_mends_it(tmp_path, lib
         tmp_path,
         """
         model = [{name = "plain", classifier = "logistic", calibrate = true}]
-        compare = [{name = "turned", classifier = "logistic", augment = ["turn", "turn", "turn", "turn+gain"]}]
+        compare = [{name = "turned", classifier = "logistic", augment = ["turn", "turn", "turn+gain"]}]
         check = [{name = "turned", augment = "turn"}]
         """,
     )
@@ -71,7 +71,7 @@ def test_teaching_labels_and_unscored_data_are_learned_but_never_scored(tmp_path
         tmp_path,
         """
         scored_as = {ruminating = "still", resting = "still"}
-        data = [{files = ["obs*.csv"], teaching_labels = ["guessed.csv"]}, {files = ["extra.csv"], scored = false}]
+        data = [{files = ["o*"], teaching_labels = ["guessed.csv"]}, {files = ["extra.csv"], scored = false}]
         model = [{classifier = "logistic"}]
         """,
     )

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
-from herdgate_bridge.tables.writing import TableWriter
 
 from herdgate.bundles.bundle import Bundle
 from herdgate.bundles.manifest import Origin
 from herdgate.commands.recordings import FILE
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.tables.writing import TableWriter
 from herdgate_models.training import Library, automatic_recipe, feature_table, load_recipe
 from herdgate_models.training.automatic import adapted
 from herdgate_models.training.options import OUTPUT, feature_options, labelled_recordings

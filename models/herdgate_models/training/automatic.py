@@ -1,7 +1,5 @@
 """The recipe for data that comes without one, and any recipe fitted to the collars at hand."""
 
-import math
-
 import msgspec
 
 from herdgate.bundles.manifest import Origin
@@ -56,12 +54,8 @@ def adapted(recipe: TrainingRecipe, library: Library) -> TrainingRecipe:
             "channels": channels or imu.channels,
             "rate_hz": min(imu.rate_hz, float(f"{1 / sample_s:.2g}")),
         }
-    if (fix_s := recordings.period_s("fix")) and fix_s > gps.longest_gap_s / 2:
-        step_s = min(max(gps.step_s, 60 * round(fix_s / 60)), 3600)
-        span_s = step_s * max(3, math.ceil(gps.span_s / step_s))
-        changes["gps"] = {
-            "step_s": step_s,
-            "span_s": span_s,
-            "longest_gap_s": max(gps.longest_gap_s, 3 * step_s),
-        }
+    # Steps much shorter than the fixes are apart would measure the interpolation, not the cow.
+    if (fix_s := recordings.period_s("fix")) and fix_s > 1.5 * gps.step_s:
+        step_s = min(60 * max(round(fix_s / 60), 1), 3600)
+        changes["gps"] = {"step_s": step_s, "longest_gap_s": max(gps.longest_gap_s, 3 * step_s)}
     return recipe.but(features=overridden(recipe.features, changes))

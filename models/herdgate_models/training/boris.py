@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from herdgate_bridge.tables.sheet import Sheet
 
 from herdgate.bundles.manifest import Target
 from herdgate_bridge.readings import Array
+from herdgate_bridge.tables.sheet import Sheet
 
 NO_SUBJECT = "No focal subject"
 ALIASES = {

@@ -201,11 +201,11 @@ def _require_learnable(classes: list[str], taught: Array, name: str, head: HeadP
     counts = Counter(taught)
     if rare := [each for each in classes if counts[each] < FEWEST_EXAMPLES]:
         unit = "windows" if head.source == "imu" else "steps"
-        told = ", ".join(f"{each!r} has {counts[each]}" for each in rare[:5])
+        told = ", ".join(f"{each!r} has {counts[each]}" for each in rare)
+        ignore = " ".join(f"--ignore {quote(each)}" for each in rare)
         raise UnlearnableError(
             f"{name}: a {head.target} class is too rare to learn: {told} of the {FEWEST_EXAMPLES} {unit} "
-            f"needed; label more, leave it out with --ignore {quote(rare[0])}, or merge it with --class "
-            f"{quote(rare[0])}=OTHER"
+            f"needed; label more, merge it with --class {quote(rare[0])}=OTHER, or leave it out with {ignore}"
         )
 
 

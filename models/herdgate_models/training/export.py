@@ -1,6 +1,7 @@
 """Fitted models to ONNX graphs, and the proof that a bundle of them says what scikit-learn says."""
 
 import time
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,6 +95,7 @@ def _graph(fitted: Fitted) -> bytes:
     from skl2onnx.common.data_types import FloatTensorType
 
     estimator = _convertible(fitted.estimator)
+    warnings.filterwarnings("ignore", "Attribute `prob[AB]_`", FutureWarning)  # skl2onnx reads an SVM's
     model = convert_sklearn(
         estimator,
         "herdgate",

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from herdgate_bridge.tables.sheet import Sheet, read_sheet
 
 from herdgate import runs
 from herdgate.bundles.manifest import Target
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
+from herdgate_bridge.tables.sheet import Sheet, read_sheet
 from herdgate_models.training import boris
 from herdgate_models.training.labels import TARGETS, Labels, stretches
 from herdgate_models.training.recipe import Data, LabelTimes

@@ -26,9 +26,12 @@ def stretches(
     return Rows(who, start, columns).take(np.flatnonzero((label != "") & np.isfinite(start)))
 
 
-def from_rows(rows: Rows, target: Target) -> Rows:
-    """A table's label column as stretches: one for each run of evenly spaced rows with the same label."""
-    rows = rows.only((target, "sequence")).take(np.argsort(runs.key(rows.who, rows.time), kind="stable"))
+def from_rows(rows: Rows) -> dict[Target, Rows]:
+    """A table's label columns as stretches: one for each run of evenly spaced rows with the same label."""
+    targets = [target for target in TARGETS if target in rows.columns]
+    if not targets:
+        return {}
+    rows = rows.only((*targets, "sequence")).take(np.argsort(runs.key(rows.who, rows.time), kind="stable"))
     gap_s = np.diff(rows.time, prepend=-np.inf)
     gap_s[runs.starts(rows.who)] = np.inf
     steps_s = gap_s[np.isfinite(gap_s)]
@@ -37,8 +40,9 @@ def from_rows(rows: Rows, target: Target) -> Rows:
     count = np.diff(first, append=len(rows))
     margin_s = np.where(count > 1, step_s / 2, 0)
     start, end = rows.time[first] - margin_s, rows.time[first + count - 1] + margin_s
-    sequence = rows["sequence"][first] if "sequence" in rows.columns else None
-    return stretches(rows.who[first], start, end, rows[target][first], count, sequence)
+    rows = rows.take(first)
+    sequence = rows.columns.get("sequence")
+    return {target: stretches(rows.who, start, end, rows[target], count, sequence) for target in targets}
 
 
 @dataclass
@@ -95,12 +99,15 @@ def vote(labels: Rows, ends: Rows, length_s: float, observed_s: Array, samples: 
     share = np.fmax(seconds / observed_s[window], rows / samples[window]) + moment[label]
     votes = np.where(rows > 0, rows, seconds)
 
-    names, code = np.unique(labels["label"], return_inverse=True)
-    ballot, cast = np.unique(window * len(names) + code[label], return_inverse=True)
+    touching = stop > first
+    names, code = np.unique(labels["label"][touching], return_inverse=True)
+    ballot, cast = np.unique(
+        window * len(names) + np.repeat(code, (stop - first)[touching]), return_inverse=True
+    )
     tally = np.bincount(cast, votes, len(ballot))[cast]
     order = np.lexsort((-tally.round(6), window))
     best = order[runs.starts(window[order])]
     winner = np.full(len(ends), -1)
     winner[window[best]] = label[best]
     winner[np.bincount(window, share, len(ends)) < LEAST_SHARE] = -1
-    return winner, stop > first
+    return winner, touching

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from herdgate.bundles.manifest import Origin, Target
+from herdgate.captures.records import is_capture
 from herdgate.features.recipe import Recipe
 from herdgate.playback import Playback
+from herdgate.register import read_register
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.readings import Array, Rows
 from herdgate_models.training.extraction import extract, extract_near, label, needed
 from herdgate_models.training.label_files import read_labels, span
@@ -17,7 +21,7 @@ from herdgate_models.training.labels import Labels
 from herdgate_models.training.recipe import Data
 from herdgate_models.training.recordings import Recordings
 
-TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".gpx", ".frames", ".nmea")
+TABLE_ENDINGS = ("csv", "tsv", "txt", "gz", "parquet", "xlsx", "xls", "ods", "gpx")
 
 
 class UnlearnableError(InputError):
@@ -87,21 +91,23 @@ class Library:
             playback or Playback(),
             given or Data(),
         )
-        self._recordings: dict[tuple[tuple[str, ...], str | None], Recordings] = {}
+        self._recordings: dict[object, Recordings] = {}
         self._datasets: dict[str, Dataset] = {}
 
     def recordings(self, data: Data) -> Recordings:
-        key = data.files, data.mapping
+        key = data.files, data.mapping, data.register
         if key not in self._recordings:
             playback = replace(self._playback, mapping=data.mapping or self._playback.mapping)
-            self._recordings[key] = Recordings(self._files(data), playback)
+            zone = ZoneInfo(playback.timezone or "UTC")
+            register = read_register(self._found(data.register), zone) if data.register else None
+            self._recordings[key] = Recordings(self._files(data), playback, register)
         return self._recordings[key]
 
     def dataset(self, data: Data) -> Dataset:
         if repr(data) not in self._datasets:
             recordings = self.recordings(data)
             labels, teaching = (
-                read_labels(list(map(self._label_file, names)), recordings, data, self._playback)
+                read_labels(list(map(self._found, names)), recordings, data, self._playback)
                 for names in (data.labels, data.teaching_labels)
             )
             labels = Labels(recordings.labels.groups | labels.groups)
@@ -112,12 +118,13 @@ class Library:
         return self._datasets[repr(data)]
 
     def _files(self, data: Data) -> list[Path]:
-        notes = {self._label_file(name).resolve() for name in data.labels + data.teaching_labels}
+        names = filter(None, (*data.labels, *data.teaching_labels, data.register))
+        notes = {self._found(name).resolve() for name in names}
         files = []
         for path in self._paths:
             if path.is_dir():
-                patterns = data.files or [f"**/*{ending}" for ending in TABLE_ENDINGS]
-                files += sorted(file for pattern in patterns for file in path.glob(pattern) if file.is_file())
+                found = sorted(file for pattern in data.files or ["**/*"] for file in path.glob(pattern))
+                files += [file for file in found if data.files or _is_recording(file)]
             elif not data.files:
                 files.append(path)
         files = [file for file in dict.fromkeys(files) if file.resolve() not in notes]
@@ -126,8 +133,13 @@ class Library:
             raise InputError(f"{self._paths[0]}: no {wanted} there; give the folder that holds the data")
         return files
 
-    def _label_file(self, name: str) -> Path:
+    def _found(self, name: str) -> Path:
         return next(
             (path / name for path in self._paths if not Path(name).is_file() and (path / name).is_file()),
             Path(name),
         )
+
+
+def _is_recording(file: Path) -> bool:
+    known = is_capture(file) or file.suffix.lower()[1:] in (*TABLE_ENDINGS, *FORMATS)
+    return known and file.is_file() and not file.name.startswith((".", "~$"))  # not a lock or shadow file

@@ -34,6 +34,11 @@ def labelled_recordings(command: Command) -> Command:
     @click.option(
         "--labels", type=FILE, multiple=True, help="An observer's notes, if the recordings have none."
     )
+    @click.option(
+        "--register",
+        type=click.Path(exists=True, dir_okay=False),
+        help="Which animal wore which collar when.",
+    )
     @click.option("--labels-mapping", metavar="MAPPING", help="A mapping file or preset for --labels.")
     @click.option(
         "--label-times",
@@ -68,6 +73,7 @@ def labelled_recordings(command: Command) -> Command:
             path.parent.mkdir(parents=True, exist_ok=True)  # now, not after an hour of training
         data = Data(
             labels=tuple(map(str, labels)),
+            register=options.pop("register"),
             labels_mapping=options.pop("labels_mapping"),
             label_times=options.pop("label_times"),
             clock_offset_s=options.pop("clock_offset"),

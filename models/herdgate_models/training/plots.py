@@ -113,7 +113,7 @@ def sweeps(page: Page, head: Figures, groups: str) -> None:
             for points, color in zip(lines.values(), _colors(range(len(lines))), strict=True):
                 value, accuracy, error, fit_s = np.array(sorted(points)).T
                 left.errorbar(value, accuracy, error, marker="o", capsize=2, color=color)
-                right.plot(value, fit_s, marker="o", color=color)
+                right.plot(value, fit_s, marker="o", color=color, clip_on=False)
             left.set(xlabel=title, ylabel="Accuracy")
             right.set(xlabel=title, ylabel="Fit time (s)", ylim=(0, None))
             _legend(left, list(lines))

@@ -1,5 +1,6 @@
 """A training recipe: the bundle's features, and for each head its data and the models to choose among."""
 
+import math
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ from herdgate_models.training.augmentations import AUGMENTATIONS
 from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS
 
 PRESETS = Path(__file__).parent / "presets"
+FEWEST_STEPS = 3  # in a span
 Split = Literal["animal", "sequence", "blocks"]
 LabelTimes = Literal["changes", "moments"]
 Count = Annotated[int, Meta(ge=1)]
@@ -68,6 +70,7 @@ class Data(Part, frozen=True):
 
     files: tuple[str, ...] = ()  # patterns under the folder given; without any, the files given
     mapping: str | None = None
+    register: str | None = None  # which animal wore which collar when
     labels: tuple[str, ...] = ()  # in place of the recordings' own
     labels_mapping: str | None = None
     label_times: LabelTimes | None = None  # what a time without an end means
@@ -134,13 +137,12 @@ class TrainingRecipe(Part, frozen=True):
 
 
 def overridden(features: Recipe, *overrides: dict[str, Any]) -> Recipe:
-    """The feature recipe with some keys changed. A new window is also the hop, unless that is given."""
+    """The feature recipe with some keys changed."""
     fields = msgspec.to_builtins(features)
     for override in overrides:
         for key, value in override.items():
             if isinstance(value, dict) and isinstance(fields.get(key), dict):
-                hop = {"hop_s": value["window_s"]} if "window_s" in value else {}
-                value = fields[key] | hop | value
+                value = fields[key] | _implied(fields[key], value) | value
             fields[key] = value
     try:
         changed = msgspec.convert(fields, Recipe)
@@ -149,6 +151,14 @@ def overridden(features: Recipe, *overrides: dict[str, Any]) -> Recipe:
     except ValueError as error:
         raise InputError(f"features: {error}; see docs/training.md") from None
     return changed
+
+
+def _implied(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """A new window is also the hop, and a new step stretches the span to a whole number of steps."""
+    implied = {"hop_s": new["window_s"]} if "window_s" in new else {}
+    if "span_s" in old and isinstance(step_s := new.get("step_s"), int) and step_s > 0:
+        implied["span_s"] = step_s * max(FEWEST_STEPS, math.ceil(old["span_s"] / step_s))
+    return implied
 
 
 def presets() -> list[str]:
@@ -173,11 +183,14 @@ def load_recipe(name: str | Path) -> TrainingRecipe:
     except (ValueError, InputError) as error:
         raise InputError(f"{path}: {str(error).split('; see docs')[0]}; see docs/training.md") from None
 
-    def beside(names: tuple[str, ...]) -> tuple[str, ...]:
-        folder = path.absolute().parent
-        return tuple(str(folder / each) if (folder / each).is_file() else each for each in names)
+    def beside(name: str) -> str:
+        file = path.absolute().parent / name
+        return str(file) if file.is_file() else name
 
     def located(data: Data) -> Data:
-        return data.but(labels=beside(data.labels), teaching_labels=beside(data.teaching_labels))
+        labels, teaching = (tuple(map(beside, names)) for names in (data.labels, data.teaching_labels))
+        return data.but(
+            labels=labels, teaching_labels=teaching, register=data.register and beside(data.register)
+        )
 
     return recipe.but(head=tuple(head.but(data=tuple(map(located, head.data))) for head in recipe.head))

@@ -3,23 +3,24 @@
 import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from herdgate_bridge.tables.recording import read_rows
 
 from herdgate import runs
 from herdgate.bundles.manifest import Target
 from herdgate.features import motion
 from herdgate.playback import Playback
+from herdgate.register import Register
 from herdgate.tracks import FIX_PERIOD_S
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, Array, Kind, Readings, Rows
+from herdgate_bridge.tables.recording import read_rows
 from herdgate_models.progress import progress
-from herdgate_models.training.labels import TARGETS, Labels, from_rows
+from herdgate_models.training.labels import Labels, from_rows
 
 PIECE_S = 3600  # files are merged by time this finely
 BATCH_ROWS = 250_000
@@ -30,8 +31,10 @@ SURVEYED_ROWS = 20_000  # of each batch
 class Recordings:
     """The samples, fixes and label columns of some tables and captures. `who` indexes `animals`."""
 
-    def __init__(self, paths: Sequence[Path], playback: Playback | None = None) -> None:
-        self.name = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    def __init__(
+        self, paths: Sequence[Path], playback: Playback | None = None, register: Register | None = None
+    ) -> None:
+        self.name = _named(paths)
         self.channels: set[str] = set()
         self.first, self.last = np.inf, -np.inf
         self._index: dict[str, int] = {}
@@ -40,8 +43,17 @@ class Recordings:
         self._steps_s: defaultdict[Kind, list[Array]] = defaultdict(list)
         self._labels: list[tuple[Target, Rows]] = []
         playback = replace(playback or Playback(), fix_period_s=FIX_PERIOD_S)
-        for path in progress(paths, "Reading", len(paths)):
-            self._read(path, playback)
+        register = register or Register()
+        tables = [path for path in paths if playback.is_table(path)]
+        for path in progress(tables, "Reading", len(tables)):
+            self._keep(str(path), self._table(path, playback, register))
+        # A gateway's captures are read together, since a frame or a collar's clock may span two of them.
+        if captures := [path for path in paths if not playback.is_table(path)]:
+            arrivals = playback.arrivals(captures)
+            self._keep(
+                _named(captures),
+                ((now, register.identify(each)) for now, batch in arrivals for each in batch),
+            )
         if not self._pieces:
             raise InputError(
                 f"{self.name}: no IMU samples and no positions; give ax, ay, az in g, or lat, lon in degrees"
@@ -85,39 +97,37 @@ class Recordings:
             if len(rows)
         ]
 
-    def _read(self, path: Path, playback: Playback) -> None:
-        gravities_g = []
-        for arrival, readings in self._readings(path, playback):
-            if readings.kind not in ("imu", "fix"):
+    def _keep(self, name: str, arrivals: Iterable[tuple[float | None, Readings]]) -> None:
+        gravities_g = [np.empty(0)]
+        for arrival, readings in arrivals:
+            if readings.kind not in ("imu", "fix") or not len(readings):
                 continue
             readings = replace(readings, who=self._numbered(readings.who, readings.collars), collars=())
             gravities_g.append(self._survey(readings))
             # A capture keeps the order that it came in, wrong times and all.
             time = readings.time if arrival is None else np.full(len(readings), arrival)
-            for start, stop in pairwise([*runs.starts(time // PIECE_S), len(time)]):
+            for start, stop in pairwise([*runs.starts(np.floor(time / PIECE_S)), len(time)]):
                 self._pieces.append((time[start] // PIECE_S, time[start], readings.kind, self._spool.tell()))
                 pickle.dump(readings.take(slice(start, stop)), self._spool, pickle.HIGHEST_PROTOCOL)
-        gravity_g = np.concatenate([np.empty(0), *gravities_g])
+        gravity_g = np.concatenate(gravities_g)
         if len(gravity_g) and not motion.believable(np.median(gravity_g)):
             fault = motion.unit_fault(float(np.median(gravity_g)))
-            raise InputError(f"{path}: {fault}; state the units in a mapping file (--mapping)")
+            raise InputError(f"{name}: {fault}; state the units in a mapping file (--mapping)")
 
-    def _readings(self, path: Path, playback: Playback) -> Iterator[tuple[float | None, Readings]]:
-        if not playback.is_table(path):
-            yield from ((now, readings) for now, batch in playback.arrivals([path]) for readings in batch)
-            return
-        options = {
-            "animal": playback.animal,
-            "timezone": playback.timezone,
-            "date_order": playback.date_order,
-        }
-        for rows in read_rows(path, mapping=playback.mapping, **options):
-            for target in TARGETS:
-                if target in rows.columns:
-                    labels = from_rows(rows, target)
-                    self._labels.append(
-                        (target, replace(labels, who=self._numbered(labels.who, rows.collars)))
-                    )
+    def _table(self, path: Path, playback: Playback, register: Register) -> Iterator[tuple[None, Readings]]:
+        """A table's readings. Its labels are taken in the same pass."""
+        for rows in read_rows(
+            path,
+            mapping=playback.mapping,
+            animal=playback.animal,
+            timezone=playback.timezone,
+            date_order=playback.date_order,
+            start=playback.start,
+        ):
+            worn = register.identify(Readings(rows.who, rows.time, kind="imu", collars=rows.collars))
+            rows.who, rows.collars = worn.who, list(worn.collars)
+            for target, labels in from_rows(rows).items():
+                self._labels.append((target, replace(labels, who=self._numbered(labels.who, rows.collars))))
             yield from ((None, readings) for readings in rows.readings())
 
     def _numbered(self, who: Array, collars: Sequence[str]) -> Array:
@@ -133,8 +143,12 @@ class Recordings:
         some = readings.take(slice(SURVEYED_ROWS))
         steps_s = np.diff(np.sort(runs.key(some.who, some.time))) / 1000
         steps_s = steps_s[(steps_s > 0) & (steps_s < 86400)]
-        self._steps_s[readings.kind].append(steps_s[::50].copy())
+        self._steps_s[readings.kind].append(np.sort(steps_s)[min(len(steps_s) // 2, 25) :: 50].copy())
         lengths_g = np.linalg.norm(
             [readings[axis][:: len(readings) // 200 + 1] for axis in ACCELEROMETER], axis=0
         )
         return lengths_g[np.isfinite(lengths_g)]
+
+
+def _named(paths: Sequence[Path]) -> str:
+    return str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")

@@ -18,7 +18,11 @@ def write_report(figures: Figures, path: Path) -> None:
         f"Scored on {figures['scored_on']}. Every score is of what a gateway would publish.",
     )
     page.facts(
-        {f"{head['name']}: macro F1": head["scores"]["pooled"]["macro_f1"] for head in figures["heads"]}
+        {
+            f"{TITLES[name]}, {head['name']}": head["scores"]["pooled"][name]
+            for head in figures["heads"]
+            for name in ("accuracy", "macro_f1")
+        }
     )
     for note in figures["notes"]:
         page.note(note)
@@ -37,8 +41,14 @@ def _comparison(page: Page, head: Figures, groups: str) -> None:
     models = compared(head)
     chosen = [nth for nth, model in enumerate(models) if model["name"] == head["chosen"]]
     checks = list(head["checks"])
+    columns = [
+        "Model",
+        "Rows",
+        *(TITLES[name] for name in SHOWN),
+        *(f"Macro F1, {check}" for check in checks),
+    ]
     page.table(
-        ["Model", "Rows", *(TITLES[name] for name in SHOWN), *(f"Macro F1, {check}" for check in checks)],
+        columns,
         [
             [
                 model["name"],
@@ -54,6 +64,7 @@ def _comparison(page: Page, head: Figures, groups: str) -> None:
             if len(models) > len(head["models"])
             else ""
         ),
+        formats=dict.fromkeys(columns[2:], ".3f"),
         highlight=chosen,
     )
     timed = "fit_s" in head
@@ -83,17 +94,17 @@ def _comparison(page: Page, head: Figures, groups: str) -> None:
             highlight=chosen,
         )
     if head["t_tests"]:
-        names_ = [model["name"] for model in head["models"]]
+        titles = [model["name"] for model in head["models"]]
         p = {frozenset((test["first"], test["second"])): test["p"] for test in head["t_tests"]}
         page.table(
-            ["p", *names_[:-1]],
+            ["p", *titles[:-1]],
             [
-                [one, *(p[frozenset((one, other))] if n < row else "" for n, other in enumerate(names_[:-1]))]
-                for row, one in enumerate(names_)
+                [one, *(p[frozenset((one, other))] if n < row else "" for n, other in enumerate(titles[:-1]))]
+                for row, one in enumerate(titles)
                 if row
             ],
             f"Paired t-tests of accuracy over {groups}, not corrected for their number.",
-            formats=dict.fromkeys(names_, ".3f"),
+            formats=dict.fromkeys(titles, ".3f"),
         )
 
 
