@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from datetime import UTC, datetime
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import pynmea2
@@ -156,13 +155,13 @@ class NmeaDecoder:
         self.counts: Counter[str] = Counter()
         self._source = source
         self._receiver = lru_cache(MOST_COLLARS)(lambda collar: Receiver(collar, fix_period_s, self.counts))
-        self._unnamed = source.animal or Path(source.port).stem
+        self._unnamed = source.unnamed
         self._tagged = False
-        self._tail = b""
+        self.tail = b""
         self._heard: dict[Receiver, None] = {}
 
     def feed(self, data: bytes, arrival: float) -> list[Readings]:
-        buffer, end = self._tail + data, 0
+        buffer, end = self.tail + data, 0
         fixes = []
         for match in SENTENCE.finditer(buffer):
             self.counts["skipped_bytes"] += len(buffer[end : match.start()].strip())
@@ -179,15 +178,18 @@ class NmeaDecoder:
         keep = max(end, len(buffer) - LONGEST_MATCH)
         self.counts["skipped_bytes"] += len(buffer[end:keep].strip())
         self.counts["fixes"] += len(fixes)
-        self._tail = buffer[keep:]
+        self.tail = buffer[keep:]
         return fix_readings(fixes)
 
     def finish(self) -> list[Readings]:
         fixes = [fix for receiver in self._heard for fix in receiver.close()]
-        self._tail, self._heard = b"", {}
+        self.tail, self._heard = b"", {}
         if self.counts["undated_fixes"] and not self.counts["fixes"] and not fixes:
             raise InputError(f"{self._source.port}: no sentence has a date; give the day with --start")
         return fix_readings(fixes)
+
+    def clock_stepped(self, by_s: float) -> None:
+        """Fixes carry their own time."""
 
     def _sender(self, match: re.Match[bytes]) -> tuple[str, float]:
         if match["tags"] is None:
