@@ -5,18 +5,22 @@ from collections.abc import Callable
 import numpy as np
 
 from herdgate import runs
+from herdgate.features.gps_medians import median_metrics
 from herdgate.features.gps_paper import paper_metrics, turning_angles
+from herdgate.features.paths import Paths
 from herdgate.features.recipe import GpsRecipe
 from herdgate.features.windows import Features
 from herdgate.herd import Herd
 from herdgate.streams import Progress
 from herdgate_bridge.readings import Array, Rows
 
-GPS_SETS: dict[str, Callable[[Array, GpsRecipe], Features]] = {
+GPS_SETS: dict[str, Callable[[Paths], Features]] = {
     "paper": paper_metrics,
+    "medians": median_metrics,
 }
 # What a step's row has besides its features.
 ABOUT_STEP = ("speed_m_s", "turning_angle")
+STEPS_AT_ONCE = 500  # their paths overlap, and take a hundred times the memory of their fixes
 FIXES_LEAD_S = 600  # how far fixes may run ahead of the windows that look back on them
 FIXES_LAG_S = 5  # and how far behind
 
@@ -35,14 +39,17 @@ class GpsFeatures:
         track = self._track.pull(progress.crossed(recipe.step_s))
         if not len(track):
             return Rows()
-        kept_s = 2 * recipe.span_s + recipe.step_s + recipe.longest_gap_s + FIXES_LEAD_S
+        kept_s = recipe.span_s + max(recipe.span_s, recipe.past_s) + recipe.step_s
+        kept_s += recipe.longest_gap_s + FIXES_LEAD_S
         self._track.add(track.take(track.time > progress.until[track.who] - kept_s))
         grid = self._grid(track)
         due = grid.take(progress.covers(grid.who, grid.time + recipe.span_s))
-        return (
-            Rows(due.who, due.time, self._metrics(self._paths(grid, due.who, due.time)))
-            if len(due)
-            else Rows()
+        pieces = (
+            due.take(slice(first, first + STEPS_AT_ONCE)) for first in range(0, len(due), STEPS_AT_ONCE)
+        )
+        return Rows.concat(
+            Rows(each.who, each.time, self._metrics(self._paths(grid, each.who, each.time)))
+            for each in pieces
         )
 
     def past(self, windows: Rows, slots: int) -> Features:
@@ -57,8 +64,8 @@ class GpsFeatures:
         latest = np.searchsorted(known, moment, "right") - 1
         paths = self._paths(grid, windows.who, grid.time[latest])
         age_ms = moment - known[latest]
-        paths[(age_ms < 0) | (age_ms > 1000 * self.recipe.longest_gap_s)] = np.nan
-        paths[:, paths.shape[1] // 2 + 1 :] = np.nan
+        paths.points[(age_ms < 0) | (age_ms > 1000 * self.recipe.longest_gap_s)] = np.nan
+        paths.points[:, paths.now + 1 :] = np.nan
         return {name: values for name, values in self._metrics(paths).items() if name not in ABOUT_STEP}
 
     def _grid(self, track: Rows) -> Rows:
@@ -72,20 +79,24 @@ class GpsFeatures:
         time = (first[fix] + nth) * step_s
         back = np.where(bridged[fix], (track.time[fix] - time) / gap_s[fix], 0)[:, None]
         point = track["point"][fix] + back * (track["point"][fix - 1] - track["point"][fix])
-        return Rows(track.who[fix], time, {"point": point, "known": track.time[fix]})
+        columns = {"point": point, "known": track.time[fix], "gap_s": gap_s[fix]}
+        return Rows(track.who[fix], time, columns | {"key": runs.key(track.who[fix], time)})
 
-    def _paths(self, grid: Rows, who: Array, time: Array) -> Array:
-        offsets = np.arange(-self.recipe.span_s, self.recipe.span_s + 1, self.recipe.step_s)
-        index = runs.find(runs.key(grid.who, grid.time), runs.key(who[:, None], time[:, None] + offsets))
-        return np.vstack([grid["point"], np.full(3, np.nan)])[index]
+    def _paths(self, grid: Rows, who: Array, time: Array) -> Paths:
+        recipe = self.recipe
+        now = max(recipe.span_s, recipe.past_s) // recipe.step_s
+        offsets = np.arange(-now * recipe.step_s, recipe.span_s + 1, recipe.step_s)
+        index = runs.find(grid["key"], runs.key(who[:, None], time[:, None] + offsets))
+        points, gap_s = grid["point"].take(index, axis=0), grid["gap_s"][index]
+        points[index < 0] = gap_s[index < 0] = np.nan
+        return Paths(points, gap_s, now, recipe.step_s)
 
-    def _metrics(self, paths: Array) -> Features:
-        middle = paths.shape[1] // 2
-        legs = np.diff(paths[:, middle - 1 : middle + 2], axis=1)
+    def _metrics(self, paths: Paths) -> Features:
+        legs = np.diff(paths.points[:, paths.now - 1 : paths.now + 2], axis=1)
         metrics = {
-            "speed_m_s": np.linalg.norm(legs[:, 0], axis=1) / self.recipe.step_s,
+            "speed_m_s": np.linalg.norm(legs[:, 0], axis=1) / paths.step_s,
             "turning_angle": turning_angles(legs)[:, 0],
         }
         for name in self.recipe.sets:
-            metrics |= GPS_SETS[name](paths, self.recipe)
+            metrics |= GPS_SETS[name](paths)
         return {name: values.astype(np.float32) for name, values in metrics.items()}

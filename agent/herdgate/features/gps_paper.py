@@ -2,21 +2,20 @@
 
 import numpy as np
 
-from herdgate.features.recipe import GpsRecipe
+from herdgate.features.paths import Paths
 from herdgate.features.windows import Features
 from herdgate_bridge.readings import Array
 
 SPAN_S = 300
 
 
-def paper_metrics(path: Array, recipe: GpsRecipe) -> Features:
-    """Distances (m) and mean turning angles (radians) up to five minutes around the middle of each path.
+def paper_metrics(paths: Paths) -> Features:
+    """Distances (m) and mean turning angles (radians) up to five minutes around each step.
 
-    `path` is (steps, positions, 3) in meters, NaN where there is no position. Over one step the linear
-    distance is the cumulative one, so it is given once.
+    Over one step the linear distance is the cumulative one, so it is given once.
     """
-    lags, middle = max(min(SPAN_S, recipe.span_s) // recipe.step_s, 1), path.shape[1] // 2
-    path = path[:, middle - lags : middle + lags + 1]
+    lags = max(min(SPAN_S // paths.step_s, paths.points.shape[1] - paths.now - 1), 1)
+    path = paths.points[:, paths.now - lags : paths.now + lags + 1]
     legs = np.diff(path, axis=1)
     along, direct = np.linalg.norm(legs, axis=2), np.linalg.norm(path - path[:, lags, None], axis=2)
     kinds = {
@@ -31,10 +30,10 @@ def paper_metrics(path: Array, recipe: GpsRecipe) -> Features:
             ("mean", (backward + forward) / 2),
         ):
             lag_range = range(kind == "linear", lags)
-            metrics |= {f"{kind}_{way}_{(lag + 1) * recipe.step_s}s": distances[:, lag] for lag in lag_range}
+            metrics |= {f"{kind}_{way}_{(lag + 1) * paths.step_s}s": distances[:, lag] for lag in lag_range}
     angles = turning_angles(legs)
     for lag in range(lags):
-        metrics[f"angle_{(lag + 1) * recipe.step_s}s"] = angles[:, lags - 1 - lag : lags + lag].mean(axis=1)
+        metrics[f"angle_{(lag + 1) * paths.step_s}s"] = angles[:, lags - 1 - lag : lags + lag].mean(axis=1)
     return metrics
 
 

@@ -9,6 +9,7 @@ from herdgate import runs
 from herdgate.features import motion
 from herdgate.features.moments import moments
 from herdgate.features.mounting_free import mounting_free
+from herdgate.features.quantiles import quantiles
 from herdgate.features.recipe import ImuRecipe
 from herdgate.features.windows import Block, Features, Windows
 from herdgate.herd import Herd
@@ -18,6 +19,7 @@ from herdgate_bridge.readings import ACCELEROMETER, Rows
 IMU_SETS: dict[str, Callable[[Block, ImuRecipe], Features]] = {
     "moments": moments,
     "mounting_free": mounting_free,
+    "quantiles": quantiles,
 }
 # What a window's row has besides its features.
 ABOUT_WINDOW = ("samples", "seconds", "rate_hz", "gravity_g", "usable")
@@ -27,11 +29,11 @@ class ImuFeatures:
     def __init__(self, herd: Herd, recipe: ImuRecipe) -> None:
         self._herd = herd
         self._samples = herd.buffer("samples")
-        self._earlier = herd.buffer("earlier_windows")
         self.use(recipe)
 
     def use(self, recipe: ImuRecipe) -> None:
         self.recipe = recipe
+        self._earlier = self._herd.buffer("earlier_windows")  # afresh: another recipe's are of no use
         self.channels = tuple(dict.fromkeys(ACCELEROMETER + recipe.channels))
         self.open_s = math.gcd(round(recipe.hop_s * 1000), motion.SPAN_S * 1000) / 1000
 

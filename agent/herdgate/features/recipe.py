@@ -28,7 +28,8 @@ class ImuRecipe(Struct, frozen=True, forbid_unknown_fields=True):
 class GpsRecipe(Struct, frozen=True, forbid_unknown_fields=True):
     sets: tuple[str, ...] = ()  # names in `GPS_SETS`
     step_s: Annotated[int, Meta(ge=20, le=3600)] = 60
-    span_s: Annotated[int, Meta(ge=20, le=14400)] = 300  # how far the metrics look back, and ahead
+    span_s: Annotated[int, Meta(ge=20, le=14400)] = 300  # how far the metrics look ahead, and so their delay
+    past_s: Annotated[int, Meta(ge=0, le=14400)] = 0  # how far they look back, if further than that
     longest_gap_s: Annotated[int, Meta(ge=20, le=14400)] = 180  # fixes further apart are not bridged
 
     def __post_init__(self) -> None:

@@ -43,6 +43,11 @@ class Block:
         return self._signals[channels]
 
     @cached_property
+    def start(self) -> Array:
+        """The time of each window's first sample."""
+        return self._samples.time[self._first]
+
+    @cached_property
     def rate_hz(self) -> Array:
         """Each window's sample rate, with gaps left out."""
         steps = np.diff(self._dense(self._samples.time))
@@ -74,8 +79,13 @@ class Windows:
     def measure(self, function: Callable[[Block], Features]) -> Rows:
         """A row for each window, timed at its end. One with a single sample has only NaN."""
         parts = [(index, function(block)) for index, block in self._blocks]
-        names = list(parts[0][1]) if parts else []
-        table = np.full((len(names), len(self.who)), np.nan, np.float32)
-        for index, features in parts:
-            table[:, index] = list(features.values())
-        return Rows(self.who, self.end, dict(zip(names, table, strict=True)))
+        return Rows(self.who, self.end, gather(parts, len(self.who)))
+
+
+def gather(parts: list[tuple[Array, Features]], size: int) -> Features:
+    """The features of groups of windows, each with its windows' places, as float32 columns."""
+    names = list(parts[0][1]) if parts else []
+    table = np.full((len(names), size), np.nan, np.float32)
+    for index, features in parts if names else ():
+        table[:, index if len(index) < size else slice(None)] = list(features.values())
+    return dict(zip(names, table, strict=True))

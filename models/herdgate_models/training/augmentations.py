@@ -11,7 +11,6 @@ from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Arr
 GAIN_SPREAD = 0.2  # how much more or less a looser or tighter collar swings, on a log scale
 NOISE_G = 0.01  # a cheap accelerometer at its full bandwidth
 MOST_SHIFT_S = {"imu": 2.5, "fix": 60}
-TEMPO, TEMPO_PERIOD_S = 0.1, 60
 ODD_RATE_HZ = 17.6  # no multiple of any usual rate, so that every sample lies between two
 LONGEST_STEP_S = 0.25  # that is resampled; a longer one is a gap
 THIN_S = 300
@@ -51,12 +50,6 @@ def shift(readings: Readings, seed: int) -> Readings:
     return replace(readings, time=readings.time + share * MOST_SHIFT_S.get(readings.kind, 0))
 
 
-def tempo(readings: Readings, seed: int) -> Readings:
-    """She steps and chews now faster, now slower. It evens out within a minute, so that labels still fit."""
-    phase = 2 * np.pi * (readings.time / TEMPO_PERIOD_S + _by_animal(readings, seed, 1)[readings.who, 0])
-    return replace(readings, time=readings.time + TEMPO * TEMPO_PERIOD_S / (2 * np.pi) * np.sin(phase))
-
-
 def resample(readings: Readings, seed: int) -> Readings:
     """The collar samples at 17.6 Hz, on the line between the samples there are."""
     if readings.kind != "imu":
@@ -93,5 +86,5 @@ def _by_animal(readings: Readings, seed: int, count: int) -> Array:
 
 # Each is called on batch after batch with one seed.
 AUGMENTATIONS: dict[str, Callable[[Readings, int], Readings]] = {
-    each.__name__: each for each in (turn, gain, noise, shift, tempo, resample, thin)
+    each.__name__: each for each in (turn, gain, noise, shift, resample, thin)
 }
