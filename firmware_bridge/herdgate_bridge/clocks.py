@@ -63,6 +63,10 @@ class Pace:
             self._mark_afresh(read)
             return self._give(self._first + (self._count + np.arange(count)) * self._period_s)
         late_s = arrival - (self._last + count * self._period_s)
+        if late_s < -1 and read.total - self._marks[0].total > FASTEST_HZ * abs(
+            arrival - self._marks[0].arrival
+        ):
+            return self._give(self._last + np.arange(1, count + 1) * self._period_s)  # a recording, poured in
         # Reads can only be late, so the most punctual of each while is the one to steer by.
         self._punctual = min(self._punctual, (late_s, read))
         if not abs(late_s) < max(1, 1.5 * self._period_s):
@@ -182,6 +186,7 @@ class Clocks:
         With a `zone`, it is the reading of a wall clock there, which is believed if it has been set.
         """
         self._zone = zone
+        self.stepped_s = 0.0  # how far the gateway's clock has jumped; the clocks keep to it as it first was
         self._source, self._counts, self._counting = source, counts, counting
         self._clock = lru_cache(MOST_COLLARS)(lambda _: Uptime() if counting else Pace(source.rate_hz))
         self._held: dict[str, Rows] = {}
@@ -211,7 +216,7 @@ class Clocks:
                 continue
             held = self._held.pop(collar, None)
             ticks = rows.time[own] if held is None else np.append(held.time, rows.time[own])
-            stamps = self._clock(collar).times(ticks, arrival)
+            stamps = self._clock(collar).times(ticks, arrival - self.stepped_s) + self.stepped_s
             times[own] = stamps[own.start - own.stop :]
             if held is not None:
                 self._holding -= len(held)

@@ -17,11 +17,18 @@ class Decoder(Protocol):
 
     counts: Counter[str]
 
+    @property
+    def tail(self) -> bytes:
+        """What a new decoder must be fed first, to carry on where this one stands."""
+
     def feed(self, data: bytes, arrival: float) -> list[Readings]:
         """Decode what `data` completes. `arrival` is Unix seconds, or NaN in a capture that has none."""
 
     def finish(self) -> list[Readings]:
         """The stream has ended or was cut: give up what was waiting for more bytes."""
+
+    def clock_stepped(self, by_s: float) -> None:
+        """The gateway's clock has jumped. Times that are tied to it move with it."""
 
 
 # Each takes the source and `fix_period_s`. A decoder may leave out a fix that comes in the same period as

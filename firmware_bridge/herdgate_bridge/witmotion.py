@@ -39,27 +39,31 @@ class WitMotionDecoder:
         self._paced = Clocks(source, self.counts, counting=False)
         self._walled = Clocks(source, self.counts, counting=True, zone=ZoneInfo(zone) if zone else None)
         self._collars = [source.unnamed]
-        self._tail = b""
+        self.tail = b""
         self._cycle = np.empty((0, BLE_BYTES), np.uint8)  # the packets of the sample that is still open
         self._has_clock = False
         self._arrival = math.nan
 
     def feed(self, data: bytes, arrival: float) -> list[Readings]:
         self._arrival = arrival
-        return self._decode(self._tail + data, final=False)
+        return self._decode(self.tail + data, final=False)
 
     def finish(self) -> list[Readings]:
-        batch = self._decode(self._tail, final=True)
+        batch = self._decode(self.tail, final=True)
         self._walled.finish()
         self._paced.finish()
         return batch
+
+    def clock_stepped(self, by_s: float) -> None:
+        self._paced.stepped_s += by_s
+        self._walled.stepped_s += by_s
 
     def _decode(self, buffer: bytes, final: bool) -> list[Readings]:
         judged = len(buffer) if final else max(len(buffer) - LOOK_AHEAD, 0)
         chars = np.frombuffer(buffer + bytes([SYNC]) + bytes(LOOK_AHEAD), np.uint8)
         start, end = _find_packets(chars, len(buffer), judged)
         used = int(end.max(initial=judged))
-        self._tail = buffer[used:]
+        self.tail = buffer[used:]
         self.counts["packets"] += len(start)
         self.counts["skipped_bytes"] += used - int((end - start).sum())
         packets = np.concatenate([self._cycle, sliding_window_view(chars, BLE_BYTES)[start]])

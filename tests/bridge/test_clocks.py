@@ -55,8 +55,7 @@ def test_a_radio_that_sends_in_bursts():
 def test_a_recording_poured_in_keeps_the_rate_that_was_said():
     sent = np.arange(0, 3000, 0.1)
     times = timed(Pace(10), sent, sent / 300, np.arange(0, 16, 0.1))
-    assert len(times) > 20_000
-    assert np.diff(times) == pytest.approx(0.1, rel=0.051)
+    assert times == pytest.approx(sent, abs=0.01)
 
 
 @pytest.mark.parametrize("speed", [0.995, 1.005])

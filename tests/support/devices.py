@@ -1,5 +1,7 @@
 """The bytes that bought sensors send, written from their makers' documents, and a way to decode any."""
 
+import base64
+import json
 import math
 import struct
 from datetime import UTC, datetime
@@ -10,7 +12,7 @@ from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.readings import Rows
 from herdgate_bridge.source import Source
 
-START = 1_780_272_000.0  # 2026-06-01T00:00:00Z
+START = 1_780_272_000  # 2026-06-01T00:00:00Z
 ARTEMIS_HEADER = b"rtcDate,rtcTime,aX,aY,aZ,gX,gY,gZ,mX,mY,mZ,imu_degC,output_Hz,\r\n"
 
 
@@ -81,3 +83,29 @@ def artemis_line(sample, time, more=""):
 
 def _counts(sample):
     return [round(each) for each in sample * ([32768 / 16] * 3 + [32768 / 2000] * 3)]
+
+
+def totals_payload(activity, start=None, lat=46.8, lon=7.15):
+    """A quarter hour of ruminating, written from the table in docs/collars.md."""
+    place = b"".join(round(each * 2**23).to_bytes(3, "little", signed=True) for each in (lat / 90, lon / 180))
+    start_min = 0xFFFF if start is None else int(start // 60) % 32768
+    head = struct.pack(
+        "<BBHBH5BBH", 0xC1, 15, start_min, 250, round(10 * activity), 0, 250, 0, 0, 255, 255, 12
+    )
+    return head + place + bytes([0, 120, 185])
+
+
+def uplink(server, eui, time, payload=b"", fields=None, f_cnt=0):
+    """The topic and message with which a LoRaWAN server passes on an uplink."""
+    moment = datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%f123")
+    data = base64.b64encode(payload).decode()
+    if server == "chirpstack":
+        device = {"devEui": eui.lower(), "deviceName": "daisy"}
+        event = {"time": moment + "+00:00", "deviceInfo": device, "fPort": 2, "fCnt": f_cnt, "data": data}
+        return f"application/4f2e/device/{eui.lower()}/event/up", json.dumps(
+            event | {"object": fields}
+        ).encode()
+    body = {"f_port": 2, "f_cnt": f_cnt, "frm_payload": data, "decoded_payload": fields}
+    message = {"end_device_ids": {"device_id": "daisy", "dev_eui": eui.upper()}, "received_at": moment + "Z"}
+    message["uplink_message"] = {name: value for name, value in body.items() if value}
+    return "v3/cows@ttn/devices/daisy/up", json.dumps(message).encode()

@@ -3,7 +3,20 @@
 from herdgate.config import Config
 from herdgate.pipeline import Pipeline
 from herdgate.service.extension import Extension
+from herdgate.uplinks.feeder import Feeder
+from herdgate.uplinks.hub import Hub
+from herdgate.uplinks.lorawan import LoRaWan
+from herdgate_bridge.errors import InputError
 
 
 def extensions(config: Config, pipeline: Pipeline) -> list[Extension]:
-    return []
+    found: list[Extension] = [LoRaWan(uplink, pipeline) for uplink in config.uplink]
+    if config.role == "feeder":
+        found.append(Feeder(config.gateway, pipeline))
+    elif config.role == "hub":
+        if config.source:
+            raise InputError(
+                "a hub reads no ports; move each [[source]] to a feeder, which may run beside it"
+            )
+        found.append(Hub(config, pipeline))
+    return found

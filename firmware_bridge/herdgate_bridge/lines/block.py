@@ -89,6 +89,10 @@ class Reader:
             self._counts["no_fix"] += len(rows) - sum(len(each) for each in batch if each.kind == "fix")
         return batch
 
+    def clock_stepped(self, by_s: float) -> None:
+        for clocks in (self._counted, self._walled, self._paced):
+            clocks.stepped_s += by_s
+
     def finish(self) -> None:
         for clocks in (self._counted, self._walled, self._paced):
             clocks.finish()

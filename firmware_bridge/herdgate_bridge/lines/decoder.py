@@ -64,6 +64,15 @@ class LineDecoder:
         self._reader.finish()
         return batch
 
+    @property
+    def tail(self) -> bytes:
+        """What a new decoder needs to carry on: a device sends its header only when it starts."""
+        return self._survey.header_line + self._tail
+
+    def clock_stepped(self, by_s: float) -> None:
+        self._survey.clock_stepped(by_s)
+        self._reader.clock_stepped(by_s)
+
     def _look(self, text: bytes, at: int, end: int) -> int:
         for line in LINE.finditer(text, at, end):
             if layout := self._survey.read(line[0], self._arrival):

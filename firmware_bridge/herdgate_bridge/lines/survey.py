@@ -28,6 +28,7 @@ class Survey:
         self._lines: dict[Shape, list[list[bytes]]] = {}
         self._held: deque[tuple[float, bytes]] = deque(maxlen=MOST_HELD)
         self.skipped = 0
+        self.header_line = b""
 
     def read_header(self, line: bytes) -> bool | None:
         """Whether the line is a new header, or None if it is no header at all."""
@@ -39,7 +40,7 @@ class Survey:
             return False
         with suppress(InputError):
             if has_readings([*self._mapping_for(header).resolve(header)]):
-                self._headers[shape] = header
+                self._headers[shape], self.header_line = header, line + b"\n"
                 self._layouts.pop(shape, None)
                 self.release(skipping=True)
                 return True
@@ -68,6 +69,9 @@ class Survey:
             return None
         shape = max(self._lines, key=lambda shape: len(self._lines[shape]))
         return self._look(shape)
+
+    def clock_stepped(self, by_s: float) -> None:
+        self._held = deque(((arrival + by_s, line) for arrival, line in self._held), MOST_HELD)
 
     def doubt(self, line: bytes) -> None:
         """Lines like this one keep failing, so their layout is to be found anew."""
