@@ -19,19 +19,21 @@ from herdgate.doctor.host import user_name
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.links import Port, expand
+from herdgate_bridge.readings import DECODED
 from herdgate_bridge.source import Source
 
 MOST_BYTES = 2_000_000
+ENOUGH_BYTES = 5000  # to hold a whole message of any format
+UNDERSTOOD = (*DECODED, "no_fix", "undated_fixes")
 CROWDED = 0.8  # of the baud rate; collars send in bursts, so a fuller link loses some
 BITS_PER_BYTE = 10  # with the start and stop bits
-DECODED = ("frames", "fixes", "lines", "packets")  # the counts that are not of something skipped
 UNREADABLE = (
     "check `baud` against the receiver's own setting, then the wiring; docs/collars.md lists the formats"
 )
 
 
 class Decoded(NamedTuple):
-    readings: int
+    messages: int  # not readings, which a stream without times gives only after some seconds
     collars: int
     counts: Counter[str]
 
@@ -67,18 +69,17 @@ def _check_port(source: Source, seconds: float, health: Health | None) -> Iterat
     # What waited in the port before it was opened says nothing of the rate.
     fresh = size - len(reads[0][0]) if len(reads) > 1 else size
     took_s = reads[-1][1] - reads[0][1] if size >= MOST_BYTES else seconds
-    rate = _rate(source, fresh / max(took_s, 1e-3))
-    if ours.readings:
+    bytes_per_s = fresh / max(took_s, 1e-3)
+    rate = _rate(source, bytes_per_s)
+    if ours.messages:
         yield Finding("ok", subject, f"{source.format} from {ours.collars} collar(s); {rate}")
-        yield from _strain(subject, source, fresh / max(took_s, 1e-3), ours.counts)
+        yield from _strain(subject, source, bytes_per_s, ours.counts)
         return
-    others = {name: _decode(replace(source, format=name), reads).readings for name in FORMATS}
+    others = {name: _decode(replace(source, format=name), reads).messages for name in FORMATS}
     if others[best := max(others, key=others.__getitem__)]:
         yield Finding(
             "FAIL", subject, f"it sends {best}, not {source.format}; {rate}", f'set format = "{best}"'
         )
-    elif ours.counts["no_fix"]:
-        yield Finding("warn", subject, f"{source.format} with no fix; {rate}", "give the antenna open sky")
     else:
         yield Finding("FAIL", subject, f"{size} bytes arrived, in no known format; {rate}", UNREADABLE)
 
@@ -101,20 +102,20 @@ def _decode(source: Source, reads: list[tuple[bytes, float]]) -> Decoded:
             batch += decoder.feed(data, arrival)
         batch += decoder.finish()
     collars = {readings.collars[who] for readings in batch for who in set(readings.who.tolist())}
-    return Decoded(sum(map(len, batch)), len(collars), decoder.counts)
+    return Decoded(sum(decoder.counts[name] for name in UNDERSTOOD), len(collars) or 1, decoder.counts)
 
 
 def _by_the_service(subject: str, source: Source, port: PortHealth) -> Iterator[Finding]:
     """Two readers would each get half of the bytes, so the service's own figures stand in."""
     rate = _rate(source, port.bytes_per_s or 0)
     look = "stop the service and run this again, to see what the port sends"
-    if port.bytes_per_s and any(port.counts.get(name) for name in DECODED):
+    if port.bytes_per_s and any(port.counts.get(name) for name in UNDERSTOOD):
         yield Finding("ok", subject, f"the service reads {source.format} from it; {rate}")
         yield from _strain(subject, source, port.bytes_per_s, Counter(port.counts))
-    elif port.bytes_per_s:
+    elif port.counts.get("bytes", 0) > ENOUGH_BYTES and port.bytes_per_s:
         yield Finding("FAIL", subject, f"the service finds no {source.format} in it; {rate}", look)
     else:
-        yield Finding("warn", subject, "the service has it open, but its last report shows no bytes", look)
+        yield Finding("warn", subject, "the service has it open, but its last report shows no readings", look)
 
 
 def _unopened(subject: str, source: Source, error: OSError) -> Finding:
@@ -148,6 +149,10 @@ def _strain(subject: str, source: Source, bytes_per_s: float, counts: Counter[st
     if (_fullness(source, bytes_per_s) or 0) > CROWDED:
         cure = "raise `baud` at both ends, sample more slowly, or share the collars among more ports"
         yield Finding("warn", subject, "the link is nearly full", cure)
+    if counts["no_fix"] and not counts["fixes"]:
+        yield Finding(
+            "warn", subject, "no receiver has a fix", "give the antennas open sky and a few minutes"
+        )
     damaged = sum(count for name, count in counts.items() if name.startswith("bad_"))
-    if damaged > 2 + 0.02 * sum(counts[name] for name in DECODED):
+    if damaged > 2 + 0.02 * sum(counts[name] for name in UNDERSTOOD):
         yield Finding("warn", subject, f"{damaged} damaged messages", "check the cable and the radio's range")

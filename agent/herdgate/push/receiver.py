@@ -37,6 +37,7 @@ class PushReceiver(Extension):
         self._started: float = math.nan
         self._progress: float | None = None
         self._told: dict[str, Any] = {}
+        self._logged: dict[str, Any] = {}
         self._told_at = -math.inf
         self._in_use: tuple[Bundle, Bundle | None] | None = None
         self._use_shelf()
@@ -195,7 +196,7 @@ class PushReceiver(Extension):
         try:
             self._shelf.save(record)
         except OSError as error:
-            log.warning("cannot store the record of models: %s", error)
+            log.warning("Cannot store the record of models: %s", error)
             self._shelf.record = record
 
     def _news(self, now: float) -> list[Message]:
@@ -211,10 +212,11 @@ class PushReceiver(Extension):
         changed = {name for name in fields if name not in self._told or fields[name] != self._told[name]}
         if not changed or (changed == {"push_progress"} and 0 <= now - self._told_at < PROGRESS_S):
             return []
-        if self._fate.push_status != "receiving":
+        if self._fate.push_status != "receiving" and fields != self._logged:
+            self._logged = fields
             trouble = self._fate.push_status in ("refused", "rolled_back")
             note = f"; last order {self._fate.push_status}: {self._fate.reason}" if trouble else ""
-            log.log(logging.WARNING if trouble else logging.INFO, "running the model %s%s", bundle.id, note)
+            log.log(logging.WARNING if trouble else logging.INFO, "Running the model %s%s", bundle.id, note)
         # The id is made from the time, so no two may share a millisecond.
         self._told_at = self._told_at + 0.002 if -1 < now - self._told_at < 0.002 else now
         self._told = fields
