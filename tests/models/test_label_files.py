@@ -92,3 +92,13 @@ def test_precision_beef_s_labels_are_joined_by_time(tmp_path):
     printed = command("features", tmp_path, "--recipe", "imu-paper", "--window", 60).stdout
     behaviors = pd.read_csv(io.StringIO(printed)).behavior.fillna("").tolist()
     assert behaviors == ["", "grazing", *["other"] * 6, "ruminating", "ruminating"]
+
+
+def test_a_boris_export_in_capitals_or_with_holes(tmp_path):
+    export = boris("aggregated")
+    assert (
+        labels(tmp_path, export.rename(columns=str.upper).assign(**{"Start time": "2000-01-01"})) == EXPECTED
+    )
+    assert "no labels" in labels(tmp_path, export[:0], status=2)
+    export.loc[0, "Start (s)"] = None
+    assert "line 2: this label lacks a time" in labels(tmp_path, export, status=2)

@@ -235,6 +235,14 @@ def test_a_rare_class_can_be_left_out(tmp_path):
     assert "drinking" not in figures["heads"][0]["classes"]
 
 
+def test_labels_of_an_animal_without_a_recording_are_pointed_out(tmp_path):
+    notes = saved(intervals(herd(3, rounds=1)), tmp_path / "notes.csv")
+    assert (
+        "the labels of cow3"
+        in command("train", saved(BARE, tmp_path / "herd.csv"), "--labels", notes, *QUICK).stdout
+    )
+
+
 def test_an_input_is_never_overwritten(tmp_path):
     table = saved(SMALL, tmp_path / "herd.csv")
     assert "overwritten" in command("features", table, "--out", table, status=2).stderr

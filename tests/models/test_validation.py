@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from distributed import LocalCluster
 
 from herdgate_bridge.errors import InputError
 from herdgate_models.parallel import Workers
@@ -84,12 +85,21 @@ def test_teaching_labels_and_unscored_data_are_learned_but_never_scored(tmp_path
     )
 
 
-def test_other_processes_give_the_same_scores(tmp_path, library):
+def test_other_processes_and_a_cluster_give_the_same_scores(tmp_path, library):
     plan = recipe(tmp_path, 'model = [{classifier = "decision-tree"}, {classifier = "null"}]')
-    one, two = (train(library, plan, exported=False, workers=Workers(jobs)).figures for jobs in (1, 2))
-    assert [each["scores"]["confusion"] for each in one["heads"][0]["models"]] == [
-        each["scores"]["confusion"] for each in two["heads"][0]["models"]
-    ]
+
+    def confusions(workers):
+        head = train(library, plan, exported=False, workers=workers).figures["heads"][0]
+        return [each["scores"]["confusion"] for each in head["models"]]
+
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        assert (
+            confusions(Workers(1))
+            == confusions(Workers(2))
+            == confusions(Workers(cluster=cluster.scheduler_address))
+        )
 
 
 def test_a_graph_that_disagrees_is_refused(tmp_path, library, monkeypatch):

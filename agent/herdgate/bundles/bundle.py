@@ -6,16 +6,19 @@ import zipfile
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-import onnxruntime
 
 from herdgate.bundles.manifest import FORMAT_VERSION, Head, Manifest
 from herdgate.features.gps import GPS_SETS
 from herdgate.features.imu import IMU_SETS
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 MOST_BYTES = 16_000_000  # unpacked; a tree ensemble takes several times its size once loaded
 SAMPLE_TOLERANCE = 1e-3
@@ -88,7 +91,9 @@ def _unpack(data: bytes) -> tuple[Manifest, dict[str, bytes]]:
         return manifest, {head.name: archive.read(f"{head.name}.onnx") for head in manifest.heads}
 
 
-def open_graph(graph: bytes) -> onnxruntime.InferenceSession:
+def open_graph(graph: bytes) -> "InferenceSession":
+    import onnxruntime  # not every command that can take a bundle is given one
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # more would spin between calls
     options.enable_cpu_mem_arena = False
@@ -96,5 +101,5 @@ def open_graph(graph: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def run(session: onnxruntime.InferenceSession, features: Array) -> Array:
+def run(session: "InferenceSession", features: Array) -> Array:
     return session.run(None, {session.get_inputs()[0].name: features})[-1]

@@ -12,6 +12,8 @@ NO_SUBJECT = "No focal subject"
 ALIASES = {
     "animal": ["subject"],
     "sequence": ["observation id"],
+    "start": ["start (s)"],
+    "end": ["stop (s)"],
     "began": ["observation date"],
     "category": ["behavioral category"],
     "event": ["behavior type"],
@@ -27,10 +29,10 @@ def is_export(sheet: Sheet) -> bool:
 def notes(sheet: Sheet, who: Array) -> Iterator[tuple[Target, Array, Array, Array]]:
     """For each label group: every row's start, end and label."""
     label = np.array(sheet.labels("behavior"), object)
-    event = np.array(sheet.labels("event"))
-    aggregated = "Start (s)" in sheet.header
-    start = sheet.numbers("Start (s)" if aggregated else "time")
-    end = sheet.numbers("Stop (s)") if aggregated else _stops(sheet, who, label, event, start)
+    event = np.array(sheet.labels("event"), str)
+    aggregated = "start" in sheet
+    start = sheet.numbers("start" if aggregated else "time")
+    end = sheet.numbers("end") if aggregated else _stops(sheet, who, label, event, start)
     origin = np.where(start > EPOCH_S, 0, sheet.times("began"))
     start, end = origin + start, origin + end
     label[(event == "stop") | ((event == "point") & (event != "point").any())] = ""
@@ -46,7 +48,7 @@ def notes(sheet: Sheet, who: Array) -> Iterator[tuple[Target, Array, Array, Arra
         for row in np.flatnonzero(posture)
     )
     if "category" in sheet:
-        posture |= np.array(["posture" in category for category in sheet.labels("category")])
+        posture |= np.array(["posture" in category for category in sheet.labels("category")], bool)
     yield "behavior", start, end, np.where(posture, "", label)
     yield "posture", start, end, np.where(posture, label, "")
 

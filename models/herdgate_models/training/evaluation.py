@@ -51,7 +51,7 @@ def evaluate(library: Library, bundles: Sequence[Bundle]) -> Figures:
         "scored_on": "the recordings given",
         "split": "animal",
         "heads": heads,
-        "notes": [],
+        "notes": library.notes(),
     }
 
 

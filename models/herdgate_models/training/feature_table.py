@@ -16,13 +16,13 @@ from herdgate_models.training.library import Library, labelled
 def feature_table(library: Library, features: Recipe, source: Origin = "imu") -> Iterator[dict[str, Array]]:
     """Columns for each piece: `time`, `animal`, any labels, then the features. A row has at least one."""
     dataset, features = library.dataset(library.given), needed(features, source)
-    animals = np.array(dataset.recordings.animals, object)
+    animals = np.array(dataset.recordings.animals)
     names = feature_names(features, source)
     for rows in extract(dataset.recordings, features, source):
         known = np.flatnonzero(np.any([np.isfinite(rows[name]) for name in names], axis=0))
         rows = rows.take(known[np.argsort(runs.key(rows.who[known], rows.time[known]), kind="stable")])
         labels: dict[str, Array] = {
-            target: labelled(rows, dataset.labels, target, features, source)[0]["label"]
+            target: labelled(rows, dataset.labels, target, features, source)[0]["label"].astype(str)
             for target in dataset.labels.groups
         }
         about = ("samples",) if source == "imu" else ABOUT_STEP

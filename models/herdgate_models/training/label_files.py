@@ -1,7 +1,8 @@
 """An observer's notes: intervals, changes of behavior, single moments, or a BORIS export."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -25,7 +26,7 @@ MOST_REPEATS = 0.1  # of one label after itself, in a list of changes
 
 def read_labels(paths: Sequence[Path], recordings: Recordings, data: Data, playback: Playback) -> Labels:
     """The labels in some files, for the animals in `recordings`."""
-    parts = []
+    parts, strangers = [], set()
     for path in paths:
         sheet = read_sheet(
             path,
@@ -40,6 +41,8 @@ def read_labels(paths: Sequence[Path], recordings: Recordings, data: Data, playb
         notes = boris.notes(sheet, who) if boris.is_export(sheet) else _notes(sheet, who, data.label_times)
         own = []
         for target, start, end, label in notes:
+            if len(untimed := np.flatnonzero(~np.isfinite(start + end) & (label != ""))):
+                raise sheet.error(untimed[0], "this label lacks a time; fill it in, or delete the row")
             if len(backward := np.flatnonzero((end < start) & (label != ""))):
                 raise sheet.error(backward[0], "this label ends before it starts; check its date and times")
             offset_s, row = data.clock_offset_s, np.arange(len(sheet))
@@ -51,10 +54,11 @@ def read_labels(paths: Sequence[Path], recordings: Recordings, data: Data, playb
             raise InputError(f"{path}: no labels in it; fill the column behavior or posture")
         if not (who < len(recordings.animals)).any():
             raise InputError(
-                f"{path}: the labels overlap no data: they are of {_some(animal)}, the recordings of "
-                f"{_some(recordings.animals)}; use the same names in both"
+                f"{path}: the labels overlap no data: they are of {some(animal)}, the recordings of "
+                f"{some(recordings.animals)}; use the same names in both"
             )
-    return Labels.gather(parts)
+        strangers |= set(animal[who >= len(recordings.animals)])
+    return replace(Labels.gather(parts), strangers=strangers)
 
 
 def span(rows: Rows) -> str:
@@ -62,7 +66,7 @@ def span(rows: Rows) -> str:
     return f"{first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC"
 
 
-def _some(names: Sequence[str] | Array) -> str:
+def some(names: Iterable[str]) -> str:
     distinct = sorted(set(names))
     return ", ".join(distinct[:4]) + (", ..." if len(distinct) > 4 else "")
 
@@ -106,8 +110,6 @@ def _notes(
     start = sheet.times(column)
     end = sheet.times("end") if "end" in sheet else start
     labelled = np.any([label != "" for label in labels.values()], axis=0)
-    if len(untimed := np.flatnonzero(labelled & ~np.isfinite(start + end))):
-        raise sheet.error(untimed[0], "this label lacks a time; fill it in, or delete the row")
     order = np.flatnonzero(np.isfinite(start))
     order = order[np.unique(runs.key(who[order], start[order]), return_index=True)[1]]
     same = [

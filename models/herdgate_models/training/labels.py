@@ -1,7 +1,7 @@
 """Labels as stretches of time, and the one that each window takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self, get_args
 
 import numpy as np
@@ -50,6 +50,7 @@ class Labels:
     """For each label group, stretches sorted by recording and start. Each also names its `animal`."""
 
     groups: dict[Target, Rows]
+    strangers: set[str] = field(default_factory=set)  # animals that have labels and no recording
 
     @classmethod
     def gather(cls, parts: Sequence[tuple[Target, Rows]]) -> Self:

@@ -16,7 +16,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.readings import Array, Rows
 from herdgate_models.training.extraction import extract, extract_near, label, needed
-from herdgate_models.training.label_files import read_labels, span
+from herdgate_models.training.label_files import read_labels, some, span
 from herdgate_models.training.labels import Labels
 from herdgate_models.training.recipe import Data
 from herdgate_models.training.recordings import Recordings
@@ -110,12 +110,21 @@ class Library:
                 read_labels(list(map(self._found, names)), recordings, data, self._playback)
                 for names in (data.labels, data.teaching_labels)
             )
-            labels = Labels(recordings.labels.groups | labels.groups)
+            labels.groups = recordings.labels.groups | labels.groups
             name = data.labels[0] if data.labels else recordings.name
             self._datasets[repr(data)] = Dataset(
                 recordings, labels.renamed(data.classes), teaching.renamed(data.classes), name
             )
         return self._datasets[repr(data)]
+
+    def notes(self) -> list[str]:
+        """What a user should know of the data that has been read."""
+        strangers = {each.name: each.labels.strangers for each in self._datasets.values()}
+        return [
+            f"{name}: unused, for want of a recording: the labels of {some(own)}"
+            for name, own in strangers.items()
+            if own
+        ]
 
     def _files(self, data: Data) -> list[Path]:
         names = filter(None, (*data.labels, *data.teaching_labels, data.register))

@@ -76,9 +76,8 @@ class Recordings:
         """All readings of some kinds in order of time, each batch with its fixes first."""
         waiting: list[Readings] = []
         rows, last_hour = 0, None
-        for hour, _, kind, place in self._pieces:
-            if kind not in kinds:
-                continue
+        pieces = [piece for piece in self._pieces if piece[2] in kinds]
+        for hour, _, _, place in progress(pieces, "Features", len(pieces)):
             # Where kinds come together, neither may run ahead of the other.
             if rows > BATCH_ROWS and (len(kinds) == 1 or hour != last_hour):
                 yield self._joined(waiting)

@@ -55,6 +55,7 @@ def train(
     recipe, workers = recipe or automatic_recipe(library), workers or Workers()
     notes: list[str] = []
     trials = list(_trials(library, recipe, notes))  # bad data is refused before anything is fitted
+    notes += library.notes()
     if exported:
         _require_runnable(trials, recipe)
     heads = [score_head(trial, trials[:nth], library, workers) for nth, trial in enumerate(trials)]
