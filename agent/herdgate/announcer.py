@@ -1,5 +1,6 @@
 """Rows to the routine messages about animals, and which of them are due."""
 
+import math
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
@@ -82,13 +83,15 @@ def _code(behavior: str | None, posture: str | None) -> int:
 
 
 def _records(rows: Rows) -> Iterator[dict[str, Any]]:
-    """Each row as plain values: rounded, with None for NaN."""
-    columns = []
-    for name, column in rows.columns.items():
-        if column.dtype != object:
-            unknown = ~np.isfinite(column)
-            column = np.where(unknown, 0, column).astype(np.float64).round(DECIMALS.get(name, 2))
-            whole = name in COUNTS and not (column % 1).any()
-            column = np.where(unknown, None, column.astype(np.int64) if whole else column)  # type: ignore[call-overload]
-        columns.append(column.tolist())
+    columns = [_plain(name, column) for name, column in rows.columns.items()]
     return (dict(zip(rows.columns, values, strict=True)) for values in zip(*columns, strict=True))
+
+
+def _plain(name: str, column: Array) -> list[Any]:
+    """A column as JSON's values: rounded, with None for what is unknown."""
+    if column.dtype == object:
+        return column.tolist()
+    values = column.astype(np.float64).round(DECIMALS.get(name, 2)).tolist()
+    if name in COUNTS:
+        values = [int(value) if value.is_integer() else value for value in values]
+    return [value if math.isfinite(value) else None for value in values]

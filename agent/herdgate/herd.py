@@ -63,6 +63,7 @@ class Herd:
         self._saved: dict[str, Array] = {}  # restored, and waiting for the stage that it belongs to
         self.first_heard = self.column("first_heard", np.nan, durable=True, arrival=True)
         self.last_heard = self.column("last_heard", np.nan, durable=True, arrival=True)
+        self.came = self.column("came", np.nan)  # the arrival of her first row in the latest readings
         self.established = self.column("established", False, durable=True)  # no longer a stranger
         self._readings = self.column("readings", 0)
 
@@ -120,9 +121,14 @@ class Herd:
             self.counts["readings_without_room"] += int((readings.who < 0).sum())
             readings, present = readings.take(readings.who >= 0), present[slots[present] >= 0]
         heard = slots[present]
-        self.first_heard[heard] = np.fmin(self.first_heard[heard], now)
-        self.last_heard[heard] = now
+        if "arrival" in readings.columns:
+            self.came[heard] = np.inf
+            np.minimum.at(self.came, readings.who, readings["arrival"])
+            np.fmax.at(self.last_heard, readings.who, readings["arrival"])
+        else:
+            self.came[heard] = self.last_heard[heard] = now
         if not self.established[heard].all():
+            self.first_heard[heard] = np.fmin(self.first_heard[heard], now)
             np.add.at(self._readings, readings.who[readings["follows"] != 1], 1)
             lasting = now - self.first_heard[heard] >= STRANGER_HEARD_S
             self.established[heard] |= lasting | (self._readings[heard] >= 3) | (readings.kind == "totals")

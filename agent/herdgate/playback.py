@@ -3,24 +3,19 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from herdgate import runs
 from herdgate.captures.reader import is_capture, read_captures
+from herdgate.timeline import BATCH_S, Arrival, table_arrivals
 from herdgate_bridge.formats import FORMATS
-from herdgate_bridge.readings import Readings, joined
+from herdgate_bridge.readings import Readings
 from herdgate_bridge.source import Source
 
-BATCH_S = 300  # the most time that one batch should span, so that silence is seen when it happens
-BATCH_ROWS = 20_000  # more are not worth copying together
-READ_BYTES = (4096, 1 << 21)
-
-Arrival = tuple[float, list[Readings]]  # when a batch came, and the batch
+READ_BYTES = (4096, 1 << 21)  # a read grows or shrinks between these, to span under BATCH_S
 
 
 @dataclass
@@ -41,13 +36,17 @@ class Playback:
         self, paths: Sequence[Path], on_step: Callable[[float], None] | None = None
     ) -> Iterator[Arrival]:
         """`on_step` is told where the clock of a gateway that made a capture was stepped."""
-        others = [path for path in paths if not is_capture(path)]
-        sources = [self._table(path) if self.is_table(path) else self._stream(path) for path in others]
-        merged = heapq.merge(*sources, key=_turn)
-        if captures := [path for path in paths if is_capture(path)]:
-            recorded = read_captures(captures, self.fix_period_s, self.counts, on_step)
-            return heapq.merge(recorded, _gathered(merged), key=lambda arrival: arrival[0])
-        return _gathered(merged)
+        captures = [path for path in paths if is_capture(path)]
+        tables = [path for path in paths if self.is_table(path)]
+        sources = [self._stream(path) for path in paths if path not in captures + tables]
+        if captures:
+            sources.append(read_captures(captures, self.fix_period_s, self.counts, on_step))
+        if tables:
+            link = tables[0].name if len(tables) == 1 else "tables"
+            sources.append(
+                table_arrivals([self._table(path, link) for path in tables], in_step=bool(sources))
+            )
+        return sources[0] if len(sources) == 1 else _merged(sources)
 
     def is_table(self, path: Path) -> bool:
         ending = path.suffix.lower().removeprefix(".")
@@ -79,7 +78,7 @@ class Playback:
                     yield middle, [replace(readings, port=path.name) for readings in batch]
         self.counts += decoder.counts
 
-    def _table(self, path: Path) -> Iterator[Arrival]:
+    def _table(self, path: Path, link: str) -> Iterator[list[Readings]]:
         from herdgate_bridge.tables.recording import read_readings  # loads the table library
 
         for batch in read_readings(
@@ -90,36 +89,14 @@ class Playback:
             date_order=self.date_order,
             start=self.start,
         ):
-            yield from heapq.merge(*map(_slices, batch), key=_turn)
+            yield [replace(readings, port=link) for readings in batch if len(readings)]
 
 
-def _slices(readings: Readings) -> Iterator[Arrival]:
-    known = readings.time + np.nan_to_num(readings["interval_s"])  # totals come at their end
-    for start, stop in pairwise([*runs.starts(known // BATCH_S).tolist(), len(known)]):
-        yield float(known[start]), [readings.take(slice(start, stop))]
+def _merged(sources: list[Iterator[Arrival]]) -> Iterator[Arrival]:
+    def turn(arrival: Arrival) -> float:
+        """Fixes are let in a little early, since a window may look back on them."""
+        time, batch = arrival
+        return time - BATCH_S * all(readings.kind == "fix" for readings in batch)
 
-
-def _turn(arrival: Arrival) -> float:
-    """Fixes are let in a little early, since a window may look back on them."""
-    time, batch = arrival
-    return time - BATCH_S * (len(batch) == 1 and batch[0].kind == "fix")
-
-
-def _gathered(arrivals: Iterable[Arrival]) -> Iterator[Arrival]:
-    """What several files have for the same few minutes, as one batch."""
-    now, began, size = -math.inf, math.nan, 0
-    parts: list[Readings] = []
-    for time, batch in arrivals:
-        turn = _turn((time, batch))
-        if parts and turn // BATCH_S != began // BATCH_S:
-            yield now, joined(parts)
-            parts, size = [], 0
-        if not parts:
-            now, began = time if time < now - 3 * BATCH_S else max(now, turn), turn
-        parts += batch
-        size += sum(map(len, batch))
-        if size >= BATCH_ROWS:
-            yield now, joined(parts)
-            parts, size = [], 0
-    if parts:
-        yield now, joined(parts)
+    for arrival in heapq.merge(*sources, key=turn):
+        yield turn(arrival), arrival[1]

@@ -59,17 +59,19 @@ class Streams:
         rows = rows.take(np.argsort(rows.who.astype(np.uint16), kind="stable"))  # 16 bits get a radix sort
         step = rows.time - runs.shift(rows.who, rows.time, self.latest[: len(present)].copy())
         ordered = step.min() > 0.0005
-        jumps = np.flatnonzero(np.abs(step) > JUMP_S)
-        jumps = jumps[step[jumps] < np.inf]  # a first reading is where its stream should be
-        away_s = np.nan_to_num(now - self.heard[: len(present)], posinf=0).clip(0)
-        self.heard[np.flatnonzero(present)] = now
-        leeway_s = JUMP_S + away_s[rows.who[jumps]] + np.nan_to_num(rows.take(jumps)["interval_s"])
-        doubtful = np.union1d(rows.who[jumps[(step[jumps] < 0) | (step[jumps] > leeway_s)]], held.who)
+        heard = self.heard[: len(present)]
+        away_s = np.where(heard > -np.inf, np.maximum(now - heard, 0), 0)
+        heard[present] = now
+        doubtful = held.who
+        if len(jumps := np.flatnonzero((np.abs(step) > JUMP_S) & (step < np.inf))):
+            odd = rows.take(jumps)
+            leeway_s = JUMP_S + away_s[odd.who] + np.nan_to_num(odd["interval_s"])
+            doubtful = np.append(doubtful, odd.who[(step[jumps] < 0) | (step[jumps] > leeway_s)])
         if not len(doubtful):
             yield self._advance(rows, open_s, ordered)
             return
         segment = np.zeros(len(rows), np.intp)
-        for slot in doubtful.tolist():
+        for slot in set(doubtful.tolist()):
             own = slice(*np.searchsorted(rows.who, [slot, slot + 1]))
             segment[own] = _segments(rows.take(own), float(self.latest[slot]), float(away_s[slot]))
         self._herd.counts["mistimed_readings"] += int((segment == DROPPED).sum())

@@ -66,7 +66,7 @@ class Readings(Rows):
     """Rows of one kind, in the order they came. `who` indexes `collars`.
 
     Totals are timed at their start and always have `interval_s`. Samples that share one time stamp
-    (a frame) have `follows`, true for all but the first.
+    (a frame) have `follows`, true for all but the first. Rows that did not all come at once have `arrival`.
     """
 
     kind: Kind
