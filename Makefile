@@ -31,6 +31,7 @@ model: .venv/dev
 	herdgate train --recipe default "$${HERDGATE_DATA:-../shared/data}" --out agent/herdgate/bundles/default.bundle
 
 bench: .venv/dev programs
+	python -m compileall -q agent deploy firmware_bridge models
 	python -m benchmarks $(ONLY)
 
 fuzz: .venv/dev

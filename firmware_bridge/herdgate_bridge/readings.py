@@ -98,7 +98,8 @@ def joined(batch: Iterable[Readings]) -> list[Readings]:
     """The same readings in as few parts as can be, since each part has a fixed cost."""
     groups: dict[tuple[object, ...], list[Readings]] = {}
     for part in batch:
-        groups.setdefault((part.kind, part.port, part.sensor, part.model, part.tallied), []).append(part)
+        scale = (part.sensor, part.model) if part.kind == "totals" else None
+        groups.setdefault((part.kind, part.port, part.tallied, scale), []).append(part)
     return [_join(group) if len(group) > 1 else group[0] for group in groups.values()]
 
 

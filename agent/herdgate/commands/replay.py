@@ -45,7 +45,7 @@ def command(
     if skipped := [
         f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if name not in DECODED
     ]:
-        click.echo(f"Skipped: {', '.join(skipped)}", err=True)
+        click.echo(f"Counted on the way: {', '.join(skipped)}", err=True)
 
 
 _encoder = msgspec.json.Encoder()
