@@ -15,7 +15,7 @@ import numpy as np
 
 from herdgate import runs
 from herdgate.messages import iso_time
-from herdgate.playback import Playback, is_capture
+from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS, Array, Rows
 from herdgate_bridge.tables.recording import read_rows
@@ -36,7 +36,7 @@ class Source(NamedTuple):
 
 @dataclass(kw_only=True)
 class Observations(Rows):
-    """Rows of all files, one file after another. `who` indexes `animals`, and the column `source` `sources`."""
+    """Rows of one file after another. `who` indexes `animals`, and the column `source` `sources`."""
 
     animals: list[str]
     sources: list[Source]
@@ -51,10 +51,10 @@ class Observations(Rows):
             if len(negative := np.flatnonzero(values < 0)):
                 row = negative[0]
                 raise InputError(
-                    f"{self.sources[self['source'][row]].path}: the column {name} is negative in {len(negative):,} "
-                    f"of {len(self):,} rows, first {values[row]:g} for {self.animals[self.who[row]]} at "
-                    f"{iso_time(float(self.time[row]))}; use a count or a time, which starts at zero, or empty those "
-                    "cells if they stand for missing values"
+                    f"{self.sources[self['source'][row]].path}: the column {name} is negative in "
+                    f"{len(negative):,} of {len(self):,} rows, first {values[row]:g} for "
+                    f"{self.animals[self.who[row]]} at {iso_time(float(self.time[row]))}; use a column that "
+                    "starts at zero, such as a count or a time, or empty those cells if they mean no reading"
                 )
 
 
@@ -77,9 +77,9 @@ def read_observations(
     parts: list[Part] = []
     raw = []
     for path in paths:
-        if holds_messages(path) and not playback.format and not is_capture(path):
+        if playback.is_table(path) and holds_messages(path):
             parts += _from_payloads(_payloads(path, leaf), fields, path)
-        elif not is_table(path, playback):
+        elif not playback.is_table(path):
             raw.append(path)
         else:
             batches = read_rows(path, extra=extra, as_written=as_written, **options)
@@ -102,10 +102,6 @@ def read_observations(
             f"{paths[0]}: no rows or `{leaf}` messages found; give a table, or what `replay` prints"
         )
     return joined(parts)
-
-
-def is_table(path: Path, playback: Playback) -> bool:
-    return playback.is_table(path) and not is_capture(path) and not holds_messages(path)
 
 
 def holds_messages(path: Path) -> bool:
@@ -163,7 +159,7 @@ def _from_payloads(payloads: Iterable[dict[str, Any]], fields: dict[str, str], p
     for payload in payloads:
         row = [animals.setdefault(str(payload["animal"]), len(animals)), payload["time"]]
         by_sensor.setdefault(payload.get("sensor") or "imu", []).append(
-            row + [*map(payload.get, fields.values())]
+            [*row, *map(payload.get, fields.values())]
         )
     for sensor, rows in by_sensor.items():
         try:
@@ -179,7 +175,7 @@ def _from_payloads(payloads: Iterable[dict[str, Any]], fields: dict[str, str], p
         )
 
 
-def joined(parts: list[Part]) -> Observations:
+def joined(parts: Sequence[Part]) -> Observations:
     animals = sorted({name for _, names, _ in parts for name in names}, key=natural_order)
     place = {name: number for number, name in enumerate(animals)}
     sources = {

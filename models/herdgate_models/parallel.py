@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 Call = tuple[Any, ...]
 
 WORTH_PROCESSES_S = 6.0  # less work than this is done before new processes have imported their libraries
+IMPORTS_S = 2.0  # what a first task may spend on loading libraries, which says nothing of the others
 CONNECT_TIMEOUT_S = 10
 
 
@@ -64,17 +65,19 @@ class Workers:
             yield from _on_cluster(function, calls, self.cluster)
             return
         alone = self.jobs == 1 or os.cpu_count() == 1
-        worth_s = 0.1 if threads else WORTH_PROCESSES_S
-        done, began = 0, time.monotonic()
-        while done < len(calls):
+        worth_s, prefer = (0.1, "threads") if threads else (WORTH_PROCESSES_S, "processes")
+        spent_s, each_s = 0.0, 0.0
+        for done, call in enumerate(calls):
             left = len(calls) - done
-            left_s = (time.monotonic() - began) / done * left if done else 0
-            if not alone and left > 1 and (self.jobs or left_s > worth_s):
-                prefer = "threads" if threads else "processes"
+            if not alone and left > 1 and (self.jobs or each_s * left > worth_s):
                 yield from _through_joblib(function, calls[done:], n_jobs=self.jobs or -1, prefer=prefer)
                 return
-            yield function(*calls[done])
-            done += 1
+            began = time.process_time()  # on a busy machine, more workers would not help
+            result = function(*call)
+            took_s = time.process_time() - began
+            spent_s += took_s * bool(done)
+            each_s = spent_s / done if done else took_s - IMPORTS_S
+            yield result
 
 
 def _through_joblib(function: Callable[..., Result], calls: list[Call], **settings: Any) -> Iterable[Result]:

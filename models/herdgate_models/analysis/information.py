@@ -11,7 +11,7 @@ TIE_BITS = 1e-9  # equal tables may differ by rounding, since their cells are su
 
 
 def contingency(first: Array, second: Array) -> Array:
-    """Counts (..., rows, columns) of one encoding (animals,) against many (..., animals), all coded from 0."""
+    """Counts (..., rows, columns) of one encoding (animals,) against many (..., animals), coded from 0."""
     rows, columns = int(first.max()) + 1, int(second.max()) + 1
     cells = (first * columns + second).reshape(-1, len(first))
     cells = cells + rows * columns * np.arange(len(cells))[:, None]

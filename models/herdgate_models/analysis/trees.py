@@ -74,7 +74,7 @@ def ward_cuts(distances: Array, animals: int, cluster_counts: Sequence[int]) -> 
     """(cluster counts, trees, animals): the clusters of one tree for each row of condensed distances."""
     grow = _in_step if animals <= MOST_IN_STEP else _one_by_one
     kept, absorbed = grow(distances, animals)
-    # Undo the merges from the root down. Each gives the absorbed part a cluster of its own, until there are enough.
+    # Undo the merges from the root down. Each makes the absorbed part a cluster, until there are enough.
     trees = np.arange(len(distances))
     clusters = np.zeros((animals, len(distances), len(cluster_counts)), np.intp)
     for made, merge in enumerate(reversed(range(animals - 1)), 1):

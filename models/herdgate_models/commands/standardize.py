@@ -6,7 +6,7 @@ import click
 import msgspec
 import numpy as np
 
-from herdgate.activity import ActivitySettings
+from herdgate.activity import ActivitySettings, read_fits
 from herdgate.commands.recordings import FILE, recordings
 from herdgate.gamma import levels
 from herdgate.playback import Playback
@@ -63,11 +63,7 @@ def command(
         raise InputError("--compare, --interval-min and --events are shown in the report; add --report FILE")
     if per != "sensor" and (save or fit_path):
         raise InputError(f"saved fits are one for each sensor; leave out --per {per}")
-    saved = None
-    if fit_path:
-        from herdgate.activity import read_fits
-
-        saved = read_fits(fit_path)
+    saved = read_fits(fit_path) if fit_path else None
     results = [standardize(read_activity(files, playback, name), per, saved) for name in (column, *compare)]
     rows = results[0].rows
     index = rows["activity_index"].round(4)  # as printed, so that the level agrees with the figure beside it

@@ -25,7 +25,7 @@ UPPER_THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 
 
 def misfit(fit: GammaFit, values: Array) -> float:
-    """The Kolmogorov-Smirnov distance: the most by which an index misses the true share of values below."""
+    """The Kolmogorov-Smirnov distance: the most by which an index misses the true share below."""
     distinct, counts = np.unique(values, return_counts=True)
     upto = counts.cumsum() / len(values)
     index = np.where(distinct == 0, fit.zero_share, fit.index(distinct))
@@ -38,7 +38,7 @@ def misfit(fit: GammaFit, values: Array) -> float:
 
 
 def cross_validate(values: Array, seed: int = 0) -> Array:
-    """(folds, 3): the shape and scale fitted without each tenth of the values, and the misfit on that tenth."""
+    """(folds, 3): shape and scale fitted without each tenth of the values, and the misfit on that tenth."""
     folds = np.array_split(np.random.default_rng(seed).permutation(values), min(FOLDS, len(values)))
     sums = [GammaSums.of(fold) for fold in folds]
     fits = [reduce(add, sums[:nth] + sums[nth + 1 :], GammaSums()).fit() for nth in range(len(folds))]
@@ -108,7 +108,7 @@ class Agreement:
         """The share of intervals that both put at one level, and Cohen's kappa, which discounts chance."""
         one, other = levels(self.index, idle_below, active_from)
         same = float((one == other).mean())
-        chance = np.dot(*(level_shares(index, idle_below, active_from) for index in self.index))
+        chance = np.prod([level_shares(index, idle_below, active_from) for index in self.index], axis=0).sum()
         return same, (same - chance) / (1 - chance) if chance < 1 else math.nan
 
 
@@ -173,7 +173,7 @@ class Heats:
 
 
 def read_heats(path: Path, playback: Playback) -> Heats:
-    """`animal` with `time` or `date`. With a column `event`, only its heats; with `sensor`, only for that one."""
+    """`animal` with `time` or `date`, and perhaps the `event` and the `sensor` whose alert it was."""
     aliases = {"event": ["kind", "type"]}
     sheet = read_sheet(
         path,

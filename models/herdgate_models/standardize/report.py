@@ -106,7 +106,7 @@ def _fits(page: Page, fitted: Fitted) -> None:
         formats={"Zeros": ".1%", "Misfit": ".3f"},
     )
     drawn = fitted[:MOST_DRAWN]
-    caption = "Observed values (gray) and the fit (blue): the density of values above zero, and the cumulative share."
+    caption = "Values (gray) and the fit (blue): the density above zero, and the cumulative share."
     caption += f" The first {MOST_DRAWN} fits." * (len(fitted) > MOST_DRAWN)
     columns = 2 if len(drawn) < 4 else 4
     lines = math.ceil(2 * len(drawn) / columns)
@@ -164,6 +164,9 @@ def _conversion(page: Page, fitted: Fitted) -> None:
 
 def _levels(page: Page, all_sensors: list[Sensor], settings: ActivitySettings) -> None:
     page.section("Levels as the threshold moves")
+    for sensor in all_sensors:
+        if (highest := sensor.rows["activity_index"].max()) < settings.active_from:
+            page.note(f"{sensor.name} is never active, since its highest value has index {highest:.2f}.")
     thresholds = [(settings.idle_below, settings.active_from), *((each, 1 - each) for each in THRESHOLDS)]
     rows = [
         [sensor.name, *pair, *level_shares(sensor.rows["activity_index"], *pair)]
@@ -199,9 +202,7 @@ def _agreement(page: Page, all_sensors: list[Sensor], interval_s: float, setting
     if not pairs:
         page.text("No two sensors saw the same animals at the same times.")
         return
-    page.text(
-        f"Each pair is compared, and fitted anew, on the intervals of {interval_s / 60:g} minutes that both saw."
-    )
+    page.text(f"Each pair is fitted anew on the intervals of {interval_s / 60:g} minutes that both saw.")
     header = ["Sensor", "Against", "Intervals", "r of values", "r of indices", "Same level", "Kappa"]
     rows = [
         [
@@ -226,7 +227,7 @@ def _agreement(page: Page, all_sensors: list[Sensor], interval_s: float, setting
         "One index against the other.", 1, len(drawn), width_in=3.2 * len(drawn), height_in=3.1, squeeze=False
     ) as panels:
         for axes, pair in zip(panels[0], drawn, strict=True):
-            counts = np.histogram2d(*pair.index, bins=20, range=[[0, 1], [0, 1]])[0]
+            counts = np.histogramdd(pair.index.T, bins=20, range=[(0, 1)] * 2)[0]
             axes.imshow(np.sqrt(counts.T), origin="lower", extent=(0, 1, 0, 1), cmap="Blues")
             axes.set(xlabel=pair.names[0], ylabel=pair.names[1])
 

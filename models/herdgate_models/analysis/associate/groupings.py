@@ -80,7 +80,10 @@ class Grouping:
 def read_grouping(path: Path, columns: Sequence[str] = (), seed: int = 0) -> Grouping:
     """From the folder that an analysis wrote, from time budgets, or from any table about animals."""
     if path.is_dir():
-        path /= "tree.csv" if (path / "tree.csv").exists() else "clusters.csv"
+        has_tree = (path / "tree.csv").exists()
+        if has_tree and ((path / "trials.csv").exists() or (path / "pairs.csv").exists()):
+            raise InputError(f"{path}: two analyses wrote here; name its tree.csv or its clusters.csv")
+        path /= "tree.csv" if has_tree else "clusters.csv"
     if not columns and _holds_budgets(path):
         study = BudgetStudy(read_budgets([path]), seed=seed)
         shares = Profiles(study.budgets.behaviors, 100 * study.budgets.overall, "% of her time")

@@ -41,7 +41,8 @@ def write_results(folder: Path, result: Association, alpha: float = 0.05) -> Non
 
 def verdict(result: Association, alpha: float) -> str:
     found = "are related" if result.p <= alpha else "show no relation beyond chance"
-    return f"{result.first.name} and {result.second.name} {found} (p = {result.p:.2g}, {len(result.first.animals)} animals)."
+    figures = f"p = {result.p:.2g}, {len(result.first.animals)} animals"
+    return f"{result.first.name} and {result.second.name} {found} ({figures})."
 
 
 def _labels(result: Association) -> tuple[list[str], list[str]]:
@@ -85,9 +86,10 @@ def _page(result: Association, alpha: float) -> Page:
 def _grid(page: Page, result: Association) -> None:
     page.section("At every resolution")
     page.text(
-        f"The {ESTIMATES[result.estimator]} estimate of mutual information is compared with {result.permutations:,} "
-        f"shuffles of the animals. The best cell alone has p = {result.cell_p[result.best]:.2g}, which flatters it: "
-        f"in {result.p:.1%} of the shuffles some cell of the grid stood out as far."
+        f"The {ESTIMATES[result.estimator]} estimate of mutual information is compared with "
+        f"{result.permutations:,} shuffles of the animals. Taken alone, the best cell has "
+        f"p = {result.cell_p[result.best]:.2g}. But it was picked for being the best, so what counts is "
+        f"how often any cell of a shuffle stands out as far: p = {result.p:.2g}."
     )
     rows, columns = result.cluster_counts
     caption = "Standard deviations above the shuffles' mean. The best cell is framed."
@@ -111,7 +113,7 @@ def _grid(page: Page, result: Association) -> None:
             "k",
             clip_on=False,
         )
-        axes.set(ylabel=f"clusters of\n{result.first.name}", xlabel=f"clusters of {result.second.name}")
+        axes.set(ylabel=f"clusters of\n{result.first.name}", xlabel=f"clusters of\n{result.second.name}")
         axes.figure.colorbar(image, label="z")
 
 
@@ -121,9 +123,13 @@ def _pointwise(page: Page, result: Association, alpha: float) -> None:
         page.note("No overall relation was found, so cells that stand out here are likely to be chance.")
     reach = max(1, np.abs(result.pointwise_bits[result.counts > 0]).max())
     shade = np.where(result.pointwise_p <= alpha, result.pointwise_bits.clip(min=-reach), np.nan)
-    caption = f"Animals in each pair of clusters. Cells with p ≤ {alpha:g} are red if fuller than chance, and blue if emptier."
+    caption = (
+        f"Animals in each pair of clusters. Red is more than chance gives, and blue fewer (p ≤ {alpha:g})."
+    )
     sides = {"first": (result.first, result.clusters[0]), "second": (result.second, result.clusters[1])}
-    layout = [name for name in ("first", "table", "second") if name == "table" or sides[name][0].profiles]
+    layout: list[Any] = [
+        name for name in ("first", "table", "second") if name == "table" or sides[name][0].profiles
+    ]
     with page.figure(caption, height_in=5.2) as figure:
         panels = figure.subplot_mosaic(
             [layout], width_ratios=[2.2 if name == "table" else 1 for name in layout]

@@ -1,8 +1,8 @@
 """Simulated overall budgets that mimic a sensor's noise and an animal's plasticity (LIT, section 2.2).
 
 Redrawing every hour for every simulation would be nearly all of the work. Instead each animal-day is redrawn,
-hour by hour, some dozens of times, and a simulation takes one redraw of each of its days. Days are independent
-in the model, so every simulation is still an exact draw from it.
+hour by hour, some dozens of times, and a simulation takes one redraw of each of its days. Days are
+independent in the model, so every simulation is still an exact draw from it.
 """
 
 import math
@@ -68,7 +68,7 @@ def simulate(
 ) -> dict[str, Ensemble]:
     """The `noise` ensemble, which takes all days, and the `plasticity` ensemble, which takes a subsample."""
     days = budgets.days_observed
-    # An animal with gaps gives the same share of her days, so that her shorter record counts as less certain.
+    # An animal with gaps gives the same share of her days, so that a short record counts as less certain.
     taken = np.rint(subsample_days * np.minimum(days / np.median(days), 1)).astype(int).clip(1, days)
     # One order of the days for each simulation, so that the whole herd is seen on the same days.
     priority = np.random.default_rng([seed, 0]).random((simulations, len(budgets.day_starts)))
@@ -88,7 +88,7 @@ def simulate(
 def _mimic(
     sampler: str, day: Array, priority: Array, animal: tuple[Array, int], random: Generator
 ) -> tuple[Array, Array]:
-    """One animal's budgets (2, simulations, behaviors) over all days and over a subsample, and their variances."""
+    """Her budgets (2, simulations, behaviors) over all days and over a subsample, and their variances."""
     minutes, taken = animal
     observed = minutes.any(axis=1)
     minutes, day = minutes[observed].astype(float), day[observed]
@@ -101,7 +101,7 @@ def _mimic(
     order = np.argsort(priority[:, day[starts]], axis=1)
     days = redrawn_days[np.take_along_axis(choice, order, axis=1), order]
     # Any `taken` days in a row, round the shuffled order, are a subsample. The days that come first are the
-    # simulation's own; the variance takes them all, or it would depend on how often an odd day happened to be drawn.
+    # simulation's own. The variance takes them all, or it would hang on how often an odd day was drawn.
     running = np.concatenate([days, days[:, :taken]], axis=1).cumsum(axis=1)
     subsamples = shares(running[:, taken:] - running[:, :-taken])
     whole = shares(running[:, len(starts) - 1])

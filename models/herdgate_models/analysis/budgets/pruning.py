@@ -91,7 +91,7 @@ def ensemble_cut(
 
 
 def _agreement(distance: Distance, seed: int, mimicry: tuple[Branch, bool]) -> Array:
-    """(cluster counts, simulations): the mutual information of each mimicked encoding with the observed one."""
+    """(cluster counts, simulations): the bits that each mimicked encoding shares with the observed one."""
     branch, null = mimicry
     shares, variance = branch.simulated, branch.variance[:, None]
     _, simulations, animals = shares.shape

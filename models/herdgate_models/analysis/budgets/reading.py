@@ -32,7 +32,7 @@ def read_budgets(
     first: date | None = None,
     last: date | None = None,
 ) -> TimeBudgets:
-    """`behaviors` names columns to take in place of the standard ones. Days are those of the playback's zone."""
+    """`behaviors` names columns in place of the standard ones. Days are those of the playback's zone."""
     playback = playback or Playback()
     rows = read_observations(paths, playback, "activity", behaviors)
     rows.columns["interval_s"] = interval_lengths(rows)
@@ -81,7 +81,7 @@ def _standard(rows: Observations, notes: list[str]) -> dict[str, Array]:
     rest_min = _observed_min(rows) - sum(minutes.values())
     unfilled = (rest_min > _observed_min(rows) / 100).sum() > np.isfinite(rest_min).sum() / 4
     if len(names) == 1 or (unfilled and len(names) < len(BEHAVIORS)):
-        notes.append(f"The time not spent {' or '.join(names)} counts as other.")
+        notes.append(f"The time not spent {' or '.join(names)} counts as other; see --behaviors.")
         minutes["other"] = rest_min.clip(min=0)
     return minutes
 

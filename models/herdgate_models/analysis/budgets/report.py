@@ -74,8 +74,8 @@ def _page(study: BudgetStudy, chosen: Encoding, other: Encoding, annotations: At
     budgets = study.budgets
     page = Page(
         "Time budgets",
-        "Animals are grouped by how they share out their time. A group is split only where the split holds up "
-        f"in {study.simulations} {study.sampler} simulations of the records (seed {study.seed}).",
+        "Animals are grouped by how they share out their time. A group is split only where the split holds "
+        f"up in {study.simulations} {study.sampler} simulations of the records (seed {study.seed}).",
     )
     page.facts(
         {
@@ -119,7 +119,12 @@ def _clusters(
         f"{_title(chosen)}. A row is an animal, and white lines part the clusters.", height_in=height_in
     ) as figure:
         draw_tree(
-            figure, chosen.tree, chosen.clusters, profiles, budgets.animals, annotations and annotations.words
+            figure,
+            chosen.tree,
+            chosen.clusters,
+            profiles,
+            budgets.animals,
+            annotations.words if annotations else None,
         )
     rows = []
     for cluster in range(chosen.count):
@@ -135,13 +140,13 @@ def _cut(page: Page, chosen: Encoding) -> None:
         return
     page.section("The cut")
     page.text(
-        "Each branch is grown again from every simulation (the alternative), and from simulations dealt out at "
-        "random among its animals (the null). Mutual information measures how well those trees agree with the "
-        "observed one at k clusters. The branch is split if under 5% of the alternative overlaps the null, "
-        "that is, fails to beat its 95th percentile."
+        "Each branch is grown again from every simulation (the alternative), and from simulations dealt out "
+        "at random among its animals (the null). Mutual information measures how well those trees agree with "
+        "the observed one at k clusters. The branch is split if under 5% of the alternative overlaps the "
+        "null, that is, fails to beat its 95th percentile."
     )
     shown = chosen.tests[:3]
-    caption = "The first branches tested. Two humps in the alternative mean that two forks take turns to come first."
+    caption = "The first branches tested. Two blue humps mean that two forks take turns to come first."
     with page.plot(caption, 1, len(shown), height_in=2.6, squeeze=False) as panels:
         for axes, test in zip(panels[0], shown, strict=True):
             row = (test.passed_at or 2) - 2
@@ -168,8 +173,8 @@ def _cut(page: Page, chosen: Encoding) -> None:
 def _two_encodings(page: Page, chosen: Encoding, other: Encoding, shares: Profiles) -> None:
     page.section("Noise and plasticity")
     page.text(
-        "A noise cut asks only what the sensor can tell apart. A plasticity cut also asks that the difference "
-        f"holds from day to day. {_title(chosen)}: {chosen.count} clusters. {_title(other)}: {other.count}."
+        "A noise cut asks only what the sensor can tell apart. A plasticity cut also asks that the "
+        f"difference holds from day to day. Clusters: {chosen.count} on the left, {other.count} on the right."
     )
     counts = contingency(chosen.clusters, other.clusters)
     caption = "How many animals each cluster on the left shares with each cluster on the right."

@@ -47,8 +47,8 @@ class BudgetStudy:
         self.subsample_days = subsample_days or usual_subsample(self.days)
         if self.subsample_days > max(self.days - 1, 1):
             raise InputError(
-                f"a subsample of {subsample_days} days leaves none out, since the usual animal has {self.days}; "
-                f"try --subsample-days {usual_subsample(self.days)}"
+                f"a subsample of {subsample_days} days leaves none out, since the usual animal has "
+                f"{self.days}; try --subsample-days {usual_subsample(self.days)}"
             )
 
     @cached_property

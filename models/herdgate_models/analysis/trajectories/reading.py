@@ -21,7 +21,7 @@ from herdgate_models.analysis.trajectories.trials import Arena, Trial
 from herdgate_models.observations import (
     Observations,
     Source,
-    is_table,
+    holds_messages,
     joined,
     local_time,
     read_observations,
@@ -114,7 +114,7 @@ def _positions(paths: Sequence[Path], playback: Playback) -> Observations:
 
 
 def _is_of_trials(path: Path, playback: Playback) -> bool:
-    if not is_table(path, playback):
+    if not playback.is_table(path) or holds_messages(path):
         return False
     layout = Layout(path, playback.mapping, None, None, expected=[*ALIASES, *chain(*ALIASES.values())])
     has = {

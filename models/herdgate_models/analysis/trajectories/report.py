@@ -111,7 +111,7 @@ def _clusters(page: Page, study: TrajectoryStudy) -> None:
     page.bullets(study.sentences())
     arena, count = study.arena, int(study.clusters.max()) + 1
     columns = min(count, 4)
-    caption = f"Up to {TRACKS_DRAWN} trials of each cluster, the most typical first. Contact is within the red line."
+    caption = f"Up to {TRACKS_DRAWN} trials of each cluster; black is the most typical. Red rings the target."
     layout = {"height_in": 3.2 * math.ceil(count / columns), "width_in": min(9.6, 4.5 * columns)}
     outline = [
         shapely.get_coordinates(part)
@@ -161,19 +161,11 @@ def _box_plots(page: Page, caption: str, groups: dict[str, list[Array]]) -> None
 def _features(page: Page, study: TrajectoryStudy) -> None:
     page.section("Features")
     columns = dict(zip(FEATURES, study.features.T, strict=True))
-    known = np.ma.masked_invalid(study.features)
-    figures = [
-        known.mean(axis=0),
-        known.std(axis=0, ddof=1),
-        known.min(axis=0),
-        np.ma.median(known, axis=0),
-        known.max(axis=0),
+    rows = [
+        [_label(study, name), known.mean(), known.std(), *np.quantile(known, [0, 0.5, 1])]
+        for name, values in columns.items()
+        if len(known := values[np.isfinite(values)])
     ]
-    rows = zip(
-        [_label(study, name) for name in FEATURES],
-        *(np.ma.filled(each, np.nan) for each in figures),
-        strict=True,
-    )
     page.table(["Feature", "Mean", "SD", "Least", "Median", "Most"], rows, "Before scaling.")
     explaining = [name for name in FEATURES if any(name in each for each in study.explanations)]
     if not explaining:
@@ -208,9 +200,9 @@ def _scenarios(page: Page, study: TrajectoryStudy) -> None:
         return
     page.section("Scenarios")
     page.text(
-        "Each scenario runs k-means on the first few principal components, with the number of clusters at the "
-        "elbow of its curve. The best silhouette wins. It is measured among all the scaled features, since a "
-        "silhouette among a scenario's own components favors those with few."
+        "Each scenario runs k-means on the first few principal components, with the number of clusters at "
+        "the elbow of its curve. The best silhouette wins. It is measured among all the scaled features, "
+        "since a silhouette among a scenario's own components favors those with few."
     )
     header = [
         "Components",

@@ -8,7 +8,8 @@ from herdgate_bridge.readings import Array
 
 MOST_CLUSTERS = 10
 STARTS = 10
-REFERENCES = 19  # an elbow must beat them all, which one in 20 would by luck
+REFERENCES = 20
+BEYOND_CHANCE = 3  # standard deviations of the references; strict, since every scenario gets a try
 MOST_IN_SILHOUETTE = 5000
 SET_ASIDE = -1
 
@@ -60,7 +61,8 @@ def scenario(scores: Array, smallest: int, components: int, random: np.random.Ge
         labels, share = fits[count - 2]
         # Of all data without groups, evenly spread data looks the most grouped.
         evenly = (random.uniform(size=points.shape) * points.std(axis=0) for _ in range(REFERENCES))
-        distinct = all(_k_means(reference, count, 2, random)[1] > share for reference in evenly)
+        chance = np.log([_k_means(reference, count, 2, random)[1] for reference in evenly])
+    distinct = bool(share < np.exp(chance.mean() - BEYOND_CHANCE * chance.std(ddof=1)))
     sample = {"sample_size": MOST_IN_SILHOUETTE, "random_state": 0}
     common, own = (float(silhouette_score(space, labels, **sample)) for space in (scores, points))
     return Scenario(components, unexplained, count, _by_size(labels, smallest), common, own, distinct)

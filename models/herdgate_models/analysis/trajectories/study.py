@@ -137,8 +137,9 @@ def explanatory(features: Array, clusters: Array) -> Array:
 
     Most of the cluster's trials are on one side of the mean, and most of every other cluster's on the other.
     """
-    kept = np.ma.masked_invalid(features[clusters != SET_ASIDE])
-    side = np.ma.filled(np.ma.where(kept >= kept.mean(axis=0), 1, -1), 0)
+    kept = features[clusters != SET_ASIDE]
+    mean = np.ma.filled(np.ma.masked_invalid(kept).mean(axis=0), np.nan)
+    side = (kept >= mean).astype(int) - (kept < mean)
     leaning = np.sign(
         [side[clusters[clusters != SET_ASIDE] == each].sum(axis=0) for each in range(clusters.max() + 1)]
     )
@@ -154,7 +155,7 @@ def cluster_trajectories(
     seed: int = 0,
     workers: Workers | None = None,
 ) -> TrajectoryStudy:
-    """Clusters of under `smallest` trials are set aside. `components` picks a scenario in place of the best."""
+    """Clusters of under `smallest` trials are set aside. `components` picks a scenario by hand."""
     trials = progress(arena.trials, "Measuring", len(arena.trials))
     features = np.array(
         [list(trial_features(trial, arena.target, arena.radius).values()) for trial in trials]
