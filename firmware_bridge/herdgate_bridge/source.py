@@ -27,4 +27,5 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def unnamed(self) -> str:
         """Whose readings they are where the stream does not say."""
-        return self.animal or Path(self.port).stem
+        is_device = "://" in self.port or self.port.startswith("/dev/")  # whose dots begin no ending
+        return self.animal or (Path(self.port).name if is_device else Path(self.port).stem)

@@ -102,17 +102,19 @@ class Agent:
     def turn(self, now, data=b"", messages=()):
         answers = []
         for each in messages:
-            answers += self.role.receive(each.topic, msgspec_json.encode(each.payload), now)
+            if each.animal:
+                answers += self.role.receive(each.topic, msgspec_json.encode(each.payload), now)
         batch = self.decoder.feed(data, now) + self.role.readings(now)
         return self.role.observe(answers + self.pipeline.feed(batch, now), now)
 
 
-def test_a_cow_who_walks_to_another_gateway_keeps_the_larger_part_of_her_interval():
+def test_a_cow_who_walks_to_another_gateway_keeps_the_larger_part_of_her_interval(tmp_path):
+    (register := tmp_path / "herd.csv").write_text("animal,collar\nDaisy,1\n")
     cow = Simulator(1, start=START, rate_hz=10, axes=3, fix_period_s=10)
     barn, field, hub = (
         Agent(role="feeder", gateway="barn"),
         Agent(role="feeder", gateway="field"),
-        Agent(role="hub"),
+        Agent(role="hub", register=register),
     )
     fed, published = [], []
     for minute in range(1, 81):
@@ -120,10 +122,12 @@ def test_a_cow_who_walks_to_another_gateway_keeps_the_larger_part_of_her_interva
         news = barn.turn(now, data * (minute <= 27)) + field.turn(now, data * (minute > 25))
         fed += news
         published += hub.turn(now, messages=news)
-    assert all(each.topic.startswith("herdgate/hill/gateway/") and each.leaf != "alert" for each in fed)
+    assert all(each.topic.startswith("herdgate/hill/gateway/") for each in fed)
+    assert [each.payload["fault"] for each in fed if each.leaf == "alert"] == ["port_quiet"]
     totals = [each.payload for each in published if each.leaf == "activity"]
     assert [each["coverage"] for each in totals] == pytest.approx([1, 0.8, 1, 1, 1], abs=0.01)
     assert {"state", "position", "device"} < {each.leaf for each in published}
+    assert {each.animal for each in published} - {None} == {"Daisy"}
     ids = [each.payload["id"] for each in published if each.leaf != "alerts"]
     assert len(set(ids)) == len(ids)
     assert not [each for each in published if each.leaf == "alert"]
@@ -187,7 +191,8 @@ def test_two_gateways_and_a_hub_as_processes_through_a_stop_and_a_kill(tmp_path,
         wait_for(lambda: len({each["id"] for each in of_animals("activity")}) >= 21)
         for feeder in (field, barn):
             feeder.write(hours[2] + hours[3] * (feeder is field))
-        wait_for(lambda: len({each["id"] for each in of_animals("activity")}) >= 45 and of_animals("alert"))
+        wait_for(lambda: len({each["id"] for each in of_animals("activity")}) >= 45)
+        wait_for(lambda: of_animals("alert"))
         hub.settle()
     names = ("id", "activity", "coverage")
     alone = [each for each in payloads(replay(capture), "activity") if each["time"] < "2026-06-01T03:45"]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from herdgate.messages import iso_time
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.lines.cells import Lines
+from herdgate_bridge.source import Source
 from support.devices import ARTEMIS_HEADER, START, Decoded, artemis_line, motion, pieces
 
 SAMPLES = motion(60)
@@ -74,6 +75,7 @@ def test_many_animals_in_any_layout_however_the_bytes_are_split(header, template
         ("{0},{1},{2},21.50", {"temperature": 21.5}),
         ("{ms},{0},{1},{2}", {}),
         ("{n},{0},{1},{2}", {}),
+        ("7,{0},{1},{2}", {}),
         ("{t},{0},{1},{2},{3},{4},{5},21.50,46.80012,7.15034", {"gx": SAMPLES[0, 3], "temperature": 21.5}),
         ("{0},{1},{2},25.1,{3},{4},{5}", {"gx": math.nan}),  # a temperature in the middle is not a gyroscope
         ("{t},{0},{1},{2},12.50,45.25", {"gx": math.nan}),  # nor are pitch and roll a place
@@ -92,6 +94,12 @@ def test_a_mapping_gives_order_units_and_axes(tmp_path):
     )
     data = "".join(f"16384,99,4096,-8192,{time}\n" for time in TIMES).encode()
     assert Decoded("csv", data, mapping=mapping).axes().tolist() == [[-0.5, -0.25, 1]] * 60
+
+
+def test_a_links_animal_is_only_for_lines_that_name_none():
+    data = text("time,animal,ax,ay,az", "{t},{id},{0},{1},{2}", animals="ab")
+    assert_whole(Decoded("csv", data, animal="bella"), "ab")
+    assert Source("socket://10.0.0.7:4001").unnamed == "10.0.0.7:4001"
 
 
 def test_decimal_commas():

@@ -74,8 +74,10 @@ class Hub(Extension):
         if self._is_listening and not 0 <= now - self._counted < 1:
             self._counted = now
             for stream, start, copy in self._ballot.winners(now):
-                about: dict[str, Any] = {"sensor": stream.sensor, "model": copy.model}
-                self._records.add("totals", stream.animal, start, copy.values, "", **about)
+                about: dict[str, Any] = {"sensor": stream.sensor, "model": copy.model, "in_order": True}
+                # The pipeline takes totals that name a model to be named by animal already.
+                for animal in self._wearer(stream.animal, start) if copy.model else [stream.animal]:
+                    self._records.add("totals", animal, start, copy.values, copy.feeder, **about)
                 self.unsaved = True
         return self._records.take()
 
@@ -107,11 +109,12 @@ class Hub(Extension):
         elif leaf in RELAYED:
             own = {name: value for name, value in fields.items() if name not in (*ENVELOPE, "gateway")}
             return [
-                self._pipeline.topics.animal(each, leaf, time, own) for each in self._wearer(report, time)
+                self._pipeline.topics.animal(each, leaf, time, own)
+                for each in self._wearer(report.animal, time)
             ]
         elif leaf == "position":
             values |= {"lat": values.get("latitude", math.nan), "lon": values.get("longitude", math.nan)}
-            self._records.add("fix", report.animal, time, values, "", tallied=True)
+            self._records.add("fix", report.animal, time, values, report.gateway, tallied=True)
         else:
             self._records.add("status", report.animal, time, values, report.gateway)
         return []
@@ -124,8 +127,8 @@ class Hub(Extension):
             latest[animal] = time
         return is_news
 
-    def _wearer(self, report: Report, time: float) -> list[str]:
+    def _wearer(self, collar: str, time: float) -> list[str]:
         """The animal whom the hub's register gives this collar to, if any."""
-        heard = Readings(np.zeros(1, np.intp), np.array([time]), kind="status", collars=[report.animal])
+        heard = Readings(np.zeros(1, np.intp), np.array([time]), kind="status", collars=[collar])
         known = self._pipeline.monitor.identify(heard)
         return [known.collars[each] for each in known.who.tolist()]

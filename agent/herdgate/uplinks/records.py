@@ -27,8 +27,12 @@ class Records:
         sensor: str = "imu",
         model: str | None = None,
         tallied: bool = False,
+        in_order: bool = False,
     ) -> bool:
-        """Take those of the values that belong to this kind of reading, and say whether they made one."""
+        """Take those of the values that belong to this kind of reading, and say whether they made one.
+
+        With `in_order` it keeps its place in time among those of other ports, in more batches.
+        """
         own, extra = COLUMNS[kind]
         least = 0 if kind == "totals" else -LARGEST
         kept = {name: values[name] for name in own if least <= values.get(name, math.nan) < LARGEST}
@@ -38,7 +42,7 @@ class Records:
         if not (kept or (kind == "totals" and "coverage" in values)):
             return False
         kept |= {name: values[name] for name in extra if abs(values.get(name, math.nan)) < LARGEST}
-        turn = time if model else 0  # a cow who roams between two models must stay in time order
+        turn = time if in_order else 0
         self._groups[turn, kind, port, sensor, model, tallied].append((collar, time, kept))
         return True
 

@@ -12,6 +12,8 @@ from herdgate_bridge.errors import InputError
 def extensions(config: Config, pipeline: Pipeline) -> list[Extension]:
     found: list[Extension] = [LoRaWan(uplink, pipeline) for uplink in config.uplink]
     if config.role == "feeder":
+        if config.register:
+            raise InputError("a feeder passes on collar numbers; set `register` on the hub alone")
         found.append(Feeder(config.gateway, pipeline))
     elif config.role == "hub":
         if config.source:

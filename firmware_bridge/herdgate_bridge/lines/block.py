@@ -47,7 +47,7 @@ class Block:
 
 class Reader:
     def __init__(self, source: Source, mapping: Mapping, counts: Counter[str]) -> None:
-        self._source, self._mapping, self._counts = source, mapping, counts
+        self._mapping, self._counts = mapping, counts
         self._unnamed = source.unnamed
         zone = source.timezone or mapping.timezone
         self._paced = Clocks(source, counts, counting=False)
@@ -101,7 +101,7 @@ class Reader:
         columns, good = _values(layout, lines)
         time = self._times(layout, lines)
         who, collars = np.zeros(len(time), np.intp), [self._unnamed]
-        if layout.animal is not None and not self._source.animal:
+        if layout.animal is not None:
             cells, who = lines.column(layout.animal).distinct()
             collars = [_name(cell) for cell in cells]
             good &= np.array([*map(bool, collars)], bool)[who]

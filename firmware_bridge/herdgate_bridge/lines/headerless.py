@@ -41,7 +41,10 @@ def sketch_header(columns: Sequence[Column], one_animal: bool) -> list[str] | No
     if not body and not (position and lead == end):
         return None
     body += [""] * (end - lead - len(body)) + ["lat", "lon"] * position
-    return _leading(names[:lead], columns[:lead], one_animal) + body
+    leading = _leading(names[:lead], columns[:lead], one_animal)
+    if one_animal and "animal" in leading and len(set(columns[leading.index("animal")])) == 1:
+        leading[leading.index("animal")] = ""  # the link's own name for her is the better one
+    return leading + body
 
 
 def _leading(names: list[str], columns: Sequence[Column], one_animal: bool) -> list[str]:
