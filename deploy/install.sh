@@ -24,8 +24,9 @@ source=${HERDGATE_SOURCE:-$(dirname "$(dirname "$(readlink -f "$0")")")}
 [ "$(getconf LONG_BIT)" = 64 ] || fail "onnxruntime needs a 64-bit system; install the 64-bit Raspberry Pi OS"
 
 if ! /usr/bin/python3 -c "import ensurepip" 2>/dev/null; then
+    echo "Installing python3-venv"
     apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y -qq python3-venv
+    DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y -qq python3-venv >/dev/null
 fi
 
 mkdir -p /opt/herdgate/releases

@@ -96,10 +96,11 @@ retained gateway/barn/model "\"model\":\"$model"
 passed "the same command upgrades, and keeps the configuration and the pushed model"
 
 release=$(readlink /opt/herdgate/current)
-echo "raise SystemExit(1)" >herdgate/agent/herdgate/commands/run.py
+sed -i "1i raise SystemExit(1)" herdgate/agent/herdgate/commands/run.py
 if herdgate/deploy/install.sh >/dev/null 2>&1; then false; fi
 [ "$(echo /opt/herdgate/releases/*)" = "$release" ]
 is ActiveState active
+sed -i 1d herdgate/agent/herdgate/commands/run.py
 passed "a release that does not start gives way to the old one"
 
 echo secret >/root/mqtt-password
@@ -119,6 +120,7 @@ mosquitto_sub() { command mosquitto_sub -u viewer -P secret --cafile farm-ca/ca.
 eventually retained gateway/barn/status online
 passed "the documented steps secure the broker, and its password can be a systemd credential"
 
+cp -a "$release" own-venv
 herdgate uninstall
 is LoadState not-found
 [ ! -e /opt/herdgate ]
@@ -126,3 +128,8 @@ is LoadState not-found
 [ -s /var/lib/herdgate/state.db ]
 [ -s $config ]
 passed "uninstall keeps the data"
+
+own-venv/bin/python -m herdgate install >/dev/null
+eventually retained gateway/barn/status online
+retained gateway/barn/model "\"model\":\"$model"
+passed "\`herdgate install\` from a user's own environment takes the data up again"

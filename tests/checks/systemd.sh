@@ -40,6 +40,7 @@ boot() {
     pivot_root . mnt
     hash -r
     umount --lazy /mnt
+    mount --make-rshared /  # or a service would not see its credentials
     exec env -i container=other setpriv --bounding-set -sys_module,-sys_time /lib/systemd/systemd
 }
 group=$(findmnt --types cgroup2 --noheadings --output TARGET | head -1)/herdgate-check-$$

@@ -1,19 +1,22 @@
 """Can the broker be reached and written to, and what has the service last told it?"""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from paho.mqtt.client import MQTTMessage
 
 from herdgate.config import Config
 from herdgate.doctor.finding import Finding
 from herdgate.messages import Topics
-from herdgate.service.client import BrokerError, connect, exchange
+from herdgate.service.client import BrokerError, Connection, connect, exchange
 from herdgate_bridge.errors import InputError
 
 WAIT_S = 10
+FRESH_S = 3
 LONG_BACKLOG = 10_000
 
 
@@ -36,39 +39,43 @@ class Health(Struct):
 
 def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
     """The findings, and the service's health if it is online."""
-    topics, retained = Topics(config.farm, config.gateway), {}
+    topics, heard = Topics(config.farm, config.gateway), dict[str, MQTTMessage]()
+    status, health = (f"{topics.gateway_root}/{leaf}" for leaf in ("status", "health"))
     try:
         connection = connect(
             config.mqtt,
-            subscriptions=[f"{topics.gateway_root}/{leaf}" for leaf in ("status", "health")],
-            on_message=lambda _client, _data, each: retained.update(
-                {each.topic.split("/")[-1]: each.payload}
-            ),
+            subscriptions=[status, health],
+            on_message=lambda _client, _data, message: heard.update({message.topic: message}),
         )
     except (BrokerError, InputError) as error:
         text, _, cure = str(error).rpartition("; ")
         return [Finding("FAIL", "broker", text or cure, cure if text else "")], None
-    client, acks = connection.client, list[Any]()
-    client.on_publish = lambda _client, _data, _mid, reason, _properties: acks.append(reason)
-    # The broker answers in order, so the retained messages come before this one's acknowledgement.
-    probe = topics.gateway("doctor", time.time(), {})
-    client.publish(probe.topic, msgspec.json.encode(probe.payload), qos=1)
-    deadline = time.monotonic() + WAIT_S
-    while not acks and client.socket() and time.monotonic() < deadline:
-        exchange(client, 0.1)
-    client.disconnect()
-    if acks and not acks[0].is_failure:
-        finding = Finding("ok", "broker", f"{config.mqtt.url} takes messages, by MQTT {connection.version}")
-    else:
-        text = f"{config.mqtt.url} takes no message on {probe.topic}: {acks[0] if acks else 'no answer'}"
-        finding = Finding(
-            "FAIL", "broker", text, f"let this user write to {topics.root}/# in its access list"
-        )
-    health = None
+    # The broker answers in order, so the retained messages have come once the probe is acknowledged.
+    finding, report = _probe(connection, config.mqtt.url, topics), None
     with suppress(KeyError, ValueError):
-        if msgspec.json.decode(retained["status"], type=dict).get("status") == "online":
-            health = msgspec.json.decode(retained["health"], type=Health)
-    return [finding, *_service(health)], health
+        if msgspec.json.decode(heard[status].payload, type=dict).get("status") == "online":
+            # The service answers the probe with a fresh one.
+            _wait(connection, lambda: health in heard and not heard[health].retain, FRESH_S)
+            report = msgspec.json.decode(heard[health].payload, type=Health)
+    connection.client.disconnect()
+    return [finding, *_service(report)], report
+
+
+def _probe(connection: Connection, url: str, topics: Topics) -> Finding:
+    probe, acks = topics.gateway("doctor", time.time(), {}), list[Any]()
+    connection.client.on_publish = lambda _client, _data, _mid, reason, _properties: acks.append(reason)
+    connection.client.publish(probe.topic, msgspec.json.encode(probe.payload), qos=1)
+    _wait(connection, lambda: bool(acks), WAIT_S)
+    if acks and not acks[0].is_failure:
+        return Finding("ok", "broker", f"{url} takes messages, by MQTT {connection.version}")
+    text = f"{url} takes no message on {probe.topic}: {acks[0] if acks else 'no answer'}"
+    return Finding("FAIL", "broker", text, f"let this user write to {topics.root}/# in its access list")
+
+
+def _wait(connection: Connection, done: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not done() and connection.client.socket() and time.monotonic() < deadline:
+        exchange(connection.client, 0.1)
 
 
 def _service(health: Health | None) -> list[Finding]:
