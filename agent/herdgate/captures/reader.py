@@ -21,8 +21,9 @@ from herdgate.captures.records import (
     Turn,
     is_capture,
 )
-from herdgate.service.decoding import Decoding, make_decoder
+from herdgate.service.decoding import Decoding
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.links import Chunk
 from herdgate_bridge.readings import Readings, joined
 from herdgate_bridge.source import Source
@@ -100,7 +101,7 @@ def _source(port: Port, path: Path, scratch: Path) -> Source:
         mapping.write_bytes(port.mapping)
     try:
         source = msgspec.convert(settings, Source, dec_hook=lambda _, value: Path(value))
-        make_decoder(source, 0)
+        FORMATS[source.format](source, 0)
     except (msgspec.ValidationError, InputError) as error:
         raise InputError(f"{path}: {error}") from None
     return source

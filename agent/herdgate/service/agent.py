@@ -8,11 +8,11 @@ from herdgate.assembly import assemble
 from herdgate.config import Config
 from herdgate.messages import Message
 from herdgate.service.client import credentials
-from herdgate.service.decoding import make_decoder
 from herdgate.service.extensions import extensions
 from herdgate.service.line import Address
 from herdgate.service.settings import MqttSettings
 from herdgate_bridge import links
+from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.readings import Readings
 
 Inbound = tuple[MqttSettings, str, bytes]  # the broker, the topic and the payload
@@ -25,9 +25,10 @@ class Agent:
         """Raises InputError for anything wrong with the configuration or the files that it names."""
         links.check(config.source)
         for source in config.source:
-            make_decoder(source, 0)
+            FORMATS[source.format](source, 0)  # it reads the mapping
         self.config = config
         self.pipeline = assemble(config)
+        self.doctor_topic = f"{self.pipeline.topics.gateway_root}/doctor"  # asks for a fresh `health`
         self.extensions = extensions(config, self.pipeline)
         for address in self.addresses():
             credentials(address.settings)
@@ -43,6 +44,8 @@ class Agent:
             there = [extension for extension in self.extensions if (extension.broker or own) == broker]
             lasting = dict.fromkeys(topic for extension in there for topic in extension.subscriptions)
             live = dict.fromkeys(topic for extension in there for topic in extension.live_subscriptions)
+            if broker == own:
+                live[self.doctor_topic] = None
             addresses.append(Address(broker, broker.client_id or client_id, tuple(lasting), tuple(live)))
         return addresses
 

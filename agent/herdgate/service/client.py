@@ -21,6 +21,7 @@ VERSIONS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv3
 SESSION_S = 30 * 86400
 WINDOW = 100  # messages in flight, unless the broker asks for fewer
 INBOUND_WINDOW = 5000
+ANSWER_S = 3  # some brokers meet MQTT 5 with silence
 LOGIN_REFUSED = (134, 135)
 
 OnMessage = Callable[[Client, Any, MQTTMessage], None]
@@ -82,7 +83,7 @@ def connect(
     password, context = credentials(settings)
     filters = [(topic, 1) for topic in subscriptions] + [(topic, 0) for topic in live_subscriptions]
 
-    def attempt(version: str) -> Connection:
+    def attempt(version: str, answer_s: float) -> Connection:
         clean_session = None if version == "5" else not persistent
         client = Client(CallbackAPIVersion.VERSION2, client_id, clean_session, protocol=VERSIONS[version])
         client.on_message, client.connect_timeout = on_message, timeout_s
@@ -92,16 +93,16 @@ def connect(
             client.tls_set_context(context)
         if will:
             client.will_set(*will, qos=1, retain=True)
-        resumed, limits = _greet(client, settings, filters, persistent, timeout_s)
+        resumed, limits = _greet(client, settings, filters, persistent, answer_s)
         window = min(WINDOW, getattr(limits, "ReceiveMaximum", WINDOW))
         return Connection(client, version, window, getattr(limits, "MaximumPacketSize", 1 << 28), resumed)
 
     if settings.version != "auto":
-        return attempt(settings.version)
+        return attempt(settings.version, timeout_s)
     try:
-        return attempt("5")
+        return attempt("5", min(timeout_s, ANSWER_S))
     except _Unanswered:
-        return attempt("3.1.1")
+        return attempt("3.1.1", timeout_s)
 
 
 def exchange(client: Client, timeout_s: float) -> bool:

@@ -14,12 +14,6 @@ from herdgate_bridge.source import Source
 log = logging.getLogger(__name__)
 
 
-def make_decoder(source: Source, fix_period_s: float) -> Decoder:
-    if source.format not in FORMATS:
-        raise InputError(f"`format` {source.format!r} is unknown; use one of {', '.join(FORMATS)}")
-    return FORMATS[source.format](source, fix_period_s)
-
-
 class Decoding:
     def __init__(self, fix_period_s: float) -> None:
         self.errors: dict[str, str] = {}  # by port: what its decoder last complained of
@@ -53,13 +47,12 @@ class Decoding:
         return sum(map(self.counts, {*self._decoders, *self._earlier}), Counter())
 
     def tails(self) -> dict[str, bytes]:
-        """By port: the start of a frame whose end has not come yet."""
-        return {port: getattr(decoder, "tail", b"") for port, (_, decoder) in self._decoders.items()}
+        """By port: what a new decoder must be fed to carry on, such as the start of a frame."""
+        return {port: decoder.tail for port, (_, decoder) in self._decoders.items()}
 
     def clock_stepped(self, by_s: float) -> None:
         for _, decoder in self._decoders.values():
-            if hasattr(decoder, "clock_stepped"):
-                decoder.clock_stepped(by_s)
+            decoder.clock_stepped(by_s)
 
     def forget(self, port: str) -> None:
         """Give the port a new decoder, which reads its mapping again."""
@@ -69,5 +62,5 @@ class Decoding:
     def _decoder(self, source: Source) -> Decoder:
         if source.port not in self._decoders or self._decoders[source.port][0] != source:
             self.forget(source.port)
-            self._decoders[source.port] = source, make_decoder(source, self._fix_period_s)
+            self._decoders[source.port] = source, FORMATS[source.format](source, self._fix_period_s)
         return self._decoders[source.port][1]

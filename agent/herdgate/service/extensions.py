@@ -1,5 +1,7 @@
 """Which extensions a gateway has, in the order in which they see its messages."""
 
+from herdgate.alerts.commands import Commands
+from herdgate.alerts.rereading import Rereading
 from herdgate.config import Config
 from herdgate.home_assistant.discovery import Discovery
 from herdgate.pipeline import Pipeline
@@ -11,6 +13,8 @@ from herdgate.uplinks import wiring
 def extensions(config: Config, pipeline: Pipeline) -> list[Extension]:
     return [
         *wiring.extensions(config, pipeline),
+        Commands(config, pipeline),
+        Rereading(config, pipeline),
         PushReceiver(config, pipeline),
         Discovery(config, pipeline),
     ]

@@ -15,7 +15,7 @@ from herdgate.service.intake import Intake
 from herdgate.service.session import Session
 from herdgate.store.store import Store
 
-HEALTH_S = 60
+HEALTH_S, SOONEST_S = 60, 2
 CALM_S = 600  # a storage alert clears after this long without trouble, so a nearly full disk raises only one
 
 log = logging.getLogger(__name__)
@@ -23,17 +23,20 @@ log = logging.getLogger(__name__)
 
 class Health:
     def __init__(self) -> None:
+        self.asked = False
         self._began = self._told_at = time.monotonic()
         self._totals: dict[object, float] = {"cpu": time.process_time()}
 
     @property
     def due(self) -> bool:
-        return time.monotonic() - self._told_at >= HEALTH_S
+        return time.monotonic() - self._told_at >= (SOONEST_S if self.asked else HEALTH_S)
 
     def fields(self, agent: Agent, intake: Intake, store: Store, session: Session) -> dict[str, Any]:
         """Rates are since the last call, and counts since the start."""
         moment, before, self._totals = time.monotonic(), self._totals, {}
         span_s, self._told_at = max(moment - self._told_at, 1), moment
+
+        self.asked = False
 
         def rate(name: object, total: float) -> float:
             self._totals[name] = total

@@ -72,6 +72,11 @@ class Line:
             if left_s <= (-0.1 if busy else 0) or self._inbox_bytes > MOST_INBOUND_BYTES or done():
                 return
 
+    def subscribe_again(self) -> None:
+        """Have the retained messages sent once more."""
+        if self.connection and self.address.subscriptions:
+            self.connection.client.subscribe([(topic, 1) for topic in self.address.subscriptions])
+
     def close(self) -> None:
         if connection := self.connection:
             connection.client.disconnect()

@@ -18,6 +18,7 @@ from herdgate.service.intake import Intake
 from herdgate.service.line import Line
 from herdgate.service.session import Session
 from herdgate.service.systemd import notify
+from herdgate.store.database import prepare
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
 
@@ -51,6 +52,7 @@ class Service:
         self, config: Config, *, clock: Clock | Callable[[], float] | None = None, turn_s: float = TURN_S
     ) -> None:
         self._clock = clock if isinstance(clock, Clock) else GivenClock(clock) if clock else Clock()
+        prepare(config.state_dir)
         self._agent, self._turn_s = Agent(config), turn_s
         self._stopping = False
         self._load: Callable[[], Config] | None = None
@@ -95,7 +97,7 @@ class Service:
             self._turn()
             notify("WATCHDOG=1")
             for line in self._lines[1:]:
-                line.work(0)
+                line.work(time.monotonic())
             self._session.work(began + self._turn_s, lambda: self._stopping or self._intake.behind)
 
     def _turn(self) -> None:
@@ -111,6 +113,7 @@ class Service:
             store.outbox.add(self._standing.values())
         self._greeted = session.connection or self._greeted
         inbox = [(line.address.settings, *message) for line in self._lines for message in line.take()]
+        self._health.asked |= any(topic == agent.doctor_topic for _, topic, _ in inbox)
         answers += agent.receive(inbox, now) + self._storage.check(store, agent.pipeline.topics, now)
         messages = agent.feed(batch, answers, now)
         if fresh or (session.connection and (self._health.due or self._stopping)):
@@ -197,6 +200,8 @@ class Service:
             self._store.configure(config)
             self._intake.configure(config)
             self._connect()
+            for line in self._lines:
+                line.subscribe_again()
             log.info("Reloaded")
         notify("READY=1")
 

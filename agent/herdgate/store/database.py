@@ -21,18 +21,23 @@ class StoreError(Exception):
     """A transaction came to nothing. The database has noted why."""
 
 
-@contextmanager
-def lock(state_dir: Path) -> Iterator[None]:
-    """Be the only writer of a state directory."""
+def prepare(state_dir: Path) -> None:
+    """Have a state directory that is ours. A card that has turned read-only is trouble, not a mistake."""
     try:
         state_dir.mkdir(parents=True, exist_ok=True)
-        if not os.access(state_dir, os.W_OK) and not os.statvfs(state_dir).f_flag & os.ST_RDONLY:
+        if not os.access(state_dir, os.R_OK | os.W_OK) and not os.statvfs(state_dir).f_flag & os.ST_RDONLY:
             raise PermissionError(0, "Permission denied")
-        folder = os.open(state_dir, os.O_RDONLY)
     except OSError as error:
         raise InputError(
             f"{state_dir}: {error.strerror}; set `state_dir` to a folder you can write"
         ) from None
+
+
+@contextmanager
+def lock(state_dir: Path) -> Iterator[None]:
+    """Be the only writer of a state directory."""
+    prepare(state_dir)
+    folder = os.open(state_dir, os.O_RDONLY)
     try:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -99,8 +99,10 @@ class Outbox:
     def next(self) -> Parcel | None:
         """The parcel to send now. It stays here until it is `settled`."""
         for lane in self._lanes:
-            if not lane.page and (lane.stored or lane.waiting):
-                self._turn_page(lane)
+            if not lane.page and lane.stored:
+                self._page_from_disk(lane)
+            if not lane.page and not lane.stored and lane.waiting:
+                self._page_from_memory(lane)
             if lane.unsent:
                 return lane.unsent.popleft()
         return None
@@ -155,13 +157,13 @@ class Outbox:
 
         self._database.then(stored)
 
-    def _turn_page(self, lane: Lane) -> None:
-        if not lane.stored:
-            lane.unsent.extend(lane.waiting.popleft() for _ in range(min(PAGE, len(lane.waiting))))
-            lane.page, lane.page_since = dict.fromkeys(lane.unsent), lane.waiting_since
-            if not lane.waiting:
-                lane.waiting_since = math.inf
-            return
+    def _page_from_memory(self, lane: Lane) -> None:
+        lane.unsent.extend(lane.waiting.popleft() for _ in range(min(PAGE, len(lane.waiting))))
+        lane.page, lane.page_since = dict.fromkeys(lane.unsent), lane.waiting_since
+        if not lane.waiting:
+            lane.waiting_since = math.inf
+
+    def _page_from_disk(self, lane: Lane) -> None:
         with suppress(StoreError), self._database.transaction() as connection:
             parcels: list[Parcel] = []
             last, size = lane.page_row, 0
