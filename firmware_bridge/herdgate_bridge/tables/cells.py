@@ -102,16 +102,20 @@ class Decimals:
                 self._shown.add(mark)
 
 
-def tidy(cell: str | None) -> str:
-    """A text cell as it was meant, however it was saved."""
-    text = unicodedata.normalize("NFC", cell or "").replace("\xa0", " ").strip()
+def tidy(cell: str) -> str:
+    """A text cell as it was meant, however it was typed."""
+    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
+
+
+def unguarded(text: str) -> str:
+    """Text without what kept a spreadsheet from running it, or from dropping its leading zeros."""
     if text.startswith("'") and FORMULA.match(text):
         return text[1:]
-    return re.sub(r'^="(.*)"$', r"\1", text)  # how exporters keep leading zeros from Excel
+    return re.sub(r'^="(.*)"$', r"\1", text)
 
 
-def animal_name(cell: str | None) -> str:
-    name = tidy(cell)
+def identifier(name: str) -> str:
+    """A name that is a number, after a program has taken it for a quantity."""
     if match := re.fullmatch(r"(\d)[.,](\d+)E\+(\d\d)", name):
         if len(match[2]) == int(match[3]):
             return match[1] + match[2]

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,7 @@ class Converter:
     def __init__(self, layout: Layout, animal: str | None, extra: Sequence[str], text: Sequence[str]) -> None:
         self._layout = layout
         self._terms = terms = layout.terms()
-        if "animal" in terms and self._is_no_animal(terms["animal"][0].index):
+        if "animal" in terms and self._numbers_the_rows(terms["animal"][0].index):
             del terms["animal"]
         self._date = next(iter(terms.get("date", ())), None)
         self._time = self._fullest_time()
@@ -46,6 +47,8 @@ class Converter:
         own_name = re.sub(r"\.[^.]+(\.gz)?$", "", layout.path.name, flags=re.IGNORECASE)
         fixed["animal"] = animal or fixed.get("animal") or layout.title("animal") or own_name
         self._fixed = {name: word for name, word in fixed.items() if name in WORDS and name not in terms}
+        unnamed = "animal" in terms and not "".join(self._sample(terms["animal"][0].index)).strip()
+        self._nameless = fixed["animal"] if unnamed and layout.grid.header.sample else ""
         self.words: dict[str, dict[str, int]] = {name: {} for name in (*self._texts, *self._fixed)}
         self._check(asked=bool(extra or text))
 
@@ -146,6 +149,7 @@ class Converter:
         return result
 
     def _code(self, name: str, word: str) -> int:
+        word = word or (self._nameless if name == "animal" else "")
         return self.words[name].setdefault(word, len(self.words[name]))
 
     def _sample(self, index: int) -> list[str]:
@@ -168,16 +172,14 @@ class Converter:
             (term for term in (usual, *others) if DATED.search("".join(self._sample(term.index)[:1]))), usual
         )
 
-    def _is_no_animal(self, index: int) -> bool:
-        """Whether the column is empty, or an "id" that numbers the rows."""
+    def _numbers_the_rows(self, index: int) -> bool:
+        """Whether a column called "id" counts rows rather than names animals."""
         cells = self._sample(index)
-        if len(cells) > 2 and key(self._layout.header[index]) == "id" and len(set(cells)) == len(cells):
-            when = [
-                self._sample(term.index) for name in ("date", "time") for term in self._terms.get(name, ())
-            ]
-            numbered = all(map(str.isdecimal, cells)) and (np.diff([int(cell) for cell in cells]) == 1).all()
-            return bool(numbered) and len(set(zip(*when, strict=False))) > len(cells) / 2
-        return bool(cells) and not "".join(cells).strip()
+        if len(cells) < 3 or key(self._layout.header[index]) != "id" or not all(map(str.isdecimal, cells)):
+            return False
+        when = [self._sample(term.index) for name in ("date", "time") for term in self._terms.get(name, ())]
+        rising = all(int(before) < int(after) for before, after in pairwise(cells))
+        return rising and len(set(zip(*when, strict=False))) > len(cells) / 2
 
     def _asked_for(self, name: str) -> list[Term]:
         if name in self._terms:

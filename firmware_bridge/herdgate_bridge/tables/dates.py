@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import lru_cache
 
 # How each month's name begins in English, Spanish, Portuguese, French, German, Dutch and Italian.
 _STEMS = ["jan ene gen", "feb fev fév", "mar mär mrz mrt", "apr abr avr", "may mai mei mag", "jun juin giu"]
@@ -48,10 +49,12 @@ class Calendar:
                 break  # those who write dots put the day first
             if len({meanings[order] for order in self._possible}) > 1:
                 either = " or ".join(f"{meanings[order]:%-d %B %Y}" for order in self._possible)
-                return f"the date {text!r} may be {either}; give --date-order {' or '.join(self._possible)}"
+                cure = f"give --date-order {' or '.join(self._possible)}, or write dates like 2024-05-31"
+                return f"the date {text!r} may be {either}; {cure}"
         return None
 
 
+@lru_cache(4096)
 def _meanings(text: str) -> dict[str, date]:
     """The date under each order that makes it one; under "" if its spelling leaves no choice."""
     parts = re.findall(r"[0-9]+|[^\W\d]{3,}", text.lower())
@@ -59,7 +62,7 @@ def _meanings(text: str) -> dict[str, date]:
         return {"": SPREADSHEET_EPOCH + timedelta(int(parts[0]))}
     if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d|\d{6}", text):
         parts = [text[:-4], text[-4:-2], text[-2:]]
-    if len(parts) != 3:
+    if len(parts) != 3 or ":" in text:
         return {}
     named = not "".join(parts).isdigit()
     orders: tuple[str, ...] = ORDERS

@@ -8,6 +8,7 @@ from herdgate_bridge.tables.names import bare_key, standard_name
 from herdgate_bridge.tables.units import UNITS, unit_key
 
 TOP_LINES = 100
+SAMPLE_ROWS = 30
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 VALUE = re.compile(r"\s*[-+.]?\d")
@@ -35,13 +36,13 @@ def find_header(top: list[Line], expected: Collection[str], order: Sequence[str]
     if order:
         first = next((nth for nth, line in enumerate(lines) if _is_headerless_row(line[1], order)), None)
         if first is not None:
-            sample = [cells for _, cells in lines[first:]]
+            sample = [cells for _, cells in lines[first : first + SAMPLE_ROWS]]
             return Header(list(order), lines[first][0] - 1, sample=sample, score=(len(order), len(order)))
     scores = [_score(cells, expected) for _, cells in lines]
     best = scores.index(max(scores))
     number, written = lines[best]
     names = [" ".join(cell.split()) for cell in written]
-    below = lines[best + 1 :]
+    below = lines[best + 1 : best + 1 + SAMPLE_ROWS]
     if below and _are_units(below[0][1]):
         number, units = below.pop(0)
         for at, unit in enumerate(units[: len(names)]):

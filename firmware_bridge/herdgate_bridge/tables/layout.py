@@ -11,7 +11,7 @@ import polars as pl
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
-from herdgate_bridge.tables.cells import MISSING, BadCell, animal_name, distinct, tidy
+from herdgate_bridge.tables.cells import MISSING, BadCell, distinct, identifier, tidy, unguarded
 from herdgate_bridge.tables.clock import Clock, Times
 from herdgate_bridge.tables.dates import Calendar
 from herdgate_bridge.tables.delimited import open_delimited
@@ -94,9 +94,10 @@ class Layout:
         match = re.search(self.mapping.file_name, self.path.name)
         return {name: text for name, text in match.groupdict().items() if text} if match else {}
 
-    def word(self, name: str, cell: str | None) -> str:
+    def word(self, name: str, cell: str) -> str:
         """A cell of the text column `name`, after the mapping's label names."""
-        text = animal_name(cell) if name in ("animal", *LABELS) else tidy(cell)
+        text = tidy(cell) if isinstance(self.grid, Parquet) else unguarded(tidy(cell))
+        text = identifier(text) if name in ("animal", *LABELS) else text
         text = self._labels.get(name, {}).get(text.casefold(), text)
         if name in LABELS:
             return "" if text.lower() in ("na", "n/a", "nan", "null", "-") else text.lower()

@@ -1,6 +1,6 @@
 """A table of any size as readings in time order.
 
-The whole file is read and checked before its first row is given out, so bad input yields no half result.
+Every cell is read before the first row is given out, so a bad one yields no half result.
 """
 
 import math
@@ -16,12 +16,12 @@ import polars as pl
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS, Array, Readings, Rows, by_kind
+from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.columns import Converter
 from herdgate_bridge.tables.dates import ReadAgain
 from herdgate_bridge.tables.layout import Layout
 from herdgate_bridge.tables.ordering import Columns, Sorter, take
-
-FEWEST_STEPS = 10  # for an animal to have a spacing of her own
+from herdgate_bridge.tables.spacing import Spacing, check_intervals, steps
 
 
 @dataclass(kw_only=True)
@@ -103,13 +103,20 @@ def _finished(
     words = {name: np.array(list(codes), object) for name, codes in converter.words.items()}
     collars = sorted(words["animal"])
     place = np.argsort(np.argsort(words.pop("animal")))  # so that the rows' order leaves no trace
-    spacing_s = np.full(len(collars), mapping.interval_s or np.nan)
+    spacing = Spacing(len(collars), mapping.interval_s)
     for columns in batches:
         columns["animal"] = place[columns["animal"]]
         if not as_written:
             columns = _without_repeats(columns, len(collars))
         if not columns.keys().isdisjoint(TOTALS):
-            _add_intervals(columns, spacing_s, layout, lenient=as_written)
+            columns["interval_s"] = spacing.intervals_s(columns)
+            if mapping.stamped == "end":
+                columns["time"] = columns["time"] - np.nan_to_num(columns["interval_s"])
+            try:
+                if not as_written:
+                    check_intervals(columns)
+            except BadCell as bad:
+                raise layout.grid.error(columns["line"][bad.row], str(bad)) from None
         del columns["line"]
         for part in _by_sensor(columns, as_written):
             sensor, model = (
@@ -151,60 +158,13 @@ def _spread(columns: Columns, key: Array) -> Columns:
     if not len(count) or np.median(count) < 2:
         return columns
     stamps = sampled[first]
-    _, steps_s = _steps(columns["animal"][stamps], columns["time"][stamps])
+    _, steps_s = steps(columns["animal"][stamps], columns["time"][stamps])
     tick_s = min(float(np.median(steps_s)) if len(steps_s) else 1, 60)
     # A tick with few samples, as at the start of a file, keeps the usual rate.
     nth = np.arange(len(sampled)) - first[group]
     columns["time"] = columns["time"].copy()
     columns["time"][sampled] += nth * tick_s / np.maximum(count[group], np.median(count))
     return take(columns, np.argsort(columns["time"], kind="stable"))
-
-
-def _steps(who: Array, time: Array) -> tuple[Array, Array]:
-    """The times between each animal's rows, and whose they are."""
-    order = np.lexsort((time, who))
-    who, steps_s = who[order], np.diff(time[order])
-    own = (who[1:] == who[:-1]) & (steps_s > 0)
-    return who[1:][own], steps_s[own]
-
-
-def _add_intervals(columns: Columns, spacing_s: Array, layout: Layout, lenient: bool) -> None:
-    """Give totals their `interval_s`: as stated, or else the animal's usual spacing, kept in `spacing_s`."""
-    who = columns["animal"]
-    interval_s = columns.get("interval_s", np.full(len(who), np.nan))
-    counted = np.any([np.isfinite(columns[name]) for name in TOTALS if name in columns], axis=0)
-    unstated = counted & ~(interval_s > 0)
-    if np.isnan(spacing_s[who[unstated]]).any():
-        whose, steps_s = _steps(who[counted], columns["time"][counted])
-        edges = np.searchsorted(whose, np.arange(len(spacing_s) + 1))
-        usual_s = _usual_s(steps_s) if len(steps_s) else np.fmin.reduce(spacing_s)
-        for animal in np.unique(who[unstated & np.isnan(spacing_s[who])]):
-            own = steps_s[edges[animal] : edges[animal + 1]]
-            spacing_s[animal] = _usual_s(own) if len(own) >= FEWEST_STEPS else usual_s
-    columns["interval_s"] = interval_s = np.where(interval_s > 0, interval_s, spacing_s[who])
-    if layout.mapping.stamped == "end":
-        columns["time"] = columns["time"] - np.nan_to_num(interval_s)
-    if lenient:
-        return
-    if (unknown := counted & np.isnan(interval_s)).any():
-        message = "one row for each animal does not show how long its interval is; add a column interval_s"
-        raise layout.grid.error(columns["line"][unknown][0], message)
-    for name in (name for name in TOTALS if name.endswith("_min") and name in columns):
-        if (over := columns[name] * 60 > 1.5 * interval_s).mean() > 0.1:
-            raise layout.grid.error(
-                columns["line"][over][0],
-                f"{name} is {columns[name][over][0]:g} out of {interval_s[over][0] / 60:g} minutes; "
-                'in a mapping, set units.minutes (such as "s") or interval_s',
-            )
-
-
-def _usual_s(steps_s: Array) -> float:
-    """The commonest step, once the jitter of a logger's clock is rounded away."""
-    for grain_s in (1e-3, 1, 60):
-        values, count = np.unique((steps_s / grain_s).round().clip(1) * grain_s, return_counts=True)
-        if 2 * count.max() > len(steps_s) or np.median(steps_s) < 200 * grain_s:
-            break
-    return float(values[count.argmax()].round(3))
 
 
 def _by_sensor(columns: Columns, in_order: bool) -> Iterator[Columns]:

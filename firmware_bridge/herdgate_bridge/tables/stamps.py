@@ -32,6 +32,7 @@ STAMP = r"""(?x)^
     )?\.?$"""
 COMPACT = r"^((?:19|20)[0-9]{2}[01][0-9][0-3][0-9])[tT_ -]?([0-2][0-9])([0-5][0-9])([0-5][0-9])([^0-9].*)?$"
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d|)")
+DATE_AND_CLOCK = re.compile(r"\w+[-/.]\w+[-/.]\w+ \d+:")
 NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?([eE]\+?\d+)?\s*")
 
 
@@ -61,7 +62,7 @@ class StampReader:
         if counted:
             day, clock, offset = self._counted(self._decimals.numbers(cells), unit_s, dates is not None)
         else:
-            day, clock, offset = self._iso(cells, first) or self._spelled(cells)
+            day, clock, offset = self._written(cells, first)
         undated = np.isnan(day) & ~np.isnan(clock)
         if dates is not None and undated.any():
             beside = self.dates(dates)
@@ -75,9 +76,25 @@ class StampReader:
     def dates(self, cells: pl.Series) -> Stamps:
         """A column that is known to hold dates, with or without times."""
         if cells.str.contains(":", literal=True).any():
-            return self._iso(cells, cells[0] or "") or self._spelled(cells)
+            return self._written(cells, cells[0] or "")
         unknown = np.full(len(cells), np.nan)
         return Stamps(self._days(cells), unknown, unknown)
+
+    def _written(self, cells: pl.Series, first: str) -> Stamps:
+        """The first cell suggests a quick way, which gives up if another cell is spelled otherwise."""
+        return self._iso(cells, first) or self._halved(cells, first) or self._spelled(cells)
+
+    def _halved(self, cells: pl.Series, first: str) -> Stamps | None:
+        """Dates and clock times each repeat far more than their pairs do."""
+        if not DATE_AND_CLOCK.match(first):
+            return None
+        dates, clocks = cells.str.splitn(" ", 2).struct.unnest()
+        try:
+            day, (second_day, clock, offset) = self._days(dates), self._spelled(clocks)
+        except BadCell:
+            return None
+        sound = np.isnan(second_day).all() and not (day < 0).any()
+        return Stamps(day, clock, offset) if sound else None
 
     def _iso(self, cells: pl.Series, first: str) -> Stamps | None:
         """The common case, quickly: a herd's rows share their times, and a minute is parsed once."""
@@ -118,7 +135,8 @@ class StampReader:
         clock = 3600 * np.where(np.isnan(half), hour, hour % 12 + half) + 60 * minute + second
         wrong = (np.isnan(hour) & undated) | (clock > DAY_S + 1) | (minute > 59) | (second >= 61)
         _refuse((wrong | ((half == 0) & (hour > 12)))[which], cells, f"is not a date and time; {CURE}")
-        day = self._days(parts["date"].gather(which))
+        dated = parts["date"].null_count() < len(parts)
+        day = self._days(parts["date"].gather(which)) if dated else np.full(len(cells), np.nan)
         day[day < -60 * 365 * DAY_S] = np.nan  # spreadsheets put a bare time on a day in 1899 or 1904
         nth, zones = distinct(parts["zone"])
         return Stamps(day, clock[which], np.array([_offset_s(zone) for zone in zones])[nth][which])

@@ -18,7 +18,10 @@ def best_sheet(
     file.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(file)
-        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}); save it again as xlsx") from None
     headers = {name: find_header(_lines(rows[:TOP_LINES]), expected, order) for name, rows in sheets.items()}

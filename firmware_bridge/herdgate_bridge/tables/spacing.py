@@ -1,0 +1,69 @@
+"""How long the intervals of a table's totals are."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from herdgate_bridge.readings import TOTALS, Array
+from herdgate_bridge.tables.cells import BadCell
+from herdgate_bridge.tables.ordering import Columns
+
+FEWEST_STEPS = 10  # for an animal to have a spacing of her own, rather than the herd's
+
+
+class Spacing:
+    """The usual step between rows for each sensor and animal, settled by the first batch that has them."""
+
+    def __init__(self, animals: int, stated_s: float | None) -> None:
+        self._known_s: dict[int, Array] = defaultdict(lambda: np.full(animals, stated_s or np.nan))
+
+    def intervals_s(self, columns: Columns) -> Array:
+        """Each row's `interval_s`: its own, or else the spacing. NaN where neither tells."""
+        who, time, counted = columns["animal"], columns["time"], _has_totals(columns)
+        interval_s = np.array(columns.get("interval_s", np.full(len(who), np.nan)))
+        sensors = columns.get("sensor", np.zeros(len(who), np.int32))
+        for sensor in np.flatnonzero(np.bincount(sensors)).tolist():
+            known_s, own = self._known_s[sensor], sensors == sensor
+            unstated = own & ~(interval_s > 0)
+            if len(new := np.unique(who[unstated & counted & np.isnan(known_s[who])])):
+                whose, steps_s = steps(who[own & counted], time[own & counted])
+                herd_s = _usual_s(steps_s) if len(steps_s) else np.fmin.reduce(known_s)
+                for animal, first, last in zip(new, *np.searchsorted(whose, [new, new + 1]), strict=True):
+                    known_s[animal] = (
+                        _usual_s(steps_s[first:last]) if last - first >= FEWEST_STEPS else herd_s
+                    )
+            interval_s[unstated] = known_s[who[unstated]]
+        return interval_s
+
+
+def check_intervals(columns: Columns) -> None:
+    interval_s = columns["interval_s"]
+    if (unknown := _has_totals(columns) & np.isnan(interval_s)).any():
+        raise BadCell(unknown, "one row for each animal does not show its interval; add a column interval_s")
+    for name in (name for name in TOTALS if name.endswith("_min") and name in columns):
+        if (over := columns[name] * 60 > 1.5 * interval_s).mean() > 0.1:
+            found = f"{name} is {columns[name][over][0]:g} out of {interval_s[over][0] / 60:g} minutes"
+            raise BadCell(over, f'{found}; in a mapping, set units.minutes (such as "s") or interval_s')
+
+
+def steps(who: Array, time: Array) -> tuple[Array, Array]:
+    """Whose they are, and the times between each animal's rows."""
+    order = np.lexsort((time, who))
+    who, steps_s = who[order], np.diff(time[order])
+    own = (who[1:] == who[:-1]) & (steps_s > 0)
+    return who[1:][own], steps_s[own]
+
+
+def _has_totals(columns: Columns) -> Array:
+    return np.any([np.isfinite(columns[name]) for name in TOTALS if name in columns], axis=0)
+
+
+def _usual_s(steps_s: Array) -> float:
+    """The commonest step. Where a logger's clock jitters, it is rounded to whole seconds or minutes."""
+    middle_s = np.median(steps_s)
+    rough_s = 60 if middle_s > 200 else 1 if middle_s > 0.9 else 1e-3
+    rough = (steps_s / rough_s).round().clip(1)
+    values, count = np.unique(rough, return_counts=True)
+    usual = values[count.argmax()]
+    exact_s, count = np.unique(steps_s[rough == usual].round(3), return_counts=True)
+    return float(exact_s[count.argmax()] if count.max() > 0.8 * count.sum() else usual * rough_s)
