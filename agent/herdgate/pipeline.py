@@ -135,7 +135,9 @@ class Pipeline:
         self._intervals.add_behavior(windows, recipe.imu.hop_s, behavior, "imu")
         if posture.offered:
             self._intervals.add_posture(windows, recipe.imu.hop_s, posture)
-        rows = states.state_rows(windows, behavior, posture, states.window_reasons(windows, behavior, recipe))
+        rows = states.state_rows(
+            windows, behavior, posture, states.window_reasons(windows, behavior, posture, recipe)
+        )
         return self._announcer.states(rows, source="imu", model=self.bundle.id, window_s=recipe.imu.window_s)
 
     def _steps(self, steps: Rows) -> list[Message]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from herdgate.timeline import BATCH_S, Arrival, table_arrivals
 from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.readings import Readings
 from herdgate_bridge.source import Source
+
+if TYPE_CHECKING:
+    from herdgate_bridge.tables.recording import TableRows
 
 READ_BYTES = (4096, 1 << 21)  # a read grows or shrinks between these, to span under BATCH_S
 
@@ -52,6 +56,20 @@ class Playback:
         ending = path.suffix.lower().removeprefix(".")
         return self.format is None and not is_capture(path) and (ending == "csv" or ending not in FORMATS)
 
+    def rows(self, path: Path, **wanted: Any) -> Iterator["TableRows"]:
+        """A table's rows, with its labels. `wanted` is passed on to `read_rows`."""
+        from herdgate_bridge.tables.recording import read_rows  # loads the table library
+
+        return read_rows(
+            path,
+            mapping=self.mapping,
+            animal=self.animal,
+            timezone=self.timezone,
+            date_order=self.date_order,
+            start=self.start,
+            **wanted,
+        )
+
     def _stream(self, path: Path) -> Iterator[Arrival]:
         source = Source(
             str(path),
@@ -79,17 +97,8 @@ class Playback:
         self.counts += decoder.counts
 
     def _table(self, path: Path, link: str) -> Iterator[list[Readings]]:
-        from herdgate_bridge.tables.recording import read_readings  # loads the table library
-
-        for batch in read_readings(
-            path,
-            mapping=self.mapping,
-            animal=self.animal,
-            timezone=self.timezone,
-            date_order=self.date_order,
-            start=self.start,
-        ):
-            yield [replace(readings, port=link) for readings in batch if len(readings)]
+        for rows in self.rows(path):
+            yield [replace(readings, port=link) for readings in rows.readings()]
 
 
 def _merged(sources: list[Iterator[Arrival]]) -> Iterator[Arrival]:

@@ -20,20 +20,17 @@ def state_rows(rows: Rows, behavior: Verdicts, posture: Verdicts, reason: Array)
     return Rows(rows.who, rows.time, columns | {"reason": reason})
 
 
-def window_reasons(windows: Rows, behavior: Verdicts, recipe: Recipe) -> Array:
-    """Why each window has no behavior, or None."""
+def window_reasons(windows: Rows, behavior: Verdicts, posture: Verdicts, recipe: Recipe) -> Array:
+    """Why each window has no state, or None."""
     reasons = np.full(len(windows), None)
-    for row in np.flatnonzero(np.isnan(behavior.confidence)).tolist():
-        gravity_g, rate_hz = windows["gravity_g"][row], windows["rate_hz"][row]
-        if np.isfinite(gravity_g) and not motion.believable(gravity_g):
-            reasons[row] = motion.unit_fault(float(gravity_g))
-        elif rate_hz < 0.9 * recipe.imu.rate_hz:
-            reasons[row] = (
-                f"the collar samples at {rate_hz:.2g} Hz; the model needs {recipe.imu.rate_hz:g} Hz"
-            )
+    needs = ", ".join(recipe.imu.channels) + (" and recent fixes" if recipe.mixed else "")
+    for row in np.flatnonzero(np.isnan(behavior.confidence) & np.isnan(posture.confidence)).tolist():
+        gravity_g, rate_hz = float(windows["gravity_g"][row]), windows["rate_hz"][row]
+        too_slow = f"the collar sends {rate_hz:.2g} Hz; the model needs {recipe.imu.rate_hz:g} Hz"
+        if np.isfinite(gravity_g) and not motion.believable(np.array(gravity_g)):
+            reasons[row] = motion.unit_fault(gravity_g)
         elif not windows["usable"][row] and (np.isfinite(gravity_g) or np.isnan(rate_hz)):
-            reasons[row] = f"too few samples in the window ({windows['samples'][row]})"
+            reasons[row] = f"too few samples: {windows['samples'][row]} in {recipe.imu.window_s:g} s"
         else:
-            needs = ", ".join(recipe.imu.channels) + (" and recent fixes" if recipe.mixed else "")
-            reasons[row] = f"the model needs {needs}"
+            reasons[row] = too_slow if rate_hz < 0.9 * recipe.imu.rate_hz else f"the model needs {needs}"
     return reasons
