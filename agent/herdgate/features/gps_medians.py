@@ -13,7 +13,6 @@ from herdgate_bridge.readings import Array
 SPANS_S = (120, 240, 480, 900, 1800, 3600)
 NEARBY_M = (10, 30)
 FLOOR_M = 2  # distances are logarithms, which would magnify a receiver's error below this
-BRISK_M_S = 0.4
 MOST_STEPS_A_FIX = 2.5
 LEAST_KNOWN = 0.4  # the share of a span that one side or the other must have positions for
 
@@ -41,11 +40,11 @@ def median_metrics(paths: Paths) -> Features:
         own = np.where(known[:, None, :, None], own, np.nan)
         # Turned about, the other side is what steady motion would have given.
         own = np.where(known[:, None, :, None], own, -own[::-1])
-        metrics |= {f"{name}_{span_s}s": each for name, each in _over_span(own, paths.step_s, unseen).items()}
+        metrics |= {f"{name}_{span_s}s": each for name, each in _over_span(own, unseen).items()}
     return metrics
 
 
-def _over_span(sides: Array, step_s: int, unseen: Array) -> Features:
+def _over_span(sides: Array, unseen: Array) -> Features:
     """`sides` is (before and after, east and north, steps, positions)."""
     places, legs = sides[..., 1:], np.diff(sides)
     distance_m, leg_m, center = _length(places), _length(legs), _median(places)
@@ -56,10 +55,8 @@ def _over_span(sides: Array, step_s: int, unseen: Array) -> Features:
     for name, (before, after) in by_side.items():
         metrics |= {f"{name}_before": before, f"{name}_after": after}
         metrics[f"{name}_least"] = np.minimum(before, after)
-    shift_m = np.hypot(*(center[1] - center[0]))
     return metrics | {
-        "shift": _log(shift_m),
-        "briskness": np.tanh(shift_m / (BRISK_M_S * step_s * sides.shape[3])),
+        "shift": _log(np.hypot(*(center[1] - center[0]))),
         "straightness": np.hypot(*(heading[1] - heading[0])) / 2,
         "median_leg": _log(_median(np.hstack(leg_m))) + unseen,
         "mean_leg": _mean(_log(np.hstack(leg_m))) + unseen,
