@@ -1,29 +1,37 @@
 """A pipeline with the files that its configuration names, read and put in."""
 
-import msgspec
+from typing import TYPE_CHECKING
 
-from herdgate.activity import FITS_VERSION, Fits
+from herdgate.activity import read_fits
 from herdgate.bundles.bundle import Bundle
 from herdgate.config import Config
 from herdgate.pipeline import Pipeline
+from herdgate.register import read_register
 from herdgate_bridge.errors import InputError
+
+if TYPE_CHECKING:
+    from herdgate.alerts.fences import Fences
 
 
 def assemble(config: Config, bundle: Bundle | None = None, *, everything: bool = False) -> Pipeline:
     pipeline = Pipeline(config, bundle or Bundle.load(config.models.bundle), everything=everything)
+    if config.activity.fit:
+        pipeline.activity.adopt(read_fits(config.activity.fit))
     read_files(config, pipeline)
     return pipeline
 
 
 def read_files(config: Config, pipeline: Pipeline) -> None:
-    """Read, or read again, the files that a running pipeline can take."""
-    if config.activity.fit:
-        try:
-            fits = msgspec.json.decode(config.activity.fit.read_bytes(), type=Fits)
-        except msgspec.DecodeError as error:
-            raise InputError(
-                f"{config.activity.fit}: {error}; make it with `herdgate standardize --save`"
-            ) from None
-        if fits.format > FITS_VERSION:
-            raise InputError(f"{config.activity.fit}: it has format {fits.format}; upgrade herdgate")
-        pipeline.activity.adopt(fits)
+    """Read, or read again, the register and the fences. If either is bad, nothing changes."""
+    pipeline.monitor.use(read_register(config.register, config.zone), _read_fences(config))
+
+
+def _read_fences(config: Config) -> "Fences | None":
+    if config.alerts.fences is None:
+        return None
+    from herdgate.alerts.fences import Fences  # loads shapely
+
+    try:
+        return Fences(config.alerts.fences.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{config.alerts.fences}: {error}") from None

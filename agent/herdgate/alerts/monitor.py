@@ -1,65 +1,217 @@
 """The pipeline's one door to the alert rules. Rows are sorted by animal and time, with `who` as slots."""
 
+import math
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 import numpy as np
 
+from herdgate import runs
+from herdgate.alerts import causes
+from herdgate.alerts.condition import Condition
+from herdgate.alerts.daily import Day, Days
+from herdgate.alerts.devices import Devices
+from herdgate.alerts.episodes import Book, Episodes
+from herdgate.alerts.measures import Norm
+from herdgate.alerts.needs import status, status_from_totals
+from herdgate.alerts.places import Strays, Trespass, sound
+from herdgate.alerts.roster import CALVING_DAYS, Roster
+from herdgate.alerts.silence import Silence
 from herdgate.config import Config
 from herdgate.herd import Herd
-from herdgate.messages import Message, Topics, iso_time
-from herdgate_bridge.readings import Array, Readings, Rows
+from herdgate.messages import Message, Topics, level
+from herdgate.register import Register
+from herdgate_bridge.readings import Readings, Rows
+
+if TYPE_CHECKING:
+    from herdgate.alerts.fences import Fences
+
+MOST_SENSORS = 16
+REVIEW_EVERY_S = 60
+OWN_SENSOR = "imu"
+
+
+class Memory(msgspec.Struct):
+    """What is remembered of groups and ports, which have no slot."""
+
+    ports: list[str]
+    norms: dict[str, dict[str, dict[int, Norm]]]  # by sensor
+    group_high_at: dict[str, float]
+    reach_m: dict[str, tuple[float, int]]
 
 
 class Monitor:
     def __init__(self, config: Config, herd: Herd, topics: Topics) -> None:
-        self._settings, self._herd, self._topics = config.alerts, herd, topics
-        self._silent_since = herd.column("silent_since", np.nan, durable=True)
+        self._herd, self._topics, self._zone = herd, topics, config.zone
+        self._feeder = config.role == "feeder"
+        settings, self._sensitivity = config.alerts, config.alerts.sensitivity
+        self.roster = roster = Roster(herd, settings.synchronized)
+        self.episodes = episodes = Episodes(herd, roster, topics, settings.sensitivity)
+        episodes.rules_of = self._rules_of
+        self._condition = Condition(config, herd, roster, episodes)
+        self._silence = Silence(herd, episodes, settings, ports_only=self._feeder)
+        self._devices = Devices(herd, episodes, settings)
+        self._trespass = Trespass(herd, roster, episodes, settings.sensitivity.geofence)
+        self._strays = Strays(herd, roster, episodes, settings.sensitivity.geofence)
+        self._days: dict[str, Days] = {}
+        self._located = herd.column("alerts.located", False, durable=True)
+        self._reviewed, self._files_changed = -math.inf, False
+
+    def use(self, register: Register, fences: "Fences | None") -> None:
+        self.roster.use(register)
+        self._trespass.fences, self._files_changed = fences, True
 
     def identify(self, readings: Readings) -> Readings:
-        """Name each collar by the animal that wore it."""
-        return readings
+        """Name each collar by the animal that wore it. What a gateway has totalled is named already."""
+        return readings if readings.model else self.roster.register.identify(readings)
 
     def tick(self, now: float) -> list[Message]:
         """Arrival time has come to `now`. Called before the readings that arrived then."""
-        herd, limit_s = self._herd, 60 * self._settings.silent_min
-        slots = np.flatnonzero(herd.established[: len(herd)] & (now - herd.last_heard[: len(herd)] > limit_s))
-        slots = slots[np.isnan(self._silent_since[slots])]
-        self._silent_since[slots] = herd.last_heard[slots] + limit_s
-        return self._silence(slots, self._silent_since[slots], "raised")
+        self._silence.tick(now)
+        if self._files_changed or abs(now - self._reviewed) >= REVIEW_EVERY_S:
+            self._review(now)
+        return self.episodes.flush()
 
     def heard(self, readings: Readings, now: float) -> list[Message]:
-        slots = np.flatnonzero(np.isfinite(self._silent_since[: len(self._herd)]))
-        slots = slots[self._herd.last_heard[slots] == now]
-        messages = self._silence(slots, np.full(len(slots), now), "cleared")
-        self._silent_since[slots] = np.nan
-        return messages
+        self._silence.heard(readings, now)
+        return self.episodes.flush()
 
     def motion(self, spans: Rows) -> list[Message]:
         """Five-second spans with `activity`, `gravity_g`, `rate_hz` and `seconds`."""
-        return []
+        if not self._feeder:
+            self._devices.motion(spans)
+        return self.episodes.flush()
 
     def fixes(self, fixes: Rows) -> list[Message]:
-        return []
+        if not self._feeder and len(fixes := sound(fixes)):
+            self._located[fixes.who] = True
+            self._trespass.follow(fixes)
+            self._strays.follow(fixes)
+        return self.episodes.flush()
 
     def status(self, status: Rows) -> list[Message]:
-        return []
+        if not self._feeder:
+            self._devices.status(status)
+        return self.episodes.flush()
 
     def totals(self, totals: Rows, sensor: str, model: str | None) -> list[Message]:
-        return []
+        if not (real := self._silence.real[totals.who]).all():
+            totals = totals.take(real)
+        if self._feeder or not len(totals):
+            return []
+        if sensor not in self._days and len(self._days) == MOST_SENSORS:
+            self._herd.counts["totals_of_too_many_sensors"] += len(totals)
+            return []
+        days, first = self._days_of(sensor), runs.starts(totals.who)
+        for row in first[self.episodes.told[totals.who[first]] == 0].tolist():
+            self.episodes.tell(int(totals.who[row]), float(totals.time[row]))
+        if sensor != OWN_SENSOR or model is None:  # no samples of theirs came this way
+            self._devices.gravity(totals)
+        self._condition.totals(totals, sensor, model)
+        return self.episodes.flush() + [self._daily(sensor, day) for day in days.add(totals)]
+
+    def learn(self, totals: Rows, sensor: str, model: str | None) -> None:
+        """Build baselines from past totals, and raise nothing."""
+        deque(self._condition.judge(sensor).feed(totals, model), maxlen=0)
 
     def finish(self) -> list[Message]:
-        return []
+        self._condition.finish()
+        summaries = [self._daily(sensor, day) for sensor, days in self._days.items() for day in days.finish()]
+        return self.episodes.flush() + summaries
 
     def snapshot(self) -> dict[str, bytes]:
         """State that is not in the herd's columns, by name."""
-        return {}
+        condition = self._condition
+        norms = {sensor: judge.norms for sensor, judge in condition.judges.items()}
+        memory = Memory(self._silence.ports, norms, condition.group_high_at, self._strays.reach_m)
+        encode = msgspec.msgpack.encode
+        return {"alerts.memory": encode(memory), "alerts.episodes": encode(self.episodes.book)}
 
     def restore(self, snapshot: dict[str, bytes]) -> None:
-        pass
+        if "alerts.memory" not in snapshot:
+            return
+        memory = msgspec.msgpack.decode(snapshot["alerts.memory"], type=Memory)
+        self._silence.ports, self._strays.reach_m = memory.ports, memory.reach_m
+        self._condition.group_high_at = memory.group_high_at
+        for sensor, norms in memory.norms.items():
+            self._days_of(sensor)
+            self._condition.judge(sensor).norms = norms
+        self.episodes.restore(msgspec.msgpack.decode(snapshot["alerts.episodes"], type=Book))
+        self._files_changed = True
 
-    def _silence(self, slots: Array, times: Array, status: str) -> list[Message]:
-        messages = []
-        for slot, time in zip(slots.tolist(), times.tolist(), strict=True):
-            fields = {"kind": "silent", "status": status, "severity": "warning"}
-            fields["episode"] = f"silent/{iso_time(float(self._silent_since[slot]))}"
-            fields["reason"] = f"nothing heard from her collar for {self._settings.silent_min:g} min"
-            messages.append(self._topics.animal(self._herd.names[slot], "alert", time, fields))
-        return messages
+    def review(self, slot: int, now: float) -> None:
+        """End those of her episodes that nothing watches any more, and say how things stand."""
+        rules = self._rules_of(slot, now)
+        for episode in self.episodes.open_of(self._herd.names[slot]):
+            kind, fenced = episode.cause.kind, episode.cause in (causes.OUTSIDE, causes.KEEP_OUT)
+            if why := self._barred(slot, kind, now) or (fenced and rules[kind]["why"]):
+                self.episodes.end(slot, episode.cause, now, why=why)
+        self.episodes.tell(slot, now)
+
+    def _review(self, now: float) -> None:
+        """Look at the animals whose snooze or collar has just ended, or under new files at all of them."""
+        count, since = len(self._herd), self._reviewed
+        changed = self.episodes.told[:count] > 0
+        if not self._files_changed:
+            ends = np.column_stack([self.episodes.snoozed_until[:count], self.roster.watched_until[:count]])
+            changed &= ((ends > since) & (ends <= now)).any(axis=1)
+        self._reviewed, self._files_changed = now, False
+        for slot in np.flatnonzero(changed).tolist():
+            self.review(slot, now)
+
+    def _barred(self, slot: int, kind: str, time: float) -> str | None:
+        slots = np.array([slot])
+        if self._feeder:
+            return "this gateway leaves alerts to its hub"
+        if not self._sensitivity[kind]:
+            return "its sensitivity is 0"
+        if self.episodes.paused[slot]:
+            return "she is paused"
+        if time >= self.roster.update().watched_until[slot]:
+            return "the register has her as sold, paused or without a collar"
+        if kind == "heat" and not self.roster.can_be_in_heat(slots, time)[0]:
+            return "the register has this animal as male or pregnant"
+        if kind == "calving" and not self.roster.near_calving(slots, time)[0]:
+            return "she has no due date in the register from {1} days ago to {0} days ahead".format(
+                *np.abs(CALVING_DAYS)
+            )
+        return None
+
+    def _rules_of(self, slot: int, time: float) -> dict[str, Any]:
+        usable_from, rules = self._condition.usable_from(slot, time), {}
+        for kind in causes.ANIMAL_KINDS:
+            if why := self._barred(slot, kind, time):
+                rules[kind] = status("unavailable", why)
+            elif kind == "geofence":
+                rules[kind] = self._geofence_status(slot)
+            elif kind == "device":
+                rules[kind] = status("active")
+            else:
+                rules[kind] = status_from_totals(
+                    kind, usable_from, float(self._condition.rumination_min[slot])
+                )
+        return rules
+
+    def _geofence_status(self, slot: int) -> dict[str, Any]:
+        fences = self._trespass.fences
+        if not self._located[slot]:
+            return status("unavailable", "her collar has given no position")
+        if fences is None or not fences.applies(self.roster.groups[self.roster.group[slot]]):
+            return status("active", "she has no fences, so only her distance from the herd is watched")
+        return status("active")
+
+    def _days_of(self, sensor: str) -> Days:
+        if sensor not in self._days:
+            self._days[sensor] = Days(self._herd, sensor, self._zone)
+        return self._days[sensor]
+
+    def _daily(self, sensor: str, day: Day) -> Message:
+        name = self._herd.names[day.slot]
+        raised = sum(day.start <= each.raised < day.end for each in self.episodes.book.animals.get(name, ()))
+        message = self._topics.animal(
+            name, "daily", day.start, day.fields | {"sensor": sensor, "alerts": raised}
+        )
+        if message.payload and sensor != OWN_SENSOR:  # she may wear two
+            message.payload["id"] += f"/{level(sensor)}"
+        return message

@@ -1,0 +1,127 @@
+"""Hourly scores to the episodes about an animal's condition, her collar's wear and her group."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from herdgate.alerts import causes, reasons
+from herdgate.alerts.baselines import LEARNING_H
+from herdgate.alerts.causes import Finding
+from herdgate.alerts.episodes import Episodes
+from herdgate.alerts.hours import HOUR_S, SIGNALS
+from herdgate.alerts.judge import Judge, Judgement
+from herdgate.alerts.measures import implausible
+from herdgate.alerts.roster import Roster
+from herdgate.alerts.rules import KINDS, group_score
+from herdgate.alerts.triggers import trigger
+from herdgate.config import Config
+from herdgate.herd import Herd
+from herdgate_bridge.readings import Array, Rows
+
+CAUSE_OF = {cause.kind: cause for cause in (causes.HEAT, causes.HEALTH, causes.CALVING)}
+WEAR = {  # by cause: its flag, the figure that goes with it, and the reason
+    causes.FALLEN_OFF: ("off", "flat_h", "no movement at all for {:.0f} h: her collar has likely come off"),
+    causes.STUCK: ("stuck", "steady_h", "her collar has given the same activity for {:.0f} h"),
+    causes.ERRATIC: (
+        "erratic",
+        "spikes",
+        "her collar has sent {:.0f} impossible values lately, so she is not judged",
+    ),
+}
+
+
+class Condition:
+    def __init__(self, config: Config, herd: Herd, roster: Roster, episodes: Episodes) -> None:
+        self._herd, self._roster, self._episodes = herd, roster, episodes
+        self._sensitivity, self._zone = config.alerts.sensitivity, config.zone
+        self.judges: dict[str, Judge] = {}  # by sensor
+        self.group_high_at: dict[str, float] = {}
+        self.rumination_min = herd.column("alerts.rumination_min", np.float32("nan"), durable=True)
+        self._high_at = herd.column("alerts.high_at", -np.inf, (len(KINDS),), durable=True)
+        self._standing: dict[
+            str, Array
+        ] = {}  # by sensor: changes whenever what can be said of her rules does
+
+    def judge(self, sensor: str) -> Judge:
+        if sensor not in self.judges:
+            self.judges[sensor] = Judge(
+                self._herd, self._roster, sensor, self._zone, self._sensitivity.device
+            )
+            self._standing[sensor] = self._herd.column(f"alerts.{sensor}.standing", -1.0)
+        return self.judges[sensor]
+
+    def totals(self, totals: Rows, sensor: str, model: str | None) -> None:
+        self._take(sensor, self.judge(sensor).feed(totals, model))
+
+    def finish(self) -> None:
+        for sensor, judge in self.judges.items():
+            self._take(sensor, judge.finish())
+
+    def usable_from(self, slot: int, time: float) -> Array:
+        """By signal, from whichever sensor is soonest. Before her first hour is over, any may yet come."""
+        judged = [each.baselines for each in self.judges.values() if each.baselines.latest[slot] >= 0]
+        if not judged:
+            return np.full(len(SIGNALS), (time // HOUR_S + LEARNING_H) * HOUR_S)
+        return np.fmin.reduce([baselines.usable_from(np.array([slot]))[0] for baselines in judged])
+
+    def _take(self, sensor: str, judgements: Iterator[Judgement]) -> None:
+        for judged in judgements:
+            self._note_standing(sensor, judged)
+            self._wear(sensor, judged)
+            for index, kind in enumerate(KINDS):
+                self._animals(sensor, judged, index, kind)
+            if judged.first:
+                self._group(judged)
+
+    def _note_standing(self, sensor: str, judged: Judgement) -> None:
+        slots, rumination_min = judged.slots, judged.cows.rumination_min
+        self.rumination_min[slots] = np.where(
+            np.isnan(rumination_min), self.rumination_min[slots], rumination_min
+        )
+        standing = np.nan_to_num(self.judges[sensor].baselines.usable_from(slots), nan=8).sum(axis=1)
+        standing += implausible(self.rumination_min[slots]) + 2 * self._roster.near_calving(
+            slots, judged.time
+        )
+        standing += 4 * self._roster.can_be_in_heat(slots, judged.time)
+        for slot in slots[standing != self._standing[sensor][slots]].tolist():
+            self._episodes.tell(slot, judged.time)
+        self._standing[sensor][slots] = standing
+
+    def _wear(self, sensor: str, judged: Judgement) -> None:
+        episodes, slots, time = self._episodes, judged.slots, judged.time
+        for cause, (flag, figure, reason) in WEAR.items():
+            holds, is_open = judged.wear[flag], episodes.is_open(cause)[slots]
+            for slot in slots[is_open & ~holds].tolist():
+                episodes.end(slot, cause, time, origin=sensor)
+            # A frozen accelerometer looks like a collar on the ground, and has its own alert.
+            for row in np.flatnonzero(holds & ~is_open & ~episodes.is_open(causes.STUCK)[slots]).tolist():
+                amount = float(judged.wear[figure][row])
+                onset = time - amount * HOUR_S * figure.endswith("_h")
+                finding = Finding(reason.format(amount), onset, {figure: round(amount)})
+                episodes.begin(int(slots[row]), cause, time, finding, origin=sensor)
+
+    def _animals(self, sensor: str, judged: Judgement, index: int, kind: str) -> None:
+        slots, time, cause = judged.slots, judged.time, CAUSE_OF[kind]
+        score, is_open = judged.scores[index] * self._sensitivity[kind], self._episodes.is_open(cause)[slots]
+        begins, ends, self._high_at[slots, index] = trigger(
+            kind, score, is_open, self._high_at[slots, index], time
+        )
+        for row in np.flatnonzero(ends).tolist():
+            why = "she can no longer be judged" if np.isnan(score[row]) else ""
+            self._episodes.end(int(slots[row]), cause, time, why=why)
+        for row in np.flatnonzero(begins).tolist():
+            finding = reasons.about_animal(kind, judged, row, self.judges[sensor].baselines, self._zone)
+            self._episodes.begin(int(slots[row]), cause, time, finding)
+
+    def _group(self, judged: Judgement) -> None:
+        score, measure = group_score(judged.cows)
+        is_open = self._episodes.of_gateway(causes.HERD, judged.group) is not None
+        state = (score * self._sensitivity.herd, is_open, self.group_high_at.get(judged.group, -math.inf))
+        begins, ends, high_at = trigger("herd", *(np.array(each) for each in state), time=judged.time)
+        self.group_high_at[judged.group] = float(high_at)
+        if begins:
+            finding = reasons.about_group(judged, measure)
+            self._episodes.begin_for_gateway(causes.HERD, judged.group, judged.time, finding)
+        elif ends:
+            self._episodes.end_for_gateway(causes.HERD, judged.group, judged.time)
