@@ -27,7 +27,9 @@ def unfed(manifest: Manifest) -> list[str]:
     """Sentences on the classes that count toward nothing, and the totals and alert rules left unfed."""
     from herdgate.alerts import needs
 
-    totals = {f"{total}_min" for head in manifest.heads for total in head.counts_toward.values()}
+    # A posture that is guessed from position is published, but lying time is not counted from it.
+    counted = [head for head in manifest.heads if (head.target, head.source) != ("posture", "gnss")]
+    totals = {f"{total}_min" for head in counted for total in head.counts_toward.values()}
     if "lying_min" in totals:
         totals.add("lying_bouts")
     sentences = []

@@ -10,11 +10,10 @@ from msgspec.structs import replace
 from herdgate import runs
 from herdgate.bundles.manifest import Origin
 from herdgate.features.extractor import Extract, Extractor
-from herdgate.features.gps import ABOUT_STEP
+from herdgate.features.gps import ABOUT_STEP, FIXES_LEAD_S
 from herdgate.features.imu import ABOUT_WINDOW
 from herdgate.features.recipe import GpsRecipe, Recipe
 from herdgate.herd import Herd
-from herdgate.playback import BATCH_S
 from herdgate_bridge.readings import ACCELEROMETER, Array, Kind, Readings, Rows
 from herdgate_models.training.augmentations import AUGMENTATIONS
 from herdgate_models.training.labels import Labels, vote
@@ -119,7 +118,7 @@ def _in_step(batch: list[Readings]) -> Iterator[Readings]:
     """A batch as a gateway would get it, since windows look back only on the fixes still in hand."""
     parts = []
     for readings in batch:
-        turn = readings.time // BATCH_S
+        turn = readings.time // (FIXES_LEAD_S / 2)
         order = np.argsort(turn, kind="stable")
         parts += [
             (turn[rows[0]], readings.take(rows)) for rows in np.split(order, runs.starts(turn[order])[1:])

@@ -52,6 +52,9 @@ class Dataset:
             self._rows[key] = extract_near(self._both, extract(self.recordings, *key), key[0], source)
         return self._rows[key]
 
+    def has(self, target: Target) -> bool:
+        return target in self._both.groups
+
     def require_labels(self) -> None:
         if not self._both.groups:
             raise InputError(

@@ -114,8 +114,8 @@ def sweeps(page: Page, head: Figures, groups: str) -> None:
                 value, accuracy, error, fit_s = np.array(sorted(points)).T
                 left.errorbar(value, accuracy, error, marker="o", capsize=2, color=color)
                 right.plot(value, fit_s, marker="o", color=color, clip_on=False)
-            left.set(xlabel=title, ylabel="Accuracy")
-            right.set(xlabel=title, ylabel="Fit time (s)", ylim=(0, None))
+            left.set(xticks=value, xlabel=title, ylabel="Accuracy")
+            right.set(xticks=value, xlabel=title, ylabel="Fit time (s)", ylim=(0, None))
             _legend(left, list(lines))
 
 

@@ -24,7 +24,7 @@ from herdgate_models.training.labels import Labels, from_rows
 
 PIECE_S = 3600  # files are merged by time this finely
 BATCH_ROWS = 250_000
-IN_MEMORY_BYTES = 200_000_000  # beyond this, the pieces go to a temporary file
+IN_MEMORY_BYTES = 64_000_000  # beyond this, the pieces go to a temporary file
 SURVEYED_ROWS = 20_000  # of each batch
 
 
@@ -109,7 +109,7 @@ class Recordings:
                 self._pieces.append((time[start] // PIECE_S, time[start], readings.kind, self._spool.tell()))
                 pickle.dump(readings.take(slice(start, stop)), self._spool, pickle.HIGHEST_PROTOCOL)
         gravity_g = np.concatenate(gravities_g)
-        if len(gravity_g) and not motion.believable(np.median(gravity_g)):
+        if len(gravity_g) and not motion.believable(np.median(gravity_g, keepdims=True)):
             fault = motion.unit_fault(float(np.median(gravity_g)))
             raise InputError(f"{name}: {fault}; state the units in a mapping file (--mapping)")
 

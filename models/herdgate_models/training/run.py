@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import msgspec
 import numpy as np
@@ -18,11 +19,11 @@ from herdgate_models.training.classes import unfed
 from herdgate_models.training.classifiers import CLASSIFIERS
 from herdgate_models.training.examples import gather
 from herdgate_models.training.export import export, pack
-from herdgate_models.training.extraction import feature_names
+from herdgate_models.training.extraction import feature_names, hop_s
 from herdgate_models.training.fitting import fit
 from herdgate_models.training.labels import TARGETS
 from herdgate_models.training.library import Library, OneClassError, UnlearnableError
-from herdgate_models.training.recipe import TrainingRecipe, overridden
+from herdgate_models.training.recipe import HeadPlan, TrainingRecipe, overridden
 from herdgate_models.training.scores import FIGURES_VERSION, Figures
 from herdgate_models.training.trials import Trial, score_head
 from herdgate_models.training.validation import Validation
@@ -54,7 +55,7 @@ def train(
     """
     recipe, workers = recipe or automatic_recipe(library), workers or Workers()
     notes: list[str] = []
-    trials = list(_trials(library, recipe, notes))  # bad data is refused before anything is fitted
+    trials = _trials(library, recipe, notes)  # bad data is refused before anything is fitted
     notes += library.notes()
     if exported:
         _require_runnable(trials, recipe)
@@ -86,35 +87,44 @@ def train(
     return Training(bundle, figures | {"bundle": {"id": bundle.id, "bytes": len(bundle.data)}})
 
 
-def _trials(library: Library, recipe: TrainingRecipe, notes: list[str]) -> Iterator[Trial]:
-    """The heads that the data can teach: behavior first, since posture depends on it."""
-    seen, faults = set(), []
-    for target in TARGETS:
-        for plan in recipe.head:
-            datasets = [library.dataset(data) for data in plan.data or (library.given,)]
-            datasets[0].require_labels()
-            labelled = any(target in each.labels.groups | each.teaching.groups for each in datasets)
-            if plan.target == target and not labelled and not plan.optional:
-                raise InputError(f"{datasets[0].name}: no {target} labels; add a column {target}")
-            if plan.target not in (None, target) or not labelled:
-                continue
-            plan = plan.but(target=target)
-            features = overridden(recipe.features, plan.features)
-            own = [model for model in plan.model + plan.compare if not model.features]
-            try:
-                examples = gather(library, recipe, plan, features, own)
-            except UnlearnableError as fault:
-                if not (plan.optional or isinstance(fault, OneClassError)):
-                    raise
-                faults.append(fault)
-                notes.append(f"No head {plan.title}: {fault}")
-                continue
-            twin = target, plan.source, tuple(examples.names)
-            if not (plan.optional and twin in seen):
-                seen.add(twin)
-                yield Trial(recipe, plan, features, Validation(examples, recipe, plan.scored_as))
-    if not seen:
-        raise faults[0] if faults else InputError("the data has no labels for any head of the recipe")
+def _trials(library: Library, recipe: TrainingRecipe, notes: list[str]) -> list[Trial]:
+    """The heads that the data can teach. A head that it cannot is fatal, unless a fallback stands in."""
+    trials: list[Trial] = []
+    faults: list[tuple[HeadPlan, UnlearnableError]] = []
+
+    def fallbacks(plan: HeadPlan) -> list[Trial]:
+        job = plan.target, plan.source, plan.data
+        return [each for each in trials if (each.plan.target, each.plan.source, each.plan.data) == job]
+
+    for plan in _plans(library, recipe):
+        features = overridden(recipe.features, plan.features)
+        own = [model for model in plan.model + plan.compare if not model.features]
+        try:
+            examples = gather(library, recipe, plan, features, own)
+        except UnlearnableError as fault:
+            faults.append((plan, fault))
+            continue
+        twin = any(each.validation.examples.names == examples.names for each in fallbacks(plan))
+        if not (plan.optional and twin):
+            trials.append(Trial(recipe, plan, features, Validation(examples, recipe, plan.scored_as)))
+    for plan, error in faults:
+        if not trials or not (plan.optional or fallbacks(plan) or isinstance(error, OneClassError)):
+            raise error
+        notes.append(f"No head {plan.title}: {error}")
+    if not trials:
+        raise InputError("no head of the recipe is for a label group that the data has; check --target")
+    return trials
+
+
+def _plans(library: Library, recipe: TrainingRecipe) -> Iterator[HeadPlan]:
+    """A head for each label group that is there: behavior first, since posture depends on it."""
+    for target, plan in product(TARGETS, recipe.head):
+        datasets = [library.dataset(data) for data in plan.data or (library.given,)]
+        datasets[0].require_labels()
+        if plan.target in (None, target) and any(each.has(target) for each in datasets):
+            yield plan.but(target=target)
+        elif plan.target == target and plan.data and not plan.optional:
+            raise InputError(f"{datasets[0].name}: no {target} labels; add a column {target}")
 
 
 def _require_runnable(trials: list[Trial], recipe: TrainingRecipe) -> None:
@@ -126,6 +136,8 @@ def _require_runnable(trials: list[Trial], recipe: TrainingRecipe) -> None:
         for model in trial.plan.model:
             if CLASSIFIERS[model.classifier].sequential:
                 raise InputError(f"{model.classifier} cannot run on a gateway; leave out --out to score it")
+            if model.smooth and examples.hop_s != hop_s(recipe.features, trial.plan.source):
+                raise InputError(f"{trial.plan.title} is smoothed, so it must keep the hop of [features]")
             if missing := {examples.names[column] for column in examples.columns[model.title]} - set(
                 computed
             ):
