@@ -169,10 +169,14 @@ class Episodes:
         self._send(message, episode.cause.fault, level(episode.subject or ""))
 
     def _send(self, message: Message, *distinctions: str | None) -> None:
-        """Two of these messages can share a time, so their ids tell them apart."""
-        assert message.payload is not None
-        message.payload["id"] = "/".join([message.payload["id"], *filter(None, distinctions)])
-        self._outbox.append(message)
+        self._outbox.append(distinct(message, *distinctions))
+
+
+def distinct(message: Message, *distinctions: str | None) -> Message:
+    """Where two messages on a topic can share a time, these tell their ids apart."""
+    assert message.payload is not None
+    message.payload["id"] = "/".join([message.payload["id"], *filter(None, distinctions)])
+    return message
 
 
 def episode_name(episode: Episode) -> str:

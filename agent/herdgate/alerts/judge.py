@@ -47,7 +47,15 @@ class Judgement:
     by_rule: Array  # (rules, animals)
     scores: Array  # (kinds, animals)
     wear: dict[str, Array]
-    activity: Array  # in this hour
+    values: Array  # (animals, signals), in this hour
+
+    @property
+    def activity(self) -> Array:
+        return self.values[:, 0]
+
+    @property
+    def observed(self) -> Array:
+        return np.isfinite(self.values).any(axis=1)
 
 
 class Judge:
@@ -139,7 +147,7 @@ class Judge:
         self.baselines.settle(slots, hour, cows.departure, longest_h)
         # A collar that lies quite still may be on the ground. Until it moves, nothing is said of the cow.
         scores[:, (wear["flat_h"] > 1) | wear["off"] | wear["stuck"] | wear["erratic"]] = np.nan
-        return Judgement(slots, end, group, first, cows, by_rule, scores, wear, hours["values"][:, 0])
+        return Judgement(slots, end, group, first, cows, by_rule, scores, wear, hours["values"])
 
     def _forget_other_scales(self, hours: Rows) -> None:
         """Another model counts minutes differently, and a vendor's sum grows with its interval."""

@@ -12,7 +12,7 @@ from herdgate.alerts import causes
 from herdgate.alerts.condition import Condition
 from herdgate.alerts.daily import Day, Days
 from herdgate.alerts.devices import Devices
-from herdgate.alerts.episodes import Book, Episodes
+from herdgate.alerts.episodes import Book, Episodes, distinct
 from herdgate.alerts.measures import Norm
 from herdgate.alerts.needs import status, status_from_totals
 from herdgate.alerts.places import Strays, Trespass, sound
@@ -63,8 +63,8 @@ class Monitor:
         self._trespass.fences, self._files_changed = fences, True
 
     def identify(self, readings: Readings) -> Readings:
-        """Name each collar by the animal that wore it. What a gateway has totalled is named already."""
-        return readings if readings.model else self.roster.register.identify(readings)
+        """Name each collar by the animal that wore it."""
+        return self.roster.register.identify(readings)
 
     def tick(self, now: float) -> list[Message]:
         """Arrival time has come to `now`. Called before the readings that arrived then."""
@@ -212,6 +212,4 @@ class Monitor:
         message = self._topics.animal(
             name, "daily", day.start, day.fields | {"sensor": sensor, "alerts": raised}
         )
-        if message.payload and sensor != OWN_SENSOR:  # she may wear two
-            message.payload["id"] += f"/{level(sensor)}"
-        return message
+        return message if sensor == OWN_SENSOR else distinct(message, level(sensor))  # she may wear two

@@ -1,0 +1,122 @@
+"""`herdgate restore`."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import numpy as np
+
+from herdgate.alerts import judge
+from herdgate.alerts.episodes import distinct
+from herdgate.assembly import assemble
+from herdgate.commands.recordings import FILE
+from herdgate.config import Config, load_config
+from herdgate.herd import PREFIX
+from herdgate.messages import iso_time, level
+from herdgate.pipeline import Pipeline
+from herdgate.store.history import SCALES, Record
+from herdgate.store.store import Store
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Rows
+from herdgate_bridge.tables.recording import read_readings
+from herdgate_bridge.tables.sheet import read_sheet
+
+BATCH_ROWS = 50_000
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, path_type=Path), metavar="EXPORT")
+@click.option("--config", "config_path", type=FILE, help="The gateway's configuration.")
+def command(folder: Path, config_path: Path | None) -> None:
+    """Add an export (its folder, or a table of totals) to the history, and learn the baselines from it.
+
+    Stop the service first. What the gateway has stored since is kept.
+    """
+    config = load_config(config_path)
+    totals_path = folder / "totals.csv" if folder.is_dir() else folder
+    pipeline = assemble(config)
+    alerts = list(_alerts(folder / "alerts.csv", pipeline)) if (folder / "alerts.csv").exists() else []
+    with Store(config) as store:
+        store.history.add(_totals(totals_path, config, pipeline), alerts)
+        kept = {
+            name: part for name, part in store.load().items() if not name.startswith(PREFIX + judge.COLUMNS)
+        }
+        pipeline.restore(kept)
+        count = _learn(store.history.totals(), pipeline)
+        store.save(kept | pipeline.snapshot(everything=True))
+    click.echo(f"Learned {len(pipeline.herd)} animals from {count} intervals")
+
+
+def _totals(path: Path, config: Config, pipeline: Pipeline) -> Iterator[Record]:
+    found = False
+    for batch in read_readings(path, timezone=config.timezone):
+        for totals in (pipeline.monitor.identify(each) for each in batch if each.kind == "totals"):
+            found, same = True, {"sensor": totals.sensor, "model": totals.model}
+            columns = [totals.time.tolist(), [totals.collars[each] for each in totals.who.tolist()]]
+            for row in zip(*columns, *(totals[name].tolist() for name in SCALES), strict=True):
+                yield dict(zip(("time", "animal", *SCALES), row, strict=True)) | same
+    if not found:
+        raise InputError(f"{path} has no interval totals; give what `herdgate export` wrote")
+
+
+def _alerts(path: Path, pipeline: Pipeline) -> Iterator[Record]:
+    """The messages that an exported table of alerts was made from."""
+    names = (
+        "kind",
+        "fault",
+        "subject",
+        "severity",
+        "reason",
+        "episode",
+        "figures",
+        "verdict",
+        "onset",
+        "cleared",
+    )
+    sheet = read_sheet(path, expect=["time", "animal"], aliases={name: [] for name in names})
+    sheet.require("time", "animal", *names)
+    text = {name: sheet.text(name) for name in ("animal", *names)}
+    times = {name: sheet.times(name).tolist() for name in ("time", "onset", "cleared")}
+
+    def message(row: int, leaf: str, time: float, fields: dict[str, Any], *distinctions: str) -> Any:
+        animal, topics = text["animal"][row], pipeline.topics
+        made = topics.animal(animal, leaf, time, fields) if animal else topics.gateway(leaf, time, fields)
+        return distinct(made, *distinctions).payload
+
+    for row, (raised, onset, cleared) in enumerate(zip(*times.values(), strict=True)):
+        fields: dict[str, Any] = {name: text[name][row] or None for name in names[:6]}
+        try:
+            fields |= {"onset": iso_time(onset) if onset > 0 else None, "status": "raised"}
+            fields["figures"] = msgspec.json.decode(text["figures"][row] or "{}", type=dict)
+            about = (text["fault"][row], level(text["subject"][row]))
+            yield message(row, "alert", raised, fields, *about)
+        except ValueError:
+            raise sheet.error(row, "its time or figures are not as exported; export it again") from None
+        if not math.isnan(cleared):
+            yield message(row, "alert", cleared, fields | {"status": "cleared", "figures": {}}, *about)
+        if verdict := text["verdict"][row].casefold():
+            said = {"episode": fields["episode"], "kind": fields["kind"], "raised": iso_time(raised)}
+            yield message(row, "verdict", raised, said | {"verdict": verdict == "true"}, fields["episode"])
+
+
+def _learn(records: Iterator[Record], pipeline: Pipeline) -> int:
+    count = 0
+    while batch := list(islice(records, BATCH_ROWS)):
+        count += len(batch)
+        # An animal's totals must stay in order, so each run of one model goes in by itself.
+        by_sensor = sorted(batch, key=lambda each: each["sensor"])
+        for (sensor, model), run in groupby(by_sensor, key=lambda each: (each["sensor"], each["model"])):
+            part = [each for each in run if pipeline.herd.slot(each["animal"]) >= 0]
+            who = np.array([pipeline.herd.slots[each["animal"]] for each in part], np.intp)
+            time, *values = (np.array([each[name] for each in part], float) for name in ("time", *SCALES))
+            totals = Rows(who, time, dict(zip(SCALES, values, strict=True))).take(
+                np.argsort(who, kind="stable")
+            )
+            if len(totals):
+                pipeline.activity.add_to(totals, sensor)
+                pipeline.monitor.learn(totals, sensor, model)
+    return count

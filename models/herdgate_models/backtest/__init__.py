@@ -1,0 +1,1 @@
+"""The alert rules, run over recorded totals and scored against known events."""

@@ -1,0 +1,117 @@
+"""Recorded totals through the gateway's own judge and triggers, at several sensitivities at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from herdgate.alerts.hours import HOUR_S
+from herdgate.alerts.judge import Judge, Judgement
+from herdgate.alerts.roster import Roster
+from herdgate.alerts.rules import KINDS
+from herdgate.alerts.triggers import trigger
+from herdgate.config import Config
+from herdgate.herd import Herd
+from herdgate.register import read_register
+from herdgate.streams import Streams
+from herdgate.timeline import Arrival
+from herdgate_bridge.readings import Array
+
+SENSITIVITIES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5)
+
+
+class Alerts(NamedTuple):
+    who: Array
+    time: Array
+
+
+@dataclass
+class Outcome:
+    animals: list[str]
+    hours: Array  # the start of each hour in which anything was judged
+    activity: dict[str, Array]  # by sensor, as (hours, animals)
+    scores: Array  # (kinds, hours, animals)
+    observed: Array  # (hours, animals)
+    alerts: dict[str, dict[float, Alerts]]  # by kind and sensitivity
+
+
+class Trial:
+    def __init__(self, config: Config) -> None:
+        self._config, self._zone = config, config.zone
+        self._herd = herd = Herd(config.max_collars)
+        self._roster = Roster(herd, config.alerts.synchronized)
+        self._roster.use(read_register(config.register, self._zone))
+        self._sources: dict[str, tuple[Streams, Judge]] = {}
+        chosen = {config.alerts.sensitivity[kind] for kind in KINDS}
+        self._sensitivities = np.array(sorted({*SENSITIVITIES, *chosen}))
+        shape = self._sensitivities.shape
+        self._open = [herd.column(f"trial.{kind}.open", False, shape) for kind in KINDS]
+        self._high_at = [herd.column(f"trial.{kind}.high_at", -np.inf, shape) for kind in KINDS]
+        self._raised: dict[tuple[str, int], list[tuple[int, float]]] = defaultdict(list)
+        self._judged: list[tuple[str, float, Array, Array, Array]] = []
+
+    def run(self, arrivals: Iterable[Arrival]) -> Outcome:
+        for now, batch in arrivals:
+            for readings in (each for each in batch if each.kind == "totals"):
+                readings = self._herd.admit(self._roster.register.identify(readings), now)
+                streams, judge = self._source(readings.sensor)
+                for progress in streams.admit(readings, now):
+                    if len(progress.rows):
+                        self._take(readings.sensor, judge.feed(progress.rows, readings.model))
+        for sensor, (_, judge) in self._sources.items():
+            self._take(sensor, judge.finish())
+        return self._outcome()
+
+    def _source(self, sensor: str) -> tuple[Streams, Judge]:
+        if sensor not in self._sources:
+            judge = Judge(
+                self._herd, self._roster, sensor, self._zone, self._config.alerts.sensitivity.device
+            )
+            self._sources[sensor] = Streams(self._herd, sensor), judge
+        return self._sources[sensor]
+
+    def _take(self, sensor: str, judgements: Iterator[Judgement]) -> None:
+        for judged in judgements:
+            slots, time = judged.slots, judged.time
+            watched = time < self._roster.watched_until[slots]
+            for kind, score, is_open, high_at in zip(
+                KINDS, judged.scores, self._open, self._high_at, strict=True
+            ):
+                # Nothing can change for an animal with no open episode and a score too low to begin one.
+                rows = np.flatnonzero(watched & ((score * self._sensitivities[-1] >= 1) | is_open[slots, -1]))
+                if len(rows):
+                    live = slots[rows]
+                    weighed = score[rows, None] * self._sensitivities.astype(np.float32)
+                    begins, ends, high_at[live] = trigger(kind, weighed, is_open[live], high_at[live], time)
+                    is_open[live] = (is_open[live] | begins) & ~ends
+                    for row, column in np.argwhere(begins).tolist():
+                        self._raised[kind, column].append((live[row], time))
+            worn = np.flatnonzero(watched & ~judged.wear["off"] & judged.observed)
+            kept = (slots[worn].astype(np.uint16), judged.activity[worn], judged.scores[:, worn].clip(0, 100))
+            self._judged.append((sensor, time - HOUR_S, *kept))
+
+    def _outcome(self) -> Outcome:
+        hours = np.unique([start for _, start, *_ in self._judged])
+        shape = (len(hours), len(self._herd))
+        activity = {sensor: np.full(shape, np.nan, np.float32) for sensor in self._sources}
+        scores, observed = np.full((len(KINDS), *shape), np.nan, np.float32), np.zeros(shape, bool)
+        while self._judged:
+            sensor, start, slots, values, own_scores = self._judged.pop()
+            hour = int(np.searchsorted(hours, start))
+            activity[sensor][hour, slots], observed[hour, slots] = values, True
+            scores[:, hour, slots] = np.fmax(scores[:, hour, slots], own_scores)
+        alerts = {
+            kind: {
+                sensitivity: _alerts(self._raised[kind, column])
+                for column, sensitivity in enumerate(self._sensitivities.tolist())
+            }
+            for kind in KINDS
+        }
+        return Outcome(self._herd.names, hours, activity, scores, observed, alerts)
+
+
+def _alerts(raised: list[tuple[int, float]]) -> Alerts:
+    who, time = np.array(raised).reshape(-1, 2).T
+    return Alerts(who.astype(np.intp), time)

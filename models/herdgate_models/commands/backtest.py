@@ -1,0 +1,167 @@
+"""`herdgate backtest`."""
+
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+
+from herdgate.alerts.rules import KINDS
+from herdgate.commands.recordings import FILE, recordings
+from herdgate.config import load_config
+from herdgate.messages import iso_time
+from herdgate.playback import Playback
+from herdgate.timeline import Arrival
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.tables.sheet import read_sheet
+from herdgate_bridge.tables.writing import write_table
+from herdgate_models.backtest import report
+from herdgate_models.backtest.events import WINDOWS, read_events
+from herdgate_models.backtest.plain import plain_alerts
+from herdgate_models.backtest.scoring import Score, Scorer
+from herdgate_models.backtest.trial import Alerts, Outcome, Trial
+from herdgate_models.progress import LOG_EVERY_S
+
+OUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+LARGE_BYTES = 20e6
+
+
+@click.command()
+@recordings
+@click.option(
+    "--events", "event_paths", type=FILE, multiple=True, help="animal,date,event; or exported alerts."
+)
+@click.option(
+    "--animals", "animals_path", type=FILE, help="Score only these: the ones whose events are known."
+)
+@click.option("--config", "config_path", type=FILE, help="A gateway's: its zone, register and sensitivities.")
+@click.option(
+    "--window",
+    "windows",
+    type=(click.Choice(KINDS), click.IntRange(-60, 0), click.IntRange(0, 60)),
+    multiple=True,
+    metavar="KIND FROM TO",
+    help="The days around an event in which an alert counts.",
+)
+@click.option("--report", "page_path", type=OUT, help="Write a page with each cow's timeline.")
+@click.option("--json", "json_path", type=OUT, help="Write the figures.")
+@click.option(
+    "--alerts", "alerts_path", type=OUT, help="Write the alerts at the settings in use, as a table."
+)
+def command(
+    files: tuple[Path, ...],
+    playback: Playback,
+    event_paths: tuple[Path, ...],
+    animals_path: Path | None,
+    config_path: Path | None,
+    windows: tuple[tuple[str, int, int], ...],
+    page_path: Path | None,
+    json_path: Path | None,
+    alerts_path: Path | None,
+) -> None:
+    """Run the alert rules over tables of interval totals, and score them against known events."""
+    config = load_config(config_path)
+    playback.timezone = playback.timezone or config.timezone
+    config = msgspec.structs.replace(config, timezone=config.timezone or playback.timezone)
+    days = WINDOWS | {kind: (first, last) for kind, first, last in windows}
+    events = read_events(event_paths, days, config.zone, playback.date_order)
+    animals = _read_animals(animals_path) if animals_path else None
+    outcome = Trial(config).run(_with_progress(files, playback.arrivals(files)))
+    if not outcome.observed.any():
+        raise InputError(
+            f"{files[0]}: no hour of interval totals; give a table with `activity`, as `export` writes"
+        )
+    scorer = Scorer(outcome, events, animals)
+    if not scorer.scored.any():
+        raise InputError(
+            f"{animals_path}: none of these is in the recordings, which have {outcome.animals[0]!r}"
+        )
+    if scorer.left_out and not any(scorer.events.values()):
+        raise InputError(f"{event_paths[0]}: no event can be scored: {'; '.join(scorer.left_out)}")
+
+    raised = {kind: outcome.alerts[kind][config.alerts.sensitivity[kind]] for kind in KINDS}
+    plain, scores = plain_alerts(outcome, config.zone), {}
+    for index, kind in enumerate(KINDS):
+        if scorer.events[kind] or np.isfinite(outcome.scores[index]).any() or kind != "calving":
+            scores[kind] = [
+                scorer.score(kind, f"herdgate at {setting:g}", alerts, setting, alerts is raised[kind])
+                for setting, alerts in outcome.alerts[kind].items()
+            ] + [scorer.score(kind, rule, alerts, None, False) for rule, alerts in plain[kind].items()]
+    notes = [f"{count} of the events left out: {why}." for why, count in scorer.left_out.items()]
+    if scorer.events["calving"] and not np.isfinite(outcome.scores[KINDS.index("calving")]).any():
+        notes.append(
+            "Calving was not looked for: it needs due dates in a register, and lying bouts or rumination."
+        )
+    if animals is None:
+        notes += _on_named_animals(
+            outcome, Scorer(outcome, events, {each.animal for each in events.known}), raised
+        )
+
+    _print(scorer, scores, notes)
+    if json_path:
+        figures = {"animals": int(scorer.scored.sum()), "cow_days": scorer.cow_days, "windows": days}
+        document = msgspec.json.encode(figures | {"scores": scores, "notes": notes})
+        json_path.write_bytes(msgspec.json.format(document))
+    if alerts_path:
+        _write_alerts(alerts_path, outcome, raised)
+    if page_path:
+        report.write_page(page_path, outcome, scorer, scores, raised, notes, config.zone)
+
+
+def _read_animals(path: Path) -> set[str]:
+    sheet = read_sheet(path, expect=["animal"])
+    sheet.require("animal")
+    return set(sheet.text("animal"))
+
+
+def _with_progress(files: tuple[Path, ...], arrivals: Iterator[Arrival]) -> Iterator[Arrival]:
+    if (size := sum(path.stat().st_size for path in files)) > LARGE_BYTES:
+        click.echo(f"Reading {size / 1e6:.0f} MB", err=True)
+    shown, began = time.monotonic(), math.inf
+    for now, batch in arrivals:
+        began = min(began, now)
+        if time.monotonic() - shown >= LOG_EVERY_S:
+            click.echo(f"Judging day {(now - began) // 86400 + 1:.0f}: {iso_time(now)[:10]}", err=True)
+            shown = time.monotonic()
+        yield now, batch
+
+
+def _on_named_animals(outcome: Outcome, scorer: Scorer, raised: dict[str, Alerts]) -> list[str]:
+    """Records often cover part of a herd, and then the others' alerts are not known to be false."""
+    named, everyone = int(scorer.scored.sum()), len(outcome.animals)
+    if not 0 < named < everyone:
+        return []
+    scores = (
+        scorer.score(kind, "", alerts, None, True) for kind, alerts in raised.items() if scorer.events[kind]
+    )
+    return [
+        f"All {everyone} animals are scored; if some have no records, list the others with --animals. "
+        f"On the {named} with an event: "
+        + "; ".join(f"{each.kind}, {report.headline(each)}" for each in scores)
+        + "."
+    ]
+
+
+def _print(scorer: Scorer, scores: dict[str, list[Score]], notes: list[str]) -> None:
+    click.echo(f"{scorer.scored.sum()} animals, {scorer.cow_days:.0f} cow-days")
+    for kind, own in scores.items():
+        click.echo(f"\n{kind.capitalize()}: {report.headline(next(each for each in own if each.in_use))}")
+        headings, rows = report.table(own)
+        widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+        for rule, *cells in (headings, *rows):
+            click.echo("  ".join(["", rule.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    for note in notes:
+        click.echo(f"\n{note}")
+
+
+def _write_alerts(path: Path, outcome: Outcome, raised: dict[str, Alerts]) -> None:
+    who, when = (np.concatenate(column) for column in zip(*raised.values(), strict=True))
+    kind = np.repeat(np.arange(len(raised)), [len(each.who) for each in raised.values()])
+    order = np.lexsort((who, when))
+    write_table(
+        path,
+        {"time": when[order], "animal": (who[order], outcome.animals), "kind": (kind[order], list(raised))},
+    )
