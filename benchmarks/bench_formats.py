@@ -42,34 +42,34 @@ def witmotion_ble(_time: Array, _who: Array, values: Array) -> bytes:
     return np.column_stack([np.full(len(values), 0x6155), values * COUNTS]).astype("<i2").tobytes()
 
 
-# By name: the encoder, the collars on the link, and the minutes at scale 1.
+# By name: the encoder, the links, the collars on each, and the minutes at scale 1.
 STREAMS = {
-    "csv": (csv, 200, 1),
-    "artemis": (artemis, 1, 120),
-    "witmotion": (witmotion, 1, 360),
-    "witmotion-ble": (witmotion_ble, 1, 360),
+    "csv": (csv, 1, 200, 1),
+    "artemis": (artemis, 20, 1, 12),
+    "witmotion": (witmotion, 20, 1, 30),
+    "witmotion-ble": (witmotion_ble, 20, 1, 30),
 }
 
 
 def run(scratch: Path, scale: int) -> Iterator[Result]:
-    bundle, capture = (
-        Path(__file__).parents[1] / "agent/herdgate/bundles/default.bundle",
-        scratch / "link.log",
-    )
-    for name, (encode, collars, minutes) in STREAMS.items():
-        with capture.open("wb") as file:
-            for rows in _samples(collars, 60 * minutes * scale, seed=scale):
-                file.write(encode(rows.time, rows.who, np.column_stack([rows[axis] for axis in AXES])))
+    bundle = Path(__file__).parents[1] / "agent/herdgate/bundles/default.bundle"
+    for name, (encode, links, collars, minutes) in STREAMS.items():
+        captures = [scratch / f"cow{link}.log" for link in range(links)]
+        for link, capture in enumerate(captures):
+            with capture.open("wb") as file:
+                for rows in _samples(collars, 60 * minutes * scale, seed=100 * scale + link):
+                    file.write(encode(rows.time, rows.who, np.column_stack([rows[axis] for axis in AXES])))
         options = ("--format", name.removesuffix("-ble"), "--start", "2026-06-01", "--rate", RATE_HZ)
-        ours = timed(*HERDGATE, "replay", capture, *options)
-        script = timed(*peer("formats_script"), capture, bundle, name, RATE_HZ)
-        yield Result(f"`replay`, {name}", f"{collars} × {minutes * scale} min", ours, script)
-    capture.unlink()
+        ours = timed(*HERDGATE, "replay", *captures, *options)
+        script = timed(*peer("formats_script"), bundle, name, RATE_HZ, *captures)
+        yield Result(f"`replay`, {name}", f"{links * collars} collars, {minutes * scale} min", ours, script)
+        for capture in captures:
+            capture.unlink()
 
 
 def _samples(collars: int, seconds: int, seed: int) -> Iterator[Rows]:
     """A stretch of the simulator's samples in time order, over and over."""
-    stretch_s = 7200 // collars // 10 * 10
+    stretch_s = 360 if collars == 1 else 10
     frames = Simulator(collars, start=START_S, seed=seed, rate_hz=RATE_HZ, fix_period_s=0).frames(stretch_s)
     batch = FORMATS["frames"](Source("simulator"), 0).feed(frames, START_S)
     rows = Rows.concat(readings for readings in batch if readings.kind == "imu")

@@ -1,7 +1,7 @@
 """The careful script for the other serial formats: bulk reads, parsed by NumPy a chunk at a time.
 
 Windows, features and the model are those of agent_script.py.
-Usage: formats_script.py CAPTURE BUNDLE csv|artemis|witmotion|witmotion-ble RATE_HZ
+Usage: formats_script.py BUNDLE csv|artemis|witmotion|witmotion-ble RATE_HZ CAPTURE...
 """
 
 import json
@@ -14,7 +14,7 @@ START_S = 1_780_272_000
 
 
 class FormatsScript(Script):
-    count = 0
+    link = count = 0
 
     def samples(self, collar, time_s, values):
         numbers = (time_s * 1000 // self.window_ms).astype(np.int64)
@@ -44,7 +44,9 @@ class FormatsScript(Script):
         table = np.loadtxt(lines, delimiter=",", usecols=range(16), ndmin=2)
         month = ((table[:, 2] - 1970) * 12 + table[:, 0] - 1).astype(np.int64).astype("datetime64[M]")
         day = month.astype("datetime64[D]").astype(np.int64) + table[:, 1] - 1
-        self.samples(1, day * 86400 + table[:, 3:6] @ [3600, 60, 1], table[:, 6:9].astype(np.float32) / 1000)
+        self.samples(
+            self.link, day * 86400 + table[:, 3:6] @ [3600, 60, 1], table[:, 6:9].astype(np.float32) / 1000
+        )
 
     def witmotion(self, data, size=11, kind=0x51):
         buffer, at, parts = self.tails[0] + data, 0, []
@@ -58,7 +60,7 @@ class FormatsScript(Script):
             at += count * size or 1
         self.tails[0] = buffer[at:] if at >= 0 else b""
         values = np.concatenate(parts).view("<i2") * np.float32(16 / 32768)
-        self.samples(1, START_S + (self.count + np.arange(len(values))) / float(sys.argv[4]), values)
+        self.samples(self.link, START_S + (self.count + np.arange(len(values))) / float(sys.argv[3]), values)
         self.count += len(values)
 
     def witmotion_ble(self, data):
@@ -67,9 +69,11 @@ class FormatsScript(Script):
 
 if __name__ == "__main__":
     script = FormatsScript(
-        sys.argv[2], lambda topic, payload: print(json.dumps({"topic": topic, "payload": payload}))
+        sys.argv[1], lambda topic, payload: print(json.dumps({"topic": topic, "payload": payload}))
     )
-    feed = getattr(script, sys.argv[3].replace("-", "_"))
-    with open(sys.argv[1], "rb") as capture:  # noqa: PTH123
-        while chunk := capture.read(1 << 20):
-            feed(chunk)
+    feed = getattr(script, sys.argv[2].replace("-", "_"))
+    for path in sys.argv[4:]:
+        script.link, script.count, script.tails[0] = script.link + 1, 0, b""
+        with open(path, "rb") as capture:  # noqa: PTH123
+            while chunk := capture.read(1 << 20):
+                feed(chunk)

@@ -9,11 +9,11 @@ from collections import Counter
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from herdgate_bridge.clocks import Clocks
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows, by_kind
 from herdgate_bridge.source import Source
+from herdgate_bridge.spans import spans
 from herdgate_bridge.tables.mapping import load_mapping
 
 SYNC = 0x55
@@ -66,7 +66,7 @@ class WitMotionDecoder:
         self.tail = buffer[used:]
         self.counts["packets"] += len(start)
         self.counts["skipped_bytes"] += used - int((end - start).sum())
-        packets = np.concatenate([self._cycle, sliding_window_view(chars, BLE_BYTES)[start]])
+        packets = np.concatenate([self._cycle, spans(chars, start, BLE_BYTES)])
         kinds = packets[:, 1].astype(int)
         opens = (np.diff(kinds, prepend=0xFF) <= 0) | (kinds == MOTION)  # within a cycle, kinds rise
         closed = len(packets) if final else int(np.flatnonzero(opens).max(initial=0))
@@ -74,7 +74,7 @@ class WitMotionDecoder:
         return self._readings(packets[:closed], np.cumsum(opens[:closed]) - 1) if closed else []
 
     def _readings(self, packets: Array, cycle: Array) -> list[Readings]:
-        kinds, words = packets[:, 1], packets.view("<i2")[:, 1:]
+        kinds, words = packets[:, 1], packets.view("<i2")
         table = np.full((len(CHANNELS), cycle[-1] + 1), np.nan, np.float32)
         for kind, channels, places in (
             (ACCELERATION, slice(0, 4), slice(0, 4)),
@@ -84,7 +84,9 @@ class WitMotionDecoder:
             (MOTION, slice(4, 7), slice(3, 6)),
         ):
             own = np.flatnonzero(kinds == kind)
-            table[channels, cycle[own]] = words[own, places].T
+            cycles = cycle[own]
+            for channel, values in zip(table[channels], words.take(own, axis=0).T[1:][places], strict=True):
+                channel[cycles] = values
         columns = {
             name: table[term.index] * (term.scale * self._scales[name]) + term.offset
             for name, term in self._terms.items()
@@ -96,8 +98,11 @@ class WitMotionDecoder:
         has_clock = np.logical_or.accumulate(time >= 0) | self._has_clock
         self._has_clock, sampled = bool(has_clock[-1]), ~np.isnan(table[0])
         self.counts["untimed_readings"] += int((sampled & has_clock & np.isnan(time)).sum())
-        paced = self._paced.stamp(rows.take(sampled & ~has_clock), self._collars, self._arrival)
-        walled = self._walled.stamp(rows.take(sampled & (time >= 0)), self._collars, self._arrival)
+        unclocked = rows if sampled.all() and not self._has_clock else rows.take(sampled & ~has_clock)
+        paced = self._paced.stamp(unclocked, self._collars, self._arrival)
+        walled = self._walled.stamp(
+            rows.take(np.flatnonzero(sampled & (time >= 0))), self._collars, self._arrival
+        )
         return by_kind(Rows.concat([paced, walled]), self._collars)
 
 
@@ -107,8 +112,10 @@ def _find_packets(chars: Array, size: int, judged: int) -> tuple[Array, Array]:
     kinds = chars[start + 1]
     serial = (kinds >= TIME) & (kinds <= LAST_SERIAL)
     end = start + np.where(serial, SERIAL_BYTES, BLE_BYTES)
-    sums = np.cumsum(chars, dtype=np.uint8)
-    summed = sums[start + SERIAL_BYTES - 2] - sums[start] + np.uint8(SYNC) == chars[start + SERIAL_BYTES - 1]
+    sums = chars[:size].copy()
+    for place in range(1, SERIAL_BYTES - 1):
+        sums += chars[place : place + size]
+    summed = (sums == chars[SERIAL_BYTES - 1 :][:size])[start]
     followed = chars[end] == SYNC
     ble = ((kinds == MOTION) | (kinds == REGISTERS)) & followed
     ble &= (chars[end + 1] == MOTION) | (chars[end + 1] == REGISTERS) | (end + 1 >= size)

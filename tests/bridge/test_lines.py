@@ -74,9 +74,13 @@ def test_many_animals_in_any_layout_however_the_bytes_are_split(header, template
         ("{0} {1} {2} {3} {4} {5} 20 30 40", {"mz": 40}),
         ("{0},{1},{2},21.50", {"temperature": 21.5}),
         ("{ms},{0},{1},{2}", {}),
+        ("{t},{0},{1},{2},{3},{4},{5},20.0000,30.0000,40.0000", {"gx": SAMPLES[0, 3], "mx": math.nan}),
         ("{n},{0},{1},{2}", {}),
         ("7,{0},{1},{2}", {}),
-        ("{t},{0},{1},{2},{3},{4},{5},21.50,46.80012,7.15034", {"gx": SAMPLES[0, 3], "temperature": 21.5}),
+        (
+            "{t},{0},{1},{2},{3},{4},{5},1,2,3,21.50,46.80012,7.15034",
+            {"gx": SAMPLES[0, 3], "temperature": 21.5},
+        ),
         ("{0},{1},{2},25.1,{3},{4},{5}", {"gx": math.nan}),  # a temperature in the middle is not a gyroscope
         ("{t},{0},{1},{2},12.50,45.25", {"gx": math.nan}),  # nor are pitch and roll a place
     ],

@@ -84,6 +84,8 @@ class Reader:
             rows = clocks.stamp(rows, collars, arrival)
         if layout.interval_s:
             rows.columns["interval_s"] = np.full(len(rows), float(layout.interval_s))
+        if self._mapping.stamped == "end":
+            rows.time = rows.time - np.nan_to_num(rows["interval_s"])
         batch = by_kind(rows, collars, self._mapping.sensor or "imu")
         if "ax" not in layout.values and "lat" in layout.values:
             self._counts["no_fix"] += len(rows) - sum(len(each) for each in batch if each.kind == "fix")

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from herdgate_bridge.readings import Array
+from herdgate_bridge.spans import spans
 
 NEWLINE, SPACE = b"\n "
 LONGEST_CELL = 64
@@ -36,7 +36,7 @@ class Cells:
         length = self.end - self.start
         width = int(np.clip(length.max(initial=1), 1, LONGEST_PLAIN))
         # One row for each place, counted back from the cells' ends, so that every step is one long vector.
-        chars = np.ascontiguousarray(sliding_window_view(self.text, width)[self.end - width].T)
+        chars = np.ascontiguousarray(spans(self.text, self.end - width, width).T)
         place = np.arange(width, 0, -1, dtype=np.uint8)[:, None]
         first = self.text[self.start]
         negative = first == ord("-")
@@ -74,7 +74,7 @@ class Cells:
         """The cells as byte strings. One that they cannot hold gets a byte that nothing accepts."""
         length = self.end - self.start
         width = int(np.clip(length.max(initial=1), 1, LONGEST_CELL))
-        chars = sliding_window_view(self.text, width)[self.start] * (np.arange(width) < length[:, None])
+        chars = spans(self.text, self.start, width) * (np.arange(width) < length[:, None])
         chars[(length > width) | (self.text[self.end - 1] == 0), 0] = 0xFF
         return chars.view(f"S{width}")[:, 0]
 

@@ -34,7 +34,9 @@ def sketch_header(columns: Sequence[Column], one_animal: bool) -> list[str] | No
     while lead < min(end, 2) and (end - lead) % 3 and _is_count(columns[lead]):
         lead += 1
     body = list(AXES[: (end - lead) // 3 * 3])
-    if (end - lead) % 3 == 1 and body and _is_temperature(columns[end - 1]):
+    if position and end - lead == 7:  # a temperature and a place, or a magnetometer at rest
+        position, end = False, len(columns)
+    elif (end - lead) % 3 == 1 and body and _is_temperature(columns[end - 1]):
         body.append("temperature")
     elif len(body) != end - lead:
         body = body[:3]
