@@ -117,7 +117,8 @@ def _finished(
                     check_intervals(columns)
             except BadCell as bad:
                 raise layout.grid.error(columns["line"][bad.row], str(bad)) from None
-        del columns["line"]
+        if not as_written:
+            del columns["line"]
         for part in _by_sensor(columns, as_written):
             sensor, model = (
                 words[name][part.pop(name)[0]] if name in part else "" for name in ("sensor", "model")
