@@ -6,11 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from herdgate.assembly import assemble
 from herdgate.config import Config
 from herdgate.messages import Topics
 from herdgate.service.settings import StoreSettings
+from herdgate.simulation import Simulator
 from herdgate.store import outbox
 from herdgate.store.store import Store
+from herdgate.tracks import FIX_PERIOD_S
+from herdgate_bridge.frames import FrameDecoder
+from herdgate_bridge.source import Source
 
 TOPICS = Topics("hill", "barn")
 
@@ -79,6 +84,29 @@ def test_past_the_budget_the_oldest_routine_messages_go_and_are_counted(tmp_path
     assert [each[:2] for each in sent[:3]] == [("alert", 0), ("activity", 0), ("position", 0)]
     assert dropped > 4000
     assert [n for _, n, _ in sent[3:]] == list(range(dropped + 1, 8001))
+
+
+@pytest.mark.parametrize("rate_hz", [10, 0], ids=["imu", "gnss alone"])
+def test_the_default_budget_holds_a_week_for_200_collars(tmp_path, rate_hz):
+    simulator = Simulator(200, rate_hz=rate_hz, axes=3, fix_period_s=10)
+    pipeline, decoder = assemble(Config()), FrameDecoder(Source("port"), FIX_PERIOD_S)
+
+    def messages(seconds):
+        return pipeline.feed(decoder.feed(simulator.frames(seconds), simulator.time), simulator.time)
+
+    messages(690 if rate_hz else 1590)
+    with opened(tmp_path) as store:
+        for _ in range(120):  # past the end of an interval
+            store.add(messages(2))
+            store.spool(everything=True)
+        counted_mb = store.outbox.stored_mb
+    print(
+        "WEEK",
+        counted_mb * 7 * 86400 / 240,
+        ((tmp_path / "state.db").stat().st_size - 20480) / 1e6 * 7 * 86400 / 240,
+    )
+    assert (tmp_path / "state.db").stat().st_size / 1e6 < counted_mb + 0.03
+    assert 0 < counted_mb * 7 * 86400 / 240 < StoreSettings().outbox_mb
 
 
 def test_alerts_go_last(tmp_path):

@@ -7,12 +7,13 @@ import time
 from contextlib import suppress
 from datetime import datetime
 
+from herdgate.service.loop import TURN_S
 from herdgate.simulation import Event, Simulator
 from support.broker import Broker, Subscriber, wait_for
 from support.gateway import Gateway
 
 STEP_S = 300  # of data for each fault
-PROMISE_S = 5
+PROMISE_TURNS = int(5 / TURN_S) - 2  # 5 s, counted in turns for a loaded machine; two have passed
 RESUME_S = 120  # after a kill, windows, smoothing and the rhythm of messages start afresh
 
 
@@ -121,7 +122,7 @@ class Farm:
         """With the broker away, so that all that it made in this step is in its hands."""
         self.wire.up = False
         self.nothing()
-        self.gateway.settle(turns=2 * PROMISE_S - 3)  # a turn is half a second, and three have passed
+        self.gateway.settle(PROMISE_TURNS)
         self.kills.append((self.simulator.time, self.simulator.time + RESUME_S))
         self.gateway.kill()
         self.wire.cut()
@@ -129,7 +130,7 @@ class Farm:
         self.gateway.start()
 
     def agent_killed_at_work(self):
-        self.gateway.settle(turns=2 * PROMISE_S - 3)
+        self.gateway.settle(PROMISE_TURNS)
         self.kills.append((self.simulator.time, self.simulator.time + STEP_S + RESUME_S))
         self.gateway.write(self.simulator.frames(STEP_S))
         time.sleep(3 * self.dice.random() ** 2)

@@ -75,7 +75,8 @@ class Gateway:
         finally:
             self.unplug()
             self._socket.shutdown(socket.SHUT_RDWR)
-            print(self.log)
+            if kind:
+                print(self.log)
 
     @property
     def log(self):

@@ -75,7 +75,9 @@ class Intake:
         return batch
 
     def tails(self) -> dict[str, bytes]:
-        return self.decoding.tails() | self._tails
+        """What each port's next decoder must be fed first. After a crash, a torn line's end will not come."""
+        whole_lines = {port: tail[: tail.rfind(b"\n") + 1] for port, tail in self.decoding.tails().items()}
+        return whole_lines | self._tails
 
     def ports(self) -> list[dict[str, Any]]:
         ports: list[dict[str, Any]] = [

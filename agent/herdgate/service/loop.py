@@ -22,7 +22,7 @@ from herdgate.store.database import prepare
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
 
-TURN_S = 0.5  # a turn has a fixed cost, and a state should still be out within a second
+TURN_S = 0.4  # a turn has a fixed cost, and a state should still be out within a second
 DRAIN_S = 3  # at a stop; what is not sent by then is stored
 STANDING = {"alerts", "attention", "model"}  # retained, and not repeated unless they change
 
@@ -95,6 +95,9 @@ class Service:
                 self._load = None
                 self._reload(load)
             self._turn()
+            # Sending comes before saving, so that a slow disk delays no state, and has less to write.
+            self._session.work(began + self._turn_s, self._session.idle)
+            self._save()
             notify("WATCHDOG=1")
             for line in self._lines[1:]:
                 line.work(time.monotonic())
@@ -119,11 +122,15 @@ class Service:
         if fresh or (session.connection and (self._health.due or self._stopping)):
             messages.append(self._tell_health(now))
         self._standing |= {message.topic: message for message in messages if message.leaf in STANDING}
-        urgent = store.add(messages) or store.history_due
-        owed = max(len(line.owed) for line in self._lines)
+        if store.add(messages):  # an alert is on disk, with the state of its rule, before it goes out
+            self._save(urgent=True)
+
+    def _save(self, *, urgent: bool = False) -> None:
+        agent, owed = self._agent, max(len(line.owed) for line in self._lines)
+        urgent |= self._store.history_due
         if self._checkpoints.due(agent.pipeline.progress(), urgent=urgent, wanted=agent.unsaved, owed=owed):
             self._checkpoint()
-        store.spool()
+        self._store.spool()
         if not agent.unsaved:
             for line in self._lines:
                 line.acknowledge()
@@ -215,7 +222,7 @@ class Service:
             line.acknowledge()
         session, outbox = self._session, self._store.outbox
         session.stop_listening()
-        session.work(time.monotonic() + DRAIN_S, lambda: not (session.connection and len(outbox)))
+        session.work(time.monotonic() + DRAIN_S, session.idle)
         for line in self._lines:
             line.close()
         log.info("Stopped, with %d messages kept for the next start", len(outbox))

@@ -1,5 +1,6 @@
 """The line to the gateway's own broker, on which its status and its outbox go out."""
 
+import socket
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -28,6 +29,10 @@ class Session(Line):
         self._sent_at = 0.0
         self._suspects = 0  # messages to send one at a time, since the broker may have hung up on one
         self._strikes: Counter[Parcel] = Counter()
+
+    def idle(self) -> bool:
+        """Whether there is nothing that could be sent now."""
+        return not (self.connection and len(self._outbox))
 
     def stop_listening(self) -> None:
         """What comes from now on stays with the broker, for the next session."""
@@ -69,6 +74,9 @@ class Session(Line):
 
     def _send(self, connection: Connection) -> None:
         client, window = connection.client, 1 if self._suspects else connection.window
+        if len(self._in_flight) > window // 2 or not len(self._outbox):
+            return
+        _cork(client, True)
         while len(self._in_flight) < window and client.socket() and (parcel := self._outbox.next()):
             try:
                 if len(parcel.topic) + len(parcel.payload) + PACKET_OVERHEAD_BYTES > connection.most_bytes:
@@ -78,6 +86,7 @@ class Session(Line):
             except ValueError as error:
                 self._settle(parcel)
                 self._refused(parcel.topic, error)
+        _cork(client, False)
 
     def _answered(self, _client: Any, _data: Any, mid: int, reason: Any, _properties: Any) -> None:
         if parcel := self._in_flight.pop(mid, None):
@@ -108,3 +117,9 @@ class Session(Line):
         super()._lose(connection)
         self._in_flight = {}
         self._outbox.rewind()
+
+
+def _cork(client: Any, on: bool) -> None:
+    """paho writes each message by itself. Corked, a burst of them shares TCP segments."""
+    if hasattr(socket, "TCP_CORK") and (sock := client.socket()):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)

@@ -37,6 +37,7 @@ LANES |= dict.fromkeys(("state", "position", "movement", "device"), ROUTINE)
 GRACE_S = 2  # a message that is unacknowledged for this long is stored
 PAGE = 1000
 MOST_IN_MEMORY = 50_000  # for each lane, while the disk fails
+MOST_SPARED = 100_000  # topics, of which invented collars could make any number
 THINNED_BYTES = 200_000  # of rows at a time, which is a short pause
 
 
@@ -195,7 +196,7 @@ class Outbox:
             sizes.append(size)
             if sum(sizes) - sizes[0] >= wanted:  # the first may be what was spared before
                 break
-        spared = _newest_retained(parcels)
+        spared = _newest_retained(parcels)[-MOST_SPARED:]
         if len(rows) < 2 and len(spared) == len(parcels):
             return False
         connection.execute(

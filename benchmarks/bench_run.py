@@ -1,0 +1,131 @@
+"""`herdgate run` in real time, from ptys to mosquitto, beside the careful script fed the same way.
+
+A service starts once a year, so CPU time is taken over a steady stretch. That is long enough to hold a
+checkpoint, and nearly every collar's periodic messages.
+"""
+
+import json
+import pickle
+import struct
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.harness import Cost, Result, peer
+from herdgate import bundles
+from herdgate.simulation import Simulator
+from herdgate_bridge.frames import OVERHEAD
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.broker import Broker, Subscriber, wait_for
+from support.gateway import Gateway, Terminal
+
+WARM_S, STEADY_S = 7, 45
+TICKS = 20  # collars are spread over each second
+PORTS = 4
+BUNDLE = Path(bundles.__file__).with_name("default.bundle")
+
+
+class Traffic:
+    """Nine axes at 20 Hz, and RMC and GGA each second, as bytes for each tick and port."""
+
+    def __init__(self, folder: Path, cows: int) -> None:
+        simulator, self._path = Simulator(cows), folder / f"{cows}.traffic"
+        self.start, self.cows, self.ports, self.frames = simulator.start, cows, min(PORTS, cows), 0
+        with self._path.open("wb") as file:
+            for _ in range(WARM_S + STEADY_S):
+                data, at = simulator.frames(1), 0
+                ticks = [[bytearray() for _ in range(self.ports)] for _ in range(TICKS)]
+                while at < len(data):
+                    length, _, collar = struct.unpack_from("<HHI", data, at + 4)
+                    ticks[self.tick(collar)][collar % self.ports] += data[at : at + length + OVERHEAD]
+                    at += length + OVERHEAD
+                    self.frames += 1
+                for tick in ticks:
+                    pickle.dump(tick, file)
+
+    def tick(self, collar: int) -> int:
+        return collar // self.ports % TICKS
+
+    def play(self, terminals: list[Terminal], pid: int) -> tuple[Cost, float, float]:
+        """The cost; when the first tick was due; and how late the last was taken."""
+        process, began = psutil.Process(pid), time.time()
+        with self._path.open("rb") as file:
+            for number in range((WARM_S + STEADY_S) * TICKS):
+                tick = pickle.load(file)
+                time.sleep(max(began + number / TICKS - time.time(), 0))
+                if number == WARM_S * TICKS:
+                    warm_s = sum(process.cpu_times()[:2])
+                for terminal, data in zip(terminals, tick, strict=True):
+                    terminal.write(data)
+        late_s = time.time() - began - WARM_S - STEADY_S
+        time.sleep(0.5)
+        peak_kb = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
+        return Cost(sum(process.cpu_times()[:2]) - warm_s, STEADY_S, int(peak_kb) / 1000), began, late_s
+
+
+def ours(folder: Path, traffic: Traffic) -> tuple[Cost, str]:
+    with Broker(folder / "broker") as broker, Subscriber(broker) as subscriber:
+        heard: list[tuple[float, str, bytes]] = []
+        subscriber.client.on_message = lambda *call: heard.append(
+            (time.time(), call[2].topic, call[2].payload)
+        )
+        more = [Terminal(folder / f"port{number}") for number in range(1, traffic.ports)]
+        with Gateway(
+            folder, broker, source="".join(f'[[source]]\nport = "{each.path}"\n' for each in more)
+        ) as gateway:
+            wait_for(lambda: heard)
+            cost, began, late_s = traffic.play([gateway.terminal, *more], gateway.process.pid)
+        wait_for(lambda: b"offline" in heard[-1][2])
+    delays_s = []
+    for received, topic, payload in heard:
+        if topic.endswith("/state") and (state := json.loads(payload))["source"] == "imu":
+            # The frame that closes a window is the one that starts at its end.
+            second = datetime.fromisoformat(state["time"]).timestamp() - traffic.start
+            if second >= WARM_S:
+                delays_s.append(received - began - second - traffic.tick(int(state["animal"])) / TICKS)
+    health = json.loads([payload for _, topic, payload in heard if topic.endswith("/health")][-1])
+    lost = traffic.frames - sum(port["counts"]["frames"] for port in health["ports"])
+    lost += sum(count for name, count in health["counts"].items() if name != "published")
+    share = cost.cpu_s / STEADY_S
+    note = f"{share:.2%} of a core, {1e6 * share / traffic.cows:.1f} µs a collar-second"
+    if len(delays_s) >= 100:
+        note += f"; 99% of states within {np.quantile(delays_s, 0.99):.2f} s"
+    return cost, f"{note}; {max(late_s, 0):.1f} s behind at the end; {lost} dropped"
+
+
+def theirs(folder: Path, traffic: Traffic) -> Cost:
+    with Broker(folder / "broker") as broker, Subscriber(broker) as subscriber:
+        terminals = [Terminal(folder / f"port{number}") for number in range(traffic.ports)]
+        subscriber.client.on_message = lambda *_: subscriber.messages.append(None)
+        arguments = [BUNDLE, str(broker.port), *(terminal.path for terminal in terminals)]
+        with subprocess.Popen([*peer("live_script"), *arguments]) as process:
+            try:
+                wait_for(lambda: subscriber.messages)
+                return traffic.play(terminals, process.pid)[0]
+            finally:
+                process.kill()
+
+
+def run(scratch: Path, scale: int) -> Iterator[Result]:
+    herd = Traffic(scratch, 1000 * scale)
+    size = f"{herd.cows:,} collars, {STEADY_S} s in real time"
+    if scale > 1:  # side by side, these would crowd each other
+        (cost, note), script = ours(scratch / "ours", herd), theirs(scratch / "theirs", herd)
+        yield Result("`run`", size, cost, script, note)
+        return
+    with ThreadPoolExecutor() as pool:
+        one = pool.submit(ours, scratch / "one", Traffic(scratch, 1))
+        many, script = (
+            pool.submit(ours, scratch / "ours", herd),
+            pool.submit(theirs, scratch / "theirs", herd),
+        )
+    yield Result("`run`", f"1 collar, {STEADY_S} s in real time", one.result()[0], None, one.result()[1])
+    yield Result("`run`", size, many.result()[0], script.result(), many.result()[1])
