@@ -12,7 +12,7 @@ from herdgate.simulation import Simulator
 from herdgate_models.training import Library, automatic_recipe, feature_table, recordings
 from herdgate_models.training.extraction import feature_names
 from herdgate_models.training.recipe import overridden
-from support.herds import START, command, cow, herd, saved, unix
+from support.labelled import START, command, cow, herd, saved, unix
 
 
 def as_the_agent(paths, features, source):

@@ -3,7 +3,7 @@ import io
 import pandas as pd
 import pytest
 
-from support.herds import START, command, herd, intervals, saved
+from support.labelled import START, command, herd, intervals, saved
 
 TABLE = herd(2, rate_hz=1, rounds=1)
 NOTES = intervals(TABLE)

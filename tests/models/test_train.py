@@ -6,7 +6,7 @@ import pytest
 from herdgate.bundles.bundle import Bundle
 from herdgate_models.training.classifiers import CLASSIFIERS
 from support.browser import open_page
-from support.herds import BOUT_S, START, command, cow, herd, intervals, published, saved, tracks, unix
+from support.labelled import BOUT_S, START, command, cow, herd, intervals, published, saved, tracks, unix
 
 QUICK = ("--classifier", "logistic")
 

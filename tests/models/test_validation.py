@@ -10,7 +10,7 @@ from herdgate_models.training import Library, export, load_recipe, train
 from herdgate_models.training.examples import gather
 from herdgate_models.training.fitting import fit
 from herdgate_models.training.recipe import Model
-from support.herds import cow, herd, intervals, saved
+from support.labelled import cow, herd, intervals, saved
 
 
 def recipe(tmp_path, head):

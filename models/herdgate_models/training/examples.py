@@ -204,8 +204,8 @@ def _require_learnable(classes: list[str], taught: Array, name: str, head: HeadP
         told = ", ".join(f"{each!r} has {counts[each]}" for each in rare)
         ignore = " ".join(f"--ignore {quote(each)}" for each in rare)
         raise UnlearnableError(
-            f"{name}: a {head.target} class is too rare to learn: {told} of the {FEWEST_EXAMPLES} usable {unit} "
-            f"needed; label more, merge it with --class {quote(rare[0])}=OTHER, or leave it out with {ignore}"
+            f"{name}: a {head.target} class is too rare to learn: {told} of the {FEWEST_EXAMPLES} usable "
+            f"{unit} needed; label more, merge it with --class {quote(rare[0])}=OTHER, or give {ignore}"
         )
 
 

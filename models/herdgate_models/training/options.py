@@ -47,7 +47,7 @@ def labelled_recordings(command: Command) -> Command:
     )
     @click.option(
         "--clock-offset",
-        type=click.FloatRange(-1e9, 1e9),
+        type=click.FloatRange(-(10**9), 10**9),
         default=0,
         metavar="SECONDS",
         help="Added to the times in --labels.",

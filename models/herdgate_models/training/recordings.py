@@ -18,7 +18,6 @@ from herdgate.register import Register
 from herdgate.tracks import FIX_PERIOD_S
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, Array, Kind, Readings, Rows
-from herdgate_bridge.tables.recording import read_rows
 from herdgate_models.progress import progress
 from herdgate_models.training.labels import Labels, from_rows
 
@@ -115,14 +114,7 @@ class Recordings:
 
     def _table(self, path: Path, playback: Playback, register: Register) -> Iterator[tuple[None, Readings]]:
         """A table's readings. Its labels are taken in the same pass."""
-        for rows in read_rows(
-            path,
-            mapping=playback.mapping,
-            animal=playback.animal,
-            timezone=playback.timezone,
-            date_order=playback.date_order,
-            start=playback.start,
-        ):
+        for rows in playback.rows(path):
             worn = register.identify(Readings(rows.who, rows.time, kind="imu", collars=rows.collars))
             rows.who, rows.collars = worn.who, list(worn.collars)
             for target, labels in from_rows(rows).items():

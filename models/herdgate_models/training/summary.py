@@ -23,8 +23,9 @@ def extent(head: Figures, figures: Figures) -> str:
     scores = head["scores"]
     unknown = head["labelled_rows"] - scores["rows"]
     rest = f"; {unknown:,} more have a label but cannot feed it" if unknown else ""
-    groups = f"{len(scores['by_group'])} {GROUPS[figures['split']]}"
-    return f"{scores['rows']:,} {UNITS[head['source']]} of {groups}{rest}"
+    count, groups = len(scores["by_group"]), GROUPS[figures["split"]]
+    rows = f"{scores['rows']:,} {UNITS[head['source']]}"
+    return f"{rows} of {count} {groups[:-1] if count == 1 else groups}{rest}"
 
 
 def summary(figures: Figures) -> Iterator[str]:
