@@ -2,7 +2,9 @@
 
 import gzip
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import chain
@@ -18,7 +20,6 @@ from herdgate.messages import iso_time
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS, Array, Rows
-from herdgate_bridge.tables.recording import read_rows
 
 Leaf = Literal["activity", "position"]
 # For each leaf: its columns, and the payload's field for each.
@@ -50,8 +51,9 @@ class Observations(Rows):
         for name, values in columns.items():
             if len(negative := np.flatnonzero(values < 0)):
                 row = negative[0]
+                line = f", line {self['line'][row]:.0f}" if self["line"][row] > 0 else ""
                 raise InputError(
-                    f"{self.sources[self['source'][row]].path}: the column {name} is negative in "
+                    f"{self.sources[self['source'][row]].path}{line}: the column {name} is negative in "
                     f"{len(negative):,} of {len(self):,} rows, first {values[row]:g} for "
                     f"{self.animals[self.who[row]]} at {iso_time(float(self.time[row]))}; use a column that "
                     "starts at zero, such as a count or a time, or empty those cells if they mean no reading"
@@ -71,37 +73,34 @@ def read_observations(
 ) -> Observations:
     """The columns of a leaf, and those named in `extra`, as far as the files have them."""
     fields = FIELDS[leaf] | {name: name for name in extra}
-    options = {
-        name: getattr(playback, name) for name in ("mapping", "animal", "timezone", "date_order", "start")
-    }
     parts: list[Part] = []
     raw = []
     for path in paths:
-        if playback.is_table(path) and holds_messages(path):
-            parts += _from_payloads(_payloads(path, leaf), fields, path)
-        elif not playback.is_table(path):
+        if not playback.is_table(path):
             raw.append(path)
+        elif holds_messages(path):
+            parts += _from_payloads(_payloads(path, leaf), fields, path)
         else:
-            batches = read_rows(path, extra=extra, as_written=as_written, **options)
+            batches = playback.rows(path, extra=extra, as_written=as_written)
             first = next(batches)
-            if (
-                leaf == "activity"
-                and not {*TOTALS, *extra} & {*first.columns}
-                and {"ax", "lat"} & {*first.columns}
-            ):
+            if first.columns.keys() & fields.keys() or first.columns.keys().isdisjoint(["ax", "lat"]):
+                parts += [
+                    (each.only([*fields, "line"]), each.collars, Source(path, each.sensor))
+                    for each in chain([first], batches)
+                ]
+            else:
                 raw.append(path)
-                continue
-            parts += [
-                (rows.only(fields), rows.collars, Source(path, rows.sensor))
-                for rows in chain([first], batches)
-            ]
     if raw:
         parts += _from_payloads(_replayed(raw, playback, leaf), fields, raw[0])
     if not any(len(rows) for rows, _, _ in parts):
         raise InputError(
             f"{paths[0]}: no rows or `{leaf}` messages found; give a table, or what `replay` prints"
         )
-    return joined(parts)
+    rows = joined(parts)
+    files = [paths.index(source.path) for source in rows.sources]
+    if as_written and len(set(files)) < len(files):  # a file's rows came one sensor after another
+        return rows.take(np.lexsort((rows["line"], np.array(files)[rows["source"]])))
+    return rows
 
 
 def holds_messages(path: Path) -> bool:
@@ -109,8 +108,15 @@ def holds_messages(path: Path) -> bool:
         return bool(MESSAGE.search(file.read(1 << 16)))
 
 
-def _opened(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    if not path.is_file():
+        raise InputError(f"{path}: a pipe cannot be read twice; save what it gives to a file first")
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {error}; copy or compress it again") from None
 
 
 def _payloads(path: Path, leaf: Leaf) -> Iterator[dict[str, Any]]:
@@ -131,7 +137,10 @@ def _payloads(path: Path, leaf: Leaf) -> Iterator[dict[str, Any]]:
                     and "date" not in payload
                     and ("/" not in topic or leaf in topic.split("/")[-2:])
                 ):
-                    yield payload | {"time": datetime.fromisoformat(payload["time"]).timestamp()}
+                    yield payload | {
+                        "time": datetime.fromisoformat(payload["time"]).timestamp(),
+                        "line": number,
+                    }
             except (ValueError, KeyError, TypeError, AttributeError, msgspec.DecodeError):
                 if line.endswith(b"\n"):  # a subscriber may be stopped in the middle of its last line
                     raise InputError(f"{path}, line {number}: not a whole message; delete the line") from None
@@ -154,6 +163,7 @@ def _replayed(paths: Sequence[Path], playback: Playback, leaf: Leaf) -> Iterator
 
 
 def _from_payloads(payloads: Iterable[dict[str, Any]], fields: dict[str, str], path: Path) -> Iterator[Part]:
+    fields = fields | {"line": "line"}
     animals: dict[str, int] = {}
     by_sensor: dict[str, list[list[Any]]] = {}
     for payload in payloads:

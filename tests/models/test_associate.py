@@ -7,6 +7,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_models.analysis import budgets
 from herdgate_models.analysis.associate import Grouping, associate, read_grouping
 from herdgate_models.analysis.associate.permutation import pointwise_test
+from herdgate_models.analysis.associate.report import TABLES
 from herdgate_models.parallel import Workers
 from support.browser import open_page
 from support.command import herdgate
@@ -73,7 +74,7 @@ def test_milking_order_by_date_is_the_tree_of_its_wide_table(tmp_path):
 
 
 def test_words_and_codes_are_categories_whatever_their_case(tmp_path):
-    assert grouping(tmp_path, "animal,health\na,Sick\nb,sick\nc,well\nd,\n").category == [
+    assert grouping(tmp_path, "animal,health\na,Sick\nb,sick\nc,well\nd,n/a\n").category == [
         "Sick",
         "Sick",
         "well",
@@ -89,6 +90,7 @@ def test_words_and_codes_are_categories_whatever_their_case(tmp_path):
         ("animal,breed,age\na,x,1\nb,y,2\n", "it has breed, age; choose one"),
         ("animal,health\na,sick\na,well\n", "line 3: this animal's health is both sick and well"),
         ("animal,age\na,1\na,2\n", "two values of age"),
+        ("animal,age\n" + "".join(f"c{n},{n}\n" for n in range(9)) + "x,about 3\n", "line 11: column 'age'"),
         ("animal,age\na,1\n,2\n", "line 3: the animal is missing"),
     ],
 )
@@ -129,3 +131,4 @@ def test_the_command_takes_the_folder_of_budgets_or_the_budgets_themselves(tmp_p
             "analyze", "associate", "budgets", "breed.csv", "--out", "budgets", cwd=tmp_path, status=2
         ).stderr
     )
+    assert {path.stem for path in (tmp_path / "out").glob("*.csv")} == set(TABLES)

@@ -16,6 +16,7 @@ from herdgate_models.analysis.budgets import BudgetStudy, read_budgets, write_re
 from herdgate_models.analysis.budgets.distances import DISTANCES
 from herdgate_models.analysis.budgets.ensembles import SAMPLERS, usual_subsample
 from herdgate_models.analysis.budgets.pruning import BranchTest
+from herdgate_models.analysis.budgets.report import TABLES
 from herdgate_models.parallel import Workers
 from support.browser import open_page
 from support.command import herdgate
@@ -207,3 +208,4 @@ def test_the_command_writes_clusters_and_a_page_where_names_stay_text(tmp_path):
     assert adjusted_rand_score(groups, clusters["cluster"][budgets.animals]) == 1
     page = open_page(tmp_path / "out/report.html")
     assert (page.plots, "<i>$\\x$" in page.text, "i" in page.tags) == (5, True, False)
+    assert {path.stem for path in (tmp_path / "out").glob("*.csv")} == set(TABLES)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 
 import numpy as np
 import pytest
@@ -63,3 +64,11 @@ def test_local_time_follows_a_clock_change():
     change = 1_774_746_000  # 2026-03-29 01:00 UTC
     time = np.array([change - 1.0, change])
     assert (local_time(time, "Europe/Zurich") - time).tolist() == [3600, 7200]
+
+
+def test_a_file_cut_short_and_a_pipe_are_refused(tmp_path):
+    (tmp_path / "log.gz").write_bytes(gzip.compress(b"time,animal,activity\n" * 9)[:-9])
+    os.mkfifo(tmp_path / "pipe")
+    for name, cure in (("log.gz", "compress it again"), ("pipe", "to a file first")):
+        with pytest.raises(InputError, match=cure):
+            read_observations([tmp_path / name], Playback(), "activity")

@@ -88,6 +88,15 @@ def test_sensors_intervals_animals_and_files_can_each_have_their_own_fit(tmp_pat
     assert pooled == pytest.approx(scipy_index(np.append(values, 7 * values)), abs=6e-5)
 
 
+def test_rows_of_alternating_sensors_keep_their_places(tmp_path, values):
+    table = pd.concat([totals(values, sensor="ear"), totals(7 * values, sensor="neck")]).sort_index(
+        kind="stable"
+    )
+    out = printed(saved(table, tmp_path))
+    assert out["value"].to_numpy() == pytest.approx(table["activity"].to_numpy())
+    assert out["activity_index"].to_numpy() == pytest.approx(np.repeat(scipy_index(values), 2), abs=6e-5)
+
+
 def test_an_interval_under_half_observed_is_indexed_but_not_learned_from(tmp_path, values):
     table = totals(np.append(values, 1e6), coverage=[1] * 960 + [0.1])
     index = printed(saved(table, tmp_path))["activity_index"].to_numpy()
@@ -120,7 +129,7 @@ def test_a_gateway_with_a_saved_fit_indexes_its_first_interval(tmp_path, values)
         (
             totals([1, 2, 3], Motion=[1, -2, 3]),
             ["--column", "Motion"],
-            "column Motion is negative in 1 of 3 rows, first -2",
+            "line 3: the column Motion is negative in 1 of 3 rows, first -2",
         ),
         (totals([1, 2, 3]), ["--column", "steps"], "no column 'steps'"),
         (totals([4] * 9), [], "not all alike"),

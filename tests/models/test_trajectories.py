@@ -19,6 +19,7 @@ from herdgate_models.analysis.trajectories import (
     read_arena,
     write_results,
 )
+from herdgate_models.analysis.trajectories.report import TABLES
 from herdgate_models.analysis.trajectories.scenarios import SET_ASIDE, elbow
 from herdgate_models.analysis.trajectories.study import explanatory
 from herdgate_models.analysis.trajectories.trials import trial_features
@@ -215,3 +216,12 @@ def test_the_command_finds_the_stranger_in_the_middle_by_default(tmp_path):
         "Scenarios",
         "Outside scores",
     ]
+    assert {path.stem for path in (tmp_path / "out").glob("*.csv")} == set(TABLES)
+
+
+def test_results_never_replace_the_file_being_read(tmp_path):
+    (tmp_path / "trials.csv").write_text("time,x,y\n")
+    assert (
+        "would be replaced"
+        in herdgate("analyze", "trajectories", "trials.csv", "--out", tmp_path, cwd=tmp_path, status=2).stderr
+    )

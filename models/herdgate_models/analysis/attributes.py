@@ -1,5 +1,6 @@
 """Tables of what else is known about each animal: breed, health, milking order, scores."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,9 @@ import numpy as np
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
+
+NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+MOST_CODES = 6  # as in parity 1, 2, 3 and "4+"
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,14 @@ def read_attributes(path: Path, columns: Sequence[str] = ()) -> Attributes:
     )
     attributes = Attributes(path, list(row), {}, {})
     for name in names:
-        if sheet.is_numeric(name):
+        # Many different numbers and a word are a slip of the pen, which reading them as numbers points out.
+        if (
+            sheet.is_numeric(name)
+            or sum(map(bool, map(NUMBER.fullmatch, set(sheet.text(name))))) > MOST_CODES
+        ):
             attributes.numbers.update(_by_occasion(sheet, name, who, when))
-        else:
-            attributes.words[name] = _one_word_each(sheet, name, who)
+        elif any(words := _one_word_each(sheet, name, who)):
+            attributes.words[name] = words
     return attributes
 
 
@@ -82,8 +90,10 @@ def _by_occasion(sheet: Sheet, name: str, who: Array, when: list[str]) -> dict[s
 
 def _one_word_each(sheet: Sheet, name: str, who: Array) -> list[str]:
     words, spelling = [""] * (who.max() + 1), {"": ""}
-    for row, (animal, written) in enumerate(zip(who, sheet.text(name), strict=True)):
-        word = spelling.setdefault(written.casefold(), written)  # "Sick" is "sick"
+    for row, (animal, written, label) in enumerate(
+        zip(who, sheet.text(name), sheet.labels(name), strict=True)
+    ):
+        word = spelling.setdefault(label, written)  # "Sick" is "sick", and "n/a" is empty
         if word and words[animal] not in ("", word):
             raise sheet.error(row, f"this animal's {name} is both {words[animal]} and {word}; keep one")
         words[animal] = word or words[animal]

@@ -15,6 +15,7 @@ from herdgate_models.analysis.budgets.ensembles import SAMPLERS
 from herdgate_models.analysis.information import ESTIMATORS
 from herdgate_models.parallel import Workers, parallel_options
 
+MOST_ANNOTATIONS = 12
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 
 
@@ -47,6 +48,13 @@ FIRST = click.option(
     "--from", "first", type=date.fromisoformat, metavar="DATE", help="The first day to take."
 )
 LAST = click.option("--to", "last", type=date.fromisoformat, metavar="DATE", help="The last day to take.")
+
+
+def _spare(inputs: Iterable[Path | None], out: Path, tables: Iterable[str]) -> None:
+    written = {(out / f"{name}.csv").resolve() for name in tables}
+    for path in filter(None, inputs):
+        if path.resolve() in written:
+            raise InputError(f"{path} would be replaced by the results; give --out another folder")
 
 
 def _tell(out: Path, findings: Iterable[str], notes: Iterable[str] = ()) -> None:
@@ -114,9 +122,15 @@ def budgets(
     """Cluster animals by how they spend their time."""
     from herdgate_models.analysis.attributes import read_attributes
     from herdgate_models.analysis.budgets import BudgetStudy, read_budgets, write_results
+    from herdgate_models.analysis.budgets.report import TABLES
 
+    _spare([*files, annotate], out, TABLES)
     herd = read_budgets(files, playback, behaviors=behaviors or (), first=first, last=last)
     annotations = read_attributes(annotate).of(herd.animals) if annotate else None
+    if annotations and len(annotations.numbers) + len(annotations.words) > MOST_ANNOTATIONS:
+        raise InputError(
+            f"{annotate}: only {MOST_ANNOTATIONS} columns or dates fit beside the map; remove some"
+        )
     study = BudgetStudy(herd, **simulation)
     contrast = "noise" if pruning == "plasticity" else "plasticity"
     chosen, other = study.encode(distance, pruning, retest_to), study.encode(contrast, contrast, retest_to)
@@ -157,14 +171,10 @@ def associate(
     animals. A column of words is a category, and columns of numbers are made a tree.
     """
     from herdgate_models.analysis.associate import associate, read_grouping, write_results
-    from herdgate_models.analysis.associate.report import verdict
+    from herdgate_models.analysis.associate.report import TABLES, verdict
 
-    if (out / "clusters.csv").resolve() in {
-        each.resolve() for path in (first, second) for each in (path, path / "clusters.csv")
-    }:
-        raise InputError(
-            f"{out}: writing there would replace the results being tested; give --out another folder"
-        )
+    read = [path / "clusters.csv" if path.is_dir() else path for path in (first, second)]
+    _spare(read, out, TABLES)
     groupings = [
         read_grouping(path, columns or (), test["seed"])
         for path, columns in ((first, first_columns), (second, second_columns))
@@ -208,7 +218,9 @@ def trajectories(
     """Cluster trials or animal-days by movement about a place of interest."""
     from herdgate_models.analysis.attributes import read_attributes
     from herdgate_models.analysis.trajectories import cluster_trajectories, read_arena, write_results
+    from herdgate_models.analysis.trajectories.report import TABLES
 
+    _spare([*files, scores_path], out, TABLES)
     if reading["target"] and reading["area"]:
         raise InputError("there is one place of interest; give --target or --area, not both")
     scores = read_attributes(scores_path) if scores_path else None

@@ -63,6 +63,8 @@ def command(
         raise InputError("--compare, --interval-min and --events are shown in the report; add --report FILE")
     if per != "sensor" and (save or fit_path):
         raise InputError(f"saved fits are one for each sensor; leave out --per {per}")
+    if clash := {path.resolve() for path in (save, report_path) if path} & {path.resolve() for path in files}:
+        raise InputError(f"{clash.pop()} is being read; give --save and --report other names")
     saved = read_fits(fit_path) if fit_path else None
     results = [standardize(read_activity(files, playback, name), per, saved) for name in (column, *compare)]
     rows = results[0].rows

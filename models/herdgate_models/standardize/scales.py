@@ -50,7 +50,7 @@ def read_activity(
     )
     name = column or "activity"
     rows.columns = {"value": rows[name], "interval_s": interval_lengths(rows)} | rows.only(
-        ["source", "coverage"]
+        ["source", "line", "coverage"]
     ).columns
     known = np.bincount(rows["source"], np.isfinite(rows["value"]), len(rows.sources))
     for path in dict.fromkeys(source.path for source in rows.sources):

@@ -12,6 +12,7 @@ from herdgate_models.analysis.heatmaps import draw_clusters, draw_contingency
 from herdgate_models.analysis.information import independent, maximum_likelihood
 from herdgate_models.reports import Page
 
+TABLES = ("clusters", "pairs", "grid", "association", "pointwise")
 ESTIMATES = {"ml": "maximum-likelihood", "shrink": "James-Stein shrinkage"}
 
 

@@ -72,9 +72,9 @@ def _observed_min(rows: Observations) -> Array:
 
 def _standard(rows: Observations, notes: list[str]) -> dict[str, Array]:
     known = {name: np.isfinite(rows[f"{name}_min"]).sum() for name in (*BEHAVIORS, "lying")}
-    most = max(known[name] for name in BEHAVIORS)
+    enough = max(*(known[name] / 2 for name in BEHAVIORS), len(rows) / 20)
     # Lying overlaps the behaviors, so it is a budget only where there is no other.
-    names = [name for name in BEHAVIORS if known[name] > most / 2] or (["lying"] if known["lying"] else [])
+    names = [name for name in BEHAVIORS if known[name] > enough] or (["lying"] if known["lying"] else [])
     if not names:
         return _activity_levels(rows, notes)
     minutes = {name: rows[f"{name}_min"] for name in names}
@@ -113,8 +113,8 @@ def _activity_levels(rows: Observations, notes: list[str]) -> dict[str, Array]:
             index[sensor == number] = fit.index(values)
     if np.isnan(index).all():
         raise InputError(
-            f"{rows.sources[0].path}: no minutes of grazing, ruminating, resting or walking found; "
-            "name the columns with --behaviors, such as --behaviors eat,rest,active"
+            f"{rows.sources[0].path}: no minutes of grazing, ruminating, resting or walking were found or "
+            "could be classified; give totals, or name their columns, as in --behaviors eat,rest,active"
         )
     notes.append(
         "The files have activity but no behaviors, so the budget is the time at each activity level."

@@ -19,6 +19,7 @@ from herdgate_models.analysis.heatmaps import (
 from herdgate_models.analysis.information import contingency
 from herdgate_models.reports import COLORS, GRAY, Page
 
+TABLES = ("clusters", "budgets", "tree", "encodings", "variances", "branches")
 COMPARED_AT = 10  # clusters, as in the paper
 
 

@@ -107,7 +107,10 @@ def _positions(paths: Sequence[Path], playback: Playback) -> Observations:
     if not _is_of_trials(paths[0], playback):
         return read_observations(paths, playback, "position")
     options = {name: getattr(playback, name) for name in ("mapping", "timezone", "date_order")}
-    parts = [_from_sheet(read_sheet(path, aliases=ALIASES, **options), path, playback) for path in paths]
+    parts = [
+        _from_sheet(read_sheet(path, aliases=ALIASES, **options), path, playback, len(paths) == 1)
+        for path in paths
+    ]
     if len({tuple(rows.columns) for rows, _, _ in parts}) > 1:
         raise InputError(f"{paths[0]}: some files have degrees and some have x and y; analyze them apart")
     return joined(parts)
@@ -125,7 +128,7 @@ def _is_of_trials(path: Path, playback: Playback) -> bool:
     return has["trial"] or (has["x"] and layout.terms().keys().isdisjoint(["lat", "activity"]))
 
 
-def _from_sheet(sheet: Sheet, path: Path, playback: Playback) -> tuple[Rows, list[str], Source]:
+def _from_sheet(sheet: Sheet, path: Path, playback: Playback, alone: bool) -> tuple[Rows, list[str], Source]:
     axes = ("lat", "lon") if "lat" in sheet else ("x", "y")
     sheet.require(*axes)
     if "time" in sheet or "frame" not in sheet:
@@ -135,17 +138,19 @@ def _from_sheet(sheet: Sheet, path: Path, playback: Playback) -> tuple[Rows, lis
         time = sheet.numbers("frame") / playback.rate_hz
     else:
         raise InputError(f"{path}: it has frames but no time; give the frames per second with --rate")
-    named = sheet.text("trial") if "trial" in sheet else [""] * len(sheet)
-    # With no animal named, each trial is taken to be another animal's.
+    named = sheet.labels("trial") if "trial" in sheet else [""] * len(sheet)
+    # With no animal named, a file is an animal's, or if it is the only file, each trial is.
     owners = (
         sheet.text("animal")
         if "animal" in sheet
-        else [playback.animal or name or path.stem for name in named]
+        else [playback.animal or (alone and name) or path.stem for name in named]
     )
     if "" in owners:
         raise sheet.error(owners.index(""), "the animal is missing; fill it in, or delete the row")
     animals, who = np.unique(owners, return_inverse=True)
     columns = {axis: sheet.numbers(axis) for axis in axes} | {"trial": np.array(named)}
+    if len(timeless := np.flatnonzero(np.isnan(time) & np.isfinite(columns[axes[0]]))):
+        raise sheet.error(timeless[0], "the position has no time; fill it in, or delete the row")
     return Rows(who, time, columns), animals.tolist(), Source(path, "")
 
 

@@ -15,6 +15,7 @@ from herdgate_models.analysis.trajectories.study import Comparison, TrajectorySt
 from herdgate_models.analysis.trajectories.trials import FEATURES
 from herdgate_models.reports import COLORS, GRAY, Page
 
+TABLES = ("clusters", "trials", "explanations", "scenarios", "comparisons")
 TRACKS_DRAWN = 12  # of a cluster
 POINTS_DRAWN = 300  # of a track
 SCENARIO_COLUMNS = (
@@ -83,18 +84,10 @@ def _summary(study: TrajectoryStudy, scenario: Scenario) -> tuple[object, ...]:
         "dropped: no elbow": not scenario.elbow,
         "dropped: under two clusters kept": len(scenario.sizes) < 2,
         "dropped: elbow no sharper than chance": not scenario.distinct,
-        "lower silhouette"
-        if study.chosen and scenario.silhouette < study.chosen.silhouette - 1e-9
-        else "possible": True,
     }
-    figures = (
-        scenario.elbow,
-        scenario.silhouette,
-        scenario.own_silhouette,
-        len(scenario.sizes),
-        sum(scenario.sizes),
-    )
-    return scenario.components, *figures, next(result for result, applies in results.items() if applies)
+    result = next((result for result, applies in results.items() if applies), "not chosen")
+    silhouettes, sizes = (scenario.silhouette, scenario.own_silhouette), scenario.sizes
+    return scenario.components, scenario.elbow, *silhouettes, len(sizes), sum(sizes), result
 
 
 def _color(cluster: int) -> str:
