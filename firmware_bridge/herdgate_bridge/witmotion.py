@@ -15,6 +15,7 @@ from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Arr
 from herdgate_bridge.source import Source
 from herdgate_bridge.spans import spans
 from herdgate_bridge.tables.mapping import load_mapping
+from herdgate_bridge.thinning import Thinning
 
 SYNC = 0x55
 TIME, ACCELERATION, ANGULAR_RATE, MAGNETIC_FIELD, LAST_SERIAL = 0x50, 0x51, 0x52, 0x54, 0x5F
@@ -38,7 +39,7 @@ class WitMotionDecoder:
         zone = source.timezone or mapping.timezone
         self._paced = Clocks(source, self.counts, counting=False)
         self._walled = Clocks(source, self.counts, counting=True, zone=ZoneInfo(zone) if zone else None)
-        self._collars = [source.unnamed]
+        self._collars, self._thinned = [source.unnamed], Thinning()
         self.tail = b""
         self._cycle = np.empty((0, BLE_BYTES), np.uint8)  # the packets of the sample that is still open
         self._has_clock = False
@@ -103,7 +104,7 @@ class WitMotionDecoder:
         walled = self._walled.stamp(
             rows.take(np.flatnonzero(sampled & (time >= 0))), self._collars, self._arrival
         )
-        return by_kind(Rows.concat([paced, walled]), self._collars)
+        return self._thinned(by_kind(Rows.concat([paced, walled]), self._collars))
 
 
 def _find_packets(chars: Array, size: int, judged: int) -> tuple[Array, Array]:

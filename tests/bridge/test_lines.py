@@ -47,6 +47,8 @@ def assert_whole(decoded, animals):
         ("time\tanimal\tax\tay\taz\tnote", "{iso}\t{id}\t{0:e}\t{1:+}\t{2:.20f}\tfine day"),
         ("# time animal ax ay az", "{t}  {id} {0:8.3f} {1:8.3f} {2:8.3f} "),
         ('"time","animal","ax","ay","az",', '"{iso}","{id}",{0},{1},{2},'),
+        ("time,animal,az,ay,ax,note", "{t},{id},{2},{1},{0},"),
+        ("time,animal,az,ay,ax,lat,lon,", "{t},{id},{2},{1},{0},,,"),
         ("millis,id,ax,ay,az", "{ms},{id},{0},{1},{2}"),
         ("time,id,ax,ay,az", "{ms}000,{id},{0},{1},{2}"),
         ("id,ax,ay,az", "{id},{0},{1},{2}"),

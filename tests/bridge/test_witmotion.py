@@ -24,6 +24,7 @@ def test_both_frames_however_they_are_split(encode, size):
     np.testing.assert_allclose(decoded.imu.time - START, np.arange(40) / 20, atol=1e-6)
     assert decoded.counts["skipped_bytes"] == 3
     assert np.isnan(decoded.imu["mx"]).all()
+    assert decoded.status.time.tolist() == [START, START + 1] * (encode is witmotion_cycle)
 
 
 @pytest.mark.parametrize("encode", [witmotion_cycle, witmotion_ble])

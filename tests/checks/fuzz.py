@@ -50,7 +50,7 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "pynmea2
     from herdgate_bridge.frames import encode_frame
     from herdgate_bridge.source import Source
     from herdgate_bridge.tables.mapping import load_mapping
-    from herdgate_bridge.tables.recording import read_readings
+    from herdgate_bridge.tables.recording import read_rows
 
 from support import devices
 from support.devices import START
@@ -213,7 +213,7 @@ def fences(data):
 
 
 def table(name, data):
-    play((START, batch) for batch in read_readings(saved(name, data), timezone="UTC"))
+    play((START, rows.readings()) for rows in read_rows(saved(name, data), timezone="UTC"))
 
 
 def streams(*texts):

@@ -24,6 +24,7 @@ from herdgate_bridge.readings import (
 )
 from herdgate_bridge.source import Source
 from herdgate_bridge.tables.mapping import Mapping
+from herdgate_bridge.thinning import Thinning
 
 AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
 LARGEST = 1e10  # no sensor reads more, in any unit
@@ -48,7 +49,7 @@ class Block:
 class Reader:
     def __init__(self, source: Source, mapping: Mapping, counts: Counter[str]) -> None:
         self._mapping, self._counts = mapping, counts
-        self._unnamed = source.unnamed
+        self._unnamed, self._thinned = source.unnamed, Thinning()
         zone = source.timezone or mapping.timezone
         self._paced = Clocks(source, counts, counting=False)
         self._counted = Clocks(source, counts, counting=True)
@@ -89,7 +90,7 @@ class Reader:
         batch = by_kind(rows, collars, self._mapping.sensor or "imu")
         if "ax" not in layout.values and "lat" in layout.values:
             self._counts["no_fix"] += len(rows) - sum(len(each) for each in batch if each.kind == "fix")
-        return batch
+        return self._thinned(batch) if layout.animal is None else batch
 
     def clock_stepped(self, by_s: float) -> None:
         for clocks in (self._counted, self._walled, self._paced):

@@ -10,12 +10,11 @@ import numpy as np
 
 from herdgate_bridge.lines.block import Block, Reader
 from herdgate_bridge.lines.layout import Layout
-from herdgate_bridge.lines.survey import Survey
+from herdgate_bridge.lines.survey import LONGEST_LINE, Survey
 from herdgate_bridge.readings import Readings
 from herdgate_bridge.source import Source
 from herdgate_bridge.tables.mapping import load_mapping
 
-LONGEST_LINE = 4096
 BLOCK_BYTES = (1 << 10, 1 << 18)  # small after a change of layout; at most what the processor's cache holds
 LOST_AFTER = 32  # bad lines in a row, after which the layout is looked for again
 LINE = re.compile(rb"[^\n]+")

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import deque
 from contextlib import suppress
 
 from herdgate_bridge.errors import InputError
@@ -15,7 +14,9 @@ from herdgate_bridge.tables.mapping import Mapping
 
 NOISE = re.compile(rb".*(?:[\x00-\x08\x0b-\x1f\x7f\xf8-\xff]|\xef\xbb\xbf)", re.DOTALL)
 MOST_HELD = 8 * MOST_LINES
-MOST_SHAPES = 64
+LONGEST_LINE = 1000
+MOST_CELLS = 64
+PATIENCE = 32  # lines of one shape
 
 Shape = tuple[bytes, int]  # a line's separator, and how many cells it has
 
@@ -26,13 +27,15 @@ class Survey:
         self._headers: dict[Shape, list[str]] = {}
         self._layouts: dict[Shape, Layout] = {}
         self._lines: dict[Shape, list[list[bytes]]] = {}
-        self._held: deque[tuple[float, bytes]] = deque(maxlen=MOST_HELD)
+        self._held: list[tuple[float, bytes]] = []
         self.skipped = 0
         self.header_line = b""
 
     def read_header(self, line: bytes) -> bool | None:
         """Whether the line is a new header, or None if it is no header at all."""
-        separator, cells = split(NOISE.sub(b"", line, count=1).lstrip(b"# ") if len(line) < 1000 else b"")
+        separator, cells = split(
+            NOISE.sub(b"", line, count=1).lstrip(b"# ") if len(line) < LONGEST_LINE else b""
+        )
         if len(cells) < 2 or any(math.isfinite(number(cell)) for cell in cells):
             return None
         header, shape = [cell.decode(errors="replace") for cell in cells], (separator, len(cells))
@@ -50,13 +53,15 @@ class Survey:
         """Take a line, and give the layout as soon as it is known."""
         if self.read_header(line) is not None:
             return None
-        self.skipped += len(self._held) == MOST_HELD
+        if len(self._held) == MOST_HELD:
+            self.release(skipping=True)
+        line = line if len(line) < LONGEST_LINE else b"\0\0" + line[-LONGEST_LINE:]
         self._held.append((arrival, line))
-        separator, cells = split(line)
+        separator, cells = self._split(line)
         shape = separator, len(cells)
         if shape in self._layouts:
             return self._layouts[shape]
-        if not 1 < len(cells) <= MOST_SHAPES or not any(math.isfinite(number(cell)) for cell in cells):
+        if not 1 < len(cells) <= MOST_CELLS or not any(math.isfinite(number(cell)) for cell in cells):
             return None
         lines = self._lines.setdefault(shape, [])
         lines.append(cells)
@@ -71,19 +76,26 @@ class Survey:
         return self._look(shape)
 
     def clock_stepped(self, by_s: float) -> None:
-        self._held = deque(((arrival + by_s, line) for arrival, line in self._held), MOST_HELD)
+        self._held = [(arrival + by_s, line) for arrival, line in self._held]
 
     def doubt(self, line: bytes) -> None:
         """Lines like this one keep failing, so their layout is to be found anew."""
-        separator, cells = split(line)
+        separator, cells = self._split(line)
         self._layouts.pop((separator, len(cells)), None)
 
     def release(self, skipping: bool = False) -> list[tuple[float, bytes]]:
-        held = [*self._held]
+        held, self._held, self._lines = self._held, [], {}
         self.skipped += len(held) * skipping
-        self._held.clear()
-        self._lines = {}
         return held
+
+    def _split(self, line: bytes) -> tuple[bytes, list[bytes]]:
+        """Whether a last separator ends an empty cell is for the header to say."""
+        separator, cells = split(line)
+        if line.rstrip(b" ").endswith(separator):
+            for each in (cells, [*cells, b""] if cells[-1] else cells[:-1]):
+                if (separator, len(each)) in self._headers or len(each) == len(self._mapping.order):
+                    return separator, each
+        return separator, cells
 
     def _look(self, shape: Shape) -> Layout | None:
         lines = self._lines[shape]
@@ -94,7 +106,7 @@ class Survey:
                 self._layouts[shape] = layout
                 self._drop_torn_start(lines)
                 return layout
-            if len(lines) >= MOST_SHAPES:
+            if len(lines) >= 2 * PATIENCE:
                 lines.clear()
         if len(lines) >= 2 * MOST_LINES:
             lines.clear()
@@ -108,7 +120,7 @@ class Survey:
         if self._source.format == "artemis":
             return artemis_header(columns)
         # Beside a header, lines of another shape are torn ones, unless they keep coming.
-        if self._headers and len(columns[0]) < MOST_SHAPES // 2:
+        if self._headers and len(columns[0]) < PATIENCE:
             raise UndecidedError
         return sketch_header(columns, one_animal=self._source.animal is not None)
 
@@ -121,5 +133,5 @@ class Survey:
         first, *others = (cells[0] for cells in lines)
         torn = first.lstrip(b".").isdigit() and first != b"0" and self._held[0][1].startswith(first)
         if torn and others and all(re.match(rb"-?\d{1,5}\.", cell) for cell in others):
-            self._held.popleft()
+            del self._held[0]
             self.skipped += 1
