@@ -97,10 +97,13 @@ def read_observations(
             f"{paths[0]}: no rows or `{leaf}` messages found; give a table, or what `replay` prints"
         )
     rows = joined(parts)
-    files = [paths.index(source.path) for source in rows.sources]
-    if as_written and len(set(files)) < len(files):  # a file's rows came one sensor after another
-        return rows.take(np.lexsort((rows["line"], np.array(files)[rows["source"]])))
-    return rows
+    if not as_written:
+        return rows
+    # A file's rows may have come one sensor after another.
+    place = (
+        np.array([paths.index(source.path) << 40 for source in rows.sources])[rows["source"]] + rows["line"]
+    )
+    return rows.take(np.argsort(place, kind="stable")) if (place[1:] < place[:-1]).any() else rows
 
 
 def holds_messages(path: Path) -> bool:

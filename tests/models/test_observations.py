@@ -1,14 +1,16 @@
 import gzip
 import json
 import os
+from datetime import datetime
 
 import numpy as np
 import pytest
 
 from herdgate.playback import Playback
+from herdgate.store.history import History
 from herdgate_bridge.errors import InputError
 from herdgate_models.observations import local_time, read_observations
-from support.command import herdgate
+from support.command import herdgate, payloads
 
 FORMS = {
     "replay.jsonl": json.dumps,
@@ -49,6 +51,26 @@ def test_messages_in_any_form_give_what_the_recording_gives(recording, tmp_path,
         assert len(ours) == len(expected) >= 8
         assert ours.time == pytest.approx(expected.time, abs=1e-3)
         assert ours[column] == pytest.approx(expected[column], nan_ok=True)
+
+
+def test_an_export_gives_what_the_messages_give(recording, tmp_path):
+    path, messages = recording
+    with History(tmp_path, create=True) as history:
+        history.add(
+            [
+                each | {"time": datetime.fromisoformat(each["time"]).timestamp()}
+                for each in payloads(messages, "activity")
+            ]
+        )
+    (tmp_path / "farm.toml").write_text(f'state_dir = "{tmp_path}"')
+    herdgate("export", "--config", "farm.toml", "--out", ".", cwd=tmp_path)
+    ours, expected = (
+        read_observations([each], Playback(), "activity").in_order()
+        for each in (tmp_path / "totals.csv", path)
+    )
+    assert ours.sources[0].sensor == "imu"
+    for name in ("walking_min", "distance_m", "coverage", "interval_s"):
+        assert ours[name] == pytest.approx(expected[name], nan_ok=True)
 
 
 def test_a_broken_line_is_named_and_messages_of_other_topics_are_not_totals(recording, tmp_path):

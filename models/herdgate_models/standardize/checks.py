@@ -16,6 +16,7 @@ from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.tables.sheet import read_sheet
+from herdgate_models.backtest.events import KIND_OF
 from herdgate_models.observations import local_time
 from herdgate_models.standardize.scales import Standardized
 
@@ -184,20 +185,14 @@ def read_heats(path: Path, playback: Playback) -> Heats:
     )
     when = "time" if "time" in sheet else "date"
     sheet.require("animal", when)
-    start = sheet.times(when)
-    if np.isnan(start).any():
-        raise sheet.error(
-            int(np.isnan(start).argmax()), f"the {when} is missing; fill it in, or delete the row"
-        )
-
-    def words(name: str, otherwise: str) -> Array:
-        return np.array(sheet.text(name) if name in sheet else [otherwise] * len(sheet), str)
-
-    heat = np.isin(np.char.lower(words("event", "heat")), ["heat", "estrus", "oestrus"]) & (
-        words("status", "") != "cleared"
-    )
-    if not heat.any():
+    animals, start = sheet.text("animal"), sheet.times(when)
+    events = sheet.labels("event") if "event" in sheet else ["heat"] * len(sheet)
+    owners = sheet.text("sensor") if "sensor" in sheet else [""] * len(sheet)
+    heats = [row for row, event in enumerate(events) if KIND_OF.get(event) == "heat"]
+    if not heats:
         raise InputError(f"{path}: it has no heats; write heat in the column event")
-    return Heats(
-        words("animal", "")[heat].tolist(), start[heat], when == "date", words("sensor", "")[heat].tolist()
-    )
+    for row in heats:
+        if not animals[row] or np.isnan(start[row]):
+            raise sheet.error(row, f"a heat needs an animal and a {when}; fill them in, or delete the row")
+    by_date = not (local_time(start[heats], playback.timezone) % 86400).any()
+    return Heats([animals[row] for row in heats], start[heats], by_date, [owners[row] for row in heats])
