@@ -25,6 +25,12 @@ class Announcer:
         self._stagger = herd.column("announced.stagger", -1.0)
         self._state = herd.column("announced.state_code", 0)
         self._battery_mv = herd.column("announced.battery_mv", np.nan)
+        self._port = herd.column("announced.port", 0)
+        self._ports: dict[str, int] = {}
+
+    def heard(self, readings: Readings) -> None:
+        if readings.kind == "status":
+            self._port[readings.who] = self._ports.setdefault(readings.port, len(self._ports))
 
     def states(self, rows: Rows, **same: Any) -> list[Message]:
         """`rows` has `behavior`, `confidence`, `posture` and `reason`."""
@@ -49,14 +55,15 @@ class Announcer:
             "activity", Rows(totals.who, totals.time, {name: totals[name] for name in names}), same
         )
 
-    def devices(self, status: Rows, readings: Readings) -> list[Message]:
+    def devices(self, status: Rows) -> list[Message]:
         # The battery may be told less often than the temperature, or by another reading.
         told = status.take(np.isfinite(status["battery_mv"]))
         due = status.take(self._due("device", status, everything=False))
         battery_mv = np.where(np.isnan(due["battery_mv"]), self._battery_mv[due.who], due["battery_mv"])
         self._battery_mv[told.who] = told["battery_mv"]
-        columns = {"battery_mv": battery_mv, "temperature": due["temperature"]}
-        return self._messages("device", Rows(due.who, due.time, columns), {"link": readings.port})
+        links = np.array(list(self._ports), object)[self._port[due.who]]
+        columns = {"battery_mv": battery_mv, "temperature": due["temperature"], "link": links}
+        return self._messages("device", Rows(due.who, due.time, columns), {})
 
     def _due(self, leaf: str, rows: Rows, everything: bool = True) -> Array:
         """Whether each row is the first of a period. Periods are offset by animal, to spread the load."""

@@ -1,6 +1,7 @@
 """The configuration file. Every key has a default, and an unknown key is an error."""
 
 import difflib
+import os
 import re
 import socket
 import tomllib
@@ -63,7 +64,7 @@ def load_config(path: Path | None) -> Config:
     def relative(kind: type, value: Any) -> Path:
         if not isinstance(value, str):
             raise TypeError("Expected a path in quotes")
-        return path.absolute().parent / Path(value).expanduser()
+        return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path's fails on "~name")
 
     try:
         text = path.read_text(encoding="utf-8-sig")

@@ -4,6 +4,8 @@ readings → features → states → interval totals → activity index → aler
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -60,20 +62,17 @@ class Pipeline:
         """Take the readings that arrived at `now`. With none, time passes."""
         messages = self.monitor.tick(now)
         self.herd.forget_strangers(now)
-        # Samples go first, so that an animal with an IMU is known to have one; unless windows need the fixes.
-        first = "fix" if self.bundle.manifest.recipe.mixed else "imu"
-        for readings in sorted(batch, key=lambda readings: readings.kind != first):
+        admitted: dict[tuple[Any, ...], list[Readings]] = {}
+        for readings in batch:
             readings = self.herd.admit(self.monitor.identify(readings), now)
             messages += self.monitor.heard(readings, now)
-            if readings.kind == "status":
-                messages += self._status(readings, now)
-            elif readings.kind == "totals":
-                messages += self._given_totals(readings, now)
-            else:
-                for extract in self._extractor.feed(readings, now):
-                    if readings.tallied:
-                        extract.track = extract.steps = Rows()
-                    messages += self._extract(extract)
+            self._announcer.heard(readings)
+            admitted.setdefault(readings.nature, []).append(readings)
+        # Samples go first, so that an animal with an IMU is known to have one; unless windows need the fixes.
+        first = "fix" if self.bundle.manifest.recipe.mixed else "imu"
+        for parts in sorted(admitted.values(), key=lambda parts: parts[0].kind != first):
+            rows = Rows.concat(parts)  # every port in one pass
+            messages += self._take(replace(parts[0], who=rows.who, time=rows.time, columns=rows.columns), now)
         return messages + self._close(self._reached(now))
 
     def finish(self) -> list[Message]:
@@ -105,6 +104,18 @@ class Pipeline:
         """By slot: the time of her latest sample, fix or totals."""
         streams = [self._extractor.imu_streams, self._extractor.fix_streams, *self._totals_streams.values()]
         return np.max([each.latest[: len(self.herd)] for each in streams], axis=0)
+
+    def _take(self, readings: Readings, now: float) -> list[Message]:
+        if readings.kind == "status":
+            return self._status(readings, now)
+        if readings.kind == "totals":
+            return self._given_totals(readings, now)
+        messages = []
+        for extract in self._extractor.feed(readings, now):
+            if readings.tallied:
+                extract.track = extract.steps = Rows()
+            messages += self._extract(extract)
+        return messages
 
     def _extract(self, extract: Extract) -> list[Message]:
         messages = []
@@ -178,7 +189,7 @@ class Pipeline:
         messages = []
         for progress in self._status_streams.admit(readings, now):
             self._intervals.add_temperature(progress.rows.take(self._extractor.hears(progress.rows.who)))
-            messages += self._announcer.devices(progress.rows, readings) + self.monitor.status(progress.rows)
+            messages += self._announcer.devices(progress.rows) + self.monitor.status(progress.rows)
         return messages
 
     def _given_totals(self, readings: Readings, now: float) -> list[Message]:

@@ -19,6 +19,7 @@ from herdgate_bridge.source import Source
 if TYPE_CHECKING:
     from herdgate_bridge.tables.recording import TableRows
 
+GATHERED_ROWS = 100_000  # several files' batches go as one up to this size, to share its fixed cost
 READ_BYTES = (4096, 1 << 21)  # a read grows or shrinks between these, to span under BATCH_S
 
 
@@ -107,5 +108,14 @@ def _merged(sources: list[Iterator[Arrival]]) -> Iterator[Arrival]:
         time, batch = arrival
         return time - BATCH_S * all(readings.kind == "fix" for readings in batch)
 
+    began, size = math.nan, 0
+    parts: list[Readings] = []
     for arrival in heapq.merge(*sources, key=turn):
-        yield turn(arrival), arrival[1]
+        if parts and (size > GATHERED_ROWS or not 0 <= turn(arrival) - began < BATCH_S / 2):
+            yield began, parts
+            parts, size = [], 0
+        began = began if parts else turn(arrival)
+        parts += arrival[1]
+        size += sum(map(len, arrival[1]))
+    if parts:
+        yield began, parts

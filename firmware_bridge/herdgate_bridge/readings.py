@@ -76,6 +76,11 @@ class Readings(Rows):
     model: str | None = None  # for totals: the bundle that counted the minutes, where that is known
     tallied: bool = False  # for fixes: totals come beside them, so they give only positions
 
+    @property
+    def nature(self) -> tuple[object, ...]:
+        """Readings of the same nature can be worked on as one."""
+        return (self.kind, self.sensor, self.model) if self.kind == "totals" else (self.kind, self.tallied)
+
 
 def by_kind(rows: Rows, collars: Sequence[str], sensor: str = "imu") -> list[Readings]:
     """Sort wide rows, as tables and text lines have them, into readings of each kind they hold."""
@@ -98,8 +103,7 @@ def joined(batch: Iterable[Readings]) -> list[Readings]:
     """The same readings in as few parts as can be, since each part has a fixed cost."""
     groups: dict[tuple[object, ...], list[Readings]] = {}
     for part in batch:
-        scale = (part.sensor, part.model) if part.kind == "totals" else None
-        groups.setdefault((part.kind, part.port, part.tallied, scale), []).append(part)
+        groups.setdefault((part.port, part.nature), []).append(part)
     return [_join(group) if len(group) > 1 else group[0] for group in groups.values()]
 
 
