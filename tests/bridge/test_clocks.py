@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from herdgate_bridge.clocks import Pace, Uptime
-from support.devices import START
+from herdgate_bridge.formats import FORMATS
+from herdgate_bridge.source import Source
+from support.devices import START, witmotion_ble
 
 
 def timed(clock, ticks, sent, reads):
@@ -73,3 +75,23 @@ def test_a_counter_that_is_torn_garbled_or_starts_again():
     times = timed(Uptime(), ticks, sent, np.arange(0.001, 41, 0.1))
     assert np.flatnonzero(np.isnan(times)).tolist() == [0, 50, 80]
     assert np.nanmax(abs(times - sent)) < 0.25
+
+
+@pytest.mark.parametrize(
+    ("wire_format", "encode"),
+    [
+        ("csv", lambda nth: b"%d,0.1,0.2,0.9\n" % (100 * nth)),
+        ("csv", lambda nth: b"0.1,0.2,0.9\n"),
+        ("witmotion", lambda nth: witmotion_ble(np.ones(6))),
+    ],
+)
+@pytest.mark.parametrize("stepped_at", [5, 150])
+def test_times_move_with_the_gateways_clock(wire_format, encode, stepped_at):
+    decoder, times = FORMATS[wire_format](Source("port"), 0), []
+    for nth in range(300):
+        if nth == stepped_at:
+            decoder.clock_stepped(86400)
+        for readings in decoder.feed(encode(nth), START + nth / 10 + 86400 * (nth >= stepped_at)):
+            times += (readings.time - START - 86400 * (nth >= stepped_at)).tolist()
+    assert len(times) > 295
+    assert times == pytest.approx(np.arange(len(times)) / 10, abs=0.5)

@@ -102,7 +102,8 @@ class LoRaWan(Extension):
         time = stamp if stamp < sent + 3600 else sent
         interval_s = values.get("interval_s") or self._mapping.interval_s or math.nan
         made = False
-        if 1 <= interval_s <= 86400 and not values.get("coverage", 1) > 1:
+        coverage = values.get("coverage", 1)
+        if 1 <= interval_s <= 86400 and not (coverage < 0 or coverage > 1):
             if time == stamp:
                 start = stamp - interval_s * (self._mapping.stamped == "end")
             else:
