@@ -8,6 +8,7 @@ from msgspec import json as msgspec_json
 
 from herdgate.assembly import assemble
 from herdgate.config import Config
+from herdgate.messages import iso_time
 from herdgate.simulation import Event, Simulator
 from herdgate.uplinks.ballot import Ballot, Copy
 from herdgate.uplinks.settings import HubSettings
@@ -202,3 +203,17 @@ def test_two_gateways_and_a_hub_as_processes_through_a_stop_and_a_kill(tmp_path,
     }
     assert together == {tuple(each[name] for name in names) for each in alone}
     assert [(each["animal"], each["kind"]) for each in of_animals("alert")] == [("2", "geofence")]
+
+
+def test_a_backlog_from_feeders_with_different_models_loses_no_interval():
+    hub, published = Agent(role="hub"), []
+    for nth in range(6):
+        feeder, model = [("barn", "a"), ("field", "a"), ("barn", "a"), ("lane", "b")][nth % 4]
+        totals = {"animal": "1", "gateway": feeder, "model": model, "time": iso_time(START + 900 * nth)}
+        totals |= {"interval_s": 900, "coverage": 1, "activity": nth}
+        hub.role.receive(
+            f"herdgate/hill/gateway/{feeder}/animal/1/activity", json.dumps(totals).encode(), START
+        )
+    for second in range(100, 105):
+        published += hub.turn(START + second)
+    assert [each.payload["activity"] for each in published if each.leaf == "activity"] == [*range(6)]

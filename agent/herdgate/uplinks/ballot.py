@@ -85,14 +85,15 @@ class Ballot:
         for key, stream in [*self._waiting.items()]:
             starts = sorted(stream.held)
             due = [start for start in starts if stream.held[start].due <= now and now >= self._quiet_until]
-            last_due = max(due, default=0)
+            last_due, model = max(due, default=0), stream.held[starts[0]].model
             for start in starts:
                 copy = stream.held[start]
                 follows = start <= stream.end_ms
                 is_doubtful = not follows or copy.coverage < POOR
                 awaited = is_doubtful and now < self._awaited.get(stream.feeder, (True, 0))[1]
                 ready = (follows and copy.coverage >= WHOLE) or (start <= last_due and not awaited)
-                if not ready and len(stream.held) <= MOST_HELD:
+                # The pipeline batches totals by model, so another model's wait for the next call.
+                if copy.model != model or not (ready or len(stream.held) > MOST_HELD):
                     break
                 stream.start_ms, stream.end_ms = start, start + round(1000 * copy.values["interval_s"])
                 stream.feeder = copy.feeder

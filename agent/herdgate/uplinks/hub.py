@@ -75,7 +75,9 @@ class Hub(Extension):
             self._counted = now
             for stream, start, copy in self._ballot.winners(now):
                 about: dict[str, Any] = {"sensor": stream.sensor, "model": copy.model, "in_order": True}
-                self._records.add("totals", stream.animal, start, copy.values, copy.feeder, **about)
+                # The register takes totals that name a model to be named by animal already.
+                for animal in self._wearer(stream.animal, start) if copy.model else [stream.animal]:
+                    self._records.add("totals", animal, start, copy.values, copy.feeder, **about)
                 self.unsaved = True
         return self._records.take()
 
