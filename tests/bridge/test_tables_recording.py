@@ -66,6 +66,7 @@ SAVED = {
     "mac line ends": CLEAN.replace("\n", "\r"),
     "windows line ends": CLEAN.replace("\n", "\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r", 2),
+    "padded with zeros": CLEAN + "\0" * 9,
     "no last line end": CLEAN.rstrip(),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in [HEADER, *ROWS]),
@@ -147,6 +148,7 @@ def test_gpx_gives_the_track_and_not_its_waypoints(read):
         ("UTC_Date,UTC_Time,Local Date,Local Time", "14-May-24,10:00:00,14-May-24,12:00:00"),
         ("date,time (UTC)", "45426,1899-12-30 10:00:00"),
         ("date,hour", "2024-05-14T10:00:00Z,10"),
+        ("time", "2024-05-14T12:00:00+02:00[Europe/Zurich]"),
         ("time,timestamp", "12:00:00,1715680800"),
     ],
 )
@@ -275,6 +277,33 @@ def test_who_a_file_is_about(read):
     assert read("id,time,lat,lon\n" + "".join(f"{n},{TEN},1,1\n" for n in range(3)))["animal"] == list("012")
 
 
+def test_an_animal_id_that_nobody_filled_in_gives_way_to_the_collar(read):
+    table = f"CollarID,time,lat,lon,AnimalID\n7,{TEN},1,1,N/A\n8,{TEN},1,1,N/A\n"
+    assert read(table)["animal"] == ["7", "8"]
+
+
+@pytest.mark.parametrize(("header", "day"), [("date", "2024-05-14"), ("Year,Month,Day", "2024,5,14")])
+def test_a_time_in_parts(read, header, day):
+    rows = read(f"{header},Hour,Minute,Second,lat,lon\n{day},10,5,1.5,46,7\n", timezone="UTC")
+    assert rows.time.tolist() == [TEN + 301.5]
+
+
+def test_labels_and_flags_beside_samples_are_no_totals(read):
+    rows = read(f"time,ax,ay,az,Activity,lying\n{TEN},0,0,1,Grazing,0\n{TEN + 1},0,0,1,Resting,1\n")
+    assert rows["behavior"].tolist() == ["grazing", "resting"]
+    assert [readings.kind for readings in rows.readings()] == ["imu"]
+
+
+def test_plain_axes_are_an_accelerometer_unless_they_are_a_map_s(read):
+    assert read(f"time,X,Y,Z,lat,lon\n{TEN},0,0,1,46,7\n")["az"].tolist() == [1]
+    assert "az" not in read(f"time,X,Y,Z,lat,lon\n{TEN},4400000,540000,4560000,46,7\n").columns
+
+
+def test_durations_as_hours_minutes_and_seconds(read):
+    rows = read(f"Start,Lying Time\n{TEN},0:05:30\n{TEN + 7200},1:10:00\n")
+    assert rows["lying_min"].tolist() == [5.5, 70]
+
+
 def test_samples_that_share_a_second_are_spread_over_it(read):
     rows = read("time,ax,ay,az\n" + "".join(f"{TEN + n // 4},{n},0,1\n" for n in range(12)))
     assert (rows.time - TEN).tolist() == (np.arange(12) / 4).tolist()
@@ -292,7 +321,8 @@ def test_each_sensor_of_one_animal_has_its_own_spacing(read):
         f"{TEN + step * n},{sensor},1\n" for n in range(4) for sensor, step in (("ear", 900), ("neck", 3600))
     ]
     rows = read("time,sensor,activity\n" + "".join(lines), as_written=True)
-    assert rows["interval_s"].tolist() == [900, 3600] * 4
+    assert rows["interval_s"].tolist() == [900] * 4 + [3600] * 4
+    assert rows["line"].tolist() == [2, 4, 6, 8, 3, 5, 7, 9]
 
 
 def test_an_export_keeps_its_sensors_and_models(tmp_path):

@@ -1,31 +1,22 @@
 """A recording's cells as standard columns in standard units."""
 
-import json
-import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, Array
 from herdgate_bridge.tables.cells import BadCell
+from herdgate_bridge.tables.choice import Choice
 from herdgate_bridge.tables.layout import LABELS, Layout
-from herdgate_bridge.tables.mapping import Term, find
-from herdgate_bridge.tables.names import key, standard_name
+from herdgate_bridge.tables.mapping import Term
 from herdgate_bridge.tables.ordering import Columns, take
 from herdgate_bridge.tables.zones import second_pass
 
-MEASURES = tuple(dict.fromkeys(name for own, _ in COLUMNS.values() for name in own))
-MAIN = COLUMNS["imu"][0] + COLUMNS["fix"][0] + COLUMNS["totals"][0]
 NUMBERS = tuple(dict.fromkeys(name for own, extra in COLUMNS.values() for name in own + extra))
 WORDS = ("animal", *LABELS, "sequence", "sensor", "model")
-TOGETHER = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER, ("lat", "lon"))
 SIDES = {"lat": ("north_south", "s"), "lon": ("east_west", "w")}
-DATED = re.compile(r"\d{8}|\d[-/.]\w+[-/.]\d")
-NUMBER = re.compile(r"([-+]?[\d.,]+([eE][-+]?\d+)?)?")
 
 
 class Converter:
@@ -33,24 +24,19 @@ class Converter:
 
     def __init__(self, layout: Layout, animal: str | None, extra: Sequence[str], text: Sequence[str]) -> None:
         self._layout = layout
-        self._terms = terms = layout.terms()
-        if "animal" in terms and self._numbers_the_rows(terms["animal"][0].index):
-            del terms["animal"]
-        self._date = next(iter(terms.get("date", ())), None)
-        self._time = self._fullest_time()
-        self._numbers = {name: terms[name] for name in NUMBERS if name in terms}
-        self._numbers |= {name: self._asked_for(name) for name in extra}
-        self._texts = {name: terms[name] for name in WORDS if name in terms}
-        self._texts |= {name: self._asked_for(name) for name in text}
+        self._choice = choice = Choice(layout, [*extra, *text])
+        self._terms = terms = choice.terms
+        self._time, self._date = terms.get("time", []), terms.get("date", [])
+        self._numbers = {name: terms[name] for name in (*NUMBERS, *extra) if name in terms}
+        self._texts = {name: terms[name] for name in (*WORDS, *text) if name in terms}
         self._extra = extra
         fixed = layout.from_file_name()
         own_name = re.sub(r"\.[^.]+(\.gz)?$", "", layout.path.name, flags=re.IGNORECASE)
         fixed["animal"] = animal or fixed.get("animal") or layout.title("animal") or own_name
         self._fixed = {name: word for name, word in fixed.items() if name in WORDS and name not in terms}
-        unnamed = "animal" in terms and not "".join(self._sample(terms["animal"][0].index)).strip()
+        unnamed = "animal" in terms and not "".join(choice.sample(terms["animal"][0].index)).strip()
         self._nameless = fixed["animal"] if unnamed and layout.grid.header.sample else ""
         self.words: dict[str, dict[str, int]] = {name: {} for name in (*self._texts, *self._fixed)}
-        self._check(asked=bool(extra or text))
 
     def pieces(self) -> Iterator[Columns]:
         """The file's rows, with `time` and `line`. Those of an hour that came twice come last."""
@@ -58,10 +44,10 @@ class Converter:
         numbers = {term.index for terms in self._numbers.values() for term in terms}
         texts = {term.index for terms in self._texts.values() for term in terms}
         texts |= {self._terms[side][0].index for side, _ in SIDES.values() if side in self._terms}
-        texts |= {self._date.index} if self._date else set()
-        if self._time:
-            (texts if layout.mapping.time_format else numbers).add(self._time.index)
-        texts |= {at for at in numbers if not all(map(self._is_plain, self._sample(at)))}
+        texts |= {term.index for term in self._date}
+        spelled = layout.mapping.time_format or len(self._time) > 1
+        (texts if spelled else numbers).update(term.index for term in self._time)
+        texts |= {at for at in numbers if not self._choice.is_numeric(at)}
         layout.refuse_twins(texts | numbers)
         for frame in layout.grid.frames(texts, numbers):
             columns = self._converted(frame)
@@ -75,9 +61,7 @@ class Converter:
         if undecided:
             columns = {name: np.concatenate([part[name] for part in undecided]) for name in undecided[0]}
             try:
-                later = second_pass(
-                    columns["animal"], columns["time"], newest_first=ends[-1] < ends[0] - 3600
-                )
+                later = second_pass(columns["animal"], columns["time"], ends[-1] - ends[0])
             except BadCell as bad:
                 raise layout.grid.error(columns["line"][bad.row], str(bad)) from None
             columns["time"] = columns["time"] + later * columns.pop("again_s")
@@ -112,7 +96,7 @@ class Converter:
                 if name in SIDES:
                     values = self._degrees(frame, cells, name, scale)
                 else:
-                    values = layout.grid.decimals.numbers(cells, layout.mapping.unit(name) == "s")
+                    values = layout.grid.decimals.numbers(cells, name in self._choice.durations)
             parts.append(values if (scale, offset) == (1, 0) else values * scale + offset)
         total = sum(parts[1:], parts[0])
         if name in (*ACCELEROMETER, *GYROSCOPE, *MAGNETOMETER) and name not in self._extra:
@@ -151,82 +135,3 @@ class Converter:
     def _code(self, name: str, word: str) -> int:
         word = word or (self._nameless if name == "animal" else "")
         return self.words[name].setdefault(word, len(self.words[name]))
-
-    def _sample(self, index: int) -> list[str]:
-        return [row[index] for row in self._layout.grid.header.sample if index < len(row)]
-
-    @staticmethod
-    def _is_plain(cell: str) -> bool:
-        return bool(NUMBER.fullmatch(cell)) and not re.fullmatch(r"(19|20)\d{12}|.*\..*\..*", cell)
-
-    def _fullest_time(self) -> Term | None:
-        """Where "time" is only a clock or a count, and no date goes with it, a "timestamp" may say more."""
-        layout = self._layout
-        usual = next(iter(self._terms.get("time") or self._terms.get("start") or ()), None)
-        if usual is None or self._date or "time" in layout.mapping.columns:
-            return usual
-        others = (
-            Term(at, math.nan) for at, name in enumerate(layout.header) if standard_name(name) == "time"
-        )
-        return next(
-            (term for term in (usual, *others) if DATED.search("".join(self._sample(term.index)[:1]))), usual
-        )
-
-    def _numbers_the_rows(self, index: int) -> bool:
-        """Whether a column called "id" counts rows rather than names animals."""
-        cells = self._sample(index)
-        if len(cells) < 3 or key(self._layout.header[index]) != "id" or not all(map(str.isdecimal, cells)):
-            return False
-        when = [self._sample(term.index) for name in ("date", "time") for term in self._terms.get(name, ())]
-        rising = all(int(before) < int(after) for before, after in pairwise(cells))
-        return rising and len(set(zip(*when, strict=False))) > len(cells) / 2
-
-    def _asked_for(self, name: str) -> list[Term]:
-        if name in self._terms:
-            return self._terms[name]
-        if (index := find(self._layout.header, name)) is None:
-            raise self._layout.lacks(f"column {name!r}", "Name one of those.")
-        return [Term(index)]
-
-    def _check(self, asked: bool) -> None:
-        layout = self._layout
-        for name in layout.mapping.columns.keys() - self._terms.keys():
-            if wanted := layout.mapping.columns[name]:
-                raise layout.lacks(
-                    f"column {wanted!r}, the mapping's {name}", "Correct the file or the mapping."
-                )
-        if not (self._time or self._date):
-            raise self._unknown("time column", ["time"])
-        for names in TOGETHER:
-            absent = [name for name in names if name not in self._terms]
-            if 0 < len(absent) < len(names):
-                raise self._unknown(f"column {absent[0]} to go with the rest of {', '.join(names)}", absent)
-        if not asked and self._terms.keys().isdisjoint(MAIN):
-            # A temperature or a label beside unknown numbers is not what the file is about.
-            minor = not self._terms.keys().isdisjoint([*MEASURES, *LABELS])
-            if not minor or sum(map(self._is_numeric, self._unused())) > 1:
-                raise self._unknown("readings under names that herdgate knows", [])
-
-    def _unused(self) -> list[int]:
-        used = {term.index for terms in self._terms.values() for term in terms}
-        return [at for at, name in enumerate(self._layout.header) if name and at not in used]
-
-    def _is_numeric(self, index: int) -> bool:
-        return all(self._is_plain(cell.strip()) for cell in self._sample(index))
-
-    def _unknown(self, what: str, wanted: list[str]) -> InputError:
-        """An error with a mapping to start from, on one line so that it can be pasted as it is."""
-        header = self._layout.header
-        free = self._unused()
-        numeric = list(filter(self._is_numeric, free))
-        stamped = [at for at in free if any(re.search(r"\d[:/-]\d", cell) for cell in self._sample(at))]
-        guess = {name: header[terms[0].index] for name, terms in self._terms.items()}
-        if "time" in wanted:
-            guess["time"] = header[stamped[0]] if stamped else "COLUMN"
-        if self._terms.keys().isdisjoint(MAIN):
-            wanted = [*wanted, *(ACCELEROMETER if len(numeric) > 2 else ["activity"])]
-        spare = iter(header[at] for at in numeric)
-        guess |= {name: next(spare, "COLUMN") for name in wanted if name not in guess}
-        pairs = ", ".join(f"{name} = {json.dumps(own, ensure_ascii=False)}" for name, own in guess.items())
-        cure = "Correct this mapping, save it as mine.toml and give --mapping mine.toml"
-        return self._layout.lacks(what, f"{cure}: columns = {{ {pairs} }}")

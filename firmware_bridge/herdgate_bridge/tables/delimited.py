@@ -58,7 +58,8 @@ class Delimited(Grid):
             while quotes % 2 and lines[-1] and len(lines) < LONGEST_CELL_LINES:
                 lines.append(readline(LONGEST_LINE))
                 quotes += lines[-1].count(b'"')
-            yield b"".join([piece, *lines]).removeprefix(BOM.encode())
+            # A logger that lost power leaves its card's last block padded with zeros.
+            yield b"".join([piece, *lines]).removeprefix(BOM.encode()).rstrip(b"\0")
 
     def _parsed(
         self, piece: bytes, line: int, wanted: Collection[int], floats: Collection[int]

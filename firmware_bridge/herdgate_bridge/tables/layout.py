@@ -113,15 +113,16 @@ class Layout:
             raise BadCell(which == len(words), str(error)) from None
         return which, words
 
-    def times(self, frame: pl.DataFrame, time: Term | None, date: Term | None) -> Times:
-        used = [term for term in (time, date) if term]
+    def times(self, frame: pl.DataFrame, time: Sequence[Term], date: Sequence[Term]) -> Times:
+        """Either may be absent, or be in parts: hour, minute and second; year, month and day."""
+        used = [*time, *date]
         stated = [heading(self.header[term.index]).zone for term in used] + [self.title("timezone")]
         with self.blaming(frame, used[0].index):
-            cells, *dates = (frame[str(term.index)] for term in used)
             if time:
-                stamps = self.stamps.times(cells, next(iter(dates), None), time.scale)
+                dates = _joined(frame, date, "-") if date else None
+                stamps = self.stamps.times(_joined(frame, time, ":"), dates, time[0].scale)
             else:
-                stamps = self.stamps.dates(cells)
+                stamps = self.stamps.dates(_joined(frame, date, "-"))
             return self._clock.times(stamps, next(filter(None, stated), ""))
 
     def settle_dates(self) -> None:
@@ -139,3 +140,10 @@ class Layout:
     def _matches(self, preset: Mapping) -> bool:
         found = bool(preset.detect) and all(find(self.header, name) is not None for name in preset.detect)
         return found and fnmatch(self.path.name.lower(), preset.detect_file)
+
+
+def _joined(frame: pl.DataFrame, terms: Sequence[Term], between: str) -> pl.Series:
+    names = [str(term.index) for term in terms]
+    if len(names) == 1:
+        return frame[names[0]]
+    return frame.select(pl.concat_str(pl.col(names).str.strip_chars(), separator=between)).to_series()

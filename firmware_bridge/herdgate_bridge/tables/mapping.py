@@ -81,7 +81,7 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
             if said.name:
                 places.setdefault(said.name, [index])
         plain = [at for axis in "xyz" if (at := find(header, axis)) is not None and at not in taken]
-        if len(plain) == 3 and places.keys().isdisjoint([*ACCELEROMETER, "lat"]):
+        if len(plain) == 3 and places.keys().isdisjoint(ACCELEROMETER):
             places |= {name: [at] for name, at in zip(ACCELEROMETER, plain, strict=True)}
         terms = {
             name: [self._term(name, at, header[at]) for at in found]

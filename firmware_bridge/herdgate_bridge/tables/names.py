@@ -20,7 +20,7 @@ USUAL = {
     "start": "starttime begin from",
     "end": "endtime stop stoptime until to",
     "animal": "animalid animalname animalnumber animalno cow cowid cowname cownumber cowno individual "
-    "individualid individuallocalidentifier subject eartag collar collarid collarnumber tag tagid "
+    "individualid individuallocalidentifier subject eartag collar collarid collarnumber tagid "
     "device deviceid id",
     "behavior": "behaviour label",
     "posture": "",
@@ -32,8 +32,8 @@ USUAL = {
     **_axes("m", "mag magnet magnetometer magneticfield"),
     "temperature": "temp externaltemperature imudegc",
     "battery_mv": "",
-    "lat": "latitude locationlat gpslat gpslatitude",
-    "lon": "longitude lng long locationlong gpslon gpslong gpslng gpslongitude",
+    "lat": "latitude latitudens locationlat gpslat gpslatitude",
+    "lon": "longitude longitudeew lng long locationlong locationlon gpslon gpslong gpslng gpslongitude",
     "north_south": "ns",
     "east_west": "ew",
     "hdop": "gpshdop dop",

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -72,10 +71,10 @@ def read_rows(
     text: Sequence[str] = (),
     as_written: bool = False,
 ) -> Iterator[TableRows]:
-    """Bounded batches, by time and then animal, without repeats; or every row `as_written`.
+    """Bounded batches, by time and then animal, without repeats; or every row `as_written`, with its `line`.
 
-    `extra` and `text` name further columns to give as numbers and as text. `start` is the Unix time of zero,
-    for a file whose times count from there.
+    A batch has one sensor and model. `extra` and `text` name further columns to give as numbers and as text.
+    `start` is the Unix time of zero, for a file whose times count from there.
     """
     layout = Layout(path, mapping, timezone, date_order, start, [*extra, *text])
     while True:
@@ -119,7 +118,7 @@ def _finished(
                 raise layout.grid.error(columns["line"][bad.row], str(bad)) from None
         if not as_written:
             del columns["line"]
-        for part in _by_sensor(columns, as_written):
+        for part in _by_sensor(columns):
             sensor, model = (
                 words[name][part.pop(name)[0]] if name in part else "" for name in ("sensor", "model")
             )
@@ -168,13 +167,9 @@ def _spread(columns: Columns, key: Array) -> Columns:
     return take(columns, np.argsort(columns["time"], kind="stable"))
 
 
-def _by_sensor(columns: Columns, in_order: bool) -> Iterator[Columns]:
+def _by_sensor(columns: Columns) -> Iterator[Columns]:
     if "sensor" not in columns and "model" not in columns:
         yield columns
         return
     kind: Any = np.int64(1 << 31) * columns.get("sensor", 0) + columns.get("model", 0)
-    if in_order:
-        edges = [0, *np.flatnonzero(np.diff(kind)) + 1, len(kind)]
-        yield from (take(columns, slice(*part)) for part in pairwise(edges))
-    else:
-        yield from (take(columns, kind == one) for one in np.unique(kind))
+    yield from (take(columns, kind == one) for one in np.unique(kind))

@@ -85,17 +85,14 @@ class Sheet:
         layout, index = self._layout, self._index(name)
         unit = layout.mapping.unit("time") or heading(self.header[index]).unit
         own = Term(index, *conversion("time", unit) or [math.nan])
-        day = Term(self._places["date"]) if "date" in self._places else None
-        terms = (None, day) if day and day.index == index else (own, day)
+        day = [Term(self._places["date"])] if "date" in self._places else []
+        terms = ([] if Term(index) in day else [own], day)
         time, again_s = self._settled(lambda: layout.times(self._frame, *terms))
         if len(twice := np.flatnonzero(again_s)):
-            who = (
-                np.unique(self.text("animal"), return_inverse=True)[1] if "animal" in self else 0 * self.lines
-            )
+            animals = self.text("animal") if "animal" in self else [""] * len(self)
+            who = np.unique(animals, return_inverse=True)[1][twice]
             with layout.blaming(self._frame[twice], index):
-                time[twice] += again_s[twice] * second_pass(
-                    who[twice], time[twice], time[-1] < time[0] - 3600
-                )
+                time[twice] += again_s[twice] * second_pass(who, time[twice], time[-1] - time[0])
         return time
 
     def _settled(self, read: Callable[[], T]) -> T:

@@ -26,9 +26,11 @@ STAMP = r"""(?x)^
       | [0-9]{8}
     )?
     (?:
-        (?:^|[t\ ,:_.-]+) (?P<h>[0-9]{1,2}) : (?P<m>[0-9]{1,2}) (?: : (?P<s>[0-9]{1,2}(?:[.,][0-9]+)?) )?
+        (?:^|[t\ ,:_.-]+) (?P<h>[0-9]{1,2}) : (?P<m>[0-9]{1,2})
+        (?: : (?P<s>[0-9]{1,2}(?:[.,][0-9]+|:[0-9]{3})?) )?
         \ * (?:(?P<half>[ap])\.?\ ?m\.?)?
         \ * (?P<zone> (?:[a-z]{1,4}\ ?)? (?:[+-][0-9]{1,2}(?::?[0-9]{2})?)? )
+        (?:\[[a-z_/]+\])?
     )?\.?$"""
 COMPACT = r"^((?:19|20)[0-9]{2}[01][0-9][0-3][0-9])[tT_ -]?([0-2][0-9])([0-5][0-9])([0-5][0-9])([^0-9].*)?$"
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d|)")
@@ -125,7 +127,7 @@ class StampReader:
             .unnest("parts")
             .with_columns(
                 pl.col("h", "m").cast(pl.Float64),
-                pl.col("s").str.replace(",", ".").cast(pl.Float64).fill_null(0),
+                pl.col("s").str.replace("[,:]", ".").cast(pl.Float64).fill_null(0),
                 pl.col("half").replace_strict({"a": 0.0, "p": 12.0}, default=None),
                 filled=pl.col("filled") & pl.col("date").is_null(),
             )
@@ -172,8 +174,9 @@ class StampReader:
             per_s = by_size if math.isnan(unit_s) else round(1 / unit_s, 9)
             time, offset = values / per_s, np.zeros(len(values))
             if usual / per_s < UNIX_S[0]:
-                cure = 'in a mapping, set units.time to "s" or "ms", or to "days" for serial dates'
-                _refuse(known & math.isnan(self._start), values, f"is no date; give --start and, {cure}")
+                cure = 'a mapping with units.time ("s", "ms", "hhmmss", or "days" for serial dates)'
+                complaint = f"is no date; give --start if it counts from zero, or {cure}"
+                _refuse(known & math.isnan(self._start), values, complaint)
                 time = time + self._start
             elif usual > 1e11 and known.sum() > 2 and not (values[known] % 1e7).any():
                 _refuse(known, values, "was rounded by a spreadsheet; export the file again")

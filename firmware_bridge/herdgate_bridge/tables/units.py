@@ -11,7 +11,7 @@ _SCALES: dict[str, dict[str, float]] = {
     "accelerometer": {"g": 1, "mg millig": 1e-3, "m/s2 m/s/s ms-2 ms2 mps2": 1 / 9.80665},
     "gyroscope": {"°/s deg/s dps degs deg/sec degrees/s": 1, "rad/s rads": 180 / math.pi, "mdps": 1e-3},
     "magnetometer": {"μt ut microtesla": 1, "nt": 1e-3, "g gauss": 100, "mg mgauss milligauss": 0.1},
-    "temperature": {"°c c degc oc degreesc celsius": 1, "°f f degf fahrenheit": 5 / 9, "k kelvin": 1},
+    "temperature": {"°c c degc oc ?c degreesc celsius": 1, "°f f degf fahrenheit": 5 / 9, "k kelvin": 1},
     "position": {"° deg degrees dd decimaldegrees wgs84 °n °e": 1, "e7": 1e-7, "e6": 1e-6},
     "speed": {"m/s mps": 1, "km/h kmh kph": 1 / 3.6, "kn knots": 0.514444, "mph": 0.44704, "cm/s": 0.01},
     "length": {"m meters metres": 1, "km": 1000, "cm": 0.01, "mm": 1e-3, "ft feet": 0.3048},

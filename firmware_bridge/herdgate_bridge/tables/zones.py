@@ -53,17 +53,18 @@ def _offsets_s(zone: tzinfo, step: float) -> list[float]:
     return [(zone.utcoffset(wall.replace(fold=fold)) or timedelta()).total_seconds() for fold in (0, 1)]
 
 
-def second_pass(who: Array, wall: Array, newest_first: bool) -> Array:
+def second_pass(who: Array, wall: Array, span_s: float) -> Array:
     """Of the rows in an hour that came twice, given in file order: which belong to its second coming.
 
     An animal's clock steps back once. In a file sorted by wall time, each time comes twice instead.
+    `span_s`, from the file's first row to its last, shows whether it has the newest first.
     """
     later = np.zeros(len(wall), bool)
     night = wall // (30 * 86400)
     order = np.lexsort((night, who))
     edges = np.flatnonzero((np.diff(who[order]) != 0) | (np.diff(night[order]) != 0)) + 1
     for rows in np.split(order, edges):
-        rows = rows[::-1] if newest_first else rows
+        rows = rows[::-1] if span_s < -3600 else rows
         times = wall[rows]
         back = np.flatnonzero(np.diff(times) < 0) + 1
         _, first, which, count = np.unique(times, return_index=True, return_inverse=True, return_counts=True)
