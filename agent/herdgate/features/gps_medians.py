@@ -55,11 +55,12 @@ def _over_span(sides: Array, unseen: Array) -> Features:
     for name, (before, after) in by_side.items():
         metrics |= {f"{name}_before": before, f"{name}_after": after}
         metrics[f"{name}_least"] = np.minimum(before, after)
+    all_legs_m = np.concatenate(leg_m, axis=1)
     return metrics | {
         "shift": _log(np.hypot(*(center[1] - center[0]))),
         "straightness": np.hypot(*(heading[1] - heading[0])) / 2,
-        "median_leg": _log(_median(np.hstack(leg_m))) + unseen,
-        "mean_leg": _mean(_log(np.hstack(leg_m))) + unseen,
+        "median_leg": _log(_median(all_legs_m)) + unseen,
+        "mean_leg": _mean(_log(all_legs_m)) + unseen,
     }
 
 
