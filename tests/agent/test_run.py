@@ -176,6 +176,7 @@ def test_a_babbling_port_a_missing_one_and_a_flood_of_collars_leave_the_others_a
             babbler.write(noise.bytes(200_000) + b"\xa5\x5a" * 20_000)
             gateway.settle(turns=1)
         assert_arrive(subscriber, expected(gateway, data, simulator.time - 10), {"1", "2", "3"})
+    assert gateway.log.count("check `format`") == 1
     health = retained(broker, "health")
     assert health["counts"]["readings_without_room"] and health["animals"] <= 500
     assert [port["open"] for port in health["ports"]] == [True, True, False]

@@ -1,5 +1,6 @@
 """From the ports to readings: links, the capture and decoders."""
 
+import logging
 import time
 from typing import Any
 
@@ -14,6 +15,9 @@ from herdgate_bridge.source import Source
 GLOB_S = 1
 TURN_BYTES = 2 << 20  # from one link
 BABBLE_BYTES = 64 << 10  # from one that gave this much and no reading, since noise is slow to decode
+UNREADABLE_BYTES = 8192  # with no reading in these first bytes, a port is worth a warning
+
+log = logging.getLogger(__name__)
 
 
 class Intake:
@@ -24,6 +28,7 @@ class Intake:
         self._stopped = False
         self._tails = dict(tails)
         self._chunks: list[Chunk] = []
+        self._judged: set[str] = set()  # ports that have given a reading, or been warned of
         self._babbling: set[str] = set()
         self._mappings: dict[Source, bytes | None] = {}
         self.configure(config)
@@ -36,6 +41,8 @@ class Intake:
                 self.decoding.forget(port)
         self._sources = config.source
         self._follow()
+        for pattern in self._unmatched():
+            log.warning("%s: no port matches; looking again each second", pattern)
         self._mappings = {link.source: mapping_bytes(link.source) for link in self.links.values()}
 
     def stop(self) -> None:
@@ -70,7 +77,9 @@ class Intake:
                 [Chunk(link.source, b"", cut=True) for link in self.links.values()], now
             )
         loud = {chunk.source.port for chunk in chunks if len(chunk.data) >= BABBLE_BYTES}
-        self._babbling = loud - {readings.port for readings in batch}
+        readable = {readings.port for readings in batch}
+        self._babbling = loud - readable
+        self._warn_of_unreadable(readable)
         self.readings += sum(map(len, batch))
         return batch
 
@@ -86,7 +95,17 @@ class Intake:
             for port, link in self.links.items()
         ]
         unmatched = {"open": False, "error": "no port matches", "counts": {"bytes": 0}}
-        return ports + [{"port": source.port} | unmatched for source in self._sources if not expand(source)]
+        return ports + [{"port": pattern} | unmatched for pattern in self._unmatched()]
+
+    def _unmatched(self) -> list[str]:
+        return [source.port for source in self._sources if not expand(source)]
+
+    def _warn_of_unreadable(self, readable: set[str]) -> None:
+        self._judged |= readable
+        for port, link in self.links.items():
+            if port not in self._judged and link.received - link.waiting > UNREADABLE_BYTES:
+                self._judged.add(port)
+                log.warning("%s: bytes come, but no readings yet; check `format` and `baud`", port)
 
     def _follow(self) -> None:
         self._chunks += self.links.follow(self._sources)

@@ -225,4 +225,4 @@ class Service:
         session.work(time.monotonic() + DRAIN_S, session.idle)
         for line in self._lines:
             line.close()
-        log.info("Stopped, with %d messages kept for the next start", len(outbox))
+        log.info("Stopped. Messages kept for the next start: %d", len(outbox))

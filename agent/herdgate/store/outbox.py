@@ -6,6 +6,7 @@ Invariants:
   topic's last message. So an old message never replaces a newer retained one.
 """
 
+import logging
 import math
 import sqlite3
 import time
@@ -39,6 +40,8 @@ PAGE = 1000
 MOST_IN_MEMORY = 50_000  # for each lane, while the disk fails
 MOST_SPARED = 100_000  # topics, of which invented collars could make any number
 THINNED_BYTES = 200_000  # of rows at a time, which is a short pause
+
+log = logging.getLogger(__name__)
 
 
 class Parcel(Struct, array_like=True, eq=False, gc=False):
@@ -214,6 +217,7 @@ class Outbox:
 
     def _dropped(self, lane: Lane, count: int) -> None:
         if count:
+            log.warning("Dropped %d unsent %s", count, LANE_NAMES[lane.number].replace("_", " "))
             self.counts[f"dropped_{LANE_NAMES[lane.number]}"] += count
 
     def _lose_rows(self) -> None:
