@@ -8,12 +8,12 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.nmea import MOST_COLLARS, SENTENCE, Fix, Receiver, fix_readings
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows
 from herdgate_bridge.source import Source
+from herdgate_bridge.spans import spans
 from herdgate_bridge.totals import PAYLOAD, read_totals
 
 SYNC = b"\xa5\x5a"
@@ -165,7 +165,7 @@ class FrameDecoder:
 
 def _records(buffer: bytes, at: Array, layout: np.dtype) -> Array:
     """One record of `layout` from each offset."""
-    return sliding_window_view(np.frombuffer(buffer, np.uint8), layout.itemsize)[at].view(layout)[:, 0]
+    return spans(np.frombuffer(buffer, np.uint8), at, layout.itemsize).view(layout)[:, 0]
 
 
 def _sound(frames: Rows, good: Array, counts: Counter[str]) -> Rows:
