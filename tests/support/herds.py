@@ -1,85 +1,79 @@
-"""Small labelled tables whose behaviors are easy to tell apart, for tests of training."""
+"""The real recordings as totals, and the backtest's trial over them."""
 
-import json
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from click.testing import CliRunner
 
-from herdgate.cli import herdgate
-from support.command import payloads
+from herdgate.config import Config
+from herdgate_bridge.readings import Readings
+from herdgate_bridge.tables.recording import read_readings
+from herdgate_models.backtest.trial import Trial
 
-START = 1_780_272_000  # 2026-06-01T00:00Z
-BOUT_S = 120
-# Shake in g, its rhythm in Hz, speed in m/s, and posture.
-BOUTS = [
-    ("grazing", 0.25, 1.1, 0.08, "standing"),
-    ("resting", 0.01, 0.3, 0.0, "standing"),
-    ("walking", 0.12, 1.9, 0.9, "standing"),
-    ("resting", 0.01, 0.3, 0.0, "lying"),
-    ("ruminating", 0.05, 2.6, 0.0, "lying"),
-]
+HOUR, DAY = 3600, 86400
+LOTEK_WORN = (pd.Timestamp("2021-11-12").timestamp(), pd.Timestamp("2022-03-15").timestamp())
+CALVING = {"activity": "Activity", "ruminating_min": "rumination", "lying_bouts": "lyingbouts"}
 
 
-@cache
-def cow(number, *, rate_hz=10, bout_s=BOUT_S, rounds=2, fix_period_s=0):
-    """One cow's table. Her collar tilts when she lies. Do not change it in place."""
-    random = np.random.default_rng(number)
-    seconds = np.arange(round(rounds * len(BOUTS) * bout_s * rate_hz)) / rate_hz
-    behavior, shake, rhythm, speed, posture = (
-        np.array(column)[(seconds // bout_s).astype(int) % len(BOUTS)] for column in zip(*BOUTS, strict=True)
+def load(paths, span=(0, np.inf)):
+    """Several files' totals as one batch in time order."""
+    parts = [
+        each for path in paths for batch in read_readings(path) for each in batch if each.kind == "totals"
+    ]
+    names, who = np.unique(
+        np.concatenate([np.array(each.collars)[each.who] for each in parts]), return_inverse=True
     )
-    table = pd.DataFrame({"time": START + seconds, "animal": f"cow{number}"})
-    tilt = np.where(posture == "lying", 0.6, 0)
-    for axis, gravity in (("x", np.sin(tilt)), ("y", 0), ("z", np.cos(tilt))):
-        wave = np.sin(2 * np.pi * rhythm * seconds + random.uniform(0, 6))
-        table[f"a{axis}"] = (gravity + shake * (wave + random.normal(0, 0.4, len(seconds)))).round(4)
-        table[f"g{axis}"] = (100 * shake * random.normal(0, 1, len(seconds))).round(2)
-    if fix_period_s:
-        heading = np.cumsum(random.normal(0, 0.03, len(seconds))) / rate_hz**0.5
-        has_fix = np.arange(len(seconds)) % round(fix_period_s * rate_hz) == 0
-        for name, origin, part in (("lat", 47, np.cos), ("lon", 8, np.sin)):
-            meters = np.cumsum(speed * part(heading)) / rate_hz + random.normal(0, 0.3, len(seconds))
-            table[name] = np.where(has_fix, (origin + meters / 111_000).round(7), np.nan)
-    return table.assign(behavior=behavior, posture=posture)
+    rows = Readings.concat(parts)
+    totals = replace(parts[0], who=who, time=rows.time, columns=rows.columns, collars=names.tolist())
+    totals = totals.take(np.argsort(totals.time, kind="stable"))
+    return totals.take((totals.time >= span[0]) & (totals.time < span[1]))
 
 
-def herd(cows=3, **how):
-    return pd.concat([cow(number, **how) for number in range(1, cows + 1)], ignore_index=True)
+def trial(totals, register=None):
+    return Trial(Config(timezone="UTC", register=register)).run([(float(totals.time[-1]), [totals])])
 
 
-def tracks(cows=3):
-    """Positions alone, every 20 s, in bouts of 20 minutes."""
-    table = herd(cows, rate_hz=0.05, bout_s=1200, fix_period_s=20)
-    return table[["time", "animal", "lat", "lon", "behavior"]].replace("ruminating", "resting")
+def cut_activity(totals, cut, seed):
+    """Cut the activity of one cow in seven at a time, for 48 h. Returns the totals, and who was cut when."""
+    random, cuts, activity = np.random.default_rng(seed), [], totals["activity"].copy()
+    cows, per_day = len(totals.collars), DAY / totals["interval_s"][0]
+    for start in np.arange(
+        totals.time[0] + (7 * 24 + random.integers(75)) * HOUR, totals.time[-1] - 2 * DAY, 75 * HOUR
+    ):
+        for cow in random.choice(cows, max(1, cows // 7), replace=False):
+            since = np.where(totals.who == cow, totals.time - start, np.inf)
+            worn = ((since >= -6 * DAY) & (since < 2 * DAY)).sum() > 0.95 * 8 * per_day
+            if worn and all(cow != other or start - then > 10 * DAY for other, then in cuts):
+                activity[(since >= 0) & (since < 2 * DAY)] *= 1 - cut
+                cuts.append((cow, start))
+    return replace(totals, columns=totals.columns | {"activity": activity}), cuts
 
 
-def intervals(table):
-    """The table's labels as an observer's `animal,start,end,behavior,posture`."""
-    labels = table[["animal", "behavior", "posture"]]
-    bouts = table[(labels != labels.shift()).any(axis=1)]
-    return labels.loc[bouts.index].assign(start=bouts.time, end=bouts.time + BOUT_S).reset_index(drop=True)
+def calvings(folder):
+    """Each calving as an animal of her own, with two-hour totals, and when each calved.
 
-
-def saved(table, path):
-    table.to_csv(path, index=False)
-    return path
-
-
-def command(*arguments, status=0):
-    """Run `herdgate` in this process, which has scikit-learn loaded already."""
-    arguments = [*map(str, arguments), *["--jobs", "1"] * (arguments[0] == "train")]
-    result = CliRunner().invoke(herdgate, arguments, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def published(leaf, *arguments):
-    """One leaf's payloads from `herdgate replay --all`."""
-    lines = command("replay", "--all", *arguments).stdout.splitlines()
-    return pd.DataFrame(payloads(map(json.loads, lines), leaf))
-
-
-def unix(times):
-    return (pd.to_datetime(times, format="ISO8601") - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    The last 72 h are as recorded. Before them there are only daily means, which get the herd's daily rhythm.
+    """
+    hours, days = (pd.read_csv(folder / name).dropna(subset="cow") for name in ("hour.csv", "day.csv"))
+    for table in (hours, days):
+        table["animal"] = table.cow.astype(int).astype(str) + " " + table.calvdate
+        table["time"] = (
+            pd.to_datetime(table.date, format="%d%b%y:%H:%M:%S") - pd.Timestamp(0)
+        ).dt.total_seconds()
+    hours["time"] += (hours.TIME - 2) * HOUR
+    calved = hours[hours.hoursbefore == 0].groupby("animal").time.max() + 2 * HOUR
+    early = hours[hours.hoursbefore <= -24].groupby("TIME")[list(CALVING.values())].mean()
+    spread = days.merge((early / early.mean()).reset_index(), how="cross")
+    spread["time"] += (spread.TIME - 2) * HOUR
+    for column in CALVING.values():
+        spread[column] *= spread[f"m{column.lower()}"]
+    spread = spread[spread.time < spread.animal.map(hours.groupby("animal").time.min())]
+    table = pd.concat([spread, hours]).drop_duplicates(["animal", "time"]).sort_values("time", kind="stable")
+    table = table[table.animal.isin(calved.index)]
+    who, names = pd.factorize(table.animal)
+    columns = {ours: table[theirs].to_numpy(float) for ours, theirs in CALVING.items()}
+    columns["interval_s"] = np.full(len(table), 2.0 * HOUR)
+    totals = Readings(
+        who, table.time.to_numpy(), columns, kind="totals", collars=list(names), sensor="calving"
+    )
+    return totals, calved.to_dict()

@@ -145,8 +145,7 @@ class Judge:
         scores[HEALTH, scores[CALVING] >= 1] = np.nan
         longest_h = np.fmax.reduce(np.where(scores >= 1, LONGEST_H, np.nan))
         self.baselines.settle(slots, hour, cows.departure, longest_h)
-        # A collar that lies quite still may be on the ground. Until it moves, nothing is said of the cow.
-        scores[:, (wear["flat_h"] > 1) | wear["off"] | wear["stuck"] | wear["erratic"]] = np.nan
+        scores[:, wear["doubtful"] | wear["off"] | wear["stuck"] | wear["erratic"]] = np.nan
         return Judgement(slots, end, group, first, cows, by_rule, scores, wear, hours["values"])
 
     def _forget_other_scales(self, hours: Rows) -> None:

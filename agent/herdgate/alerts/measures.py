@@ -31,7 +31,7 @@ MEASURES = {
     "eating": Measure("grazing_min", DAY_H, "ratio", 0.13, least_usual=3),
     "lying": Measure("lying_min", 8, "difference", 6),
     "bouts": Measure("lying_bouts", 15, "excess", 0.25, least_usual=0.05),
-    "temperature": Measure("temperature", 8, "difference", 0.3),
+    "temperature": Measure("temperature", 8, "difference", 0.15),
 }
 FIRST_SPREADS = np.array([measure.first_spread for measure in MEASURES.values()])
 INDEX = {name: index for index, name in enumerate(MEASURES)}
@@ -45,6 +45,7 @@ class Norm(NamedTuple):
 
     levels: list[float]  # the usual hourly mean of each signal
     changes: list[float]  # of each measure
+    scatters: list[float]  # the size of the animals' departures from those
 
 
 @dataclass
@@ -88,7 +89,8 @@ def compare(recent: Recent, spread: Array, stored: Norm | None, synchronized: Ar
     # When a whole group does twice as much, its members also differ by twice as much.
     departure = (own - shared) / (1 + shared.clip(*_SCALING))
     departure[synchronized, INDEX["restlessness"]] = own[synchronized, INDEX["restlessness"]]
-    return Comparison(recent, Norm(levels.tolist(), changes.tolist()), own, departure, spread, rumination_min)
+    norm = stored or Norm(levels.tolist(), changes.tolist(), _medians(np.abs(departure)).tolist())
+    return Comparison(recent, norm, own, departure, spread, rumination_min)
 
 
 def implausible(rumination_min: Array) -> Array:

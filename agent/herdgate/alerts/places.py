@@ -28,7 +28,7 @@ TRESPASS_S = 120
 ROUND_S = 600  # the herd is looked over this often
 LOCATED_S = 3600  # a fix tells where she is for this long
 FAR_M = 500  # from every other cow
-FAR_SPREADS = 5  # and this many times as far as the herd usually reaches from its center
+FAR_SPREADS = 8  # and this many times as far as the herd usually reaches from its center
 REACH_MEMORY = 3 * 86400 // ROUND_S
 FAR_S = 1800
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from herdgate.alerts.measures import Comparison
+from herdgate.alerts.measures import INDEX, Comparison
 from herdgate_bridge.readings import Array
 
 HEAT_SPREADS = 4.2
@@ -17,9 +17,9 @@ DROP_SPREADS = 4.5
 DROP_RANGES = {"activity": (0.35, 0.47), "rumination": (0.3, 0.6), "eating": (0.5, 0.7)}
 STILL_SHARE = 0.1
 DOWN_MIN = 59  # of each hour
-FEVER_SPREADS = 5
+FEVER_SPREADS = 6
 LEAST_FEVER_C = 1.0
-CALVING_SIGNS = 1.0
+CALVING_SIGNS = {"with bouts": 1.0, "without bouts": 0.6}
 EXCITED = 0.15  # a cow who is this much more active has a reason to ruminate and eat less
 
 
@@ -62,14 +62,18 @@ def _down(cows: Comparison) -> Array:
 
 def _temperature(cows: Comparison) -> Array:
     """A collar feels the weather as much as the cow, so there is no judging her without a group."""
-    _, departure, spread = cows.of("temperature")
-    alone = np.isnan(cows.group_change("temperature"))
-    return np.abs(departure) / (np.nan if alone else np.maximum(FEVER_SPREADS * spread, LEAST_FEVER_C))
+    own, departure, spread = cows.of("temperature")
+    scatter = np.maximum(spread, cows.norm.scatters[INDEX["temperature"]])
+    limit = np.maximum(FEVER_SPREADS * scatter, LEAST_FEVER_C) + abs(cows.group_change("temperature"))
+    return _beyond(own * np.sign(departure), np.abs(departure), limit)
 
 
 def _calving(cows: Comparison) -> Array:
-    signs = np.stack([cows.of("bouts")[1], -cows.of("rumination")[1], cows.of("restlessness")[1] / 2])
-    return np.where(np.isnan(signs[:2]).all(axis=0), np.nan, np.nansum(signs, axis=0)) / CALVING_SIGNS
+    """The rise in lying bouts, the drop in rumination and half the rise in activity, added up."""
+    bouts, rumination, activity = (cows.of(name)[1] for name in ("bouts", "rumination", "restlessness"))
+    signs = np.nansum([bouts, -rumination, activity / 2], axis=0)
+    without_bouts = np.where(np.isnan(rumination), np.nan, signs / CALVING_SIGNS["without bouts"])
+    return np.where(np.isnan(bouts), without_bouts, signs / CALVING_SIGNS["with bouts"])
 
 
 class Rule(NamedTuple):

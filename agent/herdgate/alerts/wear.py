@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from herdgate.alerts.hours import HOUR_S
 from herdgate.herd import Herd
 from herdgate_bridge.readings import Array, Rows
 
-NOISE_MG = 6  # no living neck is this still for a whole interval
+NOISE_MG = 8.5  # no living neck is this still for a whole interval
 STEADY_NOISE_MG = 30  # nor this still and unchanging; a poor accelerometer may be
 NIL_SHARE = 0.02  # of her mean, on a vendor's scale
 # Vendors' scales count a resting cow as zero, and healthy cows have shown eight such hours in a row.
-OFF_H = {"milli-g": 3, "vendor": 10}
+OFF_H = {"milli-g": 3, "steady": 9, "vendor": 10}
 ON_AGAIN_H = 3
 STEADY = 1.04  # the highest activity of a steady run over its lowest
 STUCK_H = 24
+STUCK_INTERVALS = 12
 LEVEL_MEMORY_H = 240
 SPIKE = 6  # times the most that she has done lately
 LONGEST_SPIKE_H = 2  # anything longer is her doing
@@ -33,7 +35,7 @@ class Wear:
         self._sensitivity = sensitivity or 1  # the other rules need to know, even if nobody is to be told
 
     def advance(self, hours: Rows) -> State:
-        """For one hour of each animal: the fields above, and `stuck` and `came_off`."""
+        """For one hour of each animal: the fields above, and `stuck`, `doubtful` and `came_off`."""
         stored = self._state[hours.who]
         before = dict(zip(_FIELDS, stored.T, strict=True))
         after = _steadiness(before, hours) | self._spikes(before, hours)
@@ -43,17 +45,23 @@ class Wear:
         self._state[hours.who] = stored.T
         state = dict(zip(_FIELDS, stored, strict=True))
         off = state["off"] > 0
-        stuck = ~off & (state["steady_h"] >= STUCK_H / self._sensitivity)
+        stuck = ~off & (
+            state["steady_h"] >= np.maximum(STUCK_H / self._sensitivity, STUCK_INTERVALS * _interval_h(hours))
+        )
         came_off = off & (before["off"] == 0)
+        # A collar that lies quite still may be on the ground. Until it moves, nothing is said of the cow.
+        state["doubtful"] = (state["flat_h"] > 1) | (hours["in_milli_g"] & (hours["low"] < NOISE_MG))
         return state | {"off": off, "came_off": came_off, "stuck": stuck, "erratic": state["erratic"] > 0}
 
     def _stillness(self, before: State, after: State, hours: Rows) -> State:
         activity, milli_g, level = np.abs(hours["values"][:, 0]), hours["in_milli_g"], before["level"]
         humming = milli_g & (after["peak"] < STEADY_NOISE_MG)
         nil = np.where(milli_g, hours["peak"] < NOISE_MG, activity <= NIL_SHARE * level)
-        flat_h = np.where(nil, before["flat_h"] + 1, humming * after["steady_h"])
-        moving_h = (flat_h <= humming) * (before["moving_h"] + 1)
-        limit_h = np.where(milli_g, OFF_H["milli-g"], OFF_H["vendor"]) / self._sensitivity
+        hummed_h = humming * after["steady_h"] * (after["steady_h"] > 2 * _interval_h(hours))
+        flat_h = np.where(nil, before["flat_h"] + 1, hummed_h)
+        moving_h = (flat_h == 0) * (before["moving_h"] + 1)
+        limit_h = np.where(milli_g, np.where(nil, OFF_H["milli-g"], OFF_H["steady"]), OFF_H["vendor"])
+        limit_h = limit_h / self._sensitivity
         off = (flat_h >= limit_h) | ((before["off"] > 0) & (moving_h < ON_AGAIN_H))
         worn = ~off & (after["spike_h"] == 0)
         level_h = np.minimum(before["level_h"] + worn, LEVEL_MEMORY_H)
@@ -73,6 +81,11 @@ class Wear:
             "spikes": spikes,
             "erratic": spikes >= limit,
         }
+
+
+def _interval_h(hours: Rows) -> Array:
+    """A longer interval is spread evenly over its hours, which makes them no evidence of steadiness."""
+    return np.maximum(hours["interval_s"] / HOUR_S, 1)
 
 
 def _steadiness(before: State, hours: Rows) -> State:

@@ -21,8 +21,8 @@ from herdgate.pipeline import Pipeline
 from herdgate.store.history import SCALES, Record
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import Rows
-from herdgate_bridge.tables.recording import read_readings
+from herdgate_bridge.readings import TOTALS, Readings, Rows
+from herdgate_bridge.tables.recording import read_rows
 from herdgate_bridge.tables.sheet import read_sheet
 
 BATCH_ROWS = 50_000
@@ -37,11 +37,11 @@ def command(folder: Path, config_path: Path | None) -> None:
     Stop the service first. What the gateway has stored since is kept.
     """
     config = load_config(config_path)
-    totals_path = folder / "totals.csv" if folder.is_dir() else folder
+    totals_path, extra = (folder / "totals.csv", ["activity_index"]) if folder.is_dir() else (folder, [])
     pipeline = assemble(config)
     alerts = list(_alerts(folder / "alerts.csv", pipeline)) if (folder / "alerts.csv").exists() else []
     with Store(config) as store:
-        store.history.add(_totals(totals_path, config, pipeline), alerts)
+        store.history.add(_totals(totals_path, extra, config, pipeline), alerts)
         kept = {
             name: part for name, part in store.load().items() if not name.startswith(PREFIX + judge.COLUMNS)
         }
@@ -51,16 +51,16 @@ def command(folder: Path, config_path: Path | None) -> None:
     click.echo(f"Learned {len(pipeline.herd)} animals from {count} intervals")
 
 
-def _totals(path: Path, config: Config, pipeline: Pipeline) -> Iterator[Record]:
-    found = False
-    for batch in read_readings(path, timezone=config.timezone):
-        for totals in (pipeline.monitor.identify(each) for each in batch if each.kind == "totals"):
-            found, same = True, {"sensor": totals.sensor, "model": totals.model}
-            columns = [totals.time.tolist(), [totals.collars[each] for each in totals.who.tolist()]]
-            for row in zip(*columns, *(totals[name].tolist() for name in SCALES), strict=True):
-                yield dict(zip(("time", "animal", *SCALES), row, strict=True)) | same
-    if not found:
-        raise InputError(f"{path} has no interval totals; give what `herdgate export` wrote")
+def _totals(path: Path, extra: list[str], config: Config, pipeline: Pipeline) -> Iterator[Record]:
+    for rows in read_rows(path, timezone=config.timezone, extra=extra):
+        if rows.columns.keys().isdisjoint(TOTALS):
+            raise InputError(f"{path} has no interval totals; give what `herdgate export` wrote")
+        same: dict[str, Any] = {"sensor": rows.sensor, "model": rows.model}
+        totals = Readings(rows.who, rows.time, rows.columns, kind="totals", collars=rows.collars, **same)
+        totals = pipeline.monitor.identify(totals.take(totals["interval_s"] > 0))
+        columns = [totals.time.tolist(), [totals.collars[each] for each in totals.who.tolist()]]
+        for row in zip(*columns, *(totals[name].tolist() for name in SCALES), strict=True):
+            yield dict(zip(("time", "animal", *SCALES), row, strict=True)) | same
 
 
 def _alerts(path: Path, pipeline: Pipeline) -> Iterator[Record]:

@@ -17,8 +17,9 @@ from herdgate.herd import Herd
 from herdgate.register import read_register
 from herdgate.streams import Streams
 from herdgate.timeline import Arrival
-from herdgate_bridge.readings import Array
+from herdgate_bridge.readings import Array, Readings, joined
 
+BATCH_ROWS = 30_000
 SENSITIVITIES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5)
 
 
@@ -53,8 +54,8 @@ class Trial:
         self._judged: list[tuple[str, float, Array, Array, Array]] = []
 
     def run(self, arrivals: Iterable[Arrival]) -> Outcome:
-        for now, batch in arrivals:
-            for readings in (each for each in batch if each.kind == "totals"):
+        for now, batch in _gathered(arrivals):
+            for readings in batch:
                 readings = self._herd.admit(self._roster.register.identify(readings), now)
                 streams, judge = self._source(readings.sensor)
                 for progress in streams.admit(readings, now):
@@ -110,6 +111,18 @@ class Trial:
             for kind in KINDS
         }
         return Outcome(self._herd.names, hours, activity, scores, observed, alerts)
+
+
+def _gathered(arrivals: Iterable[Arrival]) -> Iterator[Arrival]:
+    """The totals, in larger batches. That changes no score, and nothing here runs on arrival time."""
+    waiting: list[Readings] = []
+    now, rows = 0.0, 0
+    for now, batch in arrivals:
+        waiting += (totals := [each for each in batch if each.kind == "totals"])
+        if (rows := rows + sum(map(len, totals))) >= BATCH_ROWS:
+            yield now, joined(waiting)
+            waiting, rows = [], 0
+    yield now, joined(waiting)
 
 
 def _alerts(raised: list[tuple[int, float]]) -> Alerts:

@@ -1,0 +1,92 @@
+import json
+
+import numpy as np
+import pytest
+
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Readings
+from support.totals import HOUR, START, feed, gateway, raised, said
+
+DEGREE_M = 111_195
+
+
+def square(west_m, east_m, **properties):
+    west, east, north = west_m / DEGREE_M + 30, east_m / DEGREE_M + 30, 200 / DEGREE_M
+    ring = [[west, -north], [east, -north], [east, north], [west, north], [west, -north]]
+    return {
+        "type": "Feature",
+        "properties": properties,
+        "geometry": {"type": "Polygon", "coordinates": [ring]},
+    }
+
+
+@pytest.fixture
+def fenced(tmp_path):
+    areas = [
+        square(-400, -200),
+        square(-200, 0, name="Top field"),
+        square(-360, -300, name="Pond", keep_out=True),
+    ]
+    (path := tmp_path / "farm.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": areas})
+    )
+    return gateway(alerts={"fences": str(path)})
+
+
+def fixes(east_m, hdop=1.0):
+    """A fix a minute, from meters east as (minutes, cows)."""
+    east_m = np.array(east_m, float).reshape(len(east_m), -1)
+    minute, who = np.indices(east_m.shape).reshape(2, -1)
+    columns = {
+        "lat": np.zeros(len(who)),
+        "lon": 30 + east_m.ravel() / DEGREE_M,
+        "hdop": np.full(len(who), hdop),
+    }
+    return Readings(who, START + 60.0 * minute, columns, kind="fix", collars=list("123456789"))
+
+
+def test_an_escape_is_one_alert_with_the_place(fenced):
+    begin, end = said(
+        feed(fenced, fixes([-50] * 5 + [80] * 30 + [-3, 9] * 20 + [60] * 9 + [-50] * 5)), "alert"
+    )
+    assert (begin["fault"], begin["reason"]) == ("outside", "80 m outside Top field, for 2 min")
+    assert end["status"] == "cleared"
+
+
+def test_the_edge_a_lone_stray_fix_and_the_line_between_paddocks_raise_nothing(fenced):
+    edge = np.random.default_rng(0).normal(0, 6, 600).tolist()
+    assert raised(feed(fenced, fixes([*edge, 200, 0, -200, -200, -200, -200]))) == []
+
+
+@pytest.mark.parametrize(("meters", "hdop"), [(200, 9), (30, 4)])
+def test_a_poor_fix_raises_nothing(fenced, meters, hdop):
+    assert raised(feed(fenced, fixes([meters] * 30, hdop))) == []
+
+
+def test_a_keep_out_area(fenced):
+    (alert,) = said(feed(fenced, fixes([-250] * 3 + [-330] * 10)), "alert")
+    assert (alert["fault"], alert["reason"]) == ("keep_out", "30 m inside Pond, for 2 min")
+
+
+@pytest.mark.parametrize("step_s", [60, 6 * HOUR])
+def test_a_cow_left_behind_is_far_from_her_herd_and_those_that_moved_are_not(step_s):
+    east_m = np.clip(np.arange(240) - 60, 0, 40)[:, None] * 60.0 + 10 * np.arange(8)
+    east_m[:, 0] = 0
+    messages = feed(gateway(), fixes(east_m), step_s)
+    assert raised(messages) == [("1", "far_from_herd")]
+    assert said(messages, "alert")[0]["reason"] == "2410 m from the nearest of her herd, for 30 min"
+
+
+@pytest.mark.parametrize(
+    ("text", "cure"),
+    [
+        ("<kml/>", "not GeoJSON"),
+        ("[1]", "not GeoJSON"),
+        ('{"type": "Point", "coordinates": [1, 2]}', "no polygon"),
+        ('{"type": "Polygon", "coordinates": [[[5e5, 4e6], [6e5, 4e6], [6e5, 5e6], [5e5, 4e6]]]}', "WGS 84"),
+    ],
+)
+def test_a_bad_fence_file_is_named_with_the_cure(tmp_path, text, cure):
+    (path := tmp_path / "farm.geojson").write_text(text)
+    with pytest.raises(InputError, match=f"farm.geojson.*{cure}"):
+        gateway(alerts={"fences": str(path)})

@@ -1,0 +1,72 @@
+import numpy as np
+
+from herdgate_bridge.readings import Readings
+from support.totals import HOUR, START, at, gateway, raised, said
+
+
+def listen(pipeline, minutes, collars, port="a", every_min=1, battery_mv=3900):
+    messages = []
+    for now in START + 60.0 * np.arange(*minutes, every_min):
+        count = len(collars)
+        columns = {"battery_mv": np.full(count, float(battery_mv))}
+        status = Readings(
+            np.arange(count), np.full(count, now), columns, kind="status", collars=collars, port=port
+        )
+        messages += pipeline.feed([status] if count else [], now)
+    return messages
+
+
+def test_a_silent_collar_raises_and_clears():
+    pipeline = gateway()
+    messages = (
+        listen(pipeline, (0, 31), "123")
+        + listen(pipeline, (31, 90), "12")
+        + listen(pipeline, (90, 92), "123")
+    )
+    assert [(each["animal"], each["status"], each["time"]) for each in said(messages, "alert")] == [
+        ("3", "raised", at(1)),
+        ("3", "cleared", at(1.5)),
+    ]
+    assert [each["count"] for each in said(messages, "attention")] == [1, 0]
+
+
+def test_a_quiet_port_is_one_alert_and_a_collar_that_stays_away_gets_her_own():
+    pipeline = gateway()
+    messages = listen(pipeline, (0, 10), "1234") + listen(pipeline, (10, 15), "123")
+    messages += listen(pipeline, (15, 200), "89", port="b")
+    assert raised(messages) == [(None, "port_quiet")]
+    assert said(messages, "alert")[0]["subject"] == "a"
+    messages = listen(pipeline, (200, 240), "12389")
+    assert said(messages, "alert")[0]["status"] == "cleared"
+    assert raised(messages) == [("4", "silent")]
+
+
+def test_a_collar_that_reports_hourly_is_not_silent_between_reports():
+    pipeline = gateway()
+    assert raised(listen(pipeline, (0, 600), "1", every_min=60)) == []
+    assert raised(listen(pipeline, (600, 800), "", every_min=10)) == [("1", "silent")]
+
+
+def test_a_clock_step_and_invented_collars_are_no_silence():
+    pipeline = gateway()
+    listen(pipeline, (0, 5), "12")
+    for _ in range(3):
+        listen(pipeline, (5, 6), ["1", "2", *map(str, range(100, 400))])
+    pipeline.clock_stepped(10 * HOUR)
+    assert raised(listen(pipeline, (606, 700), "12")) == []
+
+
+def test_a_low_battery_does_not_flap():
+    pipeline, messages = gateway(), []
+    for turn, battery_mv in enumerate([3600, 3390, 3450, 3380, 3500, 4100]):
+        messages += listen(pipeline, (5 * turn, 5 * turn + 5), "1", battery_mv=battery_mv)
+    assert [(each["fault"], each["status"]) for each in said(messages, "alert")] == [
+        ("low_battery", "raised"),
+        ("low_battery", "cleared"),
+    ]
+
+
+def test_a_feeder_tells_only_of_its_port():
+    pipeline = gateway(role="feeder")
+    messages = listen(pipeline, (0, 10), "123", battery_mv=3000) + listen(pipeline, (10, 60), "12")
+    assert raised(messages + listen(pipeline, (60, 100), "")) == [(None, "port_quiet")]
