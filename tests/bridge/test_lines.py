@@ -94,6 +94,14 @@ def test_one_animal_without_a_header(template, columns):
     assert len(decoded.fix) == 60 * ("46.8" in template)
 
 
+@pytest.mark.parametrize("step", [1, 10, None])
+def test_ear_tags_in_rising_order_are_not_a_counter(step):
+    tags = 1000 + np.cumsum(np.full(40, step) if step else np.random.default_rng(0).integers(1, 300, 40))
+    animals = [*map(str, tags)]
+    data = text("", "{id},{0},{1},{2}", animals=animals)
+    assert_whole(Decoded("csv", data, arrival=START, rate_hz=10), animals)
+
+
 def test_a_mapping_gives_order_units_and_axes(tmp_path):
     (mapping := tmp_path / "sketch.toml").write_text(
         'order = ["az", "-", "ax", "ay", "time"]\naxes = ["y", "-x", "z"]\n[units]\naccelerometer = 16384'

@@ -7,7 +7,7 @@ from herdgate.pipeline import Pipeline
 from herdgate.service.extension import Extension
 
 FED = ("activity", "position", "device", "state", "movement")
-QUIET_S = 45  # after this long she may have walked on to another gateway; under half the hub's wait
+QUIET_S = 45  # after this long she may have walked on to another gateway; half the hub's usual wait
 
 
 class Feeder(Extension):

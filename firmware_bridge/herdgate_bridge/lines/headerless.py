@@ -58,8 +58,11 @@ def _leading(names: list[str], columns: Sequence[Column], one_animal: bool) -> l
     for index, cells in enumerate(columns):
         animals = columns[1 - index] if len(columns) == 2 else None
         found = steps([number(cell) for cell in cells], animals)
-        ticking = mostly([step >= 4 or step % 1 > 0 for step in found]) and len(found) >= ENOUGH_LINES
-        if ticking and (animals or len(set(cells)) > 0.9 * len(cells)):
+        step = _even_step(found) if len(found) >= ENOUGH_LINES else 0
+        # Ear tags in order rise too, but unevenly or by little, and a herd's come round again.
+        is_sure = step > 10 or animals or one_animal or len(cells) >= MOST_LINES / 2
+        is_clock = step % 1 > 0 or (step >= 4 and is_sure)
+        if is_clock and (animals or len(set(cells)) > 0.9 * len(cells)):
             return ["time" if each == index else "animal" for each in range(len(columns))]
     repeated = [len(set(cells)) <= len(cells) / 2 for cells in columns]
     if sum(repeated) == 1:
@@ -83,10 +86,14 @@ def _is_whole(columns: Sequence[Column], names: list[str]) -> bool:
 
 def _is_count(cells: Column) -> bool:
     """Whole numbers, or seconds that rise evenly."""
-    found = steps([number(cell) for cell in cells], None)
-    usual = np.median(found) if found else 0
-    rising = usual > 0 and mostly([abs(step - usual) < usual / 2 for step in found])
+    rising = _even_step(steps([number(cell) for cell in cells], None)) > 0
     return rising or mostly([cell.isdigit() for cell in cells])
+
+
+def _even_step(found: list[float]) -> float:
+    """The step by which a column rises, or 0 if it does not rise evenly."""
+    usual = float(np.median(found)) if found else 0
+    return usual if mostly([abs(step - usual) < usual / 4 for step in found]) else 0
 
 
 def _is_temperature(cells: Column) -> bool:
