@@ -26,7 +26,7 @@ def episodes(scores, calm_h):
         high_at[weighed >= 0.5] = hour
         raised += [(setting, cow, hour) for setting, cow in np.argwhere(~is_open & (weighed >= 1))]
         is_open = (is_open | (weighed >= 1)) & (hour - high_at < calm_h)
-    return pd.DataFrame(raised, columns=["setting", "cow", "hour"])
+    return pd.DataFrame(raised, columns=["setting", "cow", "hour"], dtype=int)
 
 
 def main(table, events_path):

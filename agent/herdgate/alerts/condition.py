@@ -117,8 +117,9 @@ class Condition:
     def _group(self, judged: Judgement) -> None:
         score, measure = group_score(judged.cows)
         is_open = self._episodes.of_gateway(causes.HERD, judged.group) is not None
-        state = (score * self._sensitivity.herd, is_open, self.group_high_at.get(judged.group, -math.inf))
-        begins, ends, high_at = trigger("herd", *(np.array(each) for each in state), time=judged.time)
+        high_at = np.array(self.group_high_at.get(judged.group, -math.inf))
+        weighed = np.array(score * self._sensitivity.herd)
+        begins, ends, high_at = trigger("herd", weighed, np.array(is_open), high_at, judged.time)
         self.group_high_at[judged.group] = float(high_at)
         if begins:
             finding = reasons.about_group(judged, measure)

@@ -55,7 +55,7 @@ class Judgement:
 
     @property
     def observed(self) -> Array:
-        return np.isfinite(self.values).any(axis=1)
+        return np.logical_or.reduce(np.isfinite(self.values), axis=1)
 
 
 class Judge:

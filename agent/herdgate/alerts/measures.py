@@ -31,7 +31,7 @@ MEASURES = {
     "eating": Measure("grazing_min", DAY_H, "ratio", 0.13, least_usual=3),
     "lying": Measure("lying_min", 8, "difference", 6),
     "bouts": Measure("lying_bouts", 15, "excess", 0.25, least_usual=0.05),
-    "temperature": Measure("temperature", 8, "difference", 0.15),
+    "temperature": Measure("temperature", 8, "difference", 0.2),
 }
 FIRST_SPREADS = np.array([measure.first_spread for measure in MEASURES.values()])
 INDEX = {name: index for index, name in enumerate(MEASURES)}

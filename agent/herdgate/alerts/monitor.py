@@ -44,7 +44,7 @@ class Memory(msgspec.Struct):
 class Monitor:
     def __init__(self, config: Config, herd: Herd, topics: Topics) -> None:
         self._herd, self._topics, self._zone = herd, topics, config.zone
-        self._feeder = config.role == "feeder"
+        self._feeder, self._hub = config.role == "feeder", config.role == "hub"
         settings, self._sensitivity = config.alerts, config.alerts.sensitivity
         self.roster = roster = Roster(herd, settings.synchronized)
         self.episodes = episodes = Episodes(herd, roster, topics, settings.sensitivity)
@@ -106,7 +106,7 @@ class Monitor:
         days, first = self._days_of(sensor), runs.starts(totals.who)
         for row in first[self.episodes.told[totals.who[first]] == 0].tolist():
             self.episodes.tell(int(totals.who[row]), float(totals.time[row]))
-        if sensor != OWN_SENSOR or model is None:  # no samples of theirs came this way
+        if self._hub or sensor != OWN_SENSOR or model is None:  # no samples of theirs came this way
             self._devices.gravity(totals)
         self._condition.totals(totals, sensor, model)
         return self.episodes.flush() + [self._daily(sensor, day) for day in days.add(totals)]

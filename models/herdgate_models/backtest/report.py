@@ -1,5 +1,6 @@
 """The backtest's table and its page."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -101,11 +102,10 @@ def _trade_off(axes: Any, scores: list[Score]) -> None:
 def _timelines(
     page: Page, outcome: Outcome, scorer: Scorer, raised: dict[str, Alerts], zone: ZoneInfo
 ) -> None:
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
+    dates: Any = import_module("matplotlib.dates")  # slow to import, and untyped
     count = len(outcome.animals)
     events = np.bincount([slot for each in scorer.events.values() for slot, _ in each], minlength=count)
-    alerts = sum(np.bincount(each.who, minlength=count) for each in raised.values())
+    alerts = np.bincount(np.concatenate([each.who for each in raised.values()]), minlength=count)
     order = np.lexsort((-alerts, events == 0))
     shown = order[scorer.scored[order]][:MOST_TIMELINES].tolist()
     page.section("Timelines")
@@ -145,8 +145,8 @@ def _timelines(
                             at, np.full(len(at), HIGHEST_SCORE - 0.2), "v", color=color, markerfacecolor=fill
                         )
             rows[0, 0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
-            axes.xaxis.set_major_locator(locator := AutoDateLocator(tz=zone))
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=zone))
+            axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(tz=zone))
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))
 
 
 def _timeline(axes: Any, outcome: Outcome, slot: int, grid: Array) -> None:
