@@ -115,6 +115,8 @@ def read_register(path: Path | None, zone: ZoneInfo) -> Register:
     ends = [_day_over(end, zone) for end in _times(sheet, "until", math.inf)]
     animals: dict[str, Animal] = {}
     wearings = []
+    spellings: dict[str, str] = {}
+    groups = {group.casefold(): group for group in reversed(text["group"])}
     for row in sorted(range(len(sheet)), key=starts.__getitem__):  # her latest row has the last word
         name, collar = text["animal"][row], _collar_key(text["collar"][row])
         if ends[row] <= starts[row]:
@@ -122,10 +124,12 @@ def read_register(path: Path | None, zone: ZoneInfo) -> Register:
         if collar:  # without an animal it is a spare, and is worn at no time
             wearings.append(Wearing(starts[row], ends[row] if name else starts[row], collar, name, row))
         if name:
+            if (other := spellings.setdefault(name.casefold(), name)) != name:
+                raise sheet.error(row, f"{name!r} is also written {other!r}; spell each animal one way")
             marks = _marks(sheet, row, f"{text['sex'][row]} {text['status'][row]}")
             before = animals.get(name, Animal(collared_until=-math.inf))
             animals[name] = Animal(
-                text["group"][row] or before.group,
+                groups[text["group"][row].casefold()] or before.group,
                 (marks if text["status"][row] else marks | before.marks) | (before.marks & {"male"}),
                 before.due if math.isnan(dues[row]) else dues[row],
                 max(before.collared_until, ends[row]),

@@ -52,6 +52,7 @@ def test_sex_and_status_bar_alerts(write):
     ("text", "message"),
     [
         ("collar,animal\n1,a\n1,b\n", "line 3: collar 1 is on both a and b"),
+        ("collar,animal\n1,Bo\n2,BO\n", "line 3: 'BO' is also written 'Bo'"),
         ("collar,animal,status\n1,a,pregant\n", "line 2: 'pregant'"),
         ("collar,animal,from,until\n1,a,2026-06-05,2026-06-01\n", "line 2: the collar comes off before"),
         ("collar,animal,due\n1,a,soon\n", "line 2"),

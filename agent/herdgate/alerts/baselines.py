@@ -75,13 +75,14 @@ class Baselines:
                 self._stale(returned)[..., None], np.nan, self._expected[returned]
             )
 
-        # No signal that is summed here is below -100, so fmax turns the unknown into something to mask.
-        expected = self._expected[slots]
-        weight = (expected == expected).astype(np.float32)
-        count = _WINDOWS[cell] @ weight
+        usual = self._expected.take(slots, axis=0)
+        known = usual == usual
+        count = _WINDOWS[cell] @ known.astype(np.float32)
         count[count < LEAST_KNOWN * _LENGTHS] = np.nan
+        mask = -known.astype(np.int32)  # clearing a NaN's bits is twice as fast as `where`
         seen, usual = (
-            _WINDOWS[cell] @ (np.fmax(each, -100) * weight) for each in (self._seen[slots], expected)
+            _WINDOWS[cell] @ (ring.view(np.int32) & mask).view(np.float32)
+            for ring in (self._seen.take(slots, axis=0), usual)
         )
         ready = (age_h >= LEARNING_H) & (self._learned_h[slots] >= FEWEST_LEARNED_H)
         return Recent(seen / count, usual / count, ready)
@@ -126,7 +127,8 @@ class Baselines:
         clock, values = self._clock[slots, cell], self._seen[slots, cell]
         at, known = (slots, clock % DAY_H), np.isfinite(values) & (clock != UNLEARNABLE)[:, None]
         self._days[at] = days = np.minimum(self._days[at] + known, MEMORY_DAYS)
-        self._usual[at] += np.where(known, (values - self._usual[at]) / np.maximum(days, 1), 0)
+        usual = self._usual[at]
+        self._usual[at] = np.where(known, usual + (values - usual) / np.maximum(days, 1), usual)
         self._learned_h[slots] = np.minimum(self._learned_h[slots] + known, FEWEST_LEARNED_H)
 
         spread = self.spread[slots]  # leaving events out would narrow it, so they are only capped

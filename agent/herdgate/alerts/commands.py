@@ -28,7 +28,8 @@ class Command(msgspec.Struct, forbid_unknown_fields=True):
 
 class Commands(Extension):
     def __init__(self, config: Config, pipeline: Pipeline) -> None:
-        self.subscriptions = [f"{pipeline.topics.root}/animal/+/command"]
+        if config.role != "feeder":  # its hub answers
+            self.subscriptions = [f"{pipeline.topics.root}/animal/+/command"]
         self._herd, self._monitor, self._episodes = pipeline.herd, pipeline.monitor, pipeline.monitor.episodes
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from herdgate import runs
 from herdgate_bridge.readings import Array
 from herdgate_models.backtest.events import Event, Events
 from herdgate_models.backtest.trial import Alerts, Outcome
@@ -32,13 +33,19 @@ class Score:
 class Scorer:
     def __init__(self, outcome: Outcome, events: Events, animals: set[str] | None) -> None:
         """Only `animals` are scored, if they are given."""
-        self._slots = {name: slot for slot, name in enumerate(outcome.animals)}
-        self.scored = np.array([animals is None or name in animals for name in outcome.animals])
+        exact = {name: slot for slot, name in enumerate(outcome.animals)}
+        loose = {_as_typed(name): slot for name, slot in exact.items()}
+
+        def slot_of(name: str) -> int | None:
+            return exact.get(name, loose.get(_as_typed(name)))
+
+        chosen = exact.values() if animals is None else set(map(slot_of, animals))
+        self.scored = np.isin(np.arange(len(exact)), [slot for slot in chosen if slot is not None])
         self.cow_days = float(outcome.observed[:, self.scored].sum()) / 24
         self.left_out = events.left_out.copy()
         self.events: dict[str, list[tuple[int, Event]]] = defaultdict(list)
         for event in events.known:
-            slot = self._slots.get(event.animal)
+            slot = slot_of(event.animal)
             during = slice(*np.searchsorted(outcome.hours, [event.start, event.end]))
             if slot is None:
                 self.left_out["the animal is not in the recordings"] += 1
@@ -47,18 +54,24 @@ class Scorer:
             elif self.scored[slot]:
                 self.events[event.kind].append((slot, event))
 
-    def match(self, kind: str, alerts: Alerts) -> tuple[Array, list[float]]:
+    def match(self, kind: str, alerts: Alerts) -> tuple[Array, Array]:
         """Whether each alert is true, and the lead time in hours of each event that was found."""
-        true, rejected, leads_h = np.zeros(len(alerts.who), bool), np.zeros(len(alerts.who), bool), []
-        for slot, event in sorted(self.events[kind], key=lambda pair: pair[1].happened):
-            within = (
-                (alerts.who == slot) & (alerts.time >= event.start) & (alerts.time < event.end) & ~rejected
+        order = np.argsort(keys := runs.key(alerts.who, alerts.time))
+
+        def alerts_in(happened: bool) -> tuple[Array, Array, Array]:
+            """For each pair of an event and an alert in its window: the event, its time and the alert."""
+            rows = [(slot, *event[2:5]) for slot, event in self.events[kind] if event.happened == happened]
+            who, time, *window = np.array(rows).reshape(-1, 4).T
+            first, stop = (
+                np.searchsorted(keys[order], runs.key(who.astype(np.intp), edge)) for edge in window
             )
-            if not event.happened:
-                rejected |= within
-            elif within.any():
-                true |= within
-                leads_h.append((event.time - float(alerts.time[within].min())) / 3600)
+            event, nth = runs.expand(stop - first)
+            return event, time[event], order[first[event] + nth]
+
+        event, time, alert = alerts_in(happened=True)
+        upheld = ~np.isin(alert, alerts_in(happened=False)[2])
+        true = np.isin(np.arange(len(keys)), alert[upheld])
+        leads_h = ((time - alerts.time[alert]) / 3600)[upheld][runs.starts(event[upheld])]
         return true, leads_h
 
     def score(self, kind: str, rule: str, alerts: Alerts, setting: float | None, in_use: bool) -> Score:
@@ -72,5 +85,10 @@ class Scorer:
             score.sensitivity = len(leads_h) / events if events else None
             score.precision = float(true.mean()) if count else None
             score.false_per_100_cow_days = score.false_alerts * per_100
-            score.lead_h = float(np.median(leads_h)) if leads_h else None
+            score.lead_h = float(np.median(leads_h)) if len(leads_h) else None
         return score
+
+
+def _as_typed(name: str) -> str:
+    """Records are typed by hand, and spreadsheets drop leading zeros."""
+    return name.casefold().lstrip("0")

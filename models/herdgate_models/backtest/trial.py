@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,9 @@ from herdgate.herd import Herd
 from herdgate.register import read_register
 from herdgate.streams import Streams
 from herdgate.timeline import Arrival
-from herdgate_bridge.readings import Array, Readings, joined
+from herdgate_bridge.readings import Array, Readings, Rows
 
-BATCH_ROWS = 30_000
+BATCH_ROWS = 60_000
 SENSITIVITIES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5)
 
 
@@ -54,13 +55,13 @@ class Trial:
         self._judged: list[tuple[str, float, Array, Array, Array]] = []
 
     def run(self, arrivals: Iterable[Arrival]) -> Outcome:
-        for now, batch in _gathered(arrivals):
-            for readings in batch:
-                readings = self._herd.admit(self._roster.register.identify(readings), now)
-                streams, judge = self._source(readings.sensor)
-                for progress in streams.admit(readings, now):
-                    if len(progress.rows):
-                        self._take(readings.sensor, judge.feed(progress.rows, readings.model))
+        for readings in _gathered(arrivals):
+            now = float(readings.time[0])
+            readings = self._herd.admit(self._roster.register.identify(readings), now)
+            streams, judge = self._source(readings.sensor)
+            for progress in streams.admit(readings, now):
+                if len(progress.rows):
+                    self._take(readings.sensor, judge.feed(progress.rows, readings.model))
         for sensor, (_, judge) in self._sources.items():
             self._take(sensor, judge.finish())
         return self._outcome()
@@ -113,16 +114,13 @@ class Trial:
         return Outcome(self._herd.names, hours, activity, scores, observed, alerts)
 
 
-def _gathered(arrivals: Iterable[Arrival]) -> Iterator[Arrival]:
+def _gathered(arrivals: Iterable[Arrival]) -> Iterator[Readings]:
     """The totals, in larger batches. That changes no score, and nothing here runs on arrival time."""
-    waiting: list[Readings] = []
-    now, rows = 0.0, 0
-    for now, batch in arrivals:
-        waiting += (totals := [each for each in batch if each.kind == "totals"])
-        if (rows := rows + sum(map(len, totals))) >= BATCH_ROWS:
-            yield now, joined(waiting)
-            waiting, rows = [], 0
-    yield now, joined(waiting)
+    parts = (readings for _, batch in arrivals for readings in batch if readings.kind == "totals")
+    for _, alike in groupby(parts, key=lambda readings: (readings.nature, readings.collars)):
+        for first in alike:
+            rows = Rows.concat([first, *islice(alike, BATCH_ROWS // len(first))])  # noqa: B031
+            yield replace(first, who=rows.who, time=rows.time, columns=rows.columns)
 
 
 def _alerts(raised: list[tuple[int, float]]) -> Alerts:
