@@ -11,7 +11,7 @@ import numpy as np
 
 from herdgate_bridge.clocks import Clocks
 from herdgate_bridge.lines.cells import Cells, Lines
-from herdgate_bridge.lines.layout import UNIX_S, Layout
+from herdgate_bridge.lines.layout import LONGEST_INTERVAL_S, UNIX_S, Layout
 from herdgate_bridge.readings import (
     ACCELEROMETER,
     GYROSCOPE,
@@ -139,6 +139,9 @@ def _values(layout: Layout, lines: Lines) -> tuple[dict[str, Array], Array]:
     for name, terms in layout.values.items():
         column = sum(table[indexes.index(term.index)] * term.scale + term.offset for term in terms)
         columns[name] = np.asarray(column, np.float32 if name in AXES else np.float64)
+    if "interval_s" in columns:
+        in_range = (columns["interval_s"] >= 1) & (columns["interval_s"] <= LONGEST_INTERVAL_S)
+        good &= in_range | np.isnan([columns[name] for name in TOTALS if name in columns]).all(axis=0)
     if np.isnan(table).any():
         known = {name: ~np.isnan(column) for name, column in columns.items()}
         for sensor in (ACCELEROMETER, GYROSCOPE, MAGNETOMETER):

@@ -15,6 +15,7 @@ from herdgate_bridge.tables.mapping import Mapping, Term
 UNIX_S = (9e8, 4e9)  # 1998 to 2096
 VALUES = {name for own, extra in COLUMNS.values() for name in own + extra}
 ZONE = re.compile(rb":\d\d(?:\.\d+)?(?:Z|[-+]\d\d(?::?\d\d)?)$")
+LONGEST_INTERVAL_S = 86400
 ENOUGH_LINES = 8  # to judge a counter by
 
 Column = Sequence[bytes]  # its cells in the first lines
@@ -120,6 +121,6 @@ def _spacing_s(layout: Layout, columns: Sequence[Column], animals: Column | None
     cells = columns[layout.time] if layout.time is not None else []
     read = iso_time if layout.spelling in ("iso", "local") else number
     found = steps([read(cell) * layout.tick_s for cell in cells], animals) if cells else []
-    if not (rising := [step for step in found if step >= 30]):
+    if not (rising := [step for step in found if 30 <= step <= LONGEST_INTERVAL_S]):
         raise UndecidedError
     return 60 * round(min(rising) / 60) or 60
