@@ -31,6 +31,7 @@ RECENTLY_S = 6 * HOUR_S  # an animal whose totals are this near an hour has a sa
 LATELY_S = 48 * HOUR_S  # and one this near is waited for, until most have moved on
 LONGEST_H = np.array([[{"heat": 30, "health": 7 * 24, "calving": 48}[kind]] for kind in KINDS])
 PATIENCE_S = 2 * HOUR_S  # if most of a group has fallen silent, the rest wait this long
+LONGEST_INTERVAL_S = 25 * HOUR_S  # each of its hours is judged, so a longer one could stall the gateway
 NORMS_KEPT = 7 * 24
 HEAT, HEALTH, CALVING = map(KINDS.index, ("heat", "health", "calving"))
 
@@ -75,6 +76,10 @@ class Judge:
 
     def feed(self, totals: Rows, model: str | None) -> Iterator[Judgement]:
         """Take totals sorted by animal and time. Use each judgement before asking for the next."""
+        if not (usable := totals["interval_s"] <= LONGEST_INTERVAL_S).all():
+            self._herd.counts["intervals_too_long_to_judge"] += int((~usable).sum())
+            if not len(totals := totals.take(usable)):
+                return iter(())
         if model and not np.isfinite(totals["activity"]).all():
             # Minutes that a model counted from position alone are too rough to judge a cow by.
             coverage = np.where(np.isnan(totals["activity"]), 0, totals["coverage"])

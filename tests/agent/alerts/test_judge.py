@@ -76,6 +76,12 @@ def test_invented_collars_leave_the_others_alerts_as_they_were(eventful):
     assert [each for each in said(messages, "alert") if each["kind"] != "device"] == said(expected, "alert")
 
 
+def test_an_interval_of_years_is_counted_and_not_judged():
+    pipeline = gateway()
+    assert raised(feed(pipeline, herd_totals(cows=1, days=1, interval_s=5000 * DAY))) == []
+    assert pipeline.herd.counts["intervals_too_long_to_judge"] == 1
+
+
 @settings(max_examples=30)
 @given(st.sampled_from([60, 300, 1000, 3600, 5400, 7200]), st.integers(0, 3599), st.integers(1, 40))
 def test_hours_keep_a_steady_rate_however_intervals_fall(interval_s, offset_s, rows):
