@@ -46,6 +46,8 @@ class Commands(click.Group):
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
             raise BadInput(f"{error.filename}: {error.strerror}") from error
         except ModuleNotFoundError as error:
+            if str(error.name).startswith("herdgate"):
+                raise
             cure = 'in the herdgate folder, run: pip install ".[train]"'
             raise click.ClickException(f"this command needs {error.name}; {cure}") from error
 

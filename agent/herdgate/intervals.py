@@ -12,12 +12,15 @@ from herdgate.features import motion
 from herdgate.herd import Herd
 from herdgate_bridge.readings import BEHAVIORS, Array, Rows
 
+REPEATED_S = 86400  # a stream that goes back by less is going over published intervals again
+
 
 class Intervals:
     def __init__(self, herd: Herd, interval_s: int) -> None:
         self._herd, self.interval_s = herd, interval_s
         self._sums = herd.buffer(f"intervals{interval_s}", durable=True)
         self._closed = herd.column("intervals.closed", -np.inf, durable=True)
+        self._edge = herd.column("intervals.edge", -np.inf)
         self._lying = herd.column("intervals.lying", np.nan, durable=True)
         self._unsummed = 0
 
@@ -51,17 +54,23 @@ class Intervals:
         sums = {"temperature": status["temperature"].astype(float), "temperatures": np.ones(len(status))}
         self._add(Rows(status.who, status.time + 1e-3), 1e-3, sums)
 
-    def close(self, reached: Array) -> Rows:
-        """The totals, timed at their start, of the intervals that end by `reached` (a time for each slot)."""
-        closed = self._closed[: len(reached)]
+    def close(self, reached: Array, latest: Array) -> Rows:
+        """The totals, timed at their start, of the intervals that end by `reached` (a time for each slot).
+
+        With them come those that a clock left behind when it was set back, far beyond her `latest` reading.
+        """
         edge = np.floor(reached / self.interval_s) * self.interval_s
-        due = edge > closed
+        due = edge != self._edge[: len(edge)]
         if not due.any():
             return Rows()
+        self._edge[: len(edge)] = edge
         sums = _summed(self._sums.pull(due))
-        self._sums.add(sums.take(sums.time >= edge[sums.who]))
-        closed[due] = np.where(edge == np.inf, -np.inf, edge)[due]
-        return self._totals(sums.take(sums.time < edge[sums.who]))
+        over = sums.time < edge[sums.who]
+        abandoned = sums.time > latest[sums.who] + REPEATED_S
+        self._sums.add(sums.take(~over & ~abandoned))
+        totals = self._totals(sums.take(over))
+        self._closed[totals.who] = totals.time + self.interval_s
+        return Rows.concat([self._totals(sums.take(abandoned)), totals])
 
     def peek(self, wanted: Array) -> Rows:
         """The totals so far of the open intervals of the slots marked in `wanted`."""
@@ -88,7 +97,8 @@ class Intervals:
         overlap_s = np.minimum(rows.time[row], start + self.interval_s) - np.maximum(begin[row], start)
         share = overlap_s / (rows.time - begin)[row]
         parts = Rows(rows.who[row], start, {name: values[row] * share for name, values in sums.items()})
-        late = start < self._closed[parts.who]
+        closed = self._closed[parts.who]
+        late = (start < closed) & (start >= closed - REPEATED_S)
         if late.any():
             known = np.isfinite(list(parts.columns.values())).any(axis=0)
             self._herd.counts["late_for_totals"] += int((late & known).sum())
@@ -104,15 +114,17 @@ class Intervals:
         observed_s = np.where(
             by_imu, sums["imu_s"], np.where(sums["gnss.s"] > 0, sums["gnss.s"], sums["track_s"])
         )
+        # Time that was gone over twice, by a clock set back, must not add up to more than the interval.
+        minutes = np.minimum(self.interval_s / np.fmax(observed_s, 1), 1) / 60
         totals = {
-            f"{name}_min": np.where(by_imu, sums[f"imu.{name}"], sums[f"gnss.{name}"]) / 60
+            f"{name}_min": np.where(sums["imu.s"] > 0, sums[f"imu.{name}"], sums[f"gnss.{name}"]) * minutes
             for name in BEHAVIORS
         }
         totals |= {
             "interval_s": np.full(len(sums), float(self.interval_s)),
             "coverage": np.nan_to_num(observed_s / self.interval_s).clip(max=1),
             "activity": sums["activity"] / sums["imu_s"],
-            "lying_min": sums["lying_s"] / 60,
+            "lying_min": sums["lying_s"] * minutes,
             "lying_bouts": sums["lying_bouts"],
             "distance_m": sums["distance_m"],
             "temperature": sums["temperature"] / sums["temperatures"],

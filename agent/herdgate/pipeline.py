@@ -10,23 +10,22 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from herdgate import states
 from herdgate.activity import ActivityIndex, Fits
 from herdgate.alerts.monitor import Monitor
 from herdgate.announcer import Announcer
 from herdgate.bundles.bundle import Bundle
-from herdgate.bundles.classifier import Classifier, ModelError, Verdicts
-from herdgate.bundles.manifest import Origin, Target
 from herdgate.config import Config
 from herdgate.features.extractor import Extract, Extractor
 from herdgate.features.gps import FIXES_LEAD_S
 from herdgate.herd import Herd
 from herdgate.intervals import Intervals
 from herdgate.messages import Message, Topics
+from herdgate.states import States
 from herdgate.streams import Streams
 from herdgate_bridge.readings import Array, Readings, Rows
 
 PATIENCE_S = 900  # an interval waits for each of her streams that was heard this recently
+LONGEST_PATIENCE_S = 7200  # or, for a slow receiver, within one and a half of its steps
 OWN_SENSOR = "imu"
 
 
@@ -37,26 +36,30 @@ class Pipeline:
         self.topics = Topics(config.farm, config.gateway)
         self.activity = ActivityIndex(config.activity)
         self.monitor = Monitor(config, herd, self.topics)
-        self.model_failure: str | None = None  # why the last bundle was given up
         self._everything = everything
         self._extractor = Extractor(herd, bundle.manifest.recipe, every_step=everything)
-        self._classifier = Classifier(herd, bundle)
-        self._fallback: Bundle | None = None
         self._intervals = Intervals(herd, 60 * config.activity.interval_min)
         self._announcer = Announcer(herd, self.topics, everything=everything)
+        self._states = States(herd, bundle, self._extractor, self._intervals, self._announcer)
         self._status_streams = Streams(herd, "status")
         self._totals_streams: dict[str, Streams] = {}
 
     @property
     def bundle(self) -> Bundle:
-        return self._classifier.bundle
+        return self._states.bundle
+
+    @property
+    def model_failure(self) -> str | None:
+        """Why the last bundle was given up."""
+        return self._states.failure
+
+    @model_failure.setter
+    def model_failure(self, failure: str | None) -> None:
+        self._states.failure = failure
 
     def use(self, bundle: Bundle, fallback: Bundle | None = None) -> None:
         """Change models between two windows. If the new one ever fails, `fallback` takes over."""
-        self._fallback = fallback
-        if bundle.id != self.bundle.id:
-            self._extractor.use(bundle.manifest.recipe)
-            self._classifier = Classifier(self.herd, bundle)
+        self._states.use(bundle, fallback)
 
     def feed(self, batch: Iterable[Readings], now: float) -> list[Message]:
         """Take the readings that arrived at `now`. With none, time passes."""
@@ -78,7 +81,7 @@ class Pipeline:
     def finish(self) -> list[Message]:
         """The recording is over: close its last windows, steps and intervals."""
         messages = [message for extract in self._extractor.finish() for message in self._extract(extract)]
-        return messages + self.monitor.finish()
+        return messages + self._close(np.full(len(self.herd), np.inf)) + self.monitor.finish()
 
     def open_totals(self, wanted: Array) -> list[Message]:
         """`activity` messages for the open intervals of the marked slots, as far as they have come."""
@@ -122,68 +125,15 @@ class Pipeline:
         if len(extract.spans):
             self._intervals.add_motion(extract.spans)
             messages += self.monitor.motion(extract.spans)
-        if len(extract.windows) and self._classifier.heads("behavior", "imu") + self._classifier.heads(
-            "posture", "imu"
-        ):
-            messages += self._windows(extract.windows)
+        if len(extract.windows):
+            messages += self._states.of_windows(extract.windows)
         if len(extract.fixes):
             self._intervals.add_track(extract.track)
             messages += self._announcer.positions(extract.fixes)
             messages += self.monitor.fixes(extract.fixes.take(extract.fixes["needed"]))
         if len(extract.steps):
-            messages += self._steps(extract.steps)
-        if extract.ended is not None:
-            messages += self._close(np.where(extract.ended, np.inf, -np.inf))
+            messages += self._states.of_steps(extract.steps, everyone=self._everything)
         return messages
-
-    def _windows(self, windows: Rows) -> list[Message]:
-        recipe = self.bundle.manifest.recipe
-        behavior, posture = (
-            self._classify(windows, "behavior", "imu"),
-            self._classify(windows, "posture", "imu"),
-        )
-        states.stand_up(posture, behavior)
-        self._intervals.add_behavior(windows, recipe.imu.hop_s, behavior, "imu")
-        if posture.offered:
-            self._intervals.add_posture(windows, recipe.imu.hop_s, posture)
-        rows = states.state_rows(
-            windows, behavior, posture, states.window_reasons(windows, behavior, posture, recipe)
-        )
-        return self._announcer.states(rows, source="imu", model=self.bundle.id, window_s=recipe.imu.window_s)
-
-    def _steps(self, steps: Rows) -> list[Message]:
-        step_s = self.bundle.manifest.recipe.gps.step_s
-        behavior, posture = (
-            self._classify(steps, "behavior", "gnss"),
-            self._classify(steps, "posture", "gnss"),
-        )
-        states.stand_up(posture, behavior)
-        reasons = np.where(
-            np.isnan(behavior.confidence), np.array("too few fixes around this time", object), None
-        )  # type: ignore[call-overload]
-        rows = states.state_rows(steps, behavior, posture, reasons)
-        alone = self._extractor.lacks_imu(steps.who, steps.time)
-        counted = Rows(steps.who, steps.time + step_s, {"seconds": np.where(alone, step_s, np.nan)})
-        self._intervals.add_behavior(counted, step_s, behavior, "gnss")
-        movement = rows.only(("behavior", "confidence"))
-        movement.columns |= {
-            "speed_m_s": steps["speed_m_s"],
-            "turning_angle_deg": np.degrees(steps["turning_angle"]),
-        }
-        messages = self._announcer.movements(movement.take(alone | self._everything), model=self.bundle.id)
-        return messages + self._announcer.states(
-            rows.take(alone), source="gnss", model=self.bundle.id, window_s=step_s
-        )
-
-    def _classify(self, rows: Rows, target: Target, source: Origin) -> Verdicts:
-        try:
-            return self._classifier.classify(rows, target, source)
-        except ModelError as error:
-            if self._fallback is None:
-                raise
-            self.model_failure = f"{self.bundle.id}: {error}"
-            self.use(self._fallback)
-            return self._classifier.classify(rows, target, source)
 
     def _status(self, readings: Readings, now: float) -> list[Message]:
         messages = []
@@ -205,21 +155,18 @@ class Pipeline:
 
     def _reached(self, now: float) -> Array:
         """By slot: the time up to which her totals are complete."""
-        everyone = np.arange(len(self.herd))
-        recipe, imu, fix = (
-            self.bundle.manifest.recipe,
-            self._extractor.imu_streams,
-            self._extractor.fix_streams,
-        )
+        recipe, extractor, everyone = self.bundle.manifest.recipe, self._extractor, np.arange(len(self.herd))
+        imu, fix = extractor.imu_streams, extractor.fix_streams
         by_imu = np.floor(imu.latest[everyone] / recipe.imu.hop_s) * recipe.imu.hop_s
         by_fix = fix.latest[everyone]
         # On fixes alone, her behavior is known only after the look-ahead; or her IMU is yet to be heard.
-        by_fix -= max(recipe.gps.span_s, FIXES_LEAD_S) * self._extractor.lacks_imu(everyone, by_fix)
-        waited_for = (now - imu.heard[everyone] < PATIENCE_S) & (now - fix.heard[everyone] < PATIENCE_S)
+        by_fix -= max(recipe.gps.span_s, FIXES_LEAD_S) * extractor.lacks_imu(everyone, by_fix)
+        fix_patience_s = np.clip(1.5 * extractor.tracks.step_s[everyone], PATIENCE_S, LONGEST_PATIENCE_S)
+        waited_for = (now - imu.heard[everyone] < PATIENCE_S) & (now - fix.heard[everyone] < fix_patience_s)
         return np.where(waited_for, np.minimum(by_imu, by_fix), np.maximum(by_imu, by_fix))
 
     def _close(self, reached: Array) -> list[Message]:
-        totals = self._intervals.close(reached)
+        totals = self._intervals.close(reached, np.maximum(self.progress(), reached))
         # Beside a vendor's totals, those from her fixes alone would be a second series on the same topic.
         for streams in self._totals_streams.values() if len(totals) else ():
             totals = totals.take(

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from herdgate.captures.reader import is_capture, read_captures
-from herdgate.timeline import BATCH_S, Arrival, table_arrivals
+from herdgate.timeline import BATCH_S, Arrival, stream_arrivals, table_arrivals
 from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.readings import Readings
 from herdgate_bridge.source import Source
@@ -20,7 +18,7 @@ if TYPE_CHECKING:
     from herdgate_bridge.tables.recording import TableRows
 
 GATHERED_ROWS = 100_000  # several files' batches go as one up to this size, to share its fixed cost
-READ_BYTES = (4096, 1 << 21)  # a read grows or shrinks between these, to span under BATCH_S
+READ_BYTES = 1 << 21
 
 
 @dataclass
@@ -81,20 +79,15 @@ class Playback:
             timezone=self.timezone,
         )
         decoder = FORMATS[source.format](source, self.fix_period_s)
-        size, more = READ_BYTES[0], True
-        with path.open("rb") as file:
-            while more:
-                data = file.read(size)
-                more = bool(data)
-                batch = decoder.feed(data, self.start) if more else decoder.finish()
-                if batch:
-                    # Quantiles, so that one mistimed frame does not move the clock.
-                    times = max(batch, key=len).time
-                    times = np.sort(times[:: len(times) // 64 + 1])
-                    early, middle, late = (float(times[len(times) * quarter // 4]) for quarter in (1, 2, 3))
-                    growth = min(max(BATCH_S / 2.5 / max(late - early, 1e-3), 0.5), 2)
-                    size = min(max(int(size * growth), READ_BYTES[0]), READ_BYTES[1])
-                    yield middle, [replace(readings, port=path.name) for readings in batch]
+
+        def batches() -> Iterator[list[Readings]]:
+            with path.open("rb") as file:
+                while data := file.read(READ_BYTES):
+                    yield decoder.feed(data, self.start)
+            yield decoder.finish()
+
+        for time, batch in stream_arrivals(batches()):
+            yield time, [replace(readings, port=path.name) for readings in batch]
         self.counts += decoder.counts
 
     def _table(self, path: Path, link: str) -> Iterator[list[Readings]]:

@@ -79,10 +79,15 @@ class Streams:
         for number in range(segment.max() + 1):
             part = rows.take(segment == number)
             if number:
-                yield self.end(np.unique(part.who))
+                yield self._end(np.unique(part.who))
             yield self._advance(part, open_s, ordered=False)
 
-    def end(self, slots: Array) -> Progress:
+    def finish(self) -> Progress:
+        """End every stream. What is still held will never be agreed with."""
+        self._herd.counts["mistimed_readings"] += len(self._held.pull(np.ones(len(self._herd), bool)))
+        return self._end(np.arange(len(self._herd)))
+
+    def _end(self, slots: Array) -> Progress:
         after = self.latest[: len(self._herd)].copy()
         until = after.copy()
         until[slots], self.latest[slots] = np.inf, -np.inf
@@ -118,7 +123,9 @@ def _segments(rows: Rows, latest: float, away_s: float) -> Array:
         time = rows.time[start]
         if held is not None:
             held_time = rows.time[held.start]
-            if held_time < time and (latest < held_time or time - held_time < latest - time):
+            # It agrees if it goes on from the held one: closely, or at about the pace of the jump.
+            jump_s = held_time - latest
+            if 0 < time - held_time < (-jump_s / 2 if jump_s < 0 else 3 * jump_s):
                 number += bool(held_time < latest)
                 segment[held], latest = number, rows.time[held.stop - 1]
             else:

@@ -1,8 +1,4 @@
-"""Tables as the batches that a gateway would have got, in time order across files.
-
-Each batch has a fixed cost, and a vendor's export has few rows an hour. So a batch runs on for hours, with
-each row's own `arrival`, and is cut short only where a collar comes back from a gap that may be a silence.
-"""
+"""When recorded readings would have arrived, and so the batches that a gateway would have got of them."""
 
 import heapq
 from collections.abc import Iterable, Iterator
@@ -17,12 +13,52 @@ from herdgate_bridge.readings import Array, Readings, joined
 BATCH_S = 300  # what a batch may span where it must keep in step with others
 LONG_BATCH_S = 6 * 3600
 GAP_S = 720
+BEHIND_S, AHEAD_S = 3600, 120 * 86400  # around the time so far, what a stamp may be and still tell the time
 
 Arrival = tuple[float, list[Readings]]  # when a batch came, and the batch
 
 
+def stream_arrivals(batches: Iterable[list[Readings]]) -> Iterator[Arrival]:
+    """Cut what was decoded from a byte stream into batches of at most `BATCH_S`.
+
+    Its order is that of arrival, and its stamps may be wrong. So a reading came no later than any that
+    follows it, and one that is stamped far from the rest came with its neighbors.
+    """
+    now = np.nan
+    for batch in filter(None, batches):
+        firsts = [np.flatnonzero(readings["follows"] != 1) for readings in batch]
+        stamps = [
+            each.time[at] + np.nan_to_num(each["interval_s"][at])
+            for each, at in zip(batch, firsts, strict=True)
+        ]
+        every = np.concatenate(stamps)
+        if not _near(every, now).any():
+            now = float(np.quantile(every, 0.5, method="higher"))
+            now = float(every[abs(every - now) < AHEAD_S].min())
+        slices: dict[float, list[Arrival]] = {}
+        for readings, first, stamp in zip(batch, firsts, stamps, strict=True):
+            came = np.where(_near(stamp, now), np.maximum(stamp, now), np.nan)
+            if len(came) > 2 and came[-1] - came[-2] > 10 * max(came[-2] - came[-3], BATCH_S):
+                came[-1] = np.nan  # nothing follows that could bear it out
+            came = np.fmax.accumulate(np.fmax(np.fmin.accumulate(came[::-1])[::-1], now))
+            cuts = runs.starts(came // BATCH_S)
+            for time, rows in zip(came[cuts].tolist(), pairwise([*first[cuts], len(readings)]), strict=True):
+                slices.setdefault(time // BATCH_S, []).append((time, [readings.take(slice(*rows))]))
+        for _, parts in sorted(slices.items()):
+            now = min(time for time, _ in parts)
+            yield now, [readings for _, [readings] in parts]
+
+
+def _near(stamps: Array, now: float) -> Array:
+    return (stamps > now - BEHIND_S) & (stamps < now + AHEAD_S)
+
+
 def table_arrivals(tables: Iterable[Iterator[list[Readings]]], *, in_step: bool) -> Iterator[Arrival]:
-    """Each table yields its readings in time order. `in_step` keeps batches short, to merge with others."""
+    """Each table yields its readings in time order. `in_step` keeps batches short, to merge with others.
+
+    Each batch has a fixed cost, and a vendor's export has few rows an hour. So a batch runs on for hours, with
+    each row's own `arrival`, and is cut only where a collar comes back from a gap that may be a silence.
+    """
     last_heard: dict[tuple[str, str], float] = {}
     for stretch in _stretches(tables):
         # A window that looks back on fixes must not find that they have run far ahead.
@@ -90,4 +126,4 @@ def _returns(readings: Readings, last_heard: dict[tuple[str, str], float]) -> Ar
     heard = np.array([last_heard.get(stream, np.nan) for stream in streams])
     gap_s = arrival - runs.shift(who, arrival, heard)
     last_heard.update(zip(streams, heard.tolist(), strict=True))
-    return arrival[gap_s > GAP_S]
+    return arrival[gap_s > np.fmax(GAP_S, 1.5 * readings["interval_s"][order])]

@@ -38,6 +38,7 @@ class Tracks:
         self._previous = herd.column("track.previous", 0.0)
         self._latest = herd.column("track.latest", -np.inf, durable=True)
         self._state = herd.column("track.state", 0.0, (11,), durable=True)
+        self.step_s = self._state[:, 1]  # by slot: the time between her last two fixes
 
     def advance(self, progress: Progress) -> tuple[Rows, Progress]:
         """All believable fixes, and the progress of the tracks through those that they take.

@@ -53,8 +53,9 @@ class Collar:
     def anchor(self, kind: int, uptime_ms: int, arrival_ms: int) -> int:
         """UTC for a time counted from the collar's start, which is tied to arrival once per boot."""
         back_ms = self._uptime_ms.get(kind, 0) - uptime_ms
-        # A repeat steps back too, but only a boot leaves less uptime than the collar has been away.
-        rebooted = back_ms > 5000 and uptime_ms < max(arrival_ms - self._arrival_ms, 0) + 30_000
+        # A repeat steps back too, but not by half her uptime, nor to less than she has been away.
+        away_ms = max(arrival_ms - self._arrival_ms, 0)
+        rebooted = back_ms > 5000 and (uptime_ms < away_ms + 30_000 or back_ms > max(uptime_ms, 120_000))
         if rebooted or not self._uptime_ms:
             self._boot_ms = max(arrival_ms, self._latest_ms + 1000) - uptime_ms
             self._uptime_ms = {}
@@ -70,6 +71,7 @@ class FrameDecoder:
         self.tail = b""
         self._arrival = math.nan
         self._stepped_ms = 0  # anchors are kept on the clock as it first was
+        self._came_ms = self._reached_ms = self._elapsed_ms = 0
         self._collar = lru_cache(MOST_COLLARS)(
             lambda number: Collar(source.animal or str(number), fix_period_s, self.counts)
         )
@@ -154,13 +156,20 @@ class FrameDecoder:
                 raise InputError(
                     f"{self._port}: these frames carry no UTC time; say when they began with --start"
                 )
-            arrival_ms = round(self._arrival * 1000) - self._stepped_ms
             frames = zip(who[relative].tolist(), headers[["kind", "time_ms"]][relative].tolist(), strict=True)
-            time_ms[relative] = [
-                collars[each].anchor(kind, uptime, arrival_ms) for each, (kind, uptime) in frames
-            ]
-            time_ms[relative] += self._stepped_ms
+            time_ms[relative] = [self._anchor(collars[each], kind, uptime) for each, (kind, uptime) in frames]
         return time_ms
+
+    def _anchor(self, collar: Collar, kind: int, uptime_ms: int) -> int:
+        """Frames that all have one arrival time, as in a backlog or a file, came as their own times went on."""
+        arrival_ms = round(self._arrival * 1000) - self._stepped_ms
+        if arrival_ms != self._came_ms:
+            self._came_ms, self._elapsed_ms = arrival_ms, 0
+            self._reached_ms = max(self._reached_ms, arrival_ms)
+        time_ms = collar.anchor(kind, uptime_ms, arrival_ms + self._elapsed_ms)
+        if 0 < (step_ms := time_ms - self._reached_ms) < 3_600_000:
+            self._reached_ms, self._elapsed_ms = time_ms, self._elapsed_ms + step_ms
+        return time_ms + self._stepped_ms
 
 
 def _records(buffer: bytes, at: Array, layout: np.dtype) -> Array:

@@ -91,14 +91,20 @@ class Receiver:
     def _date(self, midnight: float, stamp: float, arrival: float) -> float:
         if not math.isnan(stamp):
             time = self._nearest(stamp)
-            return time if abs(time - stamp) < 60 else stamp
+            return time if abs(time - stamp) < 3600 else stamp
         if math.isnan(midnight):
-            # GGA has no date. It follows on from the last fix; after a long gap, arrival knows better.
-            time = self._nearest(self.last_time + DAY_S / 2 - 3600)
-            return time if time - self.last_time < 3600 or math.isnan(arrival) else self._nearest(arrival)
+            # GGA has no date. It follows on from the last fix; after a gap, from arrival if that is later.
+            time = self._next(self.last_time)
+            return (
+                time if time - self.last_time < 3600 else self._next(float(np.fmax(self.last_time, arrival)))
+            )
         time = midnight + self._clock_s
         # The gateway's clock is believed only where it confirms a week rollover to the day.
         return time + ROLLOVER_S if abs(time + ROLLOVER_S - arrival) < DAY_S else time
+
+    def _next(self, time: float) -> float:
+        """The first moment with the epoch's time of day from an hour before `time`."""
+        return self._nearest(time + DAY_S / 2 - 3600)
 
     def _nearest(self, time: float) -> float:
         """The moment with the epoch's time of day that is nearest to `time`."""

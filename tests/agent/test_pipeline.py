@@ -1,6 +1,8 @@
 import math
 from functools import cache
+from itertools import groupby
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +11,7 @@ from herdgate.simulation import Simulator
 from herdgate.tracks import FIX_PERIOD_S
 from herdgate_bridge.frames import FrameDecoder
 from herdgate_bridge.source import Source
-from support.collar import T0, imu_frame, leaf, new_pipeline, shaking, split, through
+from support.collar import T0, imu_frame, leaf, new_pipeline, readings, shaking, split, through
 
 ROUTINE = ("state", "position", "movement", "activity", "device")
 
@@ -83,9 +85,9 @@ def test_a_crash_loses_only_the_open_window():
 
 
 def test_a_clock_set_back_starts_a_new_segment():
-    messages = through(shaking(T0 + 86400, 100), shaking(T0, 100))
+    messages = through(shaking(T0 + 2 * 86400, 100), shaking(T0, 100))
     assert len(leaf(messages, "state")) == 40
-    assert [total["time"][:10] for total in leaf(messages, "activity")] == ["2026-06-02", "2026-06-01"]
+    assert [total["time"][:10] for total in leaf(messages, "activity")] == ["2026-06-03", "2026-06-01"]
 
 
 def test_a_steady_state_is_published_once_a_minute_and_staggered():
@@ -101,3 +103,54 @@ def test_names_are_safe_in_topics():
     message = next(each for each in through(shaking(T0, 10, animal="Zoë/#+ 07")) if each.leaf == "state")
     assert (message.topic, message.retain) == ("herdgate/farm/animal/Zo%C3%AB%2F%23%2B%2007/state", True)
     assert message.payload["animal"] == "Zoë/#+ 07"
+
+
+def test_old_frames_sent_again_publish_no_interval_twice():
+    messages = through(shaking(T0, 7500), shaking(T0 + 60, 2), shaking(T0 + 7500, 1500))
+    assert [total["coverage"] for total in leaf(messages, "activity")] == [1] * 10
+
+
+def test_both_streams_set_back_make_whole_intervals():
+    def hour(start_s):
+        return [shaking(start_s, 3600), readings("fix", start_s + np.arange(0, 3600, 20), lat=47, lon=8)]
+
+    pipeline = new_pipeline()
+    messages = pipeline.feed(hour(T0 + 9 * 86400), T0) + pipeline.feed(hour(T0), T0) + pipeline.finish()
+    totals = leaf(messages, "activity")
+    assert len({total["id"] for total in totals}) == 8
+    assert [(total["coverage"], total["distance_m"]) for total in totals] == [(1, 0)] * 8
+
+
+def test_an_empty_cell_costs_one_sample():
+    samples, pipeline = shaking(T0, 60), new_pipeline()
+    samples.columns["ax"][::50] = np.nan
+    assert all(state["behavior"] for state in leaf(through(samples, pipeline=pipeline), "state"))
+    assert pipeline.herd.counts["incomplete_samples"] == 12
+
+
+def minute_by_minute(samples_of):
+    pipeline, messages = new_pipeline(everything=False), []
+    for start in range(T0, T0 + 3 * 3600, 60):
+        fixes = readings("fix", start + np.arange(0, 60, 20), lat=47, lon=8)
+        messages += pipeline.feed([*samples_of(start), fixes], start + 60)
+    return messages
+
+
+@pytest.mark.parametrize("unfit", ["slow", "gyroscope"])
+def test_position_stands_in_for_an_imu_that_the_model_cannot_use(unfit):
+    def samples_of(start):
+        gyroscope = readings("imu", start + np.arange(600) / 10, gx=0, gy=0, gz=0)
+        return [shaking(start, 60, rate_hz=1) if unfit == "slow" else gyroscope]
+
+    messages = minute_by_minute(samples_of)
+    assert {(state["source"], state["behavior"]) for state in leaf(messages, "state")[30:]} == {
+        ("gnss", "resting")
+    }
+    assert leaf(messages, "activity")[4]["resting_min"] == 15
+
+
+def test_states_stay_in_order_through_an_outage_of_the_imu():
+    messages = minute_by_minute(lambda start: [] if 600 <= start - T0 < 7200 else [shaking(start, 60)])
+    states = leaf(messages, "state")
+    assert [source for source, _ in groupby(state["source"] for state in states)] == ["imu", "gnss", "imu"]
+    assert [state["time"] for state in states] == sorted(state["time"] for state in states)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from herdgate.simulation import Event, Simulator
-from support.collar import T0, gga, rmc, shaking
+from support.collar import T0, gga, imu_frame, rmc, shaking
 from support.command import herdgate, payloads, replay
 
 
@@ -77,3 +77,26 @@ def test_a_vendors_totals_and_its_fixes_make_one_series(tmp_path):
 def test_what_was_skipped_is_told(tmp_path):
     (tmp_path / "herd.frames").write_bytes(b"banner" + Simulator(1).frames(20))
     assert herdgate("replay", tmp_path / "herd.frames").stderr == "Counted on the way: 6 skipped bytes\n"
+
+
+def test_a_slow_receiver_is_not_silent_and_its_distance_is_kept(tmp_path):
+    (tmp_path / "imu.frames").write_bytes(
+        Simulator(1, start=T0, rate_hz=10, axes=3, fix_period_s=0).frames(4 * 3600)
+    )
+    places = {s: f"{4700 + s / 18532.5:.5f},N,00800.0000,E" for s in range(0, 4 * 3600 + 1, 1200)}
+    (tmp_path / "gps.nmea").write_bytes(
+        b"".join(rmc(T0 + s, at) + gga(T0 + s, at) for s, at in places.items())
+    )
+    messages = replay(tmp_path / "gps.nmea", tmp_path / "imu.frames", "--animal", "daisy")
+    assert [total["distance_m"] for total in payloads(messages, "activity")[2:]] == pytest.approx(
+        [90] * 14, abs=1
+    )
+    assert silences(messages) == silences(replay(tmp_path / "gps.nmea")) == []
+
+
+@pytest.mark.parametrize("wrong_s", [-365 * 86400, 3 * 86400, 365 * 86400])
+def test_one_collars_wrong_clock_is_not_the_herds(tmp_path, wrong_s):
+    frames = (imu_frame(n, T0 + s + wrong_s * (n == 3)) for s in range(0, 3 * 3600) for n in (1, 2, 3))
+    (tmp_path / "herd.frames").write_bytes(b"".join(frames))
+    alerts = payloads(replay(tmp_path / "herd.frames"), "alert")
+    assert [alert for alert in alerts if alert["fault"] in ("silent", "port_quiet")] == []

@@ -27,6 +27,7 @@ def admitted(*pieces, open_s=0, now=lambda times: 0, **columns):
         ([0, 1, 1, 0.5, 2], [0, 1, 2], {"late_readings": 2}),
         ([0, YEAR, 1], [0, 1], {"mistimed_readings": 1}),
         ([0, -YEAR, 1], [0, 1], {"mistimed_readings": 1}),
+        ([0, 9000, YEAR, 1], [0, 1], {"mistimed_readings": 2}),
         ([0, YEAR, YEAR + 1], [0, YEAR, YEAR + 1], {}),
         ([0, -YEAR, 1 - YEAR], [0, "end", -YEAR, 1 - YEAR], {}),
         ([0, 7200, 14400, 21600], [0, 7200, 14400], {}),

@@ -90,3 +90,21 @@ def test_only_the_first_good_fix_of_each_period_is_parsed():
     seconds = range(T0 + 15, T0 + 65)
     frames = [encode_frame(GNSS, 1, s * 1000, rmc(s, status="V" if s == T0 + 40 else "A")) for s in seconds]
     assert [fix["time"] - T0 for fix in decoded(decoder(20), frames, "fix")] == [15, 20, 41, 60]
+
+
+def test_in_a_file_a_late_collar_and_a_reboot_are_anchored_where_they_come():
+    uptimes = [(1, 1000), (1, 1600), (2, 5), (1, 2200), (1, 45), (1, 46)]
+    data = b"".join(imu_frame(collar, uptime, [(0, 0, 1)], utc=False) for collar, uptime in uptimes)
+    assert [row["time"] - T0 for row in decoded(decoder(), [data], "imu", T0)] == [
+        0,
+        600,
+        600,
+        1200,
+        1201,
+        1202,
+    ]
+
+
+def test_a_frame_may_hold_several_fixes():
+    frame = encode_frame(GNSS, 1, T0 * 1000, b"".join(rmc(T0 + 60 * n) for n in range(5)))
+    assert [fix["time"] - T0 for fix in decoded(decoder(20), [frame], "fix")] == [0, 60, 120, 180, 240]

@@ -116,3 +116,10 @@ def test_dense_fixes_are_thinned_and_sparse_ones_are_not():
 
     assert kept(range(45)) == [0, 20, 40]
     assert kept([0, 19, 41, 59]) == [0, 19, 41, 59]
+
+
+def test_gga_alone_goes_on_from_the_start():
+    hours = [14, 15, 30]
+    assert [fix["time"] for fix in fixes(*(gga(T0 + 3600 * hour) for hour in hours), arrival=T0)] == [
+        T0 + 3600 * hour for hour in hours
+    ]
