@@ -56,7 +56,7 @@ def _near(stamps: Array, now: float) -> Array:
 def table_arrivals(tables: Iterable[Iterator[list[Readings]]], *, in_step: bool) -> Iterator[Arrival]:
     """Each table yields its readings in time order. `in_step` keeps batches short, to merge with others.
 
-    Each batch has a fixed cost, and a vendor's export has few rows an hour. So a batch runs on for hours, with
+    Each batch has a fixed cost, and a vendor's export has few rows an hour. So a batch runs for hours, with
     each row's own `arrival`, and is cut only where a collar comes back from a gap that may be a silence.
     """
     last_heard: dict[tuple[str, str], float] = {}

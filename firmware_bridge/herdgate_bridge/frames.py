@@ -161,7 +161,7 @@ class FrameDecoder:
         return time_ms
 
     def _anchor(self, collar: Collar, kind: int, uptime_ms: int) -> int:
-        """Frames that all have one arrival time, as in a backlog or a file, came as their own times went on."""
+        """Frames with one arrival time, as in a backlog or a file, came as their own times went on."""
         arrival_ms = round(self._arrival * 1000) - self._stepped_ms
         if arrival_ms != self._came_ms:
             self._came_ms, self._elapsed_ms = arrival_ms, 0
