@@ -135,7 +135,7 @@ def _values(layout: Layout, lines: Lines) -> tuple[dict[str, Array], Array]:
     junk = abs(table) > LARGEST
     good = np.asarray(~junk.any(axis=0))
     table[junk] = np.nan
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, terms in layout.values.items():
         column = sum(table[indexes.index(term.index)] * term.scale + term.offset for term in terms)
         columns[name] = np.asarray(column, np.float32 if name in AXES else np.float64)
