@@ -66,5 +66,5 @@ def keys(table):
 
 
 def test_every_configuration_key_is_documented():
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", "".join(map(Path.read_text, PAGES))))))
-    assert set(keys(Config)) <= words
+    quoted = re.findall(r"`[^`\n]+`", "".join(map(Path.read_text, PAGES)))
+    assert set(keys(Config)) - set(re.findall(r"\w+", " ".join(quoted))) == set()
