@@ -28,14 +28,14 @@ _WINDOWS = (_AGES[:, None, :] < _LENGTHS).astype(np.float32)
 
 @dataclass
 class Recent:
-    """Hourly means over each window, as (animals, windows, signals). NaN where too little is known."""
+    """Hourly means over each window, as (windows, signals, animals). NaN where too little is known."""
 
     seen: Array
     usual: Array
-    ready: Array  # (animals, signals): whether the baseline has had its five days
+    ready: Array  # (signals, animals): whether the baseline has had its five days
 
     def means(self, signal: str, window_h: int) -> tuple[Array, Array]:
-        index = (slice(None), WINDOWS_H.index(window_h), SIGNALS.index(signal))
+        index = WINDOWS_H.index(window_h), SIGNALS.index(signal)
         return self.seen[index], self.usual[index]
 
 
@@ -46,8 +46,8 @@ class Baselines:
 
         unknown, signals, measures = np.float32("nan"), len(SIGNALS), len(first_spreads)
         self.latest = column("latest", -1)  # in hours since 1970
-        self._seen = column("seen", unknown, DAY_H, signals)  # rings, by the UTC hour
-        self._expected = column("expected", unknown, DAY_H, signals)
+        self._seen = column("seen", unknown, signals, DAY_H)  # rings, by the UTC hour
+        self._expected = column("expected", unknown, signals, DAY_H)
         self._clock = column("clock", np.uint8(UNLEARNABLE), DAY_H)
         self._stamp = column("stamp", np.int32(-1), DAY_H)
         self._usual = column("usual", np.float32(0), DAY_H, signals)  # by the local hour
@@ -63,36 +63,29 @@ class Baselines:
         cell = hour % DAY_H
         self._learn(slots, cell)
         gap_h = hour - self.latest[slots]
-        age_h = self._age_h[slots]
-        passed_h = np.where(age_h > 0, gap_h.clip(1, DAY_H)[:, None], np.isfinite(values))
+        age_h, observed = self._age_h.take(slots, axis=0), np.isfinite(values)
+        passed_h = np.where(
+            age_h > 0, np.minimum(np.maximum(gap_h, 1), DAY_H).astype(np.uint8)[:, None], observed
+        )
         self._age_h[slots] = age_h = np.minimum(age_h + passed_h, LEARNING_H)
         self.latest[slots], self._stamp[slots, cell], self._clock[slots, cell] = hour, hour, local_hour
-        self._seen[slots, cell] = values
-        known = np.isfinite(values) & (self._days[slots, local_hour] > 0)
-        self._expected[slots, cell] = np.where(known, self._usual[slots, local_hour], np.nan)
+        self._seen[slots, :, cell] = values
+        known = observed & (self._days[slots, local_hour] > 0)
+        self._expected[slots, :, cell] = np.where(known, self._usual[slots, local_hour], np.nan)
         if len(returned := slots[gap_h != 1]):
             self._expected[returned] = np.where(
-                self._stale(returned)[..., None], np.nan, self._expected[returned]
+                self._stale(returned)[:, None], np.nan, self._expected[returned]
             )
-
-        usual = self._expected.take(slots, axis=0)
-        known = usual == usual
-        count = _WINDOWS[cell] @ known.astype(np.float32)
-        count[count < LEAST_KNOWN * _LENGTHS] = np.nan
-        mask = -known.astype(np.int32)  # clearing a NaN's bits is twice as fast as `where`
-        seen, usual = (
-            _WINDOWS[cell] @ (ring.view(np.int32) & mask).view(np.float32)
-            for ring in (self._seen.take(slots, axis=0), usual)
-        )
-        ready = (age_h >= LEARNING_H) & (self._learned_h[slots] >= FEWEST_LEARNED_H)
-        return Recent(seen / count, usual / count, ready)
+        ready = (age_h >= LEARNING_H) & (self._learned_h.take(slots, axis=0) >= FEWEST_LEARNED_H)
+        seen, usual = _means(self._seen.take(slots, axis=0), self._expected.take(slots, axis=0), cell)
+        return Recent(seen, usual, ready.T)
 
     def settle(self, slots: Array, hour: int, departures: Array, longest_h: Array) -> None:
         """Note how far each measure departed from the group's, and keep events out of what is learned.
 
         `longest_h` is how long the event that she is in can last, or NaN. A longer change is her new usual.
         """
-        self._departures[slots, hour % DAY_H] = np.abs(departures).clip(max=100)
+        self._departures[slots, hour % DAY_H] = np.minimum(np.abs(departures), 100)
         in_event = np.isfinite(longest_h)
         spent = (self._spent[slots] + np.where(in_event, 1 / longest_h, -1 / RECOVERY_H)).clip(0, 1)
         self._spent[slots] = spent
@@ -101,9 +94,8 @@ class Baselines:
     def last_day(self, slot: int, signal: str) -> tuple[Array, Array]:
         """What was seen and what was expected, newest hour first."""
         cells = (self.latest[slot] - np.arange(DAY_H)) % DAY_H
-        return self._seen[slot, cells, SIGNALS.index(signal)], self._expected[
-            slot, cells, SIGNALS.index(signal)
-        ]
+        at = slot, SIGNALS.index(signal), cells
+        return self._seen[at], self._expected[at]
 
     def usable_from(self, slots: Array) -> Array:
         """(animals, signals): the soonest time, 0 if it is usable, and NaN if the signal has never come."""
@@ -116,7 +108,7 @@ class Baselines:
 
     def forget(self, slots: Array, signals: slice) -> None:
         """These signals are now measured another way, so what was usual for them no longer holds."""
-        self._seen[slots, :, signals], self._expected[slots, :, signals] = np.nan, np.nan
+        self._seen[slots, signals], self._expected[slots, signals] = np.nan, np.nan
         self._days[slots, :, signals], self._age_h[slots, signals], self._learned_h[slots, signals] = 0, 0, 0
 
     def _stale(self, slots: Array) -> Array:
@@ -124,15 +116,35 @@ class Baselines:
         return (age_h < 0) | (age_h >= DAY_H)
 
     def _learn(self, slots: Array, cell: int) -> None:
-        clock, values = self._clock[slots, cell], self._seen[slots, cell]
-        at, known = (slots, clock % DAY_H), np.isfinite(values) & (clock != UNLEARNABLE)[:, None]
-        self._days[at] = days = np.minimum(self._days[at] + known, MEMORY_DAYS)
-        usual = self._usual[at]
-        self._usual[at] = np.where(known, usual + (values - usual) / np.maximum(days, 1), usual)
-        self._learned_h[slots] = np.minimum(self._learned_h[slots] + known, FEWEST_LEARNED_H)
+        """`take` gathers rows several times as fast as an index does."""
+        clock, values = self._clock[slots, cell], self._seen[slots, :, cell]
+        known = np.isfinite(values) & (clock != UNLEARNABLE)[:, None]
+        at = slots * DAY_H + clock % DAY_H
+        all_days, all_usual = (each.reshape(-1, len(SIGNALS)) for each in (self._days, self._usual))
+        all_days[at] = days = np.minimum(all_days.take(at, axis=0) + known, MEMORY_DAYS)
+        usual = all_usual.take(at, axis=0)
+        all_usual[at] = np.where(known, usual + (values - usual) / np.maximum(days, 1), usual)
+        self._learned_h[slots] = np.minimum(self._learned_h.take(slots, axis=0) + known, FEWEST_LEARNED_H)
 
-        spread = self.spread[slots]  # leaving events out would narrow it, so they are only capped
+        spread = self.spread.take(
+            slots, axis=0
+        )  # leaving events out would narrow it, so they are only capped
         departure = np.minimum(self._departures[slots, cell], 3 * spread)
         known = np.isfinite(departure)
-        self._spread_h[slots] = weight_h = np.minimum(self._spread_h[slots] + known, SPREAD_WEIGHT_H[1])
-        self.spread[slots] = spread + np.where(known, (departure - spread) / weight_h, 0)
+        weight_h = np.minimum(self._spread_h.take(slots, axis=0) + known, SPREAD_WEIGHT_H[1])
+        self._spread_h[slots] = weight_h
+        self.spread[slots] = np.where(known, spread + (departure - spread) / weight_h, spread)
+
+
+def _means(seen: Array, usual: Array, newest: int) -> tuple[Array, Array]:
+    """Of the hours in each window that have a usual value. The rings are overwritten."""
+
+    def sums(rings: Array) -> Array:
+        return (_WINDOWS[newest] @ rings.reshape(-1, DAY_H).T).reshape(len(WINDOWS_H), -1, len(SIGNALS))
+
+    known = usual == usual
+    count = sums(known.astype(np.float32))
+    count[count < LEAST_KNOWN * _LENGTHS[:, None]] = np.nan
+    for bits in (seen.view(np.int32), usual.view(np.int32)):
+        bits *= known  # clearing a NaN's bits is twice as fast as `where`
+    return (sums(seen) / count).swapaxes(1, 2), (sums(usual) / count).swapaxes(1, 2)

@@ -19,7 +19,7 @@ class Cycle:
         since_h, peak = (time - self._heat_at[slots]) / HOUR_S, self._peak[slots]
         too_soon = (since_h > TOO_SOON_H[0]) & (since_h < TOO_SOON_H[1])
         weighed = score / np.where(too_soon, np.minimum(peak, HIGHEST_BAR), 1)
-        high = weighed >= 1
-        self._peak[slots[high]] = np.where(since_h <= TOO_SOON_H[0], np.fmax(peak, score), score)[high]
-        self._heat_at[slots[high]] = time
+        if (high := weighed >= 1).any():
+            self._peak[slots[high]] = np.where(since_h <= TOO_SOON_H[0], np.fmax(peak, score), score)[high]
+            self._heat_at[slots[high]] = time
         return weighed

@@ -30,16 +30,14 @@ class Hours:
     def add(self, totals: Rows, model: str | None) -> Rows:
         """The hours that these totals complete, timed at their start.
 
-        `values` is (hours, signals), NaN where under half the hour was observed. `low` and `peak` are the
-        extremes of activity, which `in_milli_g` says is our own measure.
+        `values` is (hours, signals), NaN where under half the hour was observed, and `observed` says
+        whether any is known. `low` and `peak` are the extremes of activity, which `in_milli_g` says is our
+        own measure.
         """
         last = runs.starts(totals.who) - 1
         self.began[totals.who[last]] = totals.time[last]
         self.reached[totals.who[last]] = totals.time[last] + totals["interval_s"][last]
-        who, hour, sums, marks = _parts(totals, model)
-        first = runs.starts(who, hour)
-        who, hour = who[first], hour[first]
-        sums, marks = np.add.reduceat(sums, first, axis=1).T, np.fmax.reduceat(marks, first, axis=1).T
+        who, hour, sums, marks = _by_hour(totals, model)
 
         head = runs.starts(who)
         same = head[hour[head] == self._hour[who[head]]]
@@ -57,38 +55,44 @@ class Hours:
         self._hour[slots], self._open[slots] = hour[tail], ~done[tail]
         self._sums[slots], self._marks[slots] = sums[tail], marks[tail]
         done[repeated] = False
-        return Rows.concat([unfinished, _hours(who[done], hour[done], sums[done], marks[done])])
+        return Rows.concat([unfinished, _hours(who, hour, sums, marks).take(np.flatnonzero(done))])
 
 
-def _parts(totals: Rows, model: str | None) -> tuple[Array, Array, Array, Array]:
-    """A column for each hour that each row touches: what adds up, and what is kept at its highest."""
+def _by_hour(totals: Rows, model: str | None) -> tuple[Array, Array, Array, Array]:
+    """A row for each animal's hour that the totals touch: what adds up, and what is kept at its highest."""
     end = totals.time + totals["interval_s"]
-    hour = (totals.time // HOUR_S).astype(np.int64)
+    hour = totals.time.astype(np.int64) // HOUR_S
     touched = (np.ceil((end - SLACK_S) / HOUR_S) - hour).clip(1).astype(np.intp)
     if touched.max() > 1:
         row, nth = runs.expand(touched)
         totals, end, hour = totals.take(row), end[row], hour[row] + nth
-    inside_s = np.minimum(end, (hour + 1) * HOUR_S) - np.maximum(totals.time, hour * HOUR_S)
+    first = runs.starts(totals.who, hour)
+    whose = np.repeat(np.arange(len(first)), np.diff(first, append=len(hour)))
+    start = hour * float(HOUR_S)
+    inside_s = np.minimum(end, start + HOUR_S) - np.maximum(totals.time, start)
     covered = ~(totals["coverage"] < LEAST_COVERAGE)
     observed_s = inside_s * np.fmin(totals["coverage"], 1) * covered
     share = inside_s / totals["interval_s"] * HOUR_S
-    sums = np.zeros((2, len(SIGNALS), len(totals)))
+    sums = np.zeros((2, len(SIGNALS), len(first)))
     for index, name in enumerate(SIGNALS):
         if name in totals.columns:
             known = covered & np.isfinite(totals[name])
-            np.multiply(
-                totals[name], observed_s if index < MEANS.stop else share, sums[0, index], where=known
-            )
-            np.multiply(observed_s, known, sums[1, index])
+            amount = np.where(known, totals[name], 0) * (observed_s if index < MEANS.stop else share)
+            sums[:, index] = np.bincount(whose, amount), np.bincount(whose, observed_s * known)
     activity = np.where(covered, totals["activity"], np.nan)
     in_milli_g = np.isfinite(totals["gravity_g"]) | bool(model)
-    marks = (activity, -activity, in_milli_g, totals["interval_s"], zlib.crc32((model or "").encode()))
-    return totals.who, hour, sums.reshape(-1, len(totals)), np.array(np.broadcast_arrays(*marks), float)
+    marks = [
+        np.fmax.reduceat(each, first) for each in (activity, -activity, in_milli_g, totals["interval_s"])
+    ]
+    marks.append(np.full(len(first), zlib.crc32((model or "").encode())))
+    return totals.who[first], hour[first], sums.reshape(-1, len(first)).T, np.array(marks, float).T
 
 
 def _hours(who: Array, hour: Array, sums: Array, marks: Array) -> Rows:
     total, observed_s = sums[:, : len(SIGNALS)], sums[:, len(SIGNALS) :]
     values = total / np.where(observed_s >= HOUR_S * LEAST_COVERAGE - SLACK_S, observed_s, np.nan)
-    columns = {"values": values.astype(np.float32), "peak": marks[:, 0], "low": -marks[:, 1]}
+    values = values.astype(np.float32)
+    columns = {"values": values, "observed": np.isfinite(values).any(axis=1)}
+    columns |= {"peak": marks[:, 0], "low": -marks[:, 1]}
     columns |= {"in_milli_g": marks[:, 2] > 0, "interval_s": marks[:, 3], "model": marks[:, 4]}
     return Rows(who, hour * float(HOUR_S), columns)

@@ -21,7 +21,7 @@ from herdgate.alerts.cycle import Cycle
 from herdgate.alerts.hours import COUNTED, HOUR_S, SLACK_S, Hours
 from herdgate.alerts.measures import FEWEST_PEERS, FIRST_SPREADS, Comparison, Norm, compare
 from herdgate.alerts.roster import Roster
-from herdgate.alerts.rules import KINDS, OF_KIND, RULES
+from herdgate.alerts.rules import KINDS, OF_KIND, rule_scores
 from herdgate.alerts.wear import Wear
 from herdgate.herd import Herd
 from herdgate_bridge.readings import Array, Rows
@@ -48,15 +48,8 @@ class Judgement:
     by_rule: Array  # (rules, animals)
     scores: Array  # (kinds, animals)
     wear: dict[str, Array]
-    values: Array  # (animals, signals), in this hour
-
-    @property
-    def activity(self) -> Array:
-        return self.values[:, 0]
-
-    @property
-    def observed(self) -> Array:
-        return np.logical_or.reduce(np.isfinite(self.values), axis=1)
+    activity: Array  # in this hour
+    observed: Array  # whether any signal was
 
 
 class Judge:
@@ -129,33 +122,35 @@ class Judge:
         wear = self._wear.advance(hours)
         if wear["came_off"].any():
             self.baselines.discard_last_day(slots[wear["came_off"]])
-        values = np.where(
-            (wear["off"] | wear["stuck"] | (wear["spike_h"] > 0))[:, None], np.nan, hours["values"]
-        )
+        values, unworn = hours["values"].copy(), wear["off"] | wear["stuck"]
+        values[np.flatnonzero(unworn | (wear["spike_h"] > 0))] = np.nan
         recent = self.baselines.advance(slots, hour, datetime.fromtimestamp(start, self._zone).hour, values)
 
         norms = self.norms.setdefault(group, {})
         stored = norms.get(hour)
-        cows = compare(recent, self.baselines.spread[slots], stored, self._roster.synchronized[slots])
+        spread = self.baselines.spread.take(slots, axis=0).T
+        cows = compare(recent, spread, stored, self._roster.synchronized[slots])
         if first := stored is None and len(slots) > FEWEST_PEERS:
             norms[hour] = cows.norm
             if len(norms) > NORMS_KEPT:
                 del norms[next(iter(norms))]
 
-        by_rule = np.array([rule.score(cows) for rule in RULES], np.float32)
-        scores = np.array([np.fmax.reduce(by_rule[OF_KIND[kind]]) for kind in KINDS])
+        by_rule = rule_scores(cows)
+        scores = np.array([np.fmax.reduce(by_rule.take(OF_KIND[kind], axis=0)) for kind in KINDS])
         scores[HEAT] = self._cycle.weigh(slots, end, scores[HEAT])
-        scores[CALVING, ~self._roster.near_calving(slots, end)] = np.nan
-        scores[HEAT, ~self._roster.can_be_in_heat(slots, end)] = np.nan
-        scores[HEALTH, scores[CALVING] >= 1] = np.nan
+        scores[CALVING][~self._roster.near_calving(slots, end)] = np.nan
+        scores[HEAT][~self._roster.can_be_in_heat(slots, end)] = np.nan
+        scores[HEALTH][scores[CALVING] >= 1] = np.nan
         longest_h = np.fmax.reduce(np.where(scores >= 1, LONGEST_H, np.nan))
-        self.baselines.settle(slots, hour, cows.departure, longest_h)
-        scores[:, wear["doubtful"] | wear["off"] | wear["stuck"] | wear["erratic"]] = np.nan
-        return Judgement(slots, end, group, first, cows, by_rule, scores, wear, hours["values"])
+        self.baselines.settle(slots, hour, cows.departure.T, longest_h)
+        np.copyto(scores, np.nan, where=unworn | wear["doubtful"] | wear["erratic"])
+        return Judgement(
+            slots, end, group, first, cows, by_rule, scores, wear, hours["values"][:, 0], hours["observed"]
+        )
 
     def _forget_other_scales(self, hours: Rows) -> None:
         """Another model counts minutes differently, and a vendor's sum grows with its interval."""
-        slots, counted = hours.who, np.isfinite(hours["values"]).any(axis=1)
+        slots, counted = hours.who, hours["observed"]
         if (changed := counted & (hours["model"] != self._model[slots])).any():
             self.baselines.forget(slots[changed], COUNTED)
             self._model[slots[changed]] = hours["model"][changed]

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from herdgate.alerts.baselines import DAY_H, Recent
+from herdgate.alerts.baselines import DAY_H, WINDOWS_H, Recent
 from herdgate.alerts.hours import SIGNALS
 from herdgate_bridge.readings import Array
 
@@ -35,9 +35,13 @@ MEASURES = {
 }
 FIRST_SPREADS = np.array([measure.first_spread for measure in MEASURES.values()])
 INDEX = {name: index for index, name in enumerate(MEASURES)}
-_SIGNAL = [SIGNALS.index(measure.signal) for measure in MEASURES.values()]
+_SIGNAL = np.array([SIGNALS.index(measure.signal) for measure in MEASURES.values()])
+_WINDOW = np.array([WINDOWS_H.index(measure.window_h) for measure in MEASURES.values()])
+_LEAST_USUAL = np.array([[measure.least_usual] for measure in MEASURES.values()], np.float32)
+_FORM = np.array([measure.form for measure in MEASURES.values()])
+_EXCESSES, _DIFFERENCES = (np.flatnonzero(form == _FORM) for form in ("excess", "difference"))
 _FORMS = {"ratio": (-0.3, np.inf), "excess": (0, np.inf), "difference": (0, 0)}
-_SCALING = np.array([_FORMS[measure.form] for measure in MEASURES.values()], np.float32).T
+_SCALING = np.array([_FORMS[form] for form in _FORM], np.float32).T
 
 
 class Norm(NamedTuple):
@@ -50,7 +54,7 @@ class Norm(NamedTuple):
 
 @dataclass
 class Comparison:
-    """Some animals of one group in one hour. Arrays are (animals, measures), NaN while she is learned."""
+    """Some animals of one group in one hour. Arrays are (measures, animals), NaN while she is learned."""
 
     recent: Recent
     norm: Norm
@@ -61,7 +65,8 @@ class Comparison:
 
     def of(self, name: str) -> tuple[Array, Array, Array]:
         """One measure's own change, departure and spread."""
-        return self.own[:, INDEX[name]], self.departure[:, INDEX[name]], self.spread[:, INDEX[name]]
+        index = INDEX[name]
+        return self.own[index], self.departure[index], self.spread[index]
 
     def group_change(self, name: str) -> float:
         return self.norm.changes[INDEX[name]]
@@ -69,26 +74,23 @@ class Comparison:
 
 def compare(recent: Recent, spread: Array, stored: Norm | None, synchronized: Array) -> Comparison:
     """Against the `stored` norm if the hour has been judged before, and otherwise against one another."""
-    level = recent.usual[:, -1]
+    level = recent.usual[-1]
     levels = np.array(stored.levels, np.float32) if stored else _medians(level)
-    scale = np.fmax(level, levels)  # a quiet cow's small rise is not a large one
-    own = np.empty((len(level), len(MEASURES)), np.float32)
-    for index, measure in enumerate(MEASURES.values()):
-        seen, usual = recent.means(measure.signal, measure.window_h)
-        own[:, index] = seen - usual
-        if measure.form != "difference":
-            base = usual if measure.form == "ratio" else scale[:, _SIGNAL[index]]
-            own[:, index] /= np.where(base > measure.least_usual, base, np.nan)
+    scale = np.fmax(level, levels[:, None])  # a quiet cow's small rise is not a large one
+    seen, usual = recent.seen[_WINDOW, _SIGNAL], recent.usual[_WINDOW, _SIGNAL]
+    base = usual.copy()
+    base[_EXCESSES], base[_DIFFERENCES] = scale[_SIGNAL[_EXCESSES]], 1
+    own = (seen - usual) / np.where(base > _LEAST_USUAL, base, np.nan)
     ruminating = SIGNALS.index("ruminating_min")
-    rumination_min = DAY_H * np.where(np.isnan(levels[ruminating]), level[:, ruminating], levels[ruminating])
-    own[implausible(rumination_min), INDEX["rumination"]] = np.nan
+    rumination_min = DAY_H * np.where(np.isnan(levels[ruminating]), level[ruminating], levels[ruminating])
+    own[INDEX["rumination"]][implausible(rumination_min)] = np.nan
 
     changes = np.array(stored.changes, np.float32) if stored else _medians(own)
-    own[~recent.ready[:, _SIGNAL]] = np.nan
+    own[~recent.ready[_SIGNAL]] = np.nan
     shared = np.where(np.isnan(changes), 0, changes)
     # When a whole group does twice as much, its members also differ by twice as much.
-    departure = (own - shared) / (1 + shared.clip(*_SCALING))
-    departure[synchronized, INDEX["restlessness"]] = own[synchronized, INDEX["restlessness"]]
+    departure = (own - shared[:, None]) / (1 + shared.clip(*_SCALING))[:, None]
+    np.copyto(departure[INDEX["restlessness"]], own[INDEX["restlessness"]], where=synchronized)
     norm = stored or Norm(levels.tolist(), changes.tolist(), _medians(np.abs(departure)).tolist())
     return Comparison(recent, norm, own, departure, spread, rumination_min)
 
@@ -98,7 +100,10 @@ def implausible(rumination_min: Array) -> Array:
 
 
 def _medians(values: Array) -> Array:
-    ordered, count = np.sort(values, axis=0), np.isfinite(values).sum(axis=0)  # NaN sorts last
-    columns = np.arange(values.shape[1])
-    middle = (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
+    """Of each row."""
+    if values.shape[1] <= FEWEST_PEERS:
+        return np.full(len(values), np.nan, np.float32)
+    ordered, rows = np.sort(values), np.arange(len(values))  # NaN sorts last
+    count = np.isfinite(ordered).sum(axis=1)
+    middle = (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
     return np.where(count > FEWEST_PEERS, middle, np.nan)

@@ -35,11 +35,11 @@ def duration(seconds: float) -> str:
 
 def about_animal(kind: str, judged: Judgement, row: int, baselines: Baselines, zone: ZoneInfo) -> Finding:
     strongest = OF_KIND[kind][np.nanargmax(judged.by_rule[OF_KIND[kind], row])]
-    rule, own = RULES[strongest], judged.cows.own[row]
+    rule, own = RULES[strongest], judged.cows.own[:, row]
     main, *others = (name for name in rule.measures if np.isfinite(own[INDEX[name]]))
     signal = MEASURES[main].signal
     hours, seen, usual = _run(
-        baselines, int(judged.slots[row]), signal, judged.cows.departure[row, INDEX[main]]
+        baselines, int(judged.slots[row]), signal, judged.cows.departure[INDEX[main], row]
     )
     onset = judged.time - hours * HOUR_S
     change = seen - usual if MEASURES[main].form == "difference" else seen / max(usual, 1e-9) - 1

@@ -2,10 +2,12 @@
 default sensitivity, and NaN means that the rule cannot judge her."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from herdgate.alerts.hours import SIGNALS
 from herdgate.alerts.measures import INDEX, Comparison
 from herdgate_bridge.readings import Array
 
@@ -32,7 +34,7 @@ def _heat(cows: Comparison) -> Array:
     own, departure, spread = cows.of("restlessness")
     score = _beyond(own, departure, np.maximum(HEAT_SPREADS * spread, LEAST_HEAT_RISE))
     score[np.isnan(cows.of("activity")[0])] = np.nan  # back from an absence, any cow is restless
-    return score * (1 + RUMINATION_HELP * np.fmax(-cows.of("rumination")[1], 0).clip(max=0.5))
+    return score * (1 + RUMINATION_HELP * np.minimum(np.fmax(-cows.of("rumination")[1], 0), 0.5))
 
 
 def _drop(name: str) -> Callable[[Comparison], Array]:
@@ -111,6 +113,16 @@ OF_KIND = {kind: [index for index, rule in enumerate(RULES) if rule.kind == kind
 
 # The change in a group's median, up and down, that is an alert about the group.
 GROUP_LIMITS = {"activity": (0.6, 0.45), "rumination": (np.inf, 0.3), "eating": (np.inf, 0.4)}
+
+
+def rule_scores(cows: Comparison) -> Array:
+    """(rules, animals). Few sensors give every signal, and a rule that none feeds is not worked out."""
+    fed = set(compress(SIGNALS, cows.recent.ready.any(axis=1)))
+    scores = np.full((len(RULES), cows.own.shape[1]), np.nan, np.float32)
+    for index, rule in enumerate(RULES):
+        if fed.intersection(rule.needs):
+            scores[index] = rule.score(cows)
+    return scores
 
 
 def group_score(cows: Comparison) -> tuple[float, str]:

@@ -36,12 +36,12 @@ class Wear:
 
     def advance(self, hours: Rows) -> State:
         """For one hour of each animal: the fields above, and `stuck`, `doubtful` and `came_off`."""
-        stored = self._state[hours.who]
-        before = dict(zip(_FIELDS, stored.T, strict=True))
+        stored = self._state.take(hours.who, axis=0).T.copy()
+        before = dict(zip(_FIELDS, stored, strict=True))
         after = _steadiness(before, hours) | self._spikes(before, hours)
         after |= self._stillness(before, after, hours)
         known = np.isfinite(hours["values"][:, 0])
-        stored = np.where(known, np.array([after[name] for name in _FIELDS], np.float32), stored.T)
+        stored = np.where(known, np.array([after[name] for name in _FIELDS], np.float32), stored)
         self._state[hours.who] = stored.T
         state = dict(zip(_FIELDS, stored, strict=True))
         off = state["off"] > 0

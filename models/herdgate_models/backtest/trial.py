@@ -48,9 +48,9 @@ class Trial:
         self._sources: dict[str, tuple[Streams, Judge]] = {}
         chosen = {config.alerts.sensitivity[kind] for kind in KINDS}
         self._sensitivities = np.array(sorted({*SENSITIVITIES, *chosen}))
-        shape = self._sensitivities.shape
-        self._open = [herd.column(f"trial.{kind}.open", False, shape) for kind in KINDS]
-        self._high_at = [herd.column(f"trial.{kind}.high_at", -np.inf, shape) for kind in KINDS]
+        shape = (len(KINDS), len(self._sensitivities))
+        self._open = herd.column("trial.open", False, shape)
+        self._high_at = herd.column("trial.high_at", -np.inf, shape)
         self._raised: dict[tuple[str, int], list[tuple[int, float]]] = defaultdict(list)
         self._judged: list[tuple[str, float, Array, Array, Array]] = []
 
@@ -78,21 +78,23 @@ class Trial:
         for judged in judgements:
             slots, time = judged.slots, judged.time
             watched = time < self._roster.watched_until[slots]
-            for kind, score, is_open, high_at in zip(
-                KINDS, judged.scores, self._open, self._high_at, strict=True
-            ):
-                # Nothing can change for an animal with no open episode and a score too low to begin one.
-                rows = np.flatnonzero(watched & ((score * self._sensitivities[-1] >= 1) | is_open[slots, -1]))
-                if len(rows):
-                    live = slots[rows]
-                    weighed = score[rows, None] * self._sensitivities.astype(np.float32)
-                    begins, ends, high_at[live] = trigger(kind, weighed, is_open[live], high_at[live], time)
-                    is_open[live] = (is_open[live] | begins) & ~ends
-                    for row, column in np.argwhere(begins).tolist():
-                        self._raised[kind, column].append((live[row], time))
+            # Nothing can change for an animal with no open episode and a score too low to begin one.
+            stirring = (judged.scores * self._sensitivities[-1] >= 1) | self._open[slots, :, -1].T
+            stirring &= watched
+            for index in np.flatnonzero(stirring.any(axis=1)).tolist():
+                self._follow(index, slots[stirring[index]], judged.scores[index][stirring[index]], time)
             worn = np.flatnonzero(watched & ~judged.wear["off"] & judged.observed)
-            kept = (slots[worn].astype(np.uint16), judged.activity[worn], judged.scores[:, worn].clip(0, 100))
+            kept = (slots[worn].astype(np.uint16), judged.activity[worn], judged.scores.take(worn, axis=1))
             self._judged.append((sensor, time - HOUR_S, *kept))
+
+    def _follow(self, index: int, slots: Array, score: Array, time: float) -> None:
+        """One kind of episode, at every sensitivity."""
+        kind, at = KINDS[index], (slots, index)
+        weighed, is_open = score[:, None] * self._sensitivities.astype(np.float32), self._open[at]
+        begins, ends, self._high_at[at] = trigger(kind, weighed, is_open, self._high_at[at], time)
+        self._open[at] = (is_open | begins) & ~ends
+        for row, column in zip(*begins.nonzero(), strict=True):
+            self._raised[kind, column].append((slots[row], time))
 
     def _outcome(self) -> Outcome:
         hours = np.unique([start for _, start, *_ in self._judged])
@@ -101,9 +103,9 @@ class Trial:
         scores, observed = np.full((len(KINDS), *shape), np.nan, np.float32), np.zeros(shape, bool)
         while self._judged:
             sensor, start, slots, values, own_scores = self._judged.pop()
-            hour = int(np.searchsorted(hours, start))
+            hour, slots = hours.searchsorted(start), slots.astype(np.intp)
             activity[sensor][hour, slots], observed[hour, slots] = values, True
-            scores[:, hour, slots] = np.fmax(scores[:, hour, slots], own_scores)
+            scores[:, hour, slots] = np.fmax(scores[:, hour].take(slots, axis=1), own_scores)
         alerts = {
             kind: {
                 sensitivity: _alerts(self._raised[kind, column])
@@ -111,7 +113,7 @@ class Trial:
             }
             for kind in KINDS
         }
-        return Outcome(self._herd.names, hours, activity, scores, observed, alerts)
+        return Outcome(self._herd.names, hours, activity, scores.clip(0, 100, out=scores), observed, alerts)
 
 
 def _gathered(arrivals: Iterable[Arrival]) -> Iterator[Readings]:
