@@ -1,5 +1,6 @@
 """The `herdgate` command. Each package lists its subcommands, and one is imported only when it is called."""
 
+import gc
 import os
 from importlib import import_module
 from typing import Any
@@ -61,4 +62,10 @@ def herdgate() -> None:
 def main() -> None:
     # Our matrices are small: idle BLAS threads would only spin. Parallel work uses processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    herdgate(prog_name="herdgate")
+    # Imports make a million objects that never become garbage. Walking them again and again, and once more
+    # at exit, would be a tenth of a short command's time.
+    gc.set_threshold(50_000)
+    try:
+        herdgate(prog_name="herdgate")
+    finally:
+        gc.freeze()
