@@ -140,6 +140,17 @@ def test_a_sensor_without_behaviors_is_budgeted_by_activity_level(data):
     assert budgets.overall[:, 2] == pytest.approx(0.1, abs=0.05)
 
 
+def test_each_interval_length_has_its_own_activity_levels(tmp_path):
+    random = np.random.default_rng(0)
+    for minutes in 15, 60:
+        time = pd.date_range("2026-06-01", "2026-06-21", freq=f"{minutes}min", tz="UTC")
+        activity = random.gamma(4, minutes, len(time))
+        table = pd.DataFrame({"time": time, "animal": f"cow{minutes}", "activity": activity})
+        table.to_csv(tmp_path / f"{minutes}.csv", index=False)
+    budgets = read_budgets(sorted(tmp_path.iterdir()))
+    assert budgets.overall == pytest.approx(np.array([[0.25, 0.65, 0.1]] * 2), abs=0.04)
+
+
 def test_quarter_hours_repeats_and_order_do_not_change_a_budget(tmp_path):
     table = budget_table(planted_budgets(0, 3, 3)[0])
     minutes, time = table.filter(like="_min") / 4, pd.to_datetime(table["time"])

@@ -107,10 +107,11 @@ def _activity_levels(rows: Observations, notes: list[str]) -> dict[str, Array]:
     rows.refuse_negative({"activity": rows["activity"]})
     index = np.full(len(rows), np.nan)
     sensor = np.unique([source.sensor for source in rows.sources], return_inverse=True)[1][rows["source"]]
-    for number in np.unique(sensor):
-        values = rows["activity"][sensor == number]
+    scale = np.unique([sensor, rows["interval_s"]], axis=1, return_inverse=True)[1]
+    for number in np.unique(scale):
+        values = rows["activity"][scale == number]
         if fit := GammaSums.of(values).fit():
-            index[sensor == number] = fit.index(values)
+            index[scale == number] = fit.index(values)
     if np.isnan(index).all():
         raise InputError(
             f"{rows.sources[0].path}: no minutes of grazing, ruminating, resting or walking were found or "
