@@ -108,7 +108,22 @@ def _split_off(waiting: list[Readings], horizon: float) -> list[Readings]:
             due.append(readings.take(slice(stop)))
             waiting[place] = readings.take(slice(stop, None))
     waiting[:] = filter(len, waiting)
-    return [_in_order(readings) for readings in joined(due)]
+    whole = joined(due)
+    return [_in_order(_side_by_side(readings) if len(whole) < len(due) else readings) for readings in whole]
+
+
+def _side_by_side(readings: Readings) -> Readings:
+    """One row of what several files say of the same animal and time, such as activity and rumination."""
+    keys = runs.key(readings.who, readings.time)
+    _, first, row = np.unique(keys, return_index=True, return_inverse=True)
+    if len(first) == len(readings):
+        return readings
+    merged = readings.take(first)
+    for name, column in merged.columns.items():
+        filling = np.isnan(column[row]) & (readings["arrival"] == merged["arrival"][row])
+        filling &= ~np.isnan(readings[name])
+        column[row[filling]] = readings[name][filling]
+    return merged
 
 
 def _in_order(readings: Readings) -> Readings:

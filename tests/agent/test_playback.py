@@ -100,3 +100,11 @@ def test_one_collars_wrong_clock_is_not_the_herds(tmp_path, wrong_s):
     (tmp_path / "herd.frames").write_bytes(b"".join(frames))
     alerts = payloads(replay(tmp_path / "herd.frames"), "alert")
     assert [alert for alert in alerts if alert["fault"] in ("silent", "port_quiet")] == []
+
+
+def test_columns_in_separate_files_make_one_row(tmp_path):
+    for name, value in ("activity", 70), ("ruminating_min", 5):
+        rows = "".join(f"{T0 + 900 * step},daisy,{value}\n" for step in range(8))
+        (tmp_path / f"{name}.csv").write_text(f"time,animal,{name}\n{rows}")
+    totals = payloads(replay(*tmp_path.iterdir()), "activity")
+    assert [(total["activity"], total["ruminating_min"]) for total in totals] == [(70, 5)] * 8
