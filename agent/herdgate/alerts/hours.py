@@ -1,6 +1,7 @@
 """Totals of any interval to the UTC hours that the rules work in."""
 
 import zlib
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +93,7 @@ def _hours(who: Array, hour: Array, sums: Array, marks: Array) -> Rows:
     total, observed_s = sums[:, : len(SIGNALS)], sums[:, len(SIGNALS) :]
     values = total / np.where(observed_s >= HOUR_S * LEAST_COVERAGE - SLACK_S, observed_s, np.nan)
     values = values.astype(np.float32)
-    columns = {"values": values, "observed": np.isfinite(values).any(axis=1)}
+    columns: dict[str, Any] = {"values": values, "observed": np.isfinite(values).any(axis=1)}
     columns |= {"peak": marks[:, 0], "low": -marks[:, 1]}
     columns |= {"in_milli_g": marks[:, 2] > 0, "interval_s": marks[:, 3], "model": marks[:, 4]}
     return Rows(who, hour * float(HOUR_S), columns)

@@ -2,7 +2,6 @@
 default sensitivity, and NaN means that the rule cannot judge her."""
 
 from collections.abc import Callable
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -117,7 +116,7 @@ GROUP_LIMITS = {"activity": (0.6, 0.45), "rumination": (np.inf, 0.3), "eating": 
 
 def rule_scores(cows: Comparison) -> Array:
     """(rules, animals). Few sensors give every signal, and a rule that none feeds is not worked out."""
-    fed = set(compress(SIGNALS, cows.recent.ready.any(axis=1)))
+    fed = {SIGNALS[index] for index in np.flatnonzero(cows.recent.ready.any(axis=1))}
     scores = np.full((len(RULES), cows.own.shape[1]), np.nan, np.float32)
     for index, rule in enumerate(RULES):
         if fed.intersection(rule.needs):
