@@ -36,6 +36,5 @@ def run(scratch: Path, scale: int) -> Iterator[Result]:
     ours = timed(*HERDGATE, "backtest", table, "--events", events, "--timezone", "UTC")
     theirs = timed(*peer("backtest_script"), table, events)
     table.unlink()
-    yield Result(
-        "backtest", f"{cows} cows, {DAYS} days", ours, theirs, "the script has two of the eight rules"
-    )
+    note = "the same alerts; the script takes one group with no hour missing, and does not check the collars"
+    yield Result("`backtest`", f"{cows} cows, {DAYS} days", ours, theirs, note)
