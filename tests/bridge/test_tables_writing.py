@@ -1,4 +1,6 @@
 import csv
+import io
+import os
 import unicodedata
 
 import numpy as np
@@ -44,3 +46,12 @@ def test_a_failure_leaves_the_old_file(tmp_path):
         writer.write({"animal": ["a"]})
         raise KeyError
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_a_reader_that_leaves_early_is_a_broken_pipe(monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with io.TextIOWrapper(io.FileIO(writing, "w")) as pipe:
+        monkeypatch.setattr("sys.stdout", pipe)
+        with pytest.raises(BrokenPipeError):
+            write_table(None, {"animal": ["a"]})

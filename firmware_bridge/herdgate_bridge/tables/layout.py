@@ -100,7 +100,7 @@ class Layout:
         text = identifier(text) if name in ("animal", *LABELS) else text
         text = self._labels.get(name, {}).get(text.casefold(), text)
         if name in LABELS:
-            return "" if text.lower() in ("na", "n/a", "nan", "null", "-") else text.lower()
+            return "" if text.lower() in ("na", "n/a", "nan", "null", "-") else text.lower().removesuffix(".")
         return text
 
     def words(self, name: str, cells: pl.Series) -> tuple[Array, list[str]]:

@@ -39,18 +39,9 @@ class TableRows(Rows):
         return batch
 
 
-def read_readings(
-    path: Path,
-    *,
-    mapping: str | None = None,
-    animal: str | None = None,
-    timezone: str | None = None,
-    date_order: str | None = None,
-    start: float = math.nan,
-) -> Iterator[list[Readings]]:
-    rows = read_rows(
-        path, mapping=mapping, animal=animal, timezone=timezone, date_order=date_order, start=start
-    )
+def read_readings(path: Path, **options: Any) -> Iterator[list[Readings]]:
+    """What `read_rows` gives, sorted into readings of each kind."""
+    rows = read_rows(path, **options)
     batches = filter(None, map(TableRows.readings, rows))
     if (first := next(batches, None)) is None:
         raise InputError(f"{path} has rows but no readings in them; check its columns, or give a --mapping")

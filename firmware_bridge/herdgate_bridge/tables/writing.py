@@ -62,7 +62,8 @@ class TableWriter:
             return
         if self._file is None:
             sys.stdout.flush()
-        frame.write_csv(self._file or sys.stdout.buffer, include_header=self._header)
+        # Python does the writing, so that a closed pipe is the BrokenPipeError that click knows.
+        (self._file or sys.stdout.buffer).write(frame.write_csv(include_header=self._header).encode())
         self._header = False
 
     def _column(self, name: str, values: Any) -> pl.Series:
