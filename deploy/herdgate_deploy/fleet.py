@@ -75,7 +75,8 @@ class Fleet:
         report = self.gateways.get(name, Gateway()).report or Report("")
         orders = filter(None, (self.orders.get(push_root(self.farm, each)) for each in (None, name)))
         last = max(orders, key=lambda order: order.serial, default=None)
-        if last and last.action == "push" and last.serial > report.serial:
+        refused = report.push_serial if report.push_status == "refused" else None
+        if last and last.action == "push" and report.serial < last.serial != refused:
             return last.model
         return report.model or None
 

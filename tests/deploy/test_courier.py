@@ -104,6 +104,8 @@ def test_a_rollback_cancels_the_push_that_an_absent_gateway_has_yet_to_get():
     gateways = {"barn": Known(True, Report("new", 7)), "shed": Known(False, Report("old", 3))}
     fleet = Fleet("hill", gateways, {"herdgate/hill/push/all": Order("hill", None, 7, "push", "new")})
     assert [fleet.model_to_leave(name) for name in gateways] == ["new", "new"]
+    gateways["shed"].report = Report("old", 3, push_serial=7, push_status="refused")
+    assert fleet.model_to_leave("shed") == "old"
 
 
 def test_the_serial_rises_even_after_a_clock_that_ran_ahead():

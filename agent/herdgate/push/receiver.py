@@ -51,6 +51,8 @@ class PushReceiver(Extension):
         for root, delivery in self._deliveries.items():
             if payload and topic == f"{root}/order":
                 self._take_order(root, payload, now)
+            elif topic == f"{root}/order" and not delivery.under_way:  # a refused one is withdrawn
+                delivery.settle()
             elif payload and topic.startswith(f"{root}/"):
                 delivery.add(topic.removeprefix(f"{root}/"), payload, now)
         return []
