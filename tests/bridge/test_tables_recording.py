@@ -299,6 +299,45 @@ def test_plain_axes_are_an_accelerometer_unless_they_are_a_map_s(read):
     assert "az" not in read(f"time,X,Y,Z,lat,lon\n{TEN},4400000,540000,4560000,46,7\n").columns
 
 
+@pytest.mark.parametrize("as_written", [False, True])
+@pytest.mark.parametrize(
+    ("names", "cells"), [("activity", "{}"), ("lat,lon", "4{},7"), ("ax,ay,az", "{},0,1")]
+)
+def test_a_herd_is_never_merged_into_one_animal(read, names, cells, as_written):
+    rows = "".join(f"{TEN + n // 2 * 60},{'AB'[n % 2]},{cells.format(n)}\n" for n in range(8))
+    assert read(f"time,Name,{names}\n{rows}", as_written=as_written)["animal"] == list("AB") * 4
+    with pytest.raises(InputError, match=r"names no animal.*not read are Kuh"):
+        read(f"time,Kuh,{names}\n{rows}", as_written=as_written)
+
+
+def test_the_names_of_waypoints_are_no_animals(read):
+    table = "time,Name,lat,lon\n" + "".join(f"{TEN + n},WP{n},46,7\n" for n in range(5))
+    assert set(read(table)["animal"]) == {"cow"}
+
+
+@pytest.mark.parametrize("counts", [(60, 15), (15, 60)])
+@pytest.mark.parametrize("steps_s", [(900, 3600), (3600, 900)])
+def test_a_lasting_change_of_spacing_is_followed(read, counts, steps_s):
+    expected = np.repeat(steps_s, counts)
+    times = TEN + expected.cumsum() - expected
+    rows = read("time,cow,activity\n" + "".join(f"{at},{cow},1\n" for at in times for cow in "ab"))
+    assert rows["interval_s"].tolist() == expected.repeat(2).tolist()
+
+
+def test_years_between_rows_are_no_interval(read):
+    with pytest.raises(InputError, match="add a column interval_s"):
+        read(f"time,activity\n{TEN},1\n{TEN + 4e8},2\n")
+
+
+def test_negative_totals(read):
+    def table(*values):
+        return "time,activity\n" + "".join(f"{TEN + 60 * n},{value}\n" for n, value in enumerate(values))
+
+    np.testing.assert_array_equal(read(table(1, -999, 0))["activity"], [1, np.nan, 0])
+    with pytest.raises(InputError, match="line 3: the column activity is often negative"):
+        read(table(1, -2, -3, -4))
+
+
 def test_durations_as_hours_minutes_and_seconds(read):
     rows = read(f"Start,Lying Time\n{TEN},0:05:30\n{TEN + 7200},1:10:00\n")
     assert rows["lying_min"].tolist() == [5.5, 70]

@@ -17,6 +17,9 @@ MAIN = COLUMNS["imu"][0] + COLUMNS["fix"][0] + TOTALS
 TOGETHER = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER, ("lat", "lon"))
 PARTS = {"date": ("year", "month", "day"), "time": ("hour", "minute", "second")}
 
+# These often name the animal, but also waypoints, days and rows.
+MAYBE_ANIMAL = ("name", "tag", "tagno", "tagnumber", "eid", "rfid", "serial", "serialno", "serialnumber")
+
 NUMBER = re.compile(r"([-+]?[\d.,]+([eE][-+]?\d+)?)?")
 DIGITS_OF_A_DATE = re.compile(r"(19|20)\d{12}|.*\..*\..*")
 DATED = re.compile(r"\d{8}|\d[-/.]\w+[-/.]\d")
@@ -55,6 +58,9 @@ class Choice:
     def _choose_animal(self) -> None:
         """An Animal ID that nobody filled in gives way to the collar's, and an "id" may just count rows."""
         if "animal" not in self.terms:
+            maybe = (find(self._header, name) for name in MAYBE_ANIMAL)
+            if found := [at for at in maybe if at is not None and self._groups_rows(at)]:
+                self.terms["animal"] = [Term(found[0])]
             return
         found = [at for at in self._called("animal") if not self._counts_rows(at)]
         filled = [at for at in found if any(cell.strip().lower() not in MISSING for cell in self.sample(at))]
@@ -62,13 +68,45 @@ class Choice:
         if found:
             self.terms["animal"] = [Term((filled or found)[0])]
 
+    def _moments(self) -> list[tuple[str, ...]]:
+        when = [self.sample(term.index) for name in PARTS for term in self.terms.get(name, ())]
+        return list(zip(*when, strict=False))
+
+    def _groups_rows(self, index: int) -> bool:
+        """Whether a column's values recur, or else tell rows of one time apart."""
+        cells, moments = self.sample(index), self._moments()
+        named = all(cell.strip() and not re.search(r"\d[-/.]\d+[-/.]\d+$", cell) for cell in cells)
+        return named and min(len(set(cells)), len(set(moments))) <= len(cells) / 2
+
+    def has_unread_names(self) -> bool:
+        """Whether words in an unread column are what tells IMU samples of one time apart."""
+        moments = self._moments()
+        return (
+            "ax" in self.terms
+            and 0 < len(set(moments)) <= len(moments) / 2
+            and any(
+                not any(map(NUMBER.fullmatch, map(str.strip, cells)))
+                and not any(":" in cell for cell in cells)
+                and len(set(zip(moments, cells, strict=False))) == len(moments)
+                for cells in map(self.sample, self._unused())
+            )
+        )
+
+    def several_animals(self) -> InputError:
+        unread = [self._header[at] for at in self._unused()]
+        mapping = f"columns.animal = {json.dumps(unread[0] if unread else 'COLUMN', ensure_ascii=False)}"
+        return InputError(
+            f"{self._layout.path} names no animal, yet has different readings at one time; the columns not "
+            f"read are {', '.join(unread) or 'none'}. Call the animals' column animal or, in a mapping, set "
+            f"{mapping}; if it is one animal's, give --animal"
+        )
+
     def _counts_rows(self, index: int) -> bool:
         cells = self.sample(index)
         if len(cells) < 3 or key(self._header[index]) != "id" or not all(map(str.isdecimal, cells)):
             return False
-        when = [self.sample(term.index) for name in PARTS for term in self.terms.get(name, ())]
         rising = all(float(before) < float(after) for before, after in pairwise(cells))
-        return rising and len(set(zip(*when, strict=False))) > len(cells) / 2
+        return rising and len(set(self._moments())) > len(cells) / 2
 
     def _choose_time(self) -> None:
         terms = self.terms

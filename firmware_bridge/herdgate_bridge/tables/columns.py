@@ -24,7 +24,7 @@ class Converter:
 
     def __init__(self, layout: Layout, animal: str | None, extra: Sequence[str], text: Sequence[str]) -> None:
         self._layout = layout
-        self._choice = choice = Choice(layout, [*extra, *text])
+        self.choice = choice = Choice(layout, [*extra, *text])
         self._terms = terms = choice.terms
         self._time, self._date = terms.get("time", []), terms.get("date", [])
         self._numbers = {name: terms[name] for name in (*NUMBERS, *extra) if name in terms}
@@ -34,8 +34,11 @@ class Converter:
         own_name = re.sub(r"\.[^.]+(\.gz)?$", "", layout.path.name, flags=re.IGNORECASE)
         fixed["animal"] = animal or fixed.get("animal") or layout.title("animal") or own_name
         self._fixed = {name: word for name, word in fixed.items() if name in WORDS and name not in terms}
-        unnamed = "animal" in terms and not "".join(choice.sample(terms["animal"][0].index)).strip()
-        self._nameless = fixed["animal"] if unnamed and layout.grid.header.sample else ""
+        blank = "animal" in terms and not "".join(choice.sample(terms["animal"][0].index)).strip()
+        self._nameless = fixed["animal"] if blank and layout.grid.header.sample else ""
+        self.unnamed = "animal" not in terms and not animal  # nothing says that it is one animal's
+        if self.unnamed and choice.has_unread_names():
+            raise choice.several_animals()
         self.words: dict[str, dict[str, int]] = {name: {} for name in (*self._texts, *self._fixed)}
 
     def pieces(self) -> Iterator[Columns]:
@@ -47,7 +50,7 @@ class Converter:
         texts |= {term.index for term in self._date}
         spelled = layout.mapping.time_format or len(self._time) > 1
         (texts if spelled else numbers).update(term.index for term in self._time)
-        texts |= {at for at in numbers if not self._choice.is_numeric(at)}
+        texts |= {at for at in numbers if not self.choice.is_numeric(at)}
         layout.refuse_twins(texts | numbers)
         for frame in layout.grid.frames(texts, numbers):
             columns = self._converted(frame)
@@ -96,7 +99,7 @@ class Converter:
                 if name in SIDES:
                     values = self._degrees(frame, cells, name, scale)
                 else:
-                    values = layout.grid.decimals.numbers(cells, name in self._choice.durations)
+                    values = layout.grid.decimals.numbers(cells, name in self.choice.durations)
             parts.append(values if (scale, offset) == (1, 0) else values * scale + offset)
         total = sum(parts[1:], parts[0])
         if name in (*ACCELEROMETER, *GYROSCOPE, *MAGNETOMETER) and name not in self._extra:

@@ -61,6 +61,7 @@ class Layout:
         self.calendar = Calendar(date_order, self.mapping.date_order)
         self.stamps = StampReader(self.mapping, self.grid.decimals, self.calendar, start)
         self._clock = Clock(self.mapping, timezone)
+        self._words: dict[tuple[str, str], str] = {}
         self._labels = {
             name: {theirs.casefold(): ours for theirs, ours in names.items()}
             for name, names in self.mapping.labels.items()
@@ -108,7 +109,10 @@ class Layout:
         which, spellings = distinct(cells)
         words: list[str] = []
         try:
-            words.extend(self.word(name, cell) for cell in spellings.to_list())
+            for cell in spellings.to_list():
+                if (name, cell) not in self._words:
+                    self._words[name, cell] = self.word(name, cell)
+                words.append(self._words[name, cell])
         except ValueError as error:
             raise BadCell(which == len(words), str(error)) from None
         return which, words

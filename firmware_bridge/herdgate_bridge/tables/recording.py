@@ -20,7 +20,7 @@ from herdgate_bridge.tables.columns import Converter
 from herdgate_bridge.tables.dates import ReadAgain
 from herdgate_bridge.tables.layout import Layout
 from herdgate_bridge.tables.ordering import Columns, Sorter, take
-from herdgate_bridge.tables.spacing import Spacing, check_intervals, steps
+from herdgate_bridge.tables.spacing import Spacing, check_intervals, drop_negatives, steps
 
 
 @dataclass(kw_only=True)
@@ -96,6 +96,8 @@ def _finished(
     spacing = Spacing(len(collars), mapping.interval_s)
     for columns in batches:
         columns["animal"] = place[columns["animal"]]
+        if converter.unnamed and _holds_several(columns):
+            raise converter.choice.several_animals()
         if not as_written:
             columns = _without_repeats(columns, len(collars))
         if not columns.keys().isdisjoint(TOTALS):
@@ -105,6 +107,7 @@ def _finished(
             try:
                 if not as_written:
                     check_intervals(columns)
+                    drop_negatives(columns)
             except BadCell as bad:
                 raise layout.grid.error(columns["line"][bad.row], str(bad)) from None
         if not as_written:
@@ -124,6 +127,18 @@ def _finished(
                 model=model or None,
                 activity=mapping.activity,
             )
+
+
+def _holds_several(columns: Columns) -> bool:
+    """Whether many times come with different fixes or totals, as one animal's cannot."""
+    for names in (("lat", "lon"), TOTALS):
+        if values := {name: columns[name] for name in names if name in columns}:
+            moment = {name: columns[name] for name in ("time", "sensor") if name in columns}
+            filled = np.any([np.isfinite(column) for column in values.values()], axis=0)
+            rows = pl.DataFrame(moment | values).filter(filled)
+            if (moments := rows.n_unique(list(moment))) < len(rows) and rows.n_unique() > 1.2 * moments:
+                return "ax" not in columns  # samples may share a stamp
+    return False
 
 
 def _without_repeats(columns: Columns, animals: int) -> Columns:

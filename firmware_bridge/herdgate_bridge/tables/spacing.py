@@ -9,12 +9,15 @@ from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.ordering import Columns
 
 FEWEST_STEPS = 10  # for an animal to have a spacing of her own, rather than the herd's
+LASTING_STEPS = 10  # this many alike in a row are a new spacing, not lost rows
+LONGEST_S = 7 * 86400  # a longer step is a gap
 
 
 class Spacing:
-    """The usual step between rows for each sensor and animal, settled by the first batch that has them."""
+    """The usual step between rows for each sensor and animal. It follows a change that lasts."""
 
     def __init__(self, animals: int, stated_s: float | None) -> None:
+        self._stated = bool(stated_s)
         self._known_s: dict[int, Array] = defaultdict(lambda: np.full(animals, stated_s or np.nan))
 
     def intervals_s(self, columns: Columns) -> Array:
@@ -25,6 +28,7 @@ class Spacing:
         for sensor in np.flatnonzero(np.bincount(sensors)).tolist():
             known_s, own = self._known_s[sensor], sensors == sensor
             unstated = own & ~(interval_s > 0)
+            fresh = np.isnan(known_s)
             if len(new := np.unique(who[unstated & counted & np.isnan(known_s[who])])):
                 whose, steps_s = steps(who[own & counted], time[own & counted])
                 herd_s = _usual_s(steps_s) if len(steps_s) else np.fmin.reduce(known_s)
@@ -33,13 +37,47 @@ class Spacing:
                         _usual_s(steps_s[first:last]) if last - first >= FEWEST_STEPS else herd_s
                     )
             interval_s[unstated] = known_s[who[unstated]]
+            if not self._stated and len(rows := np.flatnonzero(unstated & counted)):
+                rows = rows[np.lexsort((time[rows], who[rows]))]
+                interval_s[rows] = _followed_s(who[rows], time[rows], known_s, fresh)
         return interval_s
+
+
+def _followed_s(who: Array, time: Array, known_s: Array, fresh: Array) -> Array:
+    """For rows sorted by animal and time: the step of her latest lasting run, which `known_s` keeps."""
+    interval_s = known_s[who]
+    steps_s = np.diff(time)
+    (at,) = np.nonzero((who[1:] == who[:-1]) & (steps_s > 0))
+    whose, steps_s = who[at], steps_s[at]
+    breaks = (whose[1:] != whose[:-1]) | (abs(np.diff(steps_s)) > 0.1 * steps_s[1:])
+    edges = np.r_[0, np.flatnonzero(breaks) + 1, len(at)]
+    for run in np.flatnonzero(np.diff(edges) >= LASTING_STEPS):
+        first, last = edges[run : run + 2]
+        animal = whose[first]
+        changed = abs(steps_s[first] - known_s[animal]) > 0.2 * known_s[animal]
+        if changed and np.isfinite(step_s := _usual_s(steps_s[first:last])):
+            start, stop = np.searchsorted(who, [animal, animal + 1])
+            interval_s[start if fresh[animal] else at[first] : stop] = known_s[animal] = step_s
+        fresh[animal] = False
+    return interval_s
+
+
+def drop_negatives(columns: Columns) -> None:
+    """A stray negative total, such as -999, is unknown. A column of many is on some other scale."""
+    for name in (name for name in TOTALS if name in columns):
+        values = columns[name]
+        if (negative := values < 0).sum() > max(2, np.isfinite(values).sum() / 4):
+            cure = "map it to a column that starts at zero, or empty those cells if they mean no reading"
+            raise BadCell(
+                negative, f"the column {name} is often negative, here {values[negative][0]:g}; {cure}"
+            )
+        columns[name] = np.where(negative, np.nan, values)
 
 
 def check_intervals(columns: Columns) -> None:
     interval_s = columns["interval_s"]
     if (unknown := _has_totals(columns) & np.isnan(interval_s)).any():
-        raise BadCell(unknown, "one row for each animal does not show its interval; add a column interval_s")
+        raise BadCell(unknown, "the rows' spacing does not show their interval; add a column interval_s")
     for name in (name for name in TOTALS if name.endswith("_min") and name in columns):
         if (over := columns[name] * 60 > 1.5 * interval_s).mean() > 0.1:
             found = f"{name} is {columns[name][over][0]:g} out of {interval_s[over][0] / 60:g} minutes"
@@ -66,4 +104,5 @@ def _usual_s(steps_s: Array) -> float:
     values, count = np.unique(rough, return_counts=True)
     usual = values[count.argmax()]
     exact_s, count = np.unique(steps_s[rough == usual].round(3), return_counts=True)
-    return float(exact_s[count.argmax()] if count.max() > 0.8 * count.sum() else usual * rough_s)
+    usual_s = exact_s[count.argmax()] if count.max() > 0.8 * count.sum() else usual * rough_s
+    return float(usual_s) if usual_s <= LONGEST_S else np.nan
