@@ -96,7 +96,8 @@ def ours(folder: Path, traffic: Traffic) -> tuple[Cost, str]:
     lost += sum(count for name, count in health["counts"].items() if name != "published")
     share = cost.cpu_s / STEADY_S
     note = f"{share:.2%} of a core, {1e6 * share / traffic.cows:.1f} µs a collar-second"
-    if len(delays_s) >= 100:
+    if traffic.cows > 1:
+        assert len(delays_s) > traffic.cows / 2, "publishing did not keep up"
         note += f"; 99% of states within {np.quantile(delays_s, 0.99):.2f} s"
     return cost, f"{note}; {max(late_s, 0):.1f} s behind at the end; {lost} dropped"
 

@@ -2,6 +2,7 @@
 
 import os
 import select
+import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
@@ -108,6 +109,9 @@ def connect(
 def exchange(client: Client, timeout_s: float) -> bool:
     """Wait for the socket, then read and write once, on this thread. Returns whether anything came."""
     sock: Any = client.socket()
+    if hasattr(socket, "TCP_QUICKACK"):
+        # mosquitto holds its PUBACKs until TCP has acknowledged the first, which by default waits 40 ms.
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
     buffered = isinstance(sock, ssl.SSLSocket) and sock.pending()
     readable, writable, _ = select.select(
         [sock], [sock] * client.want_write(), [], 0 if buffered else timeout_s
