@@ -15,7 +15,7 @@ from herdgate.alerts.devices import Devices
 from herdgate.alerts.episodes import Book, Episodes, distinct
 from herdgate.alerts.measures import Norm
 from herdgate.alerts.needs import status, status_from_totals
-from herdgate.alerts.places import Strays, Trespass, sound
+from herdgate.alerts.places import Strays, Trespass, by_round, sound
 from herdgate.alerts.roster import CALVING_DAYS, Roster
 from herdgate.alerts.silence import Silence
 from herdgate.config import Config
@@ -86,8 +86,9 @@ class Monitor:
     def fixes(self, fixes: Rows) -> list[Message]:
         if not self._feeder and len(fixes := sound(fixes)):
             self._located[fixes.who] = True
-            self._trespass.follow(fixes)
-            self._strays.follow(fixes)
+            for part in by_round(fixes):
+                self._strays.follow(part)
+                self._trespass.follow(part)
         return self.episodes.flush()
 
     def status(self, status: Rows) -> list[Message]:
@@ -116,6 +117,7 @@ class Monitor:
         deque(self._condition.judge(sensor).feed(totals, model), maxlen=0)
 
     def finish(self) -> list[Message]:
+        self._strays.judge_before(math.inf)
         self._condition.finish()
         summaries = [self._daily(sensor, day) for sensor, days in self._days.items() for day in days.finish()]
         return self.episodes.flush() + summaries

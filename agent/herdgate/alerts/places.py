@@ -1,6 +1,6 @@
 """Where an animal should not be: outside her paddocks, in a keep-out area, or far from her herd."""
 
-from collections import deque
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,7 +26,7 @@ MARGIN_M = {False: 15, True: 7.5}  # by whether it is a keep-out area, which is 
 TRESPASS_S = 120
 
 ROUND_S = 600  # the herd is looked over this often
-LOCATED_S = 3600  # a fix tells where she is for this long
+LOCATED_S = (3600, 6 * 3600)  # a fix tells where she is for one step between fixes, kept within these
 FAR_M = 500  # from every other cow
 FAR_SPREADS = 8  # and this many times as far as the herd usually reaches from its center
 REACH_MEMORY = 3 * 86400 // ROUND_S
@@ -70,39 +70,50 @@ class Trespass:
 
 
 class Strays:
-    """Each round is judged from the animals' first fixes in it, once the next round has begun."""
+    """Each round is judged from the animals' first fixes in it, once a later round has begun."""
 
     def __init__(self, herd: Herd, roster: Roster, episodes: Episodes, sensitivity: float) -> None:
         self._herd, self._roster, self._episodes, self._haste = herd, roster, episodes, sensitivity or 1
         self._round = herd.column("strays.round", -1.0)
         self._time = herd.column("strays.time", -np.inf)
         self._point = herd.column("strays.point", 0.0, (3,))
-        self._judged: deque[float] = deque(maxlen=8)
+        self._step_s = herd.column("strays.step_s", np.inf)
+        self._unjudged = herd.column("strays.unjudged", False)
         self.reach_m: dict[str, tuple[float, int]] = {}  # by group, with the rounds that it rests on
         self._streaks = Streaks(
             herd, episodes, causes.FAR, Lasting(3, FAR_S / self._haste), Lasting(3, FAR_S)
         )
 
     def follow(self, fixes: Rows) -> None:
+        """Take the fixes of one round."""
         rounds = fixes.time // ROUND_S
-        first = np.flatnonzero(rounds != runs.shift(fixes.who, rounds, self._round))
-        for number in sorted(set(rounds[first].tolist())):
-            if number not in self._judged:
-                self._judged.append(number)
-                self._look_over(number * ROUND_S)
-            new = fixes.take(first[rounds[first] == number])
+        new = fixes.take(rounds != runs.shift(fixes.who, rounds, self._round))
+        if len(new):
+            self.judge_before(rounds[0] * ROUND_S)
+            self._step_s[new.who], self._unjudged[new.who] = new.time - self._time[new.who], True
             self._time[new.who], self._point[new.who] = new.time, to_space(new["lat"], new["lon"])
 
-    def _look_over(self, time: float) -> None:
-        age_s = time - self._time[: len(self._herd)]
-        located = np.flatnonzero((age_s > 0) & (age_s <= LOCATED_S) & self._herd.established[: len(age_s)])
+    def judge_before(self, time: float) -> None:
+        count = len(self._herd)
+        due = self._unjudged[:count] & (self._time[:count] < time)
+        rounds = np.where(due, self._time[:count], 0) // ROUND_S
+        self._unjudged[:count] &= ~due
+        for number in sorted(set(rounds[due].tolist())):
+            self._look_over(due & (rounds == number), (number + 1) * ROUND_S)
+
+    def _look_over(self, fresh: Array, time: float) -> None:
+        age_s = np.abs(time - self._time[: len(fresh)])
+        located = np.flatnonzero((age_s <= LOCATED_S[1]) & self._herd.established[: len(fresh)])
         located = located[
             self._episodes.watched(located, time) & ~self._episodes.is_open(causes.FALLEN_OFF)[located]
         ]
         group = self._roster.group[located]
         for each in np.flatnonzero(np.bincount(group) > FEWEST_PEERS).tolist():
             slots = located[group == each]
-            self._judge(self._roster.groups[each], slots, age_s[slots] <= ROUND_S, time)
+            if len(steps_s := self._step_s[slots[fresh[slots]]]):
+                slots = slots[age_s[slots] <= max(LOCATED_S[0], steps_s.min())]
+                if len(slots) > FEWEST_PEERS:
+                    self._judge(self._roster.groups[each], slots, fresh[slots], time)
 
     def _judge(self, group: str, slots: Array, fresh: Array, time: float) -> None:
         points = self._point[slots]
@@ -127,6 +138,13 @@ class Strays:
         )
         rows = Rows(slots, np.full(len(slots), time))
         self._streaks.follow(rows, (alone_m > limit_m) & ~escaped, alone_m < limit_m / 2, find)
+
+
+def by_round(fixes: Rows) -> Iterator[Rows]:
+    """Whether she is a stray depends on whether she had escaped by then, so both rules keep in step."""
+    rounds = fixes.time // ROUND_S
+    order = np.argsort(rounds, kind="stable")
+    return map(fixes.take, np.split(order, runs.starts(rounds[order])[1:]))
 
 
 def sound(fixes: Rows) -> Rows:

@@ -5,7 +5,7 @@ import pytest
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Readings
-from support.totals import HOUR, START, feed, gateway, raised, said
+from support.totals import HOUR, START, at, feed, gateway, raised, said
 
 DEGREE_M = 111_195
 
@@ -33,16 +33,17 @@ def fenced(tmp_path):
     return gateway(alerts={"fences": str(path)})
 
 
-def fixes(east_m, hdop=1.0):
-    """A fix a minute, from meters east as (minutes, cows)."""
+def fixes(east_m, hdop=1.0, every_s=60.0, stagger_s=0):
+    """From meters east, as (fixes, cows)."""
     east_m = np.array(east_m, float).reshape(len(east_m), -1)
-    minute, who = np.indices(east_m.shape).reshape(2, -1)
+    nth, who = np.indices(east_m.shape).reshape(2, -1)
     columns = {
         "lat": np.zeros(len(who)),
         "lon": 30 + east_m.ravel() / DEGREE_M,
         "hdop": np.full(len(who), hdop),
     }
-    return Readings(who, START + 60.0 * minute, columns, kind="fix", collars=list("123456789"))
+    time = START + float(every_s) * nth + stagger_s * who
+    return Readings(who, time, columns, kind="fix", collars=list("123456789"))
 
 
 def test_an_escape_is_one_alert_with_the_place(fenced):
@@ -75,6 +76,33 @@ def test_a_cow_left_behind_is_far_from_her_herd_and_those_that_moved_are_not(ste
     messages = feed(gateway(), fixes(east_m), step_s)
     assert raised(messages) == [("1", "far_from_herd")]
     assert said(messages, "alert")[0]["reason"] == "2410 m from the nearest of her herd, for 30 min"
+
+
+@pytest.mark.parametrize("step_s", [600, HOUR, 6 * HOUR])
+def test_an_escape_far_from_the_herd_is_one_alert_however_it_is_batched(fenced, step_s):
+    east_m = np.zeros((120, 1)) - 50 - 10 * np.arange(8)
+    east_m[51:100, 0] = 2000
+    alerts = said(feed(fenced, fixes(east_m, every_s=600), step_s), "alert")
+    assert [(each["fault"], each["status"], each["time"]) for each in alerts] == [
+        ("outside", "raised", at(53 / 6)),
+        ("outside", "cleared", at(17)),
+    ]
+
+
+@pytest.mark.parametrize("staggered", [False, True])
+@pytest.mark.parametrize("every_s", [1200, HOUR, 2 * HOUR, 4 * HOUR])
+def test_sparse_fixes_show_a_stray_and_a_move_of_the_herd_is_none(every_s, staggered):
+    east_m = np.zeros((40, 1)) + 10 * np.arange(8)
+    east_m[10:20, 0] = -2000
+    east_m[30:] += 3000
+    readings = fixes(east_m, every_s=every_s, stagger_s=staggered * every_s // 8)
+    begin, end = said(feed(gateway(), readings, step_s=60), "alert")
+    assert (begin["animal"], begin["fault"], end["status"]) == ("1", "far_from_herd", "cleared")
+    assert begin["onset"] == at((10 * every_s + 600) / HOUR)
+    assert [each for each in said(feed(gateway(), readings), "alert") if each["kind"] != "device"] == [
+        begin,
+        end,
+    ]
 
 
 @pytest.mark.parametrize(
