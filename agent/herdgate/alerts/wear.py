@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from herdgate.alerts.hours import HOUR_S
+from herdgate.alerts.hours import HOUR_S, SIGNALS
 from herdgate.herd import Herd
 from herdgate_bridge.readings import Array, Rows
 
@@ -11,6 +11,7 @@ STEADY_NOISE_MG = 30  # nor this still and unchanging; a poor accelerometer may 
 NIL_SHARE = 0.02  # of her mean, on a vendor's scale
 # Vendors' scales count a resting cow as zero, and healthy cows have shown eight such hours in a row.
 OFF_H = {"milli-g": 3, "steady": 9, "vendor": 10}
+CHEWING_MIN = 2  # an hour; a collar on the ground neither ruminates nor eats
 ON_AGAIN_H = 3
 STEADY = 1.04  # the highest activity of a steady run over its lowest
 STUCK_H = 24
@@ -22,6 +23,7 @@ SPIKE_MEMORY_H = 14 * 24
 ERRATIC_SPIKES = (2.5, 0.25)  # to begin and to end
 
 State = dict[str, Array]
+_CHEWING = [SIGNALS.index("ruminating_min"), SIGNALS.index("grazing_min")]
 _FIELDS = (
     *("level", "level_h", "flat_h", "moving_h", "off"),
     *("steady_h", "low", "peak"),
@@ -39,7 +41,8 @@ class Wear:
         stored = self._state.take(hours.who, axis=0).T.copy()
         before = dict(zip(_FIELDS, stored, strict=True))
         after = _steadiness(before, hours) | self._spikes(before, hours)
-        after |= self._stillness(before, after, hours)
+        chewing = np.nansum(hours["values"][:, _CHEWING], axis=1) >= CHEWING_MIN
+        after |= self._stillness(before, after, hours, chewing)
         known = np.isfinite(hours["values"][:, 0])
         stored = np.where(known, np.array([after[name] for name in _FIELDS], np.float32), stored)
         self._state[hours.who] = stored.T
@@ -50,15 +53,17 @@ class Wear:
         )
         came_off = off & (before["off"] == 0)
         # A collar that lies quite still may be on the ground. Until it moves, nothing is said of the cow.
-        state["doubtful"] = (state["flat_h"] > 1) | (hours["in_milli_g"] & (hours["low"] < NOISE_MG))
+        lay_still = hours["in_milli_g"] & (hours["low"] < NOISE_MG) & ~chewing
+        state["doubtful"] = (state["flat_h"] > 1) | lay_still
         return state | {"off": off, "came_off": came_off, "stuck": stuck, "erratic": state["erratic"] > 0}
 
-    def _stillness(self, before: State, after: State, hours: Rows) -> State:
+    def _stillness(self, before: State, after: State, hours: Rows, chewing: Array) -> State:
         activity, milli_g, level = np.abs(hours["values"][:, 0]), hours["in_milli_g"], before["level"]
         humming = milli_g & (after["peak"] < STEADY_NOISE_MG)
         nil = np.where(milli_g, hours["peak"] < NOISE_MG, activity <= NIL_SHARE * level)
         hummed_h = humming * after["steady_h"] * (after["steady_h"] > 2 * _interval_h(hours))
-        flat_h = np.where(nil, before["flat_h"] + 1, hummed_h)
+        flat_h = np.where(nil, before["flat_h"] + 1, hummed_h) * ~chewing
+        steady_h = after["steady_h"] * ~(chewing & (nil | humming))  # nor are a still cow's totals stuck
         moving_h = (flat_h == 0) * (before["moving_h"] + 1)
         limit_h = np.where(milli_g, np.where(nil, OFF_H["milli-g"], OFF_H["steady"]), OFF_H["vendor"])
         limit_h = limit_h / self._sensitivity
@@ -66,7 +71,14 @@ class Wear:
         worn = ~off & (after["spike_h"] == 0)
         level_h = np.minimum(before["level_h"] + worn, LEVEL_MEMORY_H)
         level = level + worn * (activity - level) / np.maximum(level_h, 1)
-        return {"level": level, "level_h": level_h, "flat_h": flat_h, "moving_h": moving_h, "off": off}
+        return {
+            "level": level,
+            "level_h": level_h,
+            "flat_h": flat_h,
+            "moving_h": moving_h,
+            "off": off,
+            "steady_h": steady_h,
+        }
 
     def _spikes(self, before: State, hours: Rows) -> State:
         """Corrupt records show as lone values far above anything that she does."""

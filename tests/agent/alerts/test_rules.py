@@ -152,6 +152,15 @@ def test_a_dropped_or_stuck_collar_is_never_a_sick_cow(value, fault):
     assert said(messages, "alert")[-1]["status"] == "cleared"
 
 
+@pytest.mark.parametrize("model", [None, "ours"])
+@pytest.mark.parametrize("chewing", ["ruminating_min", "grazing_min"])
+def test_a_still_cow_who_chews_is_sick_and_has_her_collar_on(chewing, model):
+    totals = scale(herd_totals(days=9, signals=["activity", chewing]), 1, 150, 44, activity=0)
+    totals.model = model
+    assert raised(feed(gateway(), totals)) == [("1", "health")]
+    assert raised(feed(gateway(), scale(totals, 1, 150, 44, **{chewing: 0}))) == [("1", "fallen_off")]
+
+
 def test_corrupt_values_are_a_device_alert_and_no_heat():
     totals = herd_totals(days=9, signals=["activity"])
     for hour in (130, 150, 170):
