@@ -77,6 +77,7 @@ def ours(folder: Path, traffic: Traffic) -> tuple[Cost, str]:
         subscriber.client.on_message = lambda *call: heard.append(
             (time.time(), call[2].topic, call[2].payload)
         )
+        subscriber.client.subscribe("herdgate/#", qos=0)  # or its own acknowledgements would set the pace
         more = [Terminal(folder / f"port{number}") for number in range(1, traffic.ports)]
         with Gateway(
             folder, broker, source="".join(f'[[source]]\nport = "{each.path}"\n' for each in more)
@@ -99,7 +100,10 @@ def ours(folder: Path, traffic: Traffic) -> tuple[Cost, str]:
     if traffic.cows > 1:
         assert len(delays_s) > traffic.cows / 2, "publishing did not keep up"
         note += f"; 99% of states within {np.quantile(delays_s, 0.99):.2f} s"
-    return cost, f"{note}; {max(late_s, 0):.1f} s behind at the end; {lost} dropped"
+    return (
+        cost,
+        f"{note}; {max(late_s, 0):.1f} s behind at the end; {lost} dropped, {health['backlog']} unsent",
+    )
 
 
 def theirs(folder: Path, traffic: Traffic) -> Cost:
