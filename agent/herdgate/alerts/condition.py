@@ -1,6 +1,5 @@
 """Hourly scores to the episodes about an animal's condition, her collar's wear and her group."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,8 +12,8 @@ from herdgate.alerts.hours import HOUR_S, SIGNALS
 from herdgate.alerts.judge import Judge, Judgement
 from herdgate.alerts.measures import implausible
 from herdgate.alerts.roster import Roster
-from herdgate.alerts.rules import KINDS, group_score
-from herdgate.alerts.triggers import trigger
+from herdgate.alerts.rules import GROUP_LIMITS, KINDS, OF_KIND, group_scores
+from herdgate.alerts.triggers import WATCH, trigger
 from herdgate.config import Config
 from herdgate.herd import Herd
 from herdgate_bridge.readings import Array, Rows
@@ -36,9 +35,9 @@ class Condition:
         self._herd, self._roster, self._episodes = herd, roster, episodes
         self._sensitivity, self._zone = config.alerts.sensitivity, config.zone
         self.judges: dict[str, Judge] = {}  # by sensor
-        self.group_high_at: dict[str, float] = {}
+        self.group_watch: dict[str, list[float]] = {}
         self.rumination_min = herd.column("alerts.rumination_min", np.float32("nan"), durable=True)
-        self._high_at = herd.column("alerts.high_at", -np.inf, (len(KINDS),), durable=True)
+        self._watch = herd.column("alerts.watch", WATCH, (len(KINDS), len(WATCH)), durable=True)
         self._standing: dict[
             str, Array
         ] = {}  # by sensor: changes whenever what can be said of her rules does
@@ -72,7 +71,7 @@ class Condition:
             for index, kind in enumerate(KINDS):
                 self._animals(sensor, judged, index, kind)
             if judged.first:
-                self._group(judged)
+                self._group(sensor, judged)
 
     def _note_standing(self, sensor: str, judged: Judgement) -> None:
         slots, rumination_min = judged.slots, judged.cows.rumination_min
@@ -104,25 +103,30 @@ class Condition:
     def _animals(self, sensor: str, judged: Judgement, index: int, kind: str) -> None:
         slots, time, cause = judged.slots, judged.time, CAUSE_OF[kind]
         score, is_open = judged.scores[index] * self._sensitivity[kind], self._episodes.is_open(cause)[slots]
-        begins, ends, self._high_at[slots, index] = trigger(
-            kind, score, is_open, self._high_at[slots, index], time
+        if not (is_open | (score >= 1)).any():
+            return
+        begins, ends, calm, self._watch[slots, index] = trigger(
+            kind, score, judged.by_rule[OF_KIND[kind]], is_open, self._watch[slots, index], time, sensor
         )
         for row in np.flatnonzero(ends).tolist():
-            why = "she can no longer be judged" if np.isnan(score[row]) else ""
+            why = "" if calm[row] else "she can no longer be judged"
             self._episodes.end(int(slots[row]), cause, time, why=why)
         for row in np.flatnonzero(begins).tolist():
             finding = reasons.about_animal(kind, judged, row, self.judges[sensor].baselines, self._zone)
             self._episodes.begin(int(slots[row]), cause, time, finding)
 
-    def _group(self, judged: Judgement) -> None:
-        score, measure = group_score(judged.cows)
+    def _group(self, sensor: str, judged: Judgement) -> None:
+        scores = group_scores(judged.cows)
+        score = np.fmax.reduce(scores) * self._sensitivity.herd
         is_open = self._episodes.of_gateway(causes.HERD, judged.group) is not None
-        high_at = np.array(self.group_high_at.get(judged.group, -math.inf))
-        weighed = np.array(score * self._sensitivity.herd)
-        begins, ends, high_at = trigger("herd", weighed, np.array(is_open), high_at, judged.time)
-        self.group_high_at[judged.group] = float(high_at)
-        if begins:
-            finding = reasons.about_group(judged, measure)
+        if not (is_open or score >= 1):
+            return
+        watch = np.array(self.group_watch.get(judged.group, WATCH))
+        turn = trigger("herd", score, scores, np.array(is_open), watch, judged.time, sensor)
+        self.group_watch[judged.group] = turn.watch.tolist()
+        if turn.begins:
+            finding = reasons.about_group(judged, list(GROUP_LIMITS)[np.nanargmax(scores)])
             self._episodes.begin_for_gateway(causes.HERD, judged.group, judged.time, finding)
-        elif ends:
-            self._episodes.end_for_gateway(causes.HERD, judged.group, judged.time)
+        elif turn.ends:
+            why = "" if turn.calm else "the group can no longer be judged"
+            self._episodes.end_for_gateway(causes.HERD, judged.group, judged.time, why)

@@ -93,11 +93,11 @@ class Episodes:
             self.book.gateway.append(episode := Episode(cause, time, finding, subject=subject))
             self._alert(None, episode, time, finding.reason)
 
-    def end_for_gateway(self, cause: Cause, subject: str, time: float) -> None:
+    def end_for_gateway(self, cause: Cause, subject: str, time: float, why: str = "") -> None:
         if episode := self.of_gateway(cause, subject):
             self.book.gateway.remove(episode)
             episode.is_open = False
-            self._alert(None, episode, time, cause.over)
+            self._alert(None, episode, time, why or cause.over)
 
     def acknowledge(self, slot: int, episode: Episode, verdict: bool | None, time: float) -> None:
         episode.acknowledged = True

@@ -37,7 +37,7 @@ class Memory(msgspec.Struct):
 
     ports: list[str]
     norms: dict[str, dict[str, dict[int, Norm]]]  # by sensor
-    group_high_at: dict[str, float]
+    group_watch: dict[str, list[float]]
     reach_m: dict[str, tuple[float, int]]
 
 
@@ -126,7 +126,7 @@ class Monitor:
         """State that is not in the herd's columns, by name."""
         condition = self._condition
         norms = {sensor: judge.norms for sensor, judge in condition.judges.items()}
-        memory = Memory(self._silence.ports, norms, condition.group_high_at, self._strays.reach_m)
+        memory = Memory(self._silence.ports, norms, condition.group_watch, self._strays.reach_m)
         encode = msgspec.msgpack.encode
         return {"alerts.memory": encode(memory), "alerts.episodes": encode(self.episodes.book)}
 
@@ -135,7 +135,7 @@ class Monitor:
             return
         memory = msgspec.msgpack.decode(snapshot["alerts.memory"], type=Memory)
         self._silence.ports, self._strays.reach_m = memory.ports, memory.reach_m
-        self._condition.group_high_at = memory.group_high_at
+        self._condition.group_watch = memory.group_watch
         for sensor, norms in memory.norms.items():
             self._days_of(sensor)
             self._condition.judge(sensor).norms = norms

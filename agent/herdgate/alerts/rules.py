@@ -124,11 +124,11 @@ def rule_scores(cows: Comparison) -> Array:
     return scores
 
 
-def group_score(cows: Comparison) -> tuple[float, str]:
-    """The group's score, and the measure that gives it."""
-    scores = [(0.0, "activity")]
-    for name, (rise, drop) in GROUP_LIMITS.items():
+def group_scores(cows: Comparison) -> Array:
+    """For each of `GROUP_LIMITS`."""
+    scores = np.full(len(GROUP_LIMITS), np.nan)
+    for index, (name, (rise, drop)) in enumerate(GROUP_LIMITS.items()):
         change = cows.group_change(name)
         if np.isfinite(change) and np.isfinite(cows.of(name)[0]).mean() > 0.5:
-            scores.append((max(change / rise, -change / drop), name))
-    return max(scores)
+            scores[index] = max(change / rise, -change / drop)
+    return scores

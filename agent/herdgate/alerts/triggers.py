@@ -1,5 +1,8 @@
 """Scores to episodes: one begins when its score reaches 1, and ends once the score has stayed low."""
 
+import zlib
+from typing import NamedTuple
+
 import numpy as np
 
 from herdgate.alerts.hours import HOUR_S
@@ -8,13 +11,28 @@ from herdgate_bridge.readings import Array
 LOW = 0.5
 CALM_H = {"heat": 24, "health": 18, "calving": 48, "herd": 24}
 UNJUDGED_H = 72  # a gap in her data does not end an episode sooner than this
+# What is kept of an episode: when its score was last high, the calm hours since, and the rule and sensor
+# that raised it. Another rule may never have seen anything amiss, so its calm says nothing.
+WATCH = np.array([-np.inf, 0, 0, 0])
+
+
+class Turn(NamedTuple):
+    begins: Array
+    ends: Array
+    calm: Array  # whether it ends because all is well, not for want of data
+    watch: Array
 
 
 def trigger(
-    kind: str, score: Array, is_open: Array, high_at: Array, time: float
-) -> tuple[Array, Array, Array]:
-    """Which episodes begin, which end, and when each score was last high. Arrays are of any one shape."""
-    high_at = np.where(score >= LOW, time, high_at)
-    calm_h = np.abs(time - high_at) / HOUR_S
-    ends = is_open & (calm_h >= np.where(np.isnan(score), UNJUDGED_H, CALM_H[kind]))
-    return ~is_open & (score >= 1), ends, high_at
+    kind: str, score: Array, by_rule: Array, is_open: Array, watch: Array, time: float, sensor: str
+) -> Turn:
+    """One hour of episodes, in any one shape. `by_rule` has a first axis more, and `watch` a last."""
+    high_at, calm_h, rule, source = np.moveaxis(watch, -1, 0)
+    begins, high, own = ~is_open & (score >= 1), score >= LOW, zlib.crc32(sensor.encode())
+    rule = np.where(begins, np.fmax(by_rule, -np.inf).argmax(axis=0), rule)
+    source, high_at = np.where(begins, own, source), np.where(high, time, high_at)
+    judged = np.isfinite(score) & (source == own) & np.isfinite(np.choose(rule.astype(np.intp), by_rule))
+    calm_h = np.where(high, 0, calm_h + judged)
+    calm = calm_h >= CALM_H[kind]
+    lapsed = ~judged & (np.abs(time - high_at) >= UNJUDGED_H * HOUR_S)
+    return Turn(begins, is_open & (calm | lapsed), calm, np.stack([high_at, calm_h, rule, source], axis=-1))

@@ -11,8 +11,8 @@ import numpy as np
 from herdgate.alerts.hours import HOUR_S
 from herdgate.alerts.judge import Judge, Judgement
 from herdgate.alerts.roster import Roster
-from herdgate.alerts.rules import KINDS
-from herdgate.alerts.triggers import trigger
+from herdgate.alerts.rules import KINDS, OF_KIND
+from herdgate.alerts.triggers import WATCH, trigger
 from herdgate.config import Config
 from herdgate.herd import Herd
 from herdgate.register import read_register
@@ -50,7 +50,7 @@ class Trial:
         self._sensitivities = np.array(sorted({*SENSITIVITIES, *chosen}))
         shape = (len(KINDS), len(self._sensitivities))
         self._open = herd.column("trial.open", False, shape)
-        self._high_at = herd.column("trial.high_at", -np.inf, shape)
+        self._watch = herd.column("trial.watch", WATCH, (*shape, len(WATCH)))
         self._raised: dict[tuple[str, int], list[tuple[int, float]]] = defaultdict(list)
         self._judged: list[tuple[str, float, Array, Array, Array]] = []
 
@@ -79,19 +79,23 @@ class Trial:
             slots, time = judged.slots, judged.time
             watched = time < self._roster.watched_until[slots]
             # Nothing can change for an animal with no open episode and a score too low to begin one.
-            stirring = (judged.scores * self._sensitivities[-1] >= 1) | self._open[slots, :, -1].T
+            stirring = (judged.scores * self._sensitivities[-1] >= 1) | self._open[slots].any(axis=2).T
             stirring &= watched
             for index in np.flatnonzero(stirring.any(axis=1)).tolist():
-                self._follow(index, slots[stirring[index]], judged.scores[index][stirring[index]], time)
+                self._follow(sensor, judged, index, np.flatnonzero(stirring[index]))
             worn = np.flatnonzero(watched & ~judged.wear["off"] & judged.observed)
             kept = (slots[worn].astype(np.uint16), judged.activity[worn], judged.scores.take(worn, axis=1))
             self._judged.append((sensor, time - HOUR_S, *kept))
 
-    def _follow(self, index: int, slots: Array, score: Array, time: float) -> None:
+    def _follow(self, sensor: str, judged: Judgement, index: int, rows: Array) -> None:
         """One kind of episode, at every sensitivity."""
+        slots, score, time = judged.slots[rows], judged.scores[index, rows], judged.time
         kind, at = KINDS[index], (slots, index)
+        by_rule = judged.by_rule.take(rows, axis=1)[OF_KIND[kind], :, None]
         weighed, is_open = score[:, None] * self._sensitivities.astype(np.float32), self._open[at]
-        begins, ends, self._high_at[at] = trigger(kind, weighed, is_open, self._high_at[at], time)
+        begins, ends, _, self._watch[at] = trigger(
+            kind, weighed, by_rule, is_open, self._watch[at], time, sensor
+        )
         self._open[at] = (is_open | begins) & ~ends
         for row, column in zip(*begins.nonzero(), strict=True):
             self._raised[kind, column].append((slots[row], time))

@@ -62,6 +62,22 @@ def test_an_illness_is_not_learned_so_recovery_is_no_heat():
     assert said(messages, "alert")[1]["time"] > at(270)
 
 
+@pytest.mark.parametrize(("cows", "alert"), [(1, ("1", "health")), (None, (None, "herd"))])
+def test_a_gap_does_not_clear_an_episode_that_still_holds(cows, alert):
+    totals = herd_totals(days=17, interval_s=HOUR, signals=["activity", "ruminating_min"])
+    totals = scale(totals, cows, 150, 90, activity=0.35)
+    gaps = during(totals, cows, 180, 8) | during(totals, cows, 198, 8)
+    alerts = [each for each in said(feed(gateway(), totals.take(~gaps)), "alert") if each["kind"] != "device"]
+    assert [(each.get("animal"), each["kind"]) for each in alerts] == [alert, alert]
+    assert (alerts[1]["reason"].endswith("usual"), alerts[1]["time"] > at(240)) == (True, True)
+
+
+def test_an_episode_whose_signal_has_gone_ends_after_three_days_and_says_so():
+    totals = scale(herd_totals(days=11, interval_s=HOUR), 1, 150, 999, ruminating_min=0.3)
+    _, end = said(feed(gateway(), scale(totals, 1, 170, 999, ruminating_min=np.nan)), "alert")
+    assert (end["reason"], end["time"]) == ("she can no longer be judged", at(173 + 72))
+
+
 def test_a_lasting_rise_becomes_her_usual():
     messages = feed(gateway(), scale(herd_totals(days=16, interval_s=HOUR), 1, 150, 999, activity=2))
     assert [each["status"] for each in said(messages, "alert")] == ["raised", "cleared"]
