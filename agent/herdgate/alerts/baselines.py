@@ -17,12 +17,16 @@ MEMORY_DAYS = 5
 FEWEST_LEARNED_H = 48
 RECOVERY_H = 21 * DAY_H  # after the longest event, until another may last as long
 WINDOWS_H = (8, 15, DAY_H)
-LEAST_KNOWN = 0.75  # of a window's hours
+LEAST_KNOWN = 0.75  # of the hours that she is usually observed in a window
+# However seldom that is, a window is taken to hold this share of its length. The shortest is for signs that
+# must last throughout it.
+LEAST_COVERAGE = (1, 0.5, 0.5)
 SPREAD_WEIGHT_H = (72, 480)  # what a spread's first guess counts for, and its memory
 UNLEARNABLE = DAY_H  # in place of an hour of the day
 
 _AGES = (np.arange(DAY_H)[:, None] - np.arange(DAY_H)) % DAY_H  # by the newest cell, and cell
 _LENGTHS = np.array(WINDOWS_H, np.float32)[:, None]
+_LEAST_COVERAGE = np.array(LEAST_COVERAGE, np.float32)[:, None, None]
 _WINDOWS = (_AGES[:, None, :] < _LENGTHS).astype(np.float32)
 
 
@@ -54,6 +58,8 @@ class Baselines:
         self._days = column("days", np.uint8(0), DAY_H, signals)
         self._age_h = column("age_h", np.uint8(0), signals)
         self._learned_h = column("learned_h", np.uint8(0), signals)
+        self._observed_h = column("observed_h", np.uint8(DAY_H), signals, MEMORY_DAYS)  # on her last days
+        self._coverage = column("coverage", np.float32(1), signals)  # their median, as a share of a day
         self._spent = column("spent", np.float32(0))  # of the time that events may last
         self._departures = column("departures", np.float16("nan"), DAY_H, measures)
         self.spread = column("spread", first_spreads.astype(np.float32), measures)
@@ -62,6 +68,8 @@ class Baselines:
     def advance(self, slots: Array, hour: int, local_hour: int, values: Array) -> Recent:
         cell = hour % DAY_H
         self._learn(slots, cell)
+        if len(new_day := slots[self.latest[slots] // DAY_H != hour // DAY_H]):
+            self._learn_coverage(new_day)
         gap_h = hour - self.latest[slots]
         age_h, observed = self._age_h.take(slots, axis=0), np.isfinite(values)
         passed_h = np.where(
@@ -77,7 +85,8 @@ class Baselines:
                 self._stale(returned)[:, None], np.nan, self._expected[returned]
             )
         ready = (age_h >= LEARNING_H) & (self._learned_h.take(slots, axis=0) >= FEWEST_LEARNED_H)
-        seen, usual = _means(self._seen.take(slots, axis=0), self._expected.take(slots, axis=0), cell)
+        rings = self._seen.take(slots, axis=0), self._expected.take(slots, axis=0)
+        seen, usual = _means(*rings, cell, self._coverage.take(slots, axis=0))
         return Recent(seen, usual, ready.T)
 
     def settle(self, slots: Array, hour: int, departures: Array, longest_h: Array) -> None:
@@ -115,6 +124,14 @@ class Baselines:
         age_h = self.latest[slots, None] - self._stamp[slots]
         return (age_h < 0) | (age_h >= DAY_H)
 
+    def _learn_coverage(self, slots: Array) -> None:
+        """From her last day. A day without the signal is left out, so that one long absence is no habit."""
+        that_day = self._stamp[slots] // DAY_H == self.latest[slots, None] // DAY_H
+        count = (np.isfinite(self._seen[slots]) & that_day[:, None]).sum(axis=2, keepdims=True)
+        days = self._observed_h[slots]
+        self._observed_h[slots] = days = np.where(count > 0, np.dstack([days[..., 1:], count]), days)
+        self._coverage[slots] = np.sort(days)[..., MEMORY_DAYS // 2] / DAY_H
+
     def _learn(self, slots: Array, cell: int) -> None:
         """`take` gathers rows several times as fast as an index does."""
         clock, values = self._clock[slots, cell], self._seen[slots, :, cell]
@@ -136,7 +153,7 @@ class Baselines:
         self.spread[slots] = np.where(known, spread + (departure - spread) / weight_h, spread)
 
 
-def _means(seen: Array, usual: Array, newest: int) -> tuple[Array, Array]:
+def _means(seen: Array, usual: Array, newest: int, coverage: Array) -> tuple[Array, Array]:
     """Of the hours in each window that have a usual value. The rings are overwritten."""
 
     def sums(rings: Array) -> Array:
@@ -144,7 +161,7 @@ def _means(seen: Array, usual: Array, newest: int) -> tuple[Array, Array]:
 
     known = usual == usual
     count = sums(known.astype(np.float32))
-    count[count < LEAST_KNOWN * _LENGTHS[:, None]] = np.nan
+    count[count < LEAST_KNOWN * _LENGTHS[:, None] * np.maximum(coverage, _LEAST_COVERAGE)] = np.nan
     for bits in (seen.view(np.int32), usual.view(np.int32)):
         bits *= known  # clearing a NaN's bits is twice as fast as `where`
     return (sums(seen) / count).swapaxes(1, 2), (sums(usual) / count).swapaxes(1, 2)

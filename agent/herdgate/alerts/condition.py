@@ -11,8 +11,9 @@ from herdgate.alerts.episodes import Episodes
 from herdgate.alerts.hours import HOUR_S, SIGNALS
 from herdgate.alerts.judge import Judge, Judgement
 from herdgate.alerts.measures import implausible
+from herdgate.alerts.needs import HINDRANCES, UNLEARNED, hindrances
 from herdgate.alerts.roster import Roster
-from herdgate.alerts.rules import GROUP_LIMITS, KINDS, OF_KIND, group_scores
+from herdgate.alerts.rules import GROUP_LIMITS, KINDS, OF_KIND, RULES, group_scores
 from herdgate.alerts.triggers import WATCH, trigger
 from herdgate.config import Config
 from herdgate.herd import Herd
@@ -38,9 +39,9 @@ class Condition:
         self.group_watch: dict[str, list[float]] = {}
         self.rumination_min = herd.column("alerts.rumination_min", np.float32("nan"), durable=True)
         self._watch = herd.column("alerts.watch", WATCH, (len(KINDS), len(WATCH)), durable=True)
-        self._standing: dict[
-            str, Array
-        ] = {}  # by sensor: changes whenever what can be said of her rules does
+        # By sensor. Her standing changes whenever anything else that can be said of her rules does.
+        self._hindered: dict[str, Array] = {}
+        self._standing: dict[str, Array] = {}
 
     def judge(self, sensor: str) -> Judge:
         if sensor not in self.judges:
@@ -48,6 +49,12 @@ class Condition:
                 self._herd, self._roster, sensor, self._zone, self._sensitivity.device
             )
             self._standing[sensor] = self._herd.column(f"alerts.{sensor}.standing", -1.0)
+            self._hindered[sensor] = self._herd.column(
+                f"alerts.{sensor}.hindered",
+                np.uint8(HINDRANCES.index(UNLEARNED)),
+                (len(RULES),),
+                durable=True,
+            )
         return self.judges[sensor]
 
     def totals(self, totals: Rows, sensor: str, model: str | None) -> None:
@@ -63,6 +70,11 @@ class Condition:
         if not judged:
             return np.full(len(SIGNALS), (time // HOUR_S + LEARNING_H) * HOUR_S)
         return np.fmin.reduce([baselines.usable_from(np.array([slot]))[0] for baselines in judged])
+
+    def hindered(self, slot: int) -> Array:
+        """By rule, from whichever sensor is least so."""
+        each = [column[slot] for column in self._hindered.values()]
+        return np.min([np.full(len(RULES), HINDRANCES.index(UNLEARNED)), *each], axis=0)
 
     def _take(self, sensor: str, judgements: Iterator[Judgement]) -> None:
         for judged in judgements:
@@ -83,9 +95,13 @@ class Condition:
             slots, judged.time
         )
         standing += 4 * self._roster.can_be_in_heat(slots, judged.time)
-        for slot in slots[standing != self._standing[sensor][slots]].tolist():
+        hindered = hindrances(judged).T
+        changed = (standing != self._standing[sensor][slots]) | (
+            hindered != self._hindered[sensor][slots]
+        ).any(axis=1)
+        self._standing[sensor][slots], self._hindered[sensor][slots] = standing, hindered
+        for slot in slots[changed].tolist():
             self._episodes.tell(slot, judged.time)
-        self._standing[sensor][slots] = standing
 
     def _wear(self, sensor: str, judged: Judgement) -> None:
         episodes, slots, time = self._episodes, judged.slots, judged.time

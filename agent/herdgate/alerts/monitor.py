@@ -181,7 +181,8 @@ class Monitor:
         return None
 
     def _rules_of(self, slot: int, time: float) -> dict[str, Any]:
-        usable_from, rules = self._condition.usable_from(slot, time), {}
+        condition, rules = self._condition, {}
+        usable_from, hindered = condition.usable_from(slot, time), condition.hindered(slot)
         for kind in causes.ANIMAL_KINDS:
             if why := self._barred(slot, kind, time):
                 rules[kind] = status("unavailable", why)
@@ -191,7 +192,7 @@ class Monitor:
                 rules[kind] = status("active")
             else:
                 rules[kind] = status_from_totals(
-                    kind, usable_from, float(self._condition.rumination_min[slot])
+                    kind, usable_from, float(condition.rumination_min[slot]), hindered
                 )
         return rules
 

@@ -118,6 +118,30 @@ def test_intervals_under_half_coverage_are_skipped():
     assert raised(feed(gateway(), totals)) == []
 
 
+@pytest.mark.parametrize("gap_h", [7, 10])
+def test_a_gap_in_every_day_hides_neither_a_heat_nor_a_sick_cow(gap_h):
+    totals = sick(heat(herd_totals(days=10, signals=["activity"]), 1, start_h=192), 2, start_h=192)
+    messages = feed(gateway(), totals.take(totals.time % DAY < (24 - gap_h) * HOUR))
+    assert sorted(each for each in raised(messages) if each[0]) == [("1", "heat"), ("2", "health")]
+    assert said(messages, "alerts", "3")[-1]["rules"]["heat"]["status"] == "active"
+
+
+def test_a_rule_that_cannot_judge_after_a_gap_says_so():
+    totals = herd_totals(days=9)
+    told = said(feed(gateway(), totals.take(~during(totals, 1, 150, 8))), "alerts", "1")
+    blind = [each for each in told if each["rules"]["heat"]["status"] == "unavailable"]
+    assert (blind[0]["time"], told[-1]["time"]) == (at(159), at(176))
+    why = blind[0]["rules"]["heat"]["why"]
+    assert why == "too few of her last 24 hours were observed"
+    assert blind[0]["rules"]["health"]["status"] == "unavailable"
+    assert blind[-1]["rules"]["health"] == {
+        "status": "active",
+        "until": None,
+        "why": f"no drop in activity or drop in eating can be told: {why}",
+    }
+    assert told[-1]["rules"]["heat"] == {"status": "active", "until": None, "why": None}
+
+
 def test_minutes_count_by_the_time_observed():
     totals = scale(herd_totals(days=8), 1, 150, 48, ruminating_min=0.55, grazing_min=0.55, lying_min=0.55)
     totals.columns["coverage"] = np.where(during(totals, 1, 150, 48), 0.55, 1)
@@ -166,6 +190,8 @@ def test_a_dropped_or_stuck_collar_is_never_a_sick_cow(value, fault):
     messages = feed(gateway(), totals)
     assert raised(messages) == [("1", fault)]
     assert said(messages, "alert")[-1]["status"] == "cleared"
+    reasons = [each["rules"]["health"]["why"] for each in said(messages, "alerts", "1")]
+    assert "her collar is off, stuck or erratic" in reasons
 
 
 @pytest.mark.parametrize("model", [None, "ours"])
