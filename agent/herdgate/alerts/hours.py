@@ -1,6 +1,7 @@
 """Totals of any interval to the UTC hours that the rules work in."""
 
 import zlib
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,24 @@ import numpy as np
 from herdgate import runs
 from herdgate.activity import LEAST_COVERAGE
 from herdgate.herd import Herd
-from herdgate_bridge.readings import Array, Rows
+from herdgate_bridge.readings import TOTALS, Array, Rows
 
 HOUR_S = 3600
 SIGNALS = ("activity", "temperature", "ruminating_min", "grazing_min", "lying_min", "lying_bouts")
 MEANS = slice(0, 2)  # the signals that are averaged over an hour
 COUNTED = slice(2, None)  # those that add up, and that a model counts
 SLACK_S = 1
+LEAST = dict.fromkeys(TOTALS, 0) | {"temperature": -90}
+
+
+def possible(totals: Rows, counts: Counter[str]) -> Rows:
+    """A value such as -999 is how a logger writes that it has none."""
+    columns = dict(totals.columns)
+    for name in LEAST.keys() & columns.keys():
+        if (impossible := columns[name] < LEAST[name]).any():
+            counts["negative_totals"] += int(impossible.sum())
+            columns[name] = np.where(impossible, np.nan, columns[name])
+    return Rows(totals.who, totals.time, columns)
 
 
 class Hours:

@@ -18,7 +18,7 @@ import numpy as np
 from herdgate import runs
 from herdgate.alerts.baselines import Baselines
 from herdgate.alerts.cycle import Cycle
-from herdgate.alerts.hours import COUNTED, HOUR_S, SLACK_S, Hours
+from herdgate.alerts.hours import COUNTED, HOUR_S, SLACK_S, Hours, possible
 from herdgate.alerts.measures import FEWEST_PEERS, FIRST_SPREADS, Comparison, Norm, compare
 from herdgate.alerts.roster import Roster
 from herdgate.alerts.rules import KINDS, OF_KIND, rule_scores
@@ -77,7 +77,7 @@ class Judge:
             # Minutes that a model counted from position alone are too rough to judge a cow by.
             coverage = np.where(np.isnan(totals["activity"]), 0, totals["coverage"])
             totals = Rows(totals.who, totals.time, totals.columns | {"coverage": coverage})
-        self._waiting.add(self._hours.add(totals, model))
+        self._waiting.add(self._hours.add(possible(totals, self._herd.counts), model))
         return self._judge_waiting(everything=False)
 
     def finish(self) -> Iterator[Judgement]:

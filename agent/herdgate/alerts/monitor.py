@@ -13,6 +13,7 @@ from herdgate.alerts.condition import Condition
 from herdgate.alerts.daily import Day, Days
 from herdgate.alerts.devices import Devices
 from herdgate.alerts.episodes import Book, Episodes, distinct
+from herdgate.alerts.hours import possible
 from herdgate.alerts.measures import Norm
 from herdgate.alerts.needs import status, status_from_totals
 from herdgate.alerts.places import Strays, Trespass, by_round, sound
@@ -104,6 +105,7 @@ class Monitor:
         if sensor not in self._days and len(self._days) == MOST_SENSORS:
             self._herd.counts["totals_of_too_many_sensors"] += len(totals)
             return []
+        totals = possible(totals, self._herd.counts)
         days, first = self._days_of(sensor), runs.starts(totals.who)
         for row in first[self.episodes.told[totals.who[first]] == 0].tolist():
             self.episodes.tell(int(totals.who[row]), float(totals.time[row]))

@@ -58,7 +58,7 @@ class Wear:
         return state | {"off": off, "came_off": came_off, "stuck": stuck, "erratic": state["erratic"] > 0}
 
     def _stillness(self, before: State, after: State, hours: Rows, chewing: Array) -> State:
-        activity, milli_g, level = np.abs(hours["values"][:, 0]), hours["in_milli_g"], before["level"]
+        activity, milli_g, level = hours["values"][:, 0], hours["in_milli_g"], before["level"]
         humming = milli_g & (after["peak"] < STEADY_NOISE_MG)
         nil = np.where(milli_g, hours["peak"] < NOISE_MG, activity <= NIL_SHARE * level)
         hummed_h = humming * after["steady_h"] * (after["steady_h"] > 2 * _interval_h(hours))

@@ -203,6 +203,17 @@ def test_a_still_cow_who_chews_is_sick_and_has_her_collar_on(chewing, model):
     assert raised(feed(gateway(), scale(totals, 1, 150, 44, **{chewing: 0}))) == [("1", "fallen_off")]
 
 
+@pytest.mark.parametrize("signal", ["activity", "ruminating_min", "grazing_min", "temperature"])
+def test_negative_totals_are_unknown_and_counted(signal):
+    totals, pipeline = herd_totals(days=8, interval_s=HOUR), gateway()
+    totals.columns["temperature"] = np.full(len(totals), -5.0)
+    totals.columns[signal][during(totals, 1, 150, 2)] = -999
+    messages = feed(pipeline, totals)
+    assert (raised(messages), pipeline.herd.counts["negative_totals"]) == ([], 2)
+    totals.columns[signal][during(totals, 1, 150, 2)] = np.nan
+    assert said(messages, "daily") == said(feed(gateway(), totals), "daily")
+
+
 def test_corrupt_values_are_a_device_alert_and_no_heat():
     totals = herd_totals(days=9, signals=["activity"])
     for hour in (130, 150, 170):
