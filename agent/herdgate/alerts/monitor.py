@@ -19,6 +19,7 @@ from herdgate.alerts.needs import status, status_from_totals
 from herdgate.alerts.places import Strays, Trespass, by_round, sound
 from herdgate.alerts.roster import CALVING_DAYS, Roster
 from herdgate.alerts.silence import Silence
+from herdgate.alerts.thermometers import THERMOMETER, Thermometers
 from herdgate.config import Config
 from herdgate.herd import Herd
 from herdgate.messages import Message, Topics, level
@@ -55,6 +56,7 @@ class Monitor:
         self._devices = Devices(herd, episodes, settings)
         self._trespass = Trespass(herd, roster, episodes, settings.sensitivity.geofence)
         self._strays = Strays(herd, roster, episodes, settings.sensitivity.geofence)
+        self._thermometers = Thermometers(herd)
         self._days: dict[str, Days] = {}
         self._located = herd.column("alerts.located", False, durable=True)
         self._reviewed, self._files_changed = -math.inf, False
@@ -76,6 +78,7 @@ class Monitor:
 
     def heard(self, readings: Readings, now: float) -> list[Message]:
         self._silence.heard(readings, now)
+        self._thermometers.heard(readings)
         return self.episodes.flush()
 
     def motion(self, spans: Rows) -> list[Message]:
@@ -95,6 +98,9 @@ class Monitor:
     def status(self, status: Rows) -> list[Message]:
         if not self._feeder:
             self._devices.status(status)
+            totals = self._thermometers.totals(status)
+            if len(totals := totals.take(self._silence.real[totals.who])):
+                self._condition.totals(totals, THERMOMETER, None)
         return self.episodes.flush()
 
     def totals(self, totals: Rows, sensor: str, model: str | None) -> list[Message]:

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from herdgate_bridge.readings import Readings
 from support.totals import (
     DAY,
     HOUR,
@@ -167,6 +168,34 @@ def test_a_cow_down_and_a_fever():
     assert sorted(alerts) == ["1", "2"]
     assert (alerts["1"]["reason"][:12], alerts["1"]["severity"]) == ("down for 8 h", "critical")
     assert alerts["2"]["reason"].startswith("temperature 2.0 °C above her usual")
+
+
+def thermometers(cows, interval_s):
+    rows = herd_totals(cows, days=9, interval_s=interval_s, signals=[])
+    temperature = np.random.default_rng(0).normal(38.6, 0.1, len(rows)) + 2.3 * during(rows, 1, 150, 30)
+    return Readings(rows.who, rows.time, {"temperature": temperature}, kind="status", collars=rows.collars)
+
+
+@pytest.mark.parametrize("interval_s", [600, HOUR, 2 * HOUR])
+def test_a_fever_is_found_from_temperature_alone(interval_s):
+    messages = feed(gateway(), thermometers(8, interval_s), step_s=6 * HOUR)
+    assert [each for each in raised(messages) if each[0]] == [("1", "health")]
+    rules = said(messages, "alerts", "2")[-1]["rules"]
+    assert (rules["health"]["status"], rules["heat"]["why"]) == ("active", "her collar gives no activity")
+
+
+def test_a_fever_is_found_on_a_collar_that_has_only_position_beside_it():
+    status, pipeline, messages = thermometers(8, HOUR), gateway(), []
+    place = {"lat": np.full(len(status), 46.0), "lon": 7 + 1e-4 * status.who}
+    fixes = Readings(status.who, status.time, place, kind="fix", collars=status.collars)
+    for rows in np.split(np.arange(len(status)), 9 * 24):
+        messages += pipeline.feed([fixes.take(rows), status.take(rows)], status.time[rows[0]])
+    assert raised(messages) == [("1", "health")]
+
+
+def test_a_lone_thermometer_says_that_it_needs_a_group():
+    health = said(feed(gateway(), thermometers(1, HOUR)), "alerts")[-1]["rules"]["health"]
+    assert (health["status"], health["why"]) == ("unavailable", "she has no group to compare with")
 
 
 def test_calving_is_only_for_a_cow_that_is_due(tmp_path):
