@@ -1,7 +1,10 @@
 """The docs keep step with the product."""
 
+import os
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 from typing import get_args, get_type_hints
@@ -35,6 +38,18 @@ def test_commands_and_their_options_exist(page):
         assert all(given.get(param.name) for param in command.params if param.required), line
     targets = re.search(r"\.PHONY:(.*)", (ROOT / "Makefile").read_text())[1].split()
     assert set(re.findall(r"^make ([\w-]+)", lines, re.MULTILINE)) <= set(targets)
+
+
+@pytest.mark.parametrize(
+    "example",
+    [block for page in PAGES for block in blocks(page, "sh") if block.startswith("herdgate simulate")],
+)
+def test_examples_that_make_their_own_data_run(example, tmp_path):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    shell = ["bash", "-e", "-o", "pipefail", "-c", example]
+    done = subprocess.run(shell, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout
 
 
 @each_page

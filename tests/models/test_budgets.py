@@ -187,7 +187,7 @@ def test_an_animal_seen_for_an_hour_is_left_out_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda table: table.assign(resting_min=-1), "column resting is negative"),
+        (lambda table: table.assign(resting_min=-1), "column resting_min is often negative"),
         (lambda table: table[table["animal"] == "cow000"], "not 1; give the whole herd"),
         (lambda table: table[["time", "animal"]].assign(distance_m=3), "--behaviors"),
     ],
