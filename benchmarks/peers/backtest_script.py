@@ -4,7 +4,10 @@ An hour is learned only if no alert followed it within a day, so the hours go in
 It takes one group in UTC with no hour missing, and has no checks on the collars.
 """
 
+import os
 import sys
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as herdgate does: idle threads would only spin
 
 import numpy as np
 import pandas as pd

@@ -1,7 +1,10 @@
 """The IMU paper by pandas and scikit-learn: `features TABLE OUT` or `train TABLE OUT CLASSIFIER`."""
 
+import os
 import sys
 from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as herdgate does: idle threads would only spin
 
 import numpy as np
 import pandas as pd
