@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ MISSING += ["#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!"]
 EMPTY = ["", "NA", "N/A", "n/a", "-"]
 # Spreadsheets run text that starts so. It is written behind an apostrophe, which reading takes off.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
+REMEMBERED_NAMES = 20_000  # each piece of a herd's table names every animal again
 
 # Numbers that show which mark is the decimal one, and those that could have it between thousands.
 _DECIMAL = {
@@ -107,6 +109,7 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
 
 
+@lru_cache(REMEMBERED_NAMES)
 def unguarded(text: str) -> str:
     """Text without what kept a spreadsheet from running it, or from dropping its leading zeros."""
     if text.startswith("'") and FORMULA.match(text):
@@ -114,6 +117,7 @@ def unguarded(text: str) -> str:
     return re.sub(r'^="(.*)"$', r"\1", text)
 
 
+@lru_cache(REMEMBERED_NAMES)
 def identifier(name: str) -> str:
     """A name that is a number, after a program has taken it for a quantity."""
     if match := re.fullmatch(r"(\d)[.,](\d+)E\+(\d\d)", name):
