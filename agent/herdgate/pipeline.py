@@ -48,14 +48,10 @@ class Pipeline:
     def bundle(self) -> Bundle:
         return self._states.bundle
 
-    @property
-    def model_failure(self) -> str | None:
-        """Why the last bundle was given up."""
-        return self._states.failure
-
-    @model_failure.setter
-    def model_failure(self, failure: str | None) -> None:
-        self._states.failure = failure
+    def take_model_failure(self) -> str | None:
+        """Why a bundle has been given up for its fallback, if one has since this was last asked."""
+        failure, self._states.failure = self._states.failure, None
+        return failure
 
     def use(self, bundle: Bundle, fallback: Bundle | None = None) -> None:
         """Change models between two windows. If the new one ever fails, `fallback` takes over."""

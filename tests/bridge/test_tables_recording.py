@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables import delimited, ordering
-from herdgate_bridge.tables.recording import read_readings, read_rows
+from herdgate_bridge.tables.recording import read_rows
 from support.command import herdgate, payloads, replay
 from support.tables import unix, whole
 
@@ -369,7 +369,9 @@ def test_an_export_keeps_its_sensors_and_models(tmp_path):
         f"time,animal,activity,interval_s,coverage,sensor,model\n{TEN},a,5,900,0.5,imu,m1\n{TEN},b,6,300,1,x,\n"
     )
     found = [
-        (one.sensor, one.model, one["interval_s"][0], one["coverage"][0]) for (one,) in read_readings(path)
+        (one.sensor, one.model, one["interval_s"][0], one["coverage"][0])
+        for rows in read_rows(path)
+        for one in rows.readings()
     ]
     assert found == [("imu", "m1", 900, 0.5), ("x", None, 300, 1)]
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from herdgate.config import Config
 from herdgate_bridge.readings import Readings
-from herdgate_bridge.tables.recording import read_readings
+from herdgate_bridge.tables.recording import read_rows
 from herdgate_models.backtest.trial import Trial
 
 HOUR, DAY = 3600, 86400
@@ -18,7 +18,11 @@ CALVING = {"activity": "Activity", "ruminating_min": "rumination", "lying_bouts"
 def load(paths, span=(0, np.inf)):
     """Several files' totals as one batch in time order."""
     parts = [
-        each for path in paths for batch in read_readings(path) for each in batch if each.kind == "totals"
+        each
+        for path in paths
+        for rows in read_rows(path)
+        for each in rows.readings()
+        if each.kind == "totals"
     ]
     names, who = np.unique(
         np.concatenate([np.array(each.collars)[each.who] for each in parts]), return_inverse=True

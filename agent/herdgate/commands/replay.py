@@ -41,7 +41,9 @@ def command(
     _print(pipeline.finish())
     counts = playback.counts + pipeline.herd.counts
     if not len(pipeline.herd) and not counts["no_fix"]:
-        raise InputError(f"{files[0]}: no readings found; if it is a serial capture, name its --format")
+        raise InputError(
+            f"{files[0]}: no readings found; check its columns, or give its --format or --mapping"
+        )
     if skipped := [
         f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if name not in DECODED
     ]:

@@ -171,9 +171,8 @@ class PushReceiver(Extension):
         self._fate = _outcome(order, "refused", reason) if order else Fate("refused", reason=reason)
 
     def _watch_model(self, states: list[Message], now: float) -> None:
-        failure = self._pipeline.model_failure or self._trial.failure(states, now)
+        failure = self._pipeline.take_model_failure() or self._trial.failure(states, now)
         if failure:
-            self._pipeline.model_failure = None
             self._trial.end()
             self._keep(self._shelf.given_up(f"the model failed: {failure}"))
             self._use_shelf()

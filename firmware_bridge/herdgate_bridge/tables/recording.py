@@ -39,17 +39,6 @@ class TableRows(Rows):
         return batch
 
 
-def read_readings(path: Path, **options: Any) -> Iterator[list[Readings]]:
-    """What `read_rows` gives, sorted into readings of each kind."""
-    rows = read_rows(path, **options)
-    batches = filter(None, map(TableRows.readings, rows))
-    if (first := next(batches, None)) is None:
-        raise InputError(f"{path} has rows but no readings in them; check its columns, or give a --mapping")
-    yield first
-    del first
-    yield from batches
-
-
 def read_rows(
     path: Path,
     *,
