@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from herdgate_bridge.tables.recording import TableRows
 
 GATHERED_ROWS = 100_000  # several files' batches go as one up to this size, to share its fixed cost
-READ_BYTES = 1 << 21
+READ_BYTES = 1 << 21  # shared among the files
 
 
 @dataclass
@@ -41,7 +41,8 @@ class Playback:
         """`on_step` is told where the clock of a gateway that made a capture was stepped."""
         captures = [path for path in paths if is_capture(path)]
         tables = [path for path in paths if self.is_table(path)]
-        sources = [self._stream(path) for path in paths if path not in captures + tables]
+        streams = [path for path in paths if path not in captures + tables]
+        sources = [self._stream(path, max(READ_BYTES // len(streams), 1 << 16)) for path in streams]
         if captures:
             sources.append(read_captures(captures, self.fix_period_s, self.counts, on_step))
         if tables:
@@ -69,7 +70,7 @@ class Playback:
             **wanted,
         )
 
-    def _stream(self, path: Path) -> Iterator[Arrival]:
+    def _stream(self, path: Path, read_bytes: int) -> Iterator[Arrival]:
         source = Source(
             str(path),
             self.format or path.suffix.lower().removeprefix("."),
@@ -82,7 +83,7 @@ class Playback:
 
         def batches() -> Iterator[list[Readings]]:
             with path.open("rb") as file:
-                while data := file.read(READ_BYTES):
+                while data := file.read(read_bytes):
                     yield decoder.feed(data, self.start)
             yield decoder.finish()
 
