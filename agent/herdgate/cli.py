@@ -9,6 +9,7 @@ import click
 
 from herdgate_bridge.errors import InputError
 
+BATCH_BYTES = 16 << 20
 PACKAGES = ("herdgate", "herdgate_models", "herdgate_deploy")
 
 
@@ -65,6 +66,9 @@ def main() -> None:
     # Imports make a million objects that never become garbage. Walking them again and again, and once more
     # at exit, would be a tenth of a short command's time.
     gc.set_threshold(50_000)
+    # Once glibc has seen a block this large freed, it keeps each batch's arrays for the next batch, where
+    # it would otherwise hand them to the kernel and fault them in again. The block is never touched.
+    bytes(BATCH_BYTES)
     try:
         herdgate(prog_name="herdgate")
     finally:

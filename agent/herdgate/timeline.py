@@ -66,7 +66,7 @@ def table_arrivals(tables: Iterable[Iterator[list[Readings]]], *, in_step: bool)
         length_s = BATCH_S if short else LONG_BATCH_S
         cuts = []
         for readings in stretch:
-            period = readings["arrival"] // length_s
+            period = np.floor(readings["arrival"] / length_s)
             cuts += [
                 period[runs.starts(period)] * length_s,
                 _returns(readings, last_heard) // BATCH_S * BATCH_S,

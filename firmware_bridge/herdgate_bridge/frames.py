@@ -28,6 +28,7 @@ IMU_HEADER = np.dtype([("period_us", "<u4"), ("sensors", "u1"), ("range_g", "u1"
 STATUS_PAYLOAD = np.dtype([("centidegrees", "<i2"), ("battery_mv", "<u2")])
 SENSORS = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER)  # by bit
 OVERHEAD = HEADER.itemsize + 4
+SYNC_AND_LENGTH = struct.Struct("<2s2xH")
 CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own CRC-32
 
 
@@ -119,21 +120,23 @@ class FrameDecoder:
     def _scan(self, buffer: bytes, final: bool) -> tuple[list[int], int]:
         """Where the good frames start, and how many bytes are done with."""
         starts = []
-        size, find, crc32 = len(buffer), buffer.find, zlib.crc32
-        at = 0
-        while (start := find(SYNC, at)) >= 0:
-            length = buffer[start + 4] | buffer[start + 5] << 8 if start + 6 <= size else 0
-            at = start + OVERHEAD + length
-            if length <= MOST_PAYLOAD:
-                if at <= size:
-                    if crc32(buffer[start + 2 : at]) == CRC_RESIDUE:
-                        starts.append(start)
-                        continue
-                elif not final:
-                    return starts, start
-            self.counts["bad_frames"] += 1
-            at = start + 1
-        return starts, size - (not final and at < size and buffer[-1] == SYNC[0])
+        size, peek, crc32 = len(buffer), SYNC_AND_LENGTH.unpack_from, zlib.crc32
+        at, last = 0, size - SYNC_AND_LENGTH.size
+        while at <= last:
+            sync, length = peek(buffer, at)
+            if sync == SYNC and length <= MOST_PAYLOAD:
+                end = at + OVERHEAD + length
+                if end <= size and crc32(buffer[at + 2 : end]) == CRC_RESIDUE:
+                    starts.append(at)
+                    at = end
+                    continue
+                if end > size and not final:
+                    break
+            self.counts["bad_frames"] += sync == SYNC
+            at = buffer.find(SYNC, at + 1)
+            if at < 0:
+                at = size - buffer.endswith(SYNC[:1])
+        return starts, size if final else at
 
     def _count_losses(self, collars: list[Collar], who: Array, sequence: Array) -> None:
         order = np.argsort(who, kind="stable")

@@ -47,8 +47,8 @@ class ImuFeatures:
         samples = self._samples.pull(wanted)
         if not len(samples):
             return Rows(), Rows()
-        distinct = runs.starts(runs.key(samples.who, samples.time))
-        if len(distinct) < len(samples):
+        if not progress.ordered:
+            distinct = runs.starts(runs.key(samples.who, samples.time))
             self._herd.counts["repeated_readings"] += len(samples) - len(distinct)
             samples = samples.take(distinct)
         needed_from = np.minimum(
