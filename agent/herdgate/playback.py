@@ -42,7 +42,7 @@ class Playback:
         captures = [path for path in paths if is_capture(path)]
         tables = [path for path in paths if self.is_table(path)]
         streams = [path for path in paths if path not in captures + tables]
-        sources = [self._stream(path, max(READ_BYTES // len(streams), 1 << 16)) for path in streams]
+        sources = [self._stream(path, max(READ_BYTES // len(streams), 1 << 18)) for path in streams]
         if captures:
             sources.append(read_captures(captures, self.fix_period_s, self.counts, on_step))
         if tables:
