@@ -15,7 +15,7 @@ def imported(*arguments):
 
 
 def test_help_imports_no_numeric_library():
-    assert not imported("--help") & {"numpy", "scipy", "onnxruntime", "duckdb", "polars"}
+    assert not imported("--help") & {"numpy", "scipy", "onnxruntime", "polars"}
 
 
 def test_every_listed_command_loads():
@@ -33,7 +33,6 @@ def test_replay_of_a_capture_is_light_and_leaves_no_trace(tmp_path, monkeypatch)
         "sklearn",
         "pandas",
         "scipy",
-        "duckdb",
         "polars",
     }
     assert list((tmp_path / "home").iterdir()) == [], "onnxruntime's telemetry leaves a device id here"

@@ -1,8 +1,8 @@
 import io
 
-import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from herdgate.features.extractor import Extractor
@@ -64,5 +64,5 @@ def test_csv_and_parquet_hold_the_moments_and_labels(tmp_path):
     np.testing.assert_allclose(printed.gx_std, windows.gx.std(), rtol=1e-4)
     np.testing.assert_allclose(printed["ax_mean@1"][1:], windows.ax.mean()[:-1], atol=1e-5)
     command(*arguments, "--out", tmp_path / "features.parquet")
-    stored = duckdb.read_parquet(str(tmp_path / "features.parquet")).select("gx_std").fetchnumpy()
+    stored = pl.read_parquet(tmp_path / "features.parquet")
     np.testing.assert_allclose(stored["gx_std"], printed.gx_std, rtol=1e-4)
