@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from herdgate.activity import ActivityIndex, Fits
-from herdgate.alerts.monitor import Monitor
+from herdgate.alerts.monitor import OWN_SENSOR, Monitor
 from herdgate.announcer import Announcer
 from herdgate.bundles.bundle import Bundle
 from herdgate.config import Config
@@ -26,7 +26,6 @@ from herdgate_bridge.readings import Array, Readings, Rows
 
 PATIENCE_S = 900  # an interval waits for each of her streams that was heard this recently
 LONGEST_PATIENCE_S = 7200  # or, for a slow receiver, within one and a half of its steps
-OWN_SENSOR = "imu"
 
 
 class Pipeline:

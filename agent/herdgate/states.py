@@ -10,13 +10,12 @@ from herdgate.bundles.classifier import Classifier, ModelError, Verdicts
 from herdgate.bundles.manifest import Origin
 from herdgate.features import motion
 from herdgate.features.extractor import Extractor
+from herdgate.features.mounting_free import SLOWEST
 from herdgate.features.recipe import Recipe
 from herdgate.herd import Herd
 from herdgate.intervals import REPEATED_S, Intervals
 from herdgate.messages import Message
 from herdgate_bridge.readings import Array, Rows
-
-SLOWEST_SHARE = 0.9  # of the recipe's rate
 
 
 class States:
@@ -106,7 +105,7 @@ def _rows(rows: Rows, behavior: Verdicts, posture: Verdicts, reason: Array) -> R
 
 
 def _too_slow(windows: Rows, recipe: Recipe) -> Array:
-    return windows["rate_hz"] < SLOWEST_SHARE * recipe.imu.rate_hz
+    return windows["rate_hz"] < SLOWEST * recipe.imu.rate_hz
 
 
 def _reasons(windows: Rows, unknown: Array, recipe: Recipe) -> Array:

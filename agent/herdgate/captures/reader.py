@@ -22,6 +22,7 @@ from herdgate.captures.records import (
     is_capture,
 )
 from herdgate.service.decoding import Decoding
+from herdgate.timeline import Arrival
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.links import Chunk
@@ -31,8 +32,6 @@ from herdgate_bridge.source import Source
 __all__ = ["is_capture", "read_captures"]
 
 GATHER_S = 30  # turns are joined into batches of up to this long, since each batch has a fixed cost
-
-Arrival = tuple[float, list[Readings]]
 
 
 def read_captures(
