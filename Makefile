@@ -28,7 +28,7 @@ programs:
 	@$(call need,command -v chromium,chromium)
 
 model: .venv/dev
-	herdgate train --recipe default "$${HERDGATE_DATA:-../shared/data}" --out agent/herdgate/bundles/default.bundle
+	herdgate train --recipe default "$${HERDGATE_DATA:-../shared/data}" --out agent/herdgate/files/default.bundle
 
 bench: .venv/dev programs
 	python -m compileall -q agent deploy firmware_bridge models

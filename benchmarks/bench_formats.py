@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.harness import HERDGATE, Result, peer, timed
 from herdgate.simulation import Simulator
-from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Rows
-from herdgate_bridge.source import Source
+from herdgate_bridge.wire.formats import FORMATS
+from herdgate_bridge.wire.source import Source
 
 START_S = 1_780_272_000
 RATE_HZ = 20
@@ -52,7 +52,7 @@ STREAMS = {
 
 
 def run(scratch: Path, scale: int) -> Iterator[Result]:
-    bundle = Path(__file__).parents[1] / "agent/herdgate/bundles/default.bundle"
+    bundle = Path(__file__).parents[1] / "agent/herdgate/files/default.bundle"
     for name, (encode, links, collars, minutes) in STREAMS.items():
         captures = [scratch / f"cow{link}.log" for link in range(links)]
         for link, capture in enumerate(captures):

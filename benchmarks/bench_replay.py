@@ -15,7 +15,7 @@ def run(scratch: Path, scale: int) -> Iterator[Result]:
     herd = ("--cows", COLLARS, "--hours", minutes / 60, "--seed", scale, "--start", "2026-06-01T07:00")
     timed(*HERDGATE, "simulate", *herd, "--out", capture, "--paddock", fence)
     config.write_text(f"[alerts]\nfences = {json.dumps(str(fence))}\n")
-    bundle = Path(__file__).parents[1] / "agent/herdgate/bundles/default.bundle"
+    bundle = Path(__file__).parents[1] / "agent/herdgate/files/default.bundle"
     ours = timed(*HERDGATE, "replay", capture, "--config", config)
     script = timed(*peer("agent_script"), capture, bundle)
     micros = [1e6 * cost.cpu_s / (COLLARS * minutes * 60) for cost in (ours, script)]

@@ -19,9 +19,9 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import Cost, Result, peer
-from herdgate import bundles
+from herdgate.files.bundle_file import DEFAULT_BUNDLE
 from herdgate.simulation import Simulator
-from herdgate_bridge.frames import OVERHEAD
+from herdgate_bridge.wire.frames import OVERHEAD
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.broker import Broker, Subscriber, wait_for
@@ -30,7 +30,6 @@ from support.gateway import Gateway, Terminal
 WARM_S, STEADY_S = 7, 45
 TICKS = 20  # collars are spread over each second
 PORTS = 4
-BUNDLE = Path(bundles.__file__).with_name("default.bundle")
 
 
 class Traffic:
@@ -110,7 +109,7 @@ def theirs(folder: Path, traffic: Traffic) -> Cost:
     with Broker(folder / "broker") as broker, Subscriber(broker) as subscriber:
         terminals = [Terminal(folder / f"port{number}") for number in range(traffic.ports)]
         subscriber.client.on_message = lambda *_: subscriber.messages.append(None)
-        arguments = [BUNDLE, str(broker.port), *(terminal.path for terminal in terminals)]
+        arguments = [DEFAULT_BUNDLE, str(broker.port), *(terminal.path for terminal in terminals)]
         with subprocess.Popen([*peer("live_script"), *arguments]) as process:
             try:
                 wait_for(lambda: subscriber.messages)

@@ -14,13 +14,13 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import Cost, Result
-from herdgate.config import load_config
+from herdgate.files.config_file import load_config
 from herdgate.service import checkpoints
 from herdgate.service.loop import Service
 from herdgate.simulation import Simulator
 from herdgate.simulation.traffic import START
-from herdgate_bridge import totals
-from herdgate_bridge.frames import TOTALS, encode_frame
+from herdgate_bridge.wire import totals
+from herdgate_bridge.wire.frames import TOTALS, encode_frame
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.broker import Broker

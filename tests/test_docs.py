@@ -13,7 +13,8 @@ import click
 import pytest
 
 from herdgate.cli import herdgate
-from herdgate.config import Config, load_config
+from herdgate.config import Config
+from herdgate.files.config_file import load_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

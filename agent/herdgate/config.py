@@ -1,27 +1,136 @@
-"""The configuration file. Every key has a default, and an unknown key is an error."""
+"""Every setting of the configuration file. Each key has a default, and an unknown key is an error."""
 
-import difflib
-import os
-import re
 import socket
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_type_hints
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import msgspec
 import tzlocal
 from msgspec import Meta, Struct, field
 
-from herdgate.activity import ActivitySettings
-from herdgate.alerts.settings import AlertSettings
-from herdgate.push.settings import ModelSettings
-from herdgate.service.settings import CaptureSettings, MqttSettings, StoreSettings
-from herdgate.uplinks.settings import HubSettings, Uplink
-from herdgate_bridge.errors import InputError
-from herdgate_bridge.source import Source
+from herdgate_bridge.wire.source import Source
 
 Name = Annotated[str, Meta(min_length=1, max_length=100)]
+
+
+PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    url: str = "mqtt://127.0.0.1:1883"
+    version: Literal["auto", "5", "3.1.1"] = "auto"
+    username: str | None = None
+    password_file: Path | None = None  # without it, the systemd credential `mqtt-password`
+    ca_file: Path | None = None  # without it, the system's authorities
+    cert_file: Path | None = None
+    key_file: Path | None = None  # without it, the systemd credential `mqtt-key`, or else `cert_file`
+    client_id: str | None = None
+    keepalive_s: Annotated[int, Meta(ge=5, le=3600)] = 30
+
+    def __post_init__(self) -> None:
+        # No error repeats the URL, which could hold a password.
+        if "@" in self.url:
+            raise ValueError("`url` must not hold a login; set `username` and `password_file`")
+        try:
+            host, _ = self.address
+            host.encode("idna")
+        except (KeyError, ValueError):
+            host = ""
+        if not host:
+            raise ValueError("`url` must look like mqtt://host:1883, or mqtts://host:8883 for TLS")
+        if not self.tls and (self.ca_file or self.cert_file or self.key_file):
+            raise ValueError("`url` must start with mqtts:// for the certificates to be used")
+        if self.password_file and not self.username:
+            raise ValueError("`password_file` needs a `username`")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs a `cert_file`")
+
+    @property
+    def address(self) -> tuple[str, int]:
+        parts = urlsplit(self.url)
+        usual_port = PORTS[parts.scheme]
+        return parts.hostname or "", parts.port or usual_port
+
+    @property
+    def tls(self) -> bool:
+        return urlsplit(self.url).scheme == "mqtts"
+
+
+class StoreSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    outbox_mb: Annotated[float, Meta(gt=0)] = 1000
+    history_days: Annotated[int, Meta(ge=1)] = 400
+
+
+class CaptureSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    enabled: bool = False
+    folder: Path | None = None  # without it, `captures` in the state directory
+    max_mb: Annotated[float, Meta(gt=0)] = 2000
+    rotate_min: Annotated[float, Meta(gt=0)] = 60
+
+
+TopicFilter = Annotated[str, Meta(pattern=r"^((\+|[^/+#]*)/)*(\+|#|[^/+#]+)$")]
+
+
+class Uplink(Struct, frozen=True, forbid_unknown_fields=True):
+    format: Literal["chirpstack", "things-stack"]
+    topic: TopicFilter | None = None  # without it, the uplinks of every application
+    mqtt: MqttSettings | None = None  # without it, the gateway's own broker
+    collar: Literal["eui", "name"] = "eui"
+    f_port: Annotated[int, Meta(ge=1, le=255)] | None = None
+    mapping: Path | None = None  # for the fields that the server has decoded
+
+
+class HubSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    wait_s: Annotated[float, Meta(ge=0)] = 90  # for a better copy of an interval's totals
+    offline_wait_h: Annotated[float, Meta(ge=0)] = 6  # for the backlog of a feeder that is offline
+
+
+class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    bundle: Path | None = None  # used until one is pushed; without it, the default
+    trusted_keys: tuple[Path, ...] = ()  # with none, every push is refused
+
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class ActivitySettings(Struct, frozen=True, forbid_unknown_fields=True):
+    interval_min: Annotated[int, Meta(ge=1, le=120)] = 15
+    idle_below: Share = 0.25
+    active_from: Share = 0.90
+    learn_hours: Annotated[float, Meta(ge=0)] = 12  # a fit must have seen both rest and work
+    fit: Path | None = None  # from `herdgate standardize --save`, to start from
+
+    def __post_init__(self) -> None:
+        if self.idle_below > self.active_from:
+            raise ValueError("idle_below must not be above active_from")
+        if 1440 % self.interval_min:
+            raise ValueError("interval_min must divide a day")
+
+
+Factor = Annotated[float, Meta(ge=0, le=4)]
+
+
+class Sensitivity(Struct, frozen=True, forbid_unknown_fields=True):
+    """By kind of alert. At 2 a rule needs half the evidence that it needs at 1, and at 0 it is off."""
+
+    heat: Factor = 1
+    health: Factor = 1
+    calving: Factor = 1
+    geofence: Factor = 1
+    device: Factor = 1
+    herd: Factor = 1
+
+    def __getitem__(self, kind: str) -> float:
+        return getattr(self, kind)
+
+
+class AlertSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    sensitivity: Sensitivity = Sensitivity()
+    fences: Path | None = None  # GeoJSON
+    synchronized: tuple[str, ...] = ()  # groups whose cows come into heat together
+    silent_min: Annotated[float, Meta(gt=0)] = 30
+    low_battery_mv: Annotated[float, Meta(ge=0)] = 3400
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
@@ -54,53 +163,3 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
-
-
-def load_config(path: Path | None) -> Config:
-    """The configuration in a file, or the defaults. Paths in it are relative to the file."""
-    if path is None:
-        return Config()
-
-    def relative(kind: type, value: Any) -> Path:
-        if not isinstance(value, str):
-            raise TypeError("Expected a path in quotes")
-        return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path's fails on "~name")
-
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        return msgspec.convert(tomllib.loads(text), Config, dec_hook=relative)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}; it must be TOML, with text in straight double quotes") from None
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path}{_line(text, str(error))}: {_plain(str(error))}") from None
-
-
-def _line(text: str, error: str) -> str:
-    """`:n`, for the line that sets the key which a validation error is about."""
-    if named := re.search(r"unknown field `([^`]+)`|^`(\w+)`|(\w+)(?:\[\d+\])?`$", error):
-        key = re.escape(next(filter(None, named.groups())))
-        if found := re.search(rf"^[ \t\[]*{key}\s*[=\]]", text, re.MULTILINE):
-            return f":{text.count(chr(10), 0, found.start()) + 1}"
-    return ""
-
-
-def _plain(error: str) -> str:
-    text = error.replace("Object contains unknown field", "unknown key").replace(" - at `$.", " in `")
-    if unknown := re.match(r"unknown key `([^`]+)`", text):
-        table = _table(re.findall(r"\.(\w+)", error.partition(" - at ")[2]))
-        close = difflib.get_close_matches(unknown[1].lower(), table.__struct_fields__, n=1)
-        return f"{text}; " + (
-            f"did you mean `{close[0]}`?" if close else f"there are {', '.join(table.__struct_fields__)}"
-        )
-    return f"{text}; see docs/configuration.md"
-
-
-def _table(names: list[str]) -> Any:
-    """The settings under a heading."""
-    table: Any = Config
-    for name in names:
-        hint = get_type_hints(table)[name]
-        table = next(each for each in (hint, *get_args(hint)) if hasattr(each, "__struct_fields__"))
-    return table

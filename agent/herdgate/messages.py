@@ -39,19 +39,19 @@ def iso_time(time: float) -> str:
 
 
 @lru_cache(maxsize=65536)
-def level(name: str) -> str:
+def topic_level(name: str) -> str:
     """A name as one topic level: `/`, `+`, `#`, spaces and accents are percent-encoded."""
     return quote(name, safe="")
 
 
 class Topics:
     def __init__(self, farm: str, gateway: str) -> None:
-        self._farm, self._gateway = level(farm), gateway
+        self._farm, self._gateway = topic_level(farm), gateway
         self.root = f"herdgate/{self._farm}"
-        self.gateway_root = f"{self.root}/gateway/{level(gateway)}"
+        self.gateway_root = f"{self.root}/gateway/{topic_level(gateway)}"
 
     def animal(self, animal: str, leaf: str, time: float, fields: dict[str, Any]) -> Message:
-        name, moment = level(animal), iso_time(time)
+        name, moment = topic_level(animal), iso_time(time)
         payload = {
             "animal": animal,
             "time": moment,
@@ -61,7 +61,7 @@ class Topics:
 
     def gateway(self, leaf: str, time: float, fields: dict[str, Any]) -> Message:
         moment = iso_time(time)
-        stem = f"{self._farm}/gateway/{level(self._gateway)}/{leaf}/{moment}"
+        stem = f"{self._farm}/gateway/{topic_level(self._gateway)}/{leaf}/{moment}"
         payload = {"gateway": self._gateway, "time": moment, "id": _id(stem, leaf, fields)}
         return Message(f"{self.gateway_root}/{leaf}", payload | fields, leaf in RETAINED, None, leaf)
 

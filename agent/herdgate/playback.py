@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from herdgate.captures.reader import is_capture, read_captures
-from herdgate.timeline import BATCH_S, Arrival, stream_arrivals, table_arrivals
-from herdgate_bridge.formats import FORMATS
+from herdgate.replay.arrivals import BATCH_S, Arrival, stream_arrivals, table_arrivals
+from herdgate.replay.captures import is_capture, read_captures
 from herdgate_bridge.readings import Readings
-from herdgate_bridge.source import Source
+from herdgate_bridge.wire.formats import FORMATS
+from herdgate_bridge.wire.source import Source
 
 if TYPE_CHECKING:
     from herdgate_bridge.tables.recording import TableRows

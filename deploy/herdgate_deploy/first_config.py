@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from herdgate.config import Config
-from herdgate.push.orders import load_public_key
+from herdgate.plugins.model_updates.orders import load_public_key
 from herdgate_bridge.errors import InputError
 
 TEMPLATE = """\
@@ -33,7 +33,7 @@ NO_SOURCE = """\
 
 
 @dataclass
-class Wishes:
+class InstallOptions:
     farm: str | None = None
     gateway: str | None = None
     ports: tuple[str, ...] = ()

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from herdgate.messages import level
-from herdgate.push.orders import Order, decode, push_root
+from herdgate.messages import topic_level
+from herdgate.plugins.model_updates.orders import Order, decode, push_root
 
 
 class Status(Struct):
@@ -47,7 +47,7 @@ class Fleet:
 
     @property
     def subscriptions(self) -> list[str]:
-        root = f"herdgate/{level(self.farm)}"
+        root = f"herdgate/{topic_level(self.farm)}"
         leaves = ("gateway/+/status", "gateway/+/model", "push/all/order", "push/gateway/+/order")
         return [f"{root}/{leaf}" for leaf in leaves]
 

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import click
 
-from herdgate.config import load_config
-from herdgate.durable import write_durably
-from herdgate.installed import INSTALLED_CONFIG, USER
+from herdgate.files.config_file import load_config
+from herdgate.files.paths import INSTALLED_CONFIG, USER
+from herdgate.store.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
-from herdgate_deploy.first_config import Wishes
+from herdgate_deploy.first_config import InstallOptions
 
 HOME = Path("/opt/herdgate")
 RELEASES, CURRENT = HOME / "releases", HOME / "current"
@@ -27,7 +27,7 @@ QUEUES = Path("/etc/mosquitto/conf.d/herdgate-queues.conf")
 FILES = files("herdgate_deploy") / "files"
 
 
-def install(release: Path, wishes: Wishes) -> None:
+def install(release: Path, wishes: InstallOptions) -> None:
     _add_user()
     _configure(wishes)
     config = load_config(INSTALLED_CONFIG)
@@ -67,7 +67,7 @@ def _add_user() -> None:
         _run("useradd", *account, "--home-dir", "/var/lib/herdgate", USER)
 
 
-def _configure(wishes: Wishes) -> None:
+def _configure(wishes: InstallOptions) -> None:
     folder = INSTALLED_CONFIG.parent
     if INSTALLED_CONFIG.exists():
         if unmet := wishes.unmet_by(load_config(INSTALLED_CONFIG)):
@@ -78,7 +78,7 @@ def _configure(wishes: Wishes) -> None:
     contents = wishes.files()
     folder.mkdir(exist_ok=True)
     for name, (content, mode) in contents.items():
-        write_durably(folder / name, content, mode)
+        write_atomically(folder / name, content, mode)
         shutil.chown(folder / name, "root", USER)
 
 
@@ -88,7 +88,7 @@ def _provide_broker() -> None:
         return
     click.echo("Installing mosquitto")
     QUEUES.parent.mkdir(parents=True, exist_ok=True)
-    write_durably(QUEUES, (FILES / "queues.conf").read_bytes())
+    write_atomically(QUEUES, (FILES / "queues.conf").read_bytes())
     _run("apt-get", "update", "-qq")
     _run("apt-get", "-o", "DPkg::Lock::Timeout=300", "install", "-y", "-qq", "mosquitto", "mosquitto-clients")
     _run("systemctl", "enable", "--now", "--quiet", "mosquitto")
@@ -97,7 +97,7 @@ def _provide_broker() -> None:
 def _start(release: Path, unit: bytes) -> None:
     _point(CURRENT, release)
     _point(LINK, CURRENT / "bin" / "herdgate")
-    write_durably(UNIT, unit)
+    write_atomically(UNIT, unit)
     _run("systemctl", "daemon-reload")
     _run("systemctl", "enable", "--quiet", "herdgate")
     _run("systemctl", "restart", "herdgate")  # returns once the service says that it is ready

@@ -6,7 +6,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from herdgate.durable import write_durably
+from herdgate.store.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
 
 
@@ -20,8 +20,8 @@ def generate(name: Path) -> tuple[Path, Path]:
     key = Ed25519PrivateKey.generate()
     private.parent.mkdir(parents=True, exist_ok=True)
     secret = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
-    write_durably(private, secret, 0o600)
-    write_durably(
+    write_atomically(private, secret, 0o600)
+    write_atomically(
         public, key.public_key().public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
     )
     return private, public

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from herdgate_bridge.frames import encode_frame
+from herdgate_bridge.wire.frames import encode_frame
 from support.command import payloads, replay
 from support.devices import START, Decoded
 

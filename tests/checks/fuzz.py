@@ -31,26 +31,26 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "pynmea2
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-    from herdgate.alerts.commands import Commands
-    from herdgate.assembly import assemble
-    from herdgate.bundles.bundle import Bundle
-    from herdgate.captures import records
-    from herdgate.captures.reader import read_captures
-    from herdgate.config import Config, load_config
-    from herdgate.push.orders import Order, decode, push_root
-    from herdgate.push.receiver import PushReceiver
-    from herdgate.push.settings import ModelSettings
-    from herdgate.register import read_register
+    from herdgate.config import Config, ModelSettings, Uplink
+    from herdgate.core.behavior.bundle import Bundle
+    from herdgate.files.bundle_file import load_bundle
+    from herdgate.files.config_file import load_config
+    from herdgate.files.load import load_pipeline
+    from herdgate.files.register_file import read_register
+    from herdgate.plugins.animal_commands import AnimalCommands
+    from herdgate.plugins.hub.hub import Hub
+    from herdgate.plugins.lorawan.uplinks import LoRaWan
+    from herdgate.plugins.model_updates.orders import Order, decode, push_root
+    from herdgate.plugins.model_updates.receiver import PushReceiver
+    from herdgate.replay.captures import read_captures
     from herdgate.simulation import Simulator
-    from herdgate.uplinks.hub import Hub
-    from herdgate.uplinks.lorawan import LoRaWan
-    from herdgate.uplinks.settings import Uplink
+    from herdgate.store import capture_format
+    from herdgate_bridge.columns.mapping import load_mapping
     from herdgate_bridge.errors import InputError
-    from herdgate_bridge.formats import FORMATS
-    from herdgate_bridge.frames import encode_frame
-    from herdgate_bridge.source import Source
-    from herdgate_bridge.tables.mapping import load_mapping
     from herdgate_bridge.tables.recording import read_rows
+    from herdgate_bridge.wire.formats import FORMATS
+    from herdgate_bridge.wire.frames import encode_frame
+    from herdgate_bridge.wire.source import Source
 
 from support import devices
 from support.devices import START
@@ -59,7 +59,7 @@ FINDINGS = Path(__file__).parents[2] / "build" / "fuzz"
 LIMITS = ["-timeout=60", "-rss_limit_mb=1000", "-max_len=16384"]
 APART = b"\n--\n"  # between the parts of one input
 SCRATCH = Path(tempfile.mkdtemp())
-BUNDLE = Bundle.load()
+BUNDLE = load_bundle()
 CONFIG = Config(gateway="barn", timezone="Europe/Zurich", max_collars=64)
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
 
@@ -71,7 +71,7 @@ def saved(name, data):
 
 def play(arrivals, pipeline=None):
     """All that a reading goes through, down to the bytes that are published and stored."""
-    pipeline = pipeline or assemble(CONFIG, BUNDLE, everything=True)
+    pipeline = pipeline or load_pipeline(CONFIG, BUNDLE, everything=True)
     for now, batch in arrivals:
         msgspec.json.encode(pipeline.feed(batch, now))
     pipeline.snapshot(everything=True)
@@ -112,7 +112,7 @@ def sentences(data):
 
 def inbound(make, data):
     """Each part is a topic's ending, a space and a payload."""
-    pipeline = assemble(CONFIG, BUNDLE)
+    pipeline = load_pipeline(CONFIG, BUNDLE)
     pipeline.feed(FORMATS["frames"](Source("port"), 0).feed(status_frames(), START), START)
     extension, root = make(pipeline)
     extension.connected(START)
@@ -183,7 +183,7 @@ def bundle(data):
         for name, content in (bundle_parts() | {"manifest.json": json.dumps(manifest)}).items():
             archive.writestr(name, content)
     batch = FORMATS["frames"](Source("port"), 0).feed(herd_frames(), START)
-    play([(START, batch)], assemble(CONFIG, Bundle(packed.getvalue()), everything=True))
+    play([(START, batch)], load_pipeline(CONFIG, Bundle(packed.getvalue()), everything=True))
 
 
 @cache
@@ -192,24 +192,30 @@ def herd_frames():
 
 
 def capture(data):
-    body = b"".join(records.LENGTH.pack(len(part)) + part for part in data.split(APART))
+    body = b"".join(capture_format.LENGTH.pack(len(part)) + part for part in data.split(APART))
     with suppress(InputError):
         list(read_captures([saved("raw.capture", data)], 0, Counter()))
     play(read_captures([saved("a.capture", gzip.compress(body, 1))], 0, Counter()))
 
 
 def capture_seed():
-    port = records.Port({"port": "a", "format": "csv", "rate_hz": 10}, b'order = ["ax", "ay", "az"]')
-    turn = records.Turn(START, [(0, b"0.1,0.2,0.9\n" * 9, False)], 1.5)
+    port = capture_format.Port({"port": "a", "format": "csv", "rate_hz": 10}, b'order = ["ax", "ay", "az"]')
+    turn = capture_format.Turn(START, [(0, b"0.1,0.2,0.9\n" * 9, False)], 1.5)
     return APART.join(
-        map(msgspec.msgpack.encode, [records.Header(records.VERSION, "barn", "run", 0), port, turn])
+        map(
+            msgspec.msgpack.encode,
+            [capture_format.Header(capture_format.VERSION, "barn", "run", 0), port, turn],
+        )
     )
 
 
 def fences(data):
     config = load_config(saved("fenced.toml", b'max_collars = 64\nalerts.fences = "fences.json"'))
     saved("fences.json", data)
-    play([(START, FORMATS["frames"](Source("port"), 0).feed(herd_frames(), START))], assemble(config, BUNDLE))
+    play(
+        [(START, FORMATS["frames"](Source("port"), 0).feed(herd_frames(), START))],
+        load_pipeline(config, BUNDLE),
+    )
 
 
 def table(name, data):
@@ -299,7 +305,7 @@ TARGETS = {
         ],
     ),
     "commands": (
-        partial(inbound, lambda pipeline: (Commands(CONFIG, pipeline), "herdgate/farm/animal/")),
+        partial(inbound, lambda pipeline: (AnimalCommands(CONFIG, pipeline), "herdgate/farm/animal/")),
         [b'1/command {"action":"snooze","hours":2,"kind":"heat"}', b"1/command acknowledge"],
     ),
     "orders": (orders, [APART.join([ORDER, b'chunk/0 {"serial":1,"data":"AAAA"}', b"order " + ORDER])]),

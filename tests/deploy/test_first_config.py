@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from herdgate.config import load_config
+from herdgate.files.config_file import load_config
 from herdgate_bridge.errors import InputError
-from herdgate_deploy.first_config import Wishes
+from herdgate_deploy.first_config import InstallOptions
 from herdgate_deploy.keys import generate
 
 
@@ -20,31 +20,31 @@ def written(wishes, folder):
 
 
 def test_with_no_options_it_uses_a_local_broker_and_trusts_no_key(tmp_path):
-    config = written(Wishes(), tmp_path)
+    config = written(InstallOptions(), tmp_path)
     assert (config.mqtt.address, config.models.trusted_keys, config.source) == (("127.0.0.1", 1883), (), ())
 
 
 def test_the_same_options_can_be_given_again_and_others_are_named(tmp_path):
     secret, (_, public) = tmp_path / "secret", generate(tmp_path / "key")
     secret.write_text("hunter2")
-    wishes = Wishes(
+    wishes = InstallOptions(
         "hill", "barn", ("/dev/a", "/dev/b"), "nmea", "mqtts://hub", "me", secret, public, public, True
     )
     config = written(wishes, tmp_path)
-    assert wishes.unmet_by(config) == Wishes().unmet_by(config) == ""
-    assert Wishes(farm="dale", ports=("/dev/a",)).unmet_by(config) == "--farm, --port"
+    assert wishes.unmet_by(config) == InstallOptions().unmet_by(config) == ""
+    assert InstallOptions(farm="dale", ports=("/dev/a",)).unmet_by(config) == "--farm, --port"
     assert wishes.files()["mqtt-password"] == (b"hunter2", 0o640)
     assert b"hunter2" not in wishes.files()["herdgate.toml"][0]
 
 
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1, max_size=50))
 def test_any_name_stays_text(tmp_path_factory, name):
-    assert written(Wishes(farm=name), tmp_path_factory.mktemp("etc")).farm == name
+    assert written(InstallOptions(farm=name), tmp_path_factory.mktemp("etc")).farm == name
 
 
 def test_a_bad_broker_is_refused_before_anything_is_written():
     with pytest.raises(InputError, match="mqtt://host:1883"):
-        Wishes(broker="barn.local").files()
+        InstallOptions(broker="barn.local").files()
 
 
 def test_the_wheel_holds_what_install_needs(tmp_path):

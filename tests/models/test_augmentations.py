@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from herdgate_bridge.readings import ACCELEROMETER
-from herdgate_models.training.augmentations import AUGMENTATIONS, noise, resample, shift, thin, turn
+from herdgate_models.data.augmentations import AUGMENTATIONS, noise, resample, shift, thin, turn
 from support.collar import T0
 from support.features import fixes, restless, samples, wander
 

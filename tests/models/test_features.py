@@ -5,18 +5,19 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from herdgate.features.extractor import Extractor
-from herdgate.herd import Herd
+from herdgate.core.features.extractor import Extractor
+from herdgate.core.state import HerdState
 from herdgate.playback import Playback
 from herdgate.simulation import Simulator
-from herdgate_models.training import Library, automatic_recipe, feature_table, recordings
-from herdgate_models.training.extraction import feature_names
-from herdgate_models.training.recipe import overridden
+from herdgate_models.data import recordings
+from herdgate_models.data.extraction import feature_names
+from herdgate_models.training import Library, automatic_recipe, feature_table
+from herdgate_models.training.plan import overridden
 from support.labelled import START, command, cow, herd, saved, unix
 
 
 def as_the_agent(paths, features, source):
-    animals, parts = Herd(), []
+    animals, parts = HerdState(), []
     extractor = Extractor(animals, features, every_step=True)
     for now, batch in Playback().arrivals(paths):
         for readings in sorted(batch, key=lambda each: each.kind != "fix"):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from herdgate_bridge.readings import Rows
-from herdgate_models.training.labels import from_rows, stretches, vote
+from herdgate_models.data.labels import from_rows, stretches, vote
 
 START = 1_000_000.0
 

@@ -9,7 +9,7 @@ import pytest
 from herdgate.playback import Playback
 from herdgate.store.history import History
 from herdgate_bridge.errors import InputError
-from herdgate_models.observations import local_time, read_observations
+from herdgate_models.data.observations import local_time, read_observations
 from support.command import herdgate, payloads
 
 FORMS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from herdgate.bundles.bundle import Bundle
+from herdgate.files.bundle_file import load_bundle
 from herdgate_models.training import Library, load_recipe, train
 
 
@@ -32,7 +32,7 @@ def test_position_alone_and_that_the_shipped_head_is_the_recipes(data):
     scores = pooled(training.figures["heads"][0])
     assert scores["accuracy"] >= 0.80
     assert scores["balanced_accuracy"] >= 0.70
-    fresh, shipped = training.bundle.manifest, Bundle.load().manifest
+    fresh, shipped = training.bundle.manifest, load_bundle().manifest
     assert fresh.recipe == shipped.recipe
     np.testing.assert_allclose(fresh.heads[0].sample_outputs, shipped.heads[1].sample_outputs, atol=0.01)
 

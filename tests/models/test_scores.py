@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from herdgate_models.training.scores import confusion, measures, score, t_tests
+from herdgate_models.evaluation.scores import confusion, measures, score, t_tests
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 from herdgate import cli
-from herdgate.gamma import GammaFit, levels
+from herdgate.core.totals.gamma import GammaFit, levels
 from herdgate.playback import Playback
 from herdgate_models.standardize import checks
 from herdgate_models.standardize.scales import read_activity, standardize, value_at

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from herdgate.bundles.bundle import Bundle
+from herdgate.files.bundle_file import load_bundle
 from herdgate_models.training.classifiers import CLASSIFIERS
 from support.browser import open_page
 from support.labelled import BOUT_S, START, command, cow, herd, intervals, published, saved, tracks, unix
@@ -65,7 +65,7 @@ def test_own_classes_are_published_and_what_they_cannot_feed_is_told(tmp_path):
 def test_a_mixed_head_uses_past_fixes_and_gives_way_without_them(tmp_path):
     how = {"rate_hz": 5, "bout_s": 400, "rounds": 2, "fix_period_s": 20}
     bundle, _, _ = trained(tmp_path, herd(2, **how), *QUICK, "--source", "both", "--target", "behavior")
-    first, *others = Bundle.load(bundle).manifest.heads
+    first, *others = load_bundle(bundle).manifest.heads
     imu_only = next(head for head in others if head.source == "imu")
     assert set(first.features) > set(imu_only.features)
     assert {head.source for head in others} == {"imu", "gnss"}
@@ -141,7 +141,7 @@ def test_the_imu_paper_with_sweeps_and_its_report(tmp_path):
     bundle, figures, _ = trained(tmp_path, table, *flags, "--sweep", "window_s=60,240", "--sweep", "shifts=0")
     head = figures["heads"][0]
     assert (head["chosen"], head["chosen_in_folds"]) == ("logistic", {"logistic": 3})
-    assert len(Bundle.load(bundle).manifest.heads[0].features) == 6 * 2 * 11
+    assert len(load_bundle(bundle).manifest.heads[0].features) == 6 * 2 * 11
     swept = [
         (each["feature_count"], each["scores"]["rows"])
         for each in head["sweeps"]
@@ -187,7 +187,7 @@ def test_one_animal_can_be_scored_on_blocks_of_time(tmp_path):
     bundle, figures, output = trained(tmp_path, cow(1), *QUICK, "--split", "blocks")
     assert "blocks of time" in output
     assert len(figures["heads"][0]["scores"]["by_group"]) == 5
-    assert all("blocks of time" in each["scored_on"] for each in Bundle.load(bundle).manifest.scores.values())
+    assert all("blocks of time" in each["scored_on"] for each in load_bundle(bundle).manifest.scores.values())
 
 
 def test_a_label_group_with_one_class_does_not_stop_the_other(tmp_path):
@@ -237,7 +237,7 @@ def test_a_head_that_short_tracks_starve_gives_way_to_its_fallback(tmp_path):
     table = tracks(4)
     table = table.assign(behavior=table.behavior.mask(table.time < START + 270, "leaving"))
     bundle, _, output = trained(tmp_path, table, "--recipe", recipe, *QUICK)
-    assert [head.name for head in Bundle.load(bundle).manifest.heads] == ["behavior-near"]
+    assert [head.name for head in load_bundle(bundle).manifest.heads] == ["behavior-near"]
     assert "No head behavior-gnss" in output
 
 

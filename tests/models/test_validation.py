@@ -9,7 +9,7 @@ from herdgate_models.parallel import Workers
 from herdgate_models.training import Library, export, load_recipe, train
 from herdgate_models.training.examples import gather
 from herdgate_models.training.fitting import fit
-from herdgate_models.training.recipe import Model
+from herdgate_models.training.plan import Model
 from support.labelled import cow, herd, intervals, saved
 
 
@@ -112,6 +112,6 @@ def test_a_graph_that_disagrees_is_refused(tmp_path, library, monkeypatch):
 
 
 def test_a_model_too_large_for_a_gateway_is_refused(tmp_path, library, monkeypatch):
-    monkeypatch.setattr(export, "MOST_BYTES", 1000)
+    monkeypatch.setattr(export, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="a gateway accepts"):
         train(library, recipe(tmp_path, "model = [{settings = {n_estimators = 5}}]"), workers=Workers(1))

@@ -7,11 +7,11 @@ import time
 import numpy as np
 import pynmea2
 
-from herdgate.bundles.bundle import Bundle
 from herdgate.config import Config
-from herdgate.pipeline import Pipeline
-from herdgate_bridge.frames import IMU, encode_frame
+from herdgate.core.pipeline import Pipeline
+from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.readings import Readings
+from herdgate_bridge.wire.frames import IMU, encode_frame
 
 T0 = 1_780_272_000  # a midnight
 METER_DEG = 180 / math.pi / 6_371_008.8
@@ -67,7 +67,7 @@ def shaking(start_s, seconds, rate_hz=10, size_g=0.1, animal="daisy"):
 
 
 def new_pipeline(everything=True, **config):
-    return Pipeline(Config(timezone="UTC", **config), Bundle.load(), everything=everything)
+    return Pipeline(Config(timezone="UTC", **config), load_bundle(), everything=everything)
 
 
 def through(*batch, pipeline=None):

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from herdgate_bridge.formats import FORMATS
 from herdgate_bridge.readings import Rows
-from herdgate_bridge.source import Source
+from herdgate_bridge.wire.formats import FORMATS
+from herdgate_bridge.wire.source import Source
 
 START = 1_780_272_000  # 2026-06-01T00:00:00Z
 ARTEMIS_HEADER = b"rtcDate,rtcTime,aX,aY,aZ,gX,gY,gZ,mX,mY,mZ,imu_degC,output_Hz,\r\n"

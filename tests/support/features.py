@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from herdgate.features.extractor import Extractor
-from herdgate.features.gps import ABOUT_STEP
-from herdgate.features.imu import ABOUT_WINDOW
-from herdgate.features.recipe import GpsRecipe, ImuRecipe, Recipe
-from herdgate.herd import Herd
-from herdgate.tracks import EARTH_RADIUS_M, to_space
+from herdgate.core.features.extractor import Extractor
+from herdgate.core.features.gps import ABOUT_STEP
+from herdgate.core.features.imu import ABOUT_WINDOW
+from herdgate.core.features.recipe import GpsRecipe, ImuRecipe, Recipe
+from herdgate.core.features.tracks import EARTH_RADIUS_M, to_space
+from herdgate.core.state import HerdState
 from herdgate_bridge.readings import ACCELEROMETER, Rows
 from support.collar import T0, readings
 
 
 def extracted(recipe, batches, part):
-    herd = Herd(8)
+    herd = HerdState(8)
     extractor = Extractor(herd, recipe, every_step=True)
     extracts = [each for batch in batches for each in extractor.feed(herd.admit(batch, T0), T0)]
     rows = Rows.concat(getattr(each, part) for each in [*extracts, *extractor.finish()])

@@ -8,7 +8,7 @@ import pandas as pd
 from herdgate.config import Config
 from herdgate_bridge.readings import Readings
 from herdgate_bridge.tables.recording import read_rows
-from herdgate_models.backtest.trial import Trial
+from herdgate_models.backtest.run import Backtest
 
 HOUR, DAY = 3600, 86400
 LOTEK_WORN = (pd.Timestamp("2021-11-12").timestamp(), pd.Timestamp("2022-03-15").timestamp())
@@ -34,7 +34,7 @@ def load(paths, span=(0, np.inf)):
 
 
 def trial(totals, register=None):
-    return Trial(Config(timezone="UTC", register=register)).run([(float(totals.time[-1]), [totals])])
+    return Backtest(Config(timezone="UTC", register=register)).run([(float(totals.time[-1]), [totals])])
 
 
 def cut_activity(totals, cut, seed):

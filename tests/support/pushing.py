@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from herdgate.bundles.bundle import Bundle
-from herdgate.bundles.manifest import Head, Manifest
-from herdgate.features.recipe import ImuRecipe, Recipe
-from herdgate.push.orders import CHUNK_BYTES, Chunk, Order, push_root
+from herdgate.core.behavior.bundle import Bundle
+from herdgate.core.behavior.manifest import Head, Manifest
+from herdgate.core.features.recipe import ImuRecipe, Recipe
+from herdgate.plugins.model_updates.orders import CHUNK_BYTES, Chunk, Order, push_root
 
 
 def always(behavior, *, feature="gravity_g", breaks=False, padding=0, window_s=5):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from herdgate.assembly import assemble
 from herdgate.config import Config
+from herdgate.files.load import load_pipeline
 from herdgate.messages import iso_time
 from herdgate_bridge.readings import Readings
 
@@ -57,7 +57,7 @@ def sick(totals, cows, start_h=150, hours=48):
 
 def gateway(**settings):
     config = {"timezone": "UTC", "gateway": "barn"} | settings
-    return assemble(msgspec.convert(config, Config, dec_hook=lambda kind, value: kind(value)))
+    return load_pipeline(msgspec.convert(config, Config, dec_hook=lambda kind, value: kind(value)))
 
 
 def feed(pipeline, readings, step_s=DAY):

@@ -9,9 +9,10 @@ from typing import BinaryIO
 
 import click
 
-from herdgate.board import show
-from herdgate.config import load_config
+from herdgate.commands.watch_view import show
+from herdgate.files.config_file import load_config
 from herdgate.messages import Topics
+from herdgate.plugins.configured import configured_plugins
 from herdgate.service.loop import Service
 from herdgate.simulation import Event, Simulator
 from herdgate.simulation.broker import embedded_broker
@@ -52,7 +53,10 @@ def command(seconds: float) -> None:
         register = "".join(f"{collar},{name}\n" for collar, name in enumerate(COWS, start=1))
         (folder / "register.csv").write_text(f"collar,animal\n{register}")
         config = load_config(folder / "demo.toml")
-        service, done = Service(config, clock=lambda: simulator.time, turn_s=TICK_S), threading.Event()
+        service, done = (
+            Service(config, configured_plugins, clock=lambda: simulator.time, turn_s=TICK_S),
+            threading.Event(),
+        )
         gateway = threading.Thread(target=service.run, daemon=True)
         collars = threading.Thread(target=_send, args=(simulator, line, done), daemon=True)
 

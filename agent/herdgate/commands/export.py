@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from herdgate.commands.recordings import FILE
-from herdgate.config import load_config
-from herdgate.store.history import SCALES, History, Record
+from herdgate.files.config_file import load_config
+from herdgate.store.history import SCALES, History, HistoryRow
 from herdgate_bridge.tables.writing import TableWriter, write_table
 
 BATCH_ROWS = 50_000
@@ -44,18 +44,18 @@ def command(config_path: Path | None, out: Path) -> None:
     click.echo(f"{out / 'totals.csv'}: {count} intervals\n{out / 'alerts.csv'}: {len(episodes)} alerts")
 
 
-def _totals(records: list[Record]) -> dict[str, Any]:
+def _totals(records: list[HistoryRow]) -> dict[str, Any]:
     numbers = {name: np.array([each[name] for each in records], float) for name in ("time", *SCALES)}
     return {"time": numbers["time"]} | {name: _text(records, name) for name in NAMES} | numbers
 
 
-def _text(records: list[Record], name: str) -> list[str]:
+def _text(records: list[HistoryRow], name: str) -> list[str]:
     return [each.get(name) or "" for each in records]
 
 
-def _episodes(messages: list[Record]) -> list[Record]:
+def _episodes(messages: list[HistoryRow]) -> list[HistoryRow]:
     """One row for each alert that was raised, with when it cleared and its last verdict."""
-    episodes: dict[tuple[str | None, str], Record] = {}
+    episodes: dict[tuple[str | None, str], HistoryRow] = {}
     for message in sorted(messages, key=lambda each: each.get("status") != "raised"):
         key = (message.get("animal"), message["episode"])
         if message.get("status") == "raised":

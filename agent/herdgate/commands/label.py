@@ -13,11 +13,11 @@ from pathlib import Path
 
 import click
 
-from herdgate.captures.notebook import (
+from herdgate.commands.labeling.keys import (
     ANIMAL_KEYS,
     BEHAVIOR_KEYS,
     POSTURE_KEYS,
-    Notebook,
+    KeyPresses,
     read_bouts,
     write_bouts,
 )
@@ -52,7 +52,7 @@ def command(animals: tuple[str, ...], out: Path, keys: tuple[tuple[str, str], ..
     """Press a key whenever an animal that you watch starts something new. The file is saved at each key."""
     if len(animals) > len(ANIMAL_KEYS):
         raise click.BadParameter("nine animals are the most that have a key", param_hint="--animal")
-    notebook, earlier = Notebook(animals, BEHAVIOR_KEYS | dict(keys)), read_bouts(out)
+    notebook, earlier = KeyPresses(animals, BEHAVIOR_KEYS | dict(keys)), read_bouts(out)
     write_bouts(out, earlier)
     click.echo(_legend(notebook))
     if not synchronized():
@@ -86,7 +86,7 @@ def _presses() -> Iterator[str]:
                 yield key
 
 
-def _legend(notebook: Notebook) -> str:
+def _legend(notebook: KeyPresses) -> str:
     rows = {
         "Animal": dict(zip(ANIMAL_KEYS, notebook.animals, strict=False)),
         "Behavior": notebook.behavior_keys,

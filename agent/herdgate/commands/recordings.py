@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import click
 
 from herdgate.playback import Playback
-from herdgate_bridge.formats import FORMATS
+from herdgate_bridge.wire.formats import FORMATS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import click
 import msgspec
 
-from herdgate.assembly import assemble
-from herdgate.bundles.bundle import Bundle
 from herdgate.commands.recordings import FILE, recordings
-from herdgate.config import load_config
+from herdgate.core.features.tracks import FIX_PERIOD_S
+from herdgate.files.bundle_file import load_bundle
+from herdgate.files.config_file import load_config
+from herdgate.files.load import load_pipeline
 from herdgate.messages import Message
 from herdgate.playback import Playback
-from herdgate.tracks import FIX_PERIOD_S
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import DECODED
 
@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Put captures or tables through the pipeline at full speed, and print the messages, one a line."""
     config = load_config(config_path)
-    pipeline = assemble(config, Bundle.load(model) if model else None, everything=everything)
+    pipeline = load_pipeline(config, load_bundle(model) if model else None, everything=everything)
     playback.timezone = playback.timezone or config.timezone
     playback.fix_period_s = 0 if everything else FIX_PERIOD_S
     for now, batch in playback.arrivals(files, pipeline.clock_stepped):

@@ -10,15 +10,16 @@ import click
 import msgspec
 import numpy as np
 
-from herdgate.alerts import judge
-from herdgate.alerts.episodes import distinct
-from herdgate.assembly import assemble
 from herdgate.commands.recordings import FILE
-from herdgate.config import Config, load_config
-from herdgate.herd import PREFIX
-from herdgate.messages import iso_time, level
-from herdgate.pipeline import Pipeline
-from herdgate.store.history import SCALES, Record
+from herdgate.config import Config
+from herdgate.core.alerts import scoring
+from herdgate.core.alerts.episodes import distinct
+from herdgate.core.pipeline import Pipeline
+from herdgate.core.state import PREFIX
+from herdgate.files.config_file import load_config
+from herdgate.files.load import load_pipeline
+from herdgate.messages import iso_time, topic_level
+from herdgate.store.history import SCALES, HistoryRow
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS, Readings, Rows
@@ -38,12 +39,12 @@ def command(folder: Path, config_path: Path | None) -> None:
     """
     config = load_config(config_path)
     totals_path, extra = (folder / "totals.csv", ["activity_index"]) if folder.is_dir() else (folder, [])
-    pipeline = assemble(config)
+    pipeline = load_pipeline(config)
     alerts = list(_alerts(folder / "alerts.csv", pipeline)) if (folder / "alerts.csv").exists() else []
     with Store(config) as store:
         store.history.add(_totals(totals_path, extra, config, pipeline), alerts)
         kept = {
-            name: part for name, part in store.load().items() if not name.startswith(PREFIX + judge.COLUMNS)
+            name: part for name, part in store.load().items() if not name.startswith(PREFIX + scoring.COLUMNS)
         }
         pipeline.restore(kept)
         count = _learn(store.history.totals(), pipeline)
@@ -51,7 +52,7 @@ def command(folder: Path, config_path: Path | None) -> None:
     click.echo(f"Learned {len(pipeline.herd)} animals from {count} intervals")
 
 
-def _totals(path: Path, extra: list[str], config: Config, pipeline: Pipeline) -> Iterator[Record]:
+def _totals(path: Path, extra: list[str], config: Config, pipeline: Pipeline) -> Iterator[HistoryRow]:
     for rows in read_rows(path, timezone=config.timezone, extra=extra):
         if rows.columns.keys().isdisjoint(TOTALS):
             raise InputError(f"{path} has no interval totals; give what `herdgate export` wrote")
@@ -63,7 +64,7 @@ def _totals(path: Path, extra: list[str], config: Config, pipeline: Pipeline) ->
             yield dict(zip(("time", "animal", *SCALES), row, strict=True)) | same
 
 
-def _alerts(path: Path, pipeline: Pipeline) -> Iterator[Record]:
+def _alerts(path: Path, pipeline: Pipeline) -> Iterator[HistoryRow]:
     """The messages that an exported table of alerts was made from."""
     names = (
         "kind",
@@ -92,7 +93,7 @@ def _alerts(path: Path, pipeline: Pipeline) -> Iterator[Record]:
         try:
             fields |= {"onset": iso_time(onset) if onset > 0 else None, "status": "raised"}
             fields["figures"] = msgspec.json.decode(text["figures"][row] or "{}", type=dict)
-            about = (text["fault"][row], level(text["subject"][row]))
+            about = (text["fault"][row], topic_level(text["subject"][row]))
             yield message(row, "alert", raised, fields, *about)
         except ValueError:
             raise sheet.error(row, "its time or figures are not as exported; export it again") from None
@@ -103,7 +104,7 @@ def _alerts(path: Path, pipeline: Pipeline) -> Iterator[Record]:
             yield message(row, "verdict", raised, said | {"verdict": verdict == "true"}, fields["episode"])
 
 
-def _learn(records: Iterator[Record], pipeline: Pipeline) -> int:
+def _learn(records: Iterator[HistoryRow], pipeline: Pipeline) -> int:
     count = 0
     while batch := list(islice(records, BATCH_ROWS)):
         count += len(batch)

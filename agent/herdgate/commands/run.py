@@ -21,12 +21,13 @@ def command(config_path: Path) -> None:
     signals = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
     signal.pthread_sigmask(signal.SIG_BLOCK, signals)
 
-    from herdgate.config import load_config
+    from herdgate.files.config_file import load_config
+    from herdgate.plugins.configured import configured_plugins
     from herdgate.service.loop import Service
     from herdgate.service.systemd import log_to_stderr
 
     log_to_stderr()
-    service = Service(load_config(config_path))
+    service = Service(load_config(config_path), configured_plugins)
     signal.signal(signal.SIGTERM, lambda *_: service.stop())
     signal.signal(signal.SIGINT, lambda *_: service.stop())
     signal.signal(signal.SIGHUP, lambda *_: service.reload(partial(load_config, config_path)))

@@ -11,7 +11,7 @@ from typing import Any
 import click
 import numpy as np
 
-from herdgate import runs
+from herdgate.core import grouped
 from herdgate.messages import iso_time
 from herdgate.simulation import Event, Simulator
 from herdgate.simulation.routine import STEP_S
@@ -85,7 +85,7 @@ def _send(simulator: Simulator, seconds: range) -> None:
 
 def _bouts(simulator: Simulator) -> Iterator[str]:
     for cow, doing in enumerate(np.array(simulator.history).T, start=1):
-        for first, stop in pairwise([*runs.starts(doing).tolist(), len(doing)]):
+        for first, stop in pairwise([*grouped.starts(doing).tolist(), len(doing)]):
             if doing[first] < len(BEHAVIORS):
                 start, end = (iso_time(simulator.start + step * STEP_S) for step in (first, stop))
                 yield f"{cow},{start},{end},{BEHAVIORS[doing[first]]}\n"

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from herdgate.board import show
 from herdgate.commands.recordings import FILE
-from herdgate.config import load_config
+from herdgate.commands.watch_view import show
+from herdgate.files.config_file import load_config
 from herdgate.messages import Topics
-from herdgate.service.client import BrokerError
+from herdgate.mqtt.connect import BrokerError
 
 
 @click.command()

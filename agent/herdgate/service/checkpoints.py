@@ -9,7 +9,7 @@ from herdgate_bridge.readings import Array
 PERIOD_S = 45  # with the open window, under 60 s
 SOONEST_S = 2
 WANTED_S = 20  # the least time between those that an extension asks for
-MOST_OWED = 20  # acknowledgements; some brokers send no more until they have them
+MAX_OWED = 20  # acknowledgements; some brokers send no more until they have them
 
 
 class Checkpoints:
@@ -22,7 +22,7 @@ class Checkpoints:
         since_s = time.monotonic() - self._made_at
         if self._failed:
             return since_s >= SOONEST_S
-        if urgent or since_s >= PERIOD_S or (wanted and (since_s >= WANTED_S or owed >= MOST_OWED)):
+        if urgent or since_s >= PERIOD_S or (wanted and (since_s >= WANTED_S or owed >= MAX_OWED)):
             return True
         if since_s < SOONEST_S:
             return False

@@ -19,7 +19,7 @@ AGREE_S = 3
 STEADY_S = 8  # a receiver is believed once it has kept pace with real time for this long; a backlog does not
 LATE_S = 120  # fixes this far behind may only have been slow to come
 FORGET_S = 1800
-MOST_WITNESSES = 64
+MAX_WITNESSES = 64
 TIME_ERROR = 5
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def synchronized() -> bool:
     return state != TIME_ERROR if state >= 0 else Path("/run/systemd/timesync/synchronized").exists()
 
 
-class Witness(NamedTuple):
+class GnssOffset(NamedTuple):
     """One collar's fixes. Times are on the monotonic clock, and `offset` is from that to UTC."""
 
     offset: float
@@ -42,7 +42,7 @@ class Witness(NamedTuple):
     heard: float
 
 
-class Clock:
+class GatewayClock:
     def __init__(
         self,
         system: Callable[[], float] = time.time,
@@ -51,7 +51,7 @@ class Clock:
     ) -> None:
         self._system, self._monotonic, self._synchronized = system, monotonic, synchronized
         self._offset = self._system_offset = system() - monotonic()
-        self._witnesses: dict[str, Witness] = {}
+        self._witnesses: dict[str, GnssOffset] = {}
         self.source = "network" if self._trusted() else "system"
 
     def now(self) -> float:
@@ -73,8 +73,8 @@ class Clock:
                     known = self._witnesses.get(collar)
                     if known and abs(offset - known.offset) <= AGREE_S:
                         self._witnesses[collar] = known._replace(heard=moment)
-                    elif known or len(self._witnesses) < MOST_WITNESSES:
-                        self._witnesses[collar] = Witness(offset, moment, moment)
+                    elif known or len(self._witnesses) < MAX_WITNESSES:
+                        self._witnesses[collar] = GnssOffset(offset, moment, moment)
 
     def adjust(self) -> float:
         """Follow the best source. Returns the step that this made, or 0."""
@@ -112,7 +112,7 @@ class Clock:
         return middle if believable and 2 * agreeing > len(self._witnesses) else None
 
 
-class GivenClock(Clock):
+class GivenClock(GatewayClock):
     """A clock that is believed as it is, however fast it runs."""
 
     def __init__(self, now: Callable[[], float]) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.formats import FORMATS, Decoder
-from herdgate_bridge.links import Chunk
 from herdgate_bridge.readings import Readings
-from herdgate_bridge.source import Source
+from herdgate_bridge.serial_ports import Chunk
+from herdgate_bridge.wire.formats import FORMATS, Decoder
+from herdgate_bridge.wire.source import Source
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from herdgate.config import Config
+from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message, Topics, iso_time
-from herdgate.service.agent import Agent
+from herdgate.mqtt.publisher import Publisher
 from herdgate.service.intake import Intake
-from herdgate.service.session import Session
+from herdgate.service.plugins import Plugins
 from herdgate.store.store import Store
 
 HEALTH_S, SOONEST_S = 60, 2
@@ -31,7 +33,15 @@ class Health:
     def due(self) -> bool:
         return time.monotonic() - self._told_at >= (SOONEST_S if self.asked else HEALTH_S)
 
-    def fields(self, agent: Agent, intake: Intake, store: Store, session: Session) -> dict[str, Any]:
+    def fields(
+        self,
+        pipeline: Pipeline,
+        plugins: Plugins,
+        config: Config,
+        intake: Intake,
+        store: Store,
+        publisher: Publisher,
+    ) -> dict[str, Any]:
         """Rates are since the last call, and counts since the start."""
         moment, before, self._totals = time.monotonic(), self._totals, {}
         span_s, self._told_at = max(moment - self._told_at, 1), moment
@@ -42,7 +52,7 @@ class Health:
             self._totals[name] = total
             return max(total - before.get(name, 0), 0) / span_s
 
-        herd, ports = agent.pipeline.herd, intake.ports()
+        herd, ports = pipeline.herd, intake.ports()
         for port in ports:
             port["bytes_per_s"] = round(rate(("port", port["port"]), port["counts"]["bytes"]), 1)
         counts: Counter[str] = herd.counts + store.outbox.counts + intake.recorder.counts
@@ -55,17 +65,15 @@ class Health:
             "messages_per_s": round(rate("published", counts["published"]), 1),
             "backlog": len(store.outbox),
             "backlog_mb": round(store.outbox.stored_mb, 1),
-            "disk_free_mb": round(_free_bytes(agent.config.state_dir) / 1e6),
-            "mqtt_version": session.connection.version if session.connection else None,
-            "model": agent.pipeline.bundle.id,
+            "disk_free_mb": round(_free_bytes(config.state_dir) / 1e6),
+            "mqtt_version": publisher.connection.version if publisher.connection else None,
+            "model": pipeline.bundle.id,
             "store": store.failure or "ok",
-            "last_refusal": session.last_refusal,
+            "last_refusal": publisher.last_refusal,
             "ports": ports,
             "counts": dict(counts),
         }
-        for extension in agent.extensions:
-            fields |= extension.health()
-        return fields
+        return fields | plugins.health()
 
 
 class StorageAlert:

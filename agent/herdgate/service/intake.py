@@ -4,13 +4,13 @@ import logging
 import time
 from typing import Any
 
-from herdgate.captures.writer import Recorder, mapping_bytes
 from herdgate.config import Config
+from herdgate.core.features.tracks import FIX_PERIOD_S
 from herdgate.service.decoding import Decoding
-from herdgate.tracks import FIX_PERIOD_S
-from herdgate_bridge.links import Chunk, Link, Links, expand
+from herdgate.store.capture_writer import CaptureWriter, mapping_bytes
 from herdgate_bridge.readings import Readings
-from herdgate_bridge.source import Source
+from herdgate_bridge.serial_ports import Chunk, Link, Links, expand
+from herdgate_bridge.wire.source import Source
 
 GLOB_S = 1
 TURN_BYTES = 2 << 20  # from one link
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class Intake:
     def __init__(self, config: Config, tails: dict[str, bytes]) -> None:
         """`tails` are the torn frames that the last run ended on, by port."""
-        self.links, self.decoding, self.recorder = Links(), Decoding(FIX_PERIOD_S), Recorder(config)
+        self.links, self.decoding, self.recorder = Links(), Decoding(FIX_PERIOD_S), CaptureWriter(config)
         self.readings = 0
         self._stopped = False
         self._tails = dict(tails)

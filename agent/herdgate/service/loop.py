@@ -8,19 +8,23 @@ from collections.abc import Callable
 from msgspec import Struct, msgpack
 
 from herdgate.config import Config
+from herdgate.core.pipeline import Pipeline
+from herdgate.files.load import load_pipeline
 from herdgate.messages import Message
-from herdgate.service.agent import Agent
+from herdgate.mqtt.connect import Session, credentials
+from herdgate.mqtt.connection import Address, Connection
+from herdgate.mqtt.publisher import Publisher
 from herdgate.service.checkpoints import Checkpoints
-from herdgate.service.client import Connection
-from herdgate.service.clock import Clock, GivenClock
+from herdgate.service.clock import GatewayClock, GivenClock
 from herdgate.service.health import Health, StorageAlert
 from herdgate.service.intake import Intake
-from herdgate.service.line import Line
-from herdgate.service.session import Session
+from herdgate.service.plugins import MakePlugins, Plugins
 from herdgate.service.systemd import notify
 from herdgate.store.database import prepare
 from herdgate.store.store import Store
+from herdgate_bridge import serial_ports
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.wire.formats import FORMATS
 
 TURN_S = 0.4  # a turn has a fixed cost, and a state should still be out within a second
 DRAIN_S = 3  # at a stop; what is not sent by then is stored
@@ -44,20 +48,28 @@ class Service:
     # These are there while it runs.
     _store: Store
     _intake: Intake
-    _session: Session
+    _publisher: Publisher
     _storage: StorageAlert
     _checkpoints: Checkpoints
 
     def __init__(
-        self, config: Config, *, clock: Clock | Callable[[], float] | None = None, turn_s: float = TURN_S
+        self,
+        config: Config,
+        make_plugins: MakePlugins,
+        *,
+        clock: GatewayClock | Callable[[], float] | None = None,
+        turn_s: float = TURN_S,
     ) -> None:
-        self._clock = clock if isinstance(clock, Clock) else GivenClock(clock) if clock else Clock()
+        self._clock = (
+            clock if isinstance(clock, GatewayClock) else GivenClock(clock) if clock else GatewayClock()
+        )
         prepare(config.state_dir)
-        self._agent, self._turn_s = Agent(config), turn_s
+        self._config, self._make_plugins, self._turn_s = config, make_plugins, turn_s
+        self._pipeline, self._plugins = self._build(config)
         self._stopping = False
         self._load: Callable[[], Config] | None = None
-        self._lines: list[Line] = []
-        self._greeted: Connection | None = None
+        self._connections: list[Connection] = []
+        self._greeted: Session | None = None
         self._standing: dict[str, Message] = {}
         self._health = Health()
 
@@ -68,9 +80,9 @@ class Service:
         self._load = load
 
     def run(self) -> None:
-        with Store(self._agent.config) as self._store:
+        with Store(self._config) as self._store:
             memory = self._restore()
-            self._intake = Intake(self._agent.config, memory.tails)
+            self._intake = Intake(self._config, memory.tails)
             try:
                 self._connect()
                 self._serve()
@@ -81,11 +93,23 @@ class Service:
                 self._intake.stop()
                 self._intake.recorder.close()
 
+    def _build(self, config: Config) -> tuple[Pipeline, Plugins]:
+        """Raises InputError for anything wrong with the configuration or the files that it names."""
+        serial_ports.check(config.source)
+        for source in config.source:
+            FORMATS[source.format](source, 0)  # it reads the mapping
+        pipeline = load_pipeline(config)
+        plugins = Plugins(self._make_plugins(config, pipeline), config.mqtt, pipeline.herd.counts)
+        for address in _addresses(pipeline, plugins):
+            credentials(address.settings)
+        return pipeline, plugins
+
+    def _snapshot(self, *, everything: bool) -> dict[str, bytes]:
+        return self._pipeline.snapshot(everything=everything) | self._plugins.snapshot()
+
     def _serve(self) -> None:
-        config = self._agent.config
-        log.info(
-            "Gateway %s of farm %s, model %s", config.gateway, config.farm, self._agent.pipeline.bundle.id
-        )
+        config = self._config
+        log.info("Gateway %s of farm %s, model %s", config.gateway, config.farm, self._pipeline.bundle.id)
         if not (config.source or config.uplink or config.role == "hub"):
             log.warning("There is nothing to read: add a [[source]] with its `port` to the configuration")
         notify("READY=1")
@@ -96,119 +120,131 @@ class Service:
                 self._reload(load)
             self._turn()
             # Sending comes before saving, so that a slow disk delays no state, and has less to write.
-            self._session.work(began + self._turn_s, self._session.idle)
+            self._publisher.work(began + self._turn_s, self._publisher.idle)
             self._save()
             notify("WATCHDOG=1")
-            for line in self._lines[1:]:
-                line.work(time.monotonic())
-            self._session.work(began + self._turn_s, lambda: self._stopping or self._intake.behind)
+            for connection in self._connections[1:]:
+                connection.work(time.monotonic())
+            self._publisher.work(began + self._turn_s, lambda: self._stopping or self._intake.behind)
 
     def _turn(self) -> None:
-        agent, store, session = self._agent, self._store, self._session
+        pipeline, plugins, store, publisher = self._pipeline, self._plugins, self._store, self._publisher
         if step_s := self._clock.adjust():
-            agent.pipeline.clock_stepped(step_s)
+            pipeline.clock_stepped(step_s)
         now = self._clock.now()
         batch = self._intake.take(now, step_s)
         self._clock.hear(batch)
-        fresh = session.connection and session.connection is not self._greeted
-        answers = agent.connected(now) if fresh else []
-        if session.connection and fresh and not session.connection.resumed and self._greeted:
+        fresh = publisher.connection and publisher.connection is not self._greeted
+        answers = plugins.connected(now) if fresh else []
+        if publisher.connection and fresh and not publisher.connection.resumed and self._greeted:
             store.outbox.add(self._standing.values())
-        self._greeted = session.connection or self._greeted
-        inbox = [(line.address.settings, *message) for line in self._lines for message in line.take()]
-        self._health.asked |= any(topic == agent.doctor_topic for _, topic, _ in inbox)
-        answers += agent.receive(inbox, now) + self._storage.check(store, agent.pipeline.topics, now)
-        messages = agent.feed(batch, answers, now)
-        if fresh or (session.connection and (self._health.due or self._stopping)):
+        self._greeted = publisher.connection or self._greeted
+        inbox = [
+            (connection.address.settings, *message)
+            for connection in self._connections
+            for message in connection.take()
+        ]
+        self._health.asked |= any(topic == _doctor_topic(pipeline) for _, topic, _ in inbox)
+        answers += plugins.receive(inbox, now) + self._storage.check(store, pipeline.topics, now)
+        messages = plugins.observe(answers + pipeline.feed(batch + plugins.readings(now), now), now)
+        if fresh or (publisher.connection and (self._health.due or self._stopping)):
             messages.append(self._tell_health(now))
         self._standing |= {message.topic: message for message in messages if message.leaf in STANDING}
         if store.add(messages):  # an alert is on disk, with the state of its rule, before it goes out
             self._save(urgent=True)
 
     def _save(self, *, urgent: bool = False) -> None:
-        agent, owed = self._agent, max(len(line.owed) for line in self._lines)
+        owed = max(len(connection.owed) for connection in self._connections)
         urgent |= self._store.history_due
-        if self._checkpoints.due(agent.pipeline.progress(), urgent=urgent, wanted=agent.unsaved, owed=owed):
+        if self._checkpoints.due(
+            self._pipeline.progress(), urgent=urgent, wanted=self._plugins.unsaved, owed=owed
+        ):
             self._checkpoint()
         self._store.spool()
-        if not agent.unsaved:
-            for line in self._lines:
-                line.acknowledge()
+        if not self._plugins.unsaved:
+            for connection in self._connections:
+                connection.acknowledge()
 
     def _tell_health(self, now: float) -> Message:
-        fields = self._health.fields(self._agent, self._intake, self._store, self._session)
+        fields = self._health.fields(
+            self._pipeline, self._plugins, self._config, self._intake, self._store, self._publisher
+        )
         notify(f"STATUS={fields['animals']} animals, {fields['backlog']} messages waiting")
-        return self._agent.pipeline.topics.gateway("health", now, fields | {"clock": self._clock.source})
+        return self._pipeline.topics.gateway("health", now, fields | {"clock": self._clock.source})
 
     def _checkpoint(self, *, everything: bool = False) -> None:
         now, counts = self._clock.now(), self._store.outbox.counts
         dropped = {name: count for name, count in counts.items() if name.startswith("dropped")}
         memory = Memory(now, self._intake.tails(), dropped, self._storage.onset)
-        snapshot = self._agent.snapshot(everything=everything) | {"service": msgpack.encode(memory)}
+        snapshot = self._snapshot(everything=everything) | {"service": msgpack.encode(memory)}
         saved = self._store.checkpoint(snapshot, now, everything=everything)
-        self._checkpoints.made(self._agent.pipeline.progress(), saved=saved)
+        self._checkpoints.made(self._pipeline.progress(), saved=saved)
 
     def _restore(self) -> Memory:
         snapshot, memory = self._store.load(), Memory()
         try:
-            self._agent.restore(snapshot)
+            self._pipeline.restore(snapshot)
+            self._plugins.restore(snapshot)
             if "service" in snapshot:
                 memory = msgpack.decode(snapshot["service"], type=Memory)
         except InputError:
             raise
         except Exception as error:  # or the gateway would never start again
             self._store.state.set_aside(repr(error))
-            self._agent = Agent(self._agent.config)
+            self._pipeline, self._plugins = self._build(self._config)
         if memory.time is not None:
             # While the gateway was down, no collar was silent.
             self._clock.resume(memory.time)
-            self._agent.pipeline.clock_stepped(self._clock.now() - memory.time)
+            self._pipeline.clock_stepped(self._clock.now() - memory.time)
         self._store.outbox.counts += Counter(memory.dropped)
         self._storage = StorageAlert(memory.storage_onset)
-        self._checkpoints = Checkpoints(self._agent.pipeline.progress())
+        self._checkpoints = Checkpoints(self._pipeline.progress())
         return memory
 
     def _connect(self) -> None:
-        """Have the lines that the agent needs, keeping those that it had."""
-        addresses, topics = self._agent.addresses(), self._agent.pipeline.topics
-        if self._lines and self._session.topics.gateway_root != topics.gateway_root:
+        """Have the connections that the plugins need, keeping those that it had."""
+        addresses, topics = _addresses(self._pipeline, self._plugins), self._pipeline.topics
+        if self._connections and self._publisher.topics.gateway_root != topics.gateway_root:
             self._standing = {}
-            self._lines.pop(0).close()
-        kept = {line.address: line for line in self._lines}
+            self._connections.pop(0).close()
+        kept = {connection.address: connection for connection in self._connections}
         for address in kept.keys() - addresses:
             kept.pop(address).close()
         if addresses[0] not in kept:
-            kept[addresses[0]] = self._session = Session(
+            kept[addresses[0]] = self._publisher = Publisher(
                 addresses[0], topics, self._store.outbox, self._clock.now
             )
-        self._lines = [kept.get(address) or Line(address, self._store.outbox.counts) for address in addresses]
+        self._connections = [
+            kept.get(address) or Connection(address, self._store.outbox.counts) for address in addresses
+        ]
 
     def _reload(self, load: Callable[[], Config]) -> None:
         notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         self._turn()  # for what has come on lines that may now be closed
-        old = self._agent
         try:
             config = load()
-            if config.state_dir != old.config.state_dir:
+            if config.state_dir != self._config.state_dir:
                 raise InputError("a new `state_dir` needs a restart")
-            new = Agent(config)
+            pipeline, plugins = self._build(config)
             self._checkpoint()
-            new.restore(old.snapshot(everything=True))
+            snapshot = self._snapshot(everything=True)
+            pipeline.restore(snapshot)
+            plugins.restore(snapshot)
         except Exception as error:  # whatever is wrong with the new, the old works
             expected = isinstance(error, InputError | OSError)
             log.error("Not reloaded; carrying on as before: %s", error, exc_info=not expected)
         else:
-            old.close()
-            new.pipeline.herd.counts.update(old.pipeline.herd.counts)
-            self._agent, self._greeted = new, None
-            self._checkpoints = Checkpoints(new.pipeline.progress())
-            for line in self._lines:
-                line.acknowledge()
+            self._plugins.close()
+            pipeline.herd.counts.update(self._pipeline.herd.counts)
+            self._config, self._pipeline, self._plugins, self._greeted = config, pipeline, plugins, None
+            self._checkpoints = Checkpoints(pipeline.progress())
+            for connection in self._connections:
+                connection.acknowledge()
             self._store.configure(config)
             self._intake.configure(config)
             self._connect()
-            for line in self._lines:
-                line.subscribe_again()
+            for connection in self._connections:
+                connection.subscribe_again()
             log.info("Reloaded")
         notify("READY=1")
 
@@ -217,12 +253,21 @@ class Service:
         self._intake.stop()
         self._turn()
         self._checkpoint(everything=True)
-        self._agent.close()
-        for line in self._lines:
-            line.acknowledge()
-        session, outbox = self._session, self._store.outbox
-        session.stop_listening()
-        session.work(time.monotonic() + DRAIN_S, session.idle)
-        for line in self._lines:
-            line.close()
+        self._plugins.close()
+        for connection in self._connections:
+            connection.acknowledge()
+        publisher, outbox = self._publisher, self._store.outbox
+        publisher.stop_listening()
+        publisher.work(time.monotonic() + DRAIN_S, publisher.idle)
+        for connection in self._connections:
+            connection.close()
         log.info("Stopped. Messages kept for the next start: %d", len(outbox))
+
+
+def _doctor_topic(pipeline: Pipeline) -> str:
+    """A message there asks for a fresh `health`."""
+    return f"{pipeline.topics.gateway_root}/doctor"
+
+
+def _addresses(pipeline: Pipeline, plugins: Plugins) -> list[Address]:
+    return plugins.addresses(pipeline.topics.gateway_root.replace("/", "."), _doctor_topic(pipeline))

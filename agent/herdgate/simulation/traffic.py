@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from herdgate.core.features.tracks import EARTH_RADIUS_M
 from herdgate.simulation import signals
 from herdgate.simulation.events import Event
 from herdgate.simulation.routine import PADDOCK_M, STEP_S, Routine
-from herdgate.tracks import EARTH_RADIUS_M
-from herdgate_bridge.frames import GNSS, IMU, IMU_HEADER, STATUS, STATUS_PAYLOAD, encode_frame
-from herdgate_bridge.nmea import KNOT_M_S
 from herdgate_bridge.readings import Array
+from herdgate_bridge.wire.frames import GNSS, IMU, IMU_HEADER, STATUS, STATUS_PAYLOAD, encode_frame
+from herdgate_bridge.wire.nmea import KNOT_M_S
 
 START = 1780272000  # 2026-06-01, midnight UTC
 MIDDLE = (46.85, 7.55)  # of the paddock

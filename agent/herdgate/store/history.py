@@ -14,7 +14,7 @@ from herdgate.store.database import Database, StoreError
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS
 
-Record = dict[str, Any]
+HistoryRow = dict[str, Any]
 
 VERSION = 1
 # What each value is multiplied by. These keep every decimal that is published.
@@ -47,7 +47,7 @@ class History:
         if isinstance(error, StoreError):
             raise InputError(str(error)) from error
 
-    def totals(self) -> Iterator[Record]:
+    def totals(self) -> Iterator[HistoryRow]:
         """Oldest first. `time` is in Unix seconds, and an unknown value is None."""
         values = ", ".join(f"{name} / {scale}.0" for name, scale in SCALES.items())
         with self.database.transaction() as connection:
@@ -62,18 +62,18 @@ class History:
                 }
                 yield record | dict(zip(SCALES, known, strict=True))
 
-    def alerts(self) -> Iterator[Record]:
+    def alerts(self) -> Iterator[HistoryRow]:
         """The payloads of `alert` and `verdict` messages, oldest first."""
         with self.database.transaction() as connection:
             for (payload,) in connection.execute("SELECT payload FROM alerts ORDER BY time, rowid"):
                 yield json.decode(payload)
 
-    def add(self, totals: Iterable[Record] = (), alerts: Iterable[Record] = ()) -> None:
+    def add(self, totals: Iterable[HistoryRow] = (), alerts: Iterable[HistoryRow] = ()) -> None:
         """Keep these, in place of any of the same animal, sensor and time, or of the same id."""
         with self.database.transaction() as connection:
             _add(connection, totals, alerts)
 
-    def roll(self, totals: list[Record], alerts: list[Record], now: float, days: int) -> None:
+    def roll(self, totals: list[HistoryRow], alerts: list[HistoryRow], now: float, days: int) -> None:
         """Add, and make room. A wrong clock or date cannot wipe much: two rows go for each new one."""
         with self.database.transaction() as connection:
             _add(connection, totals, alerts)
@@ -84,7 +84,7 @@ class History:
                 connection.execute(f"DELETE FROM {table} WHERE ({key}) IN ({oldest})", limits)
 
 
-def _add(connection: sqlite3.Connection, totals: Iterable[Record], alerts: Iterable[Record]) -> None:
+def _add(connection: sqlite3.Connection, totals: Iterable[HistoryRow], alerts: Iterable[HistoryRow]) -> None:
     @cache
     def number(name: str | None) -> int | None:
         if name is None:
@@ -94,7 +94,7 @@ def _add(connection: sqlite3.Connection, totals: Iterable[Record], alerts: Itera
             known[0] if known else connection.execute("INSERT INTO names (name) VALUES (?)", [name]).lastrowid
         )
 
-    def row(record: Record) -> list[float | None]:
+    def row(record: HistoryRow) -> list[float | None]:
         names = (record["animal"], record.get("sensor") or "imu", record.get("model"))
         values = (_whole(record.get(name), scale) for name, scale in SCALES.items())
         return [_seconds(record["time"]), *map(number, names), *values]

@@ -37,14 +37,14 @@ LANES |= dict.fromkeys(("alerts", "attention", "health", "model"), GATEWAY)
 LANES |= dict.fromkeys(("state", "position", "movement", "device"), ROUTINE)
 GRACE_S = 2  # a message that is unacknowledged for this long is stored
 PAGE = 1000
-MOST_IN_MEMORY = 50_000  # for each lane, while the disk fails
-MOST_SPARED = 100_000  # topics, of which invented collars could make any number
+MAX_IN_MEMORY = 50_000  # for each lane, while the disk fails
+MAX_SPARED = 100_000  # topics, of which invented collars could make any number
 THINNED_BYTES = 200_000  # of rows at a time, which is a short pause
 
 log = logging.getLogger(__name__)
 
 
-class Parcel(Struct, array_like=True, eq=False, gc=False):
+class QueuedMessage(Struct, array_like=True, eq=False, gc=False):
     topic: str
     payload: bytes
     retain: bool
@@ -54,9 +54,9 @@ class Parcel(Struct, array_like=True, eq=False, gc=False):
 class Lane:
     def __init__(self, number: int) -> None:
         self.number = number
-        self.page: dict[Parcel, None] = {}  # being sent, and not yet acknowledged
-        self.unsent: deque[Parcel] = deque()  # of the page
-        self.waiting: deque[Parcel] = deque()
+        self.page: dict[QueuedMessage, None] = {}  # being sent, and not yet acknowledged
+        self.unsent: deque[QueuedMessage] = deque()  # of the page
+        self.waiting: deque[QueuedMessage] = deque()
         # When the oldest was made, on the monotonic clock, if it is only in memory.
         self.page_since = self.waiting_since = math.inf
         self.page_row = self.sent_row = self.deleted_row = 0  # how far its rows have come
@@ -92,15 +92,15 @@ class Outbox:
             if not lane.waiting:
                 lane.waiting_since = time.monotonic()
             payload = b"" if message.payload is None else json.encode(message.payload)
-            lane.waiting.append(Parcel(message.topic, payload, message.retain, lane.number))
+            lane.waiting.append(QueuedMessage(message.topic, payload, message.retain, lane.number))
         for lane in self._lanes:
-            if self._database.failure and len(lane.waiting) > MOST_IN_MEMORY:
-                oldest = [lane.waiting.popleft() for _ in range(len(lane.waiting) - MOST_IN_MEMORY * 3 // 4)]
-                spared = _newest_retained(oldest)[-MOST_IN_MEMORY // 8 :]
+            if self._database.failure and len(lane.waiting) > MAX_IN_MEMORY:
+                oldest = [lane.waiting.popleft() for _ in range(len(lane.waiting) - MAX_IN_MEMORY * 3 // 4)]
+                spared = _newest_retained(oldest)[-MAX_IN_MEMORY // 8 :]
                 lane.waiting.extendleft(reversed(spared))
                 self._dropped(lane, len(oldest) - len(spared))
 
-    def next(self) -> Parcel | None:
+    def next(self) -> QueuedMessage | None:
         """The parcel to send now. It stays here until it is `settled`."""
         for lane in self._lanes:
             if not lane.page and lane.stored:
@@ -111,7 +111,7 @@ class Outbox:
                 return lane.unsent.popleft()
         return None
 
-    def settle(self, parcel: Parcel) -> None:
+    def settle(self, parcel: QueuedMessage) -> None:
         """The broker has taken this parcel, or refused it for good."""
         lane = self._lanes[parcel.lane]
         del lane.page[parcel]
@@ -169,7 +169,7 @@ class Outbox:
 
     def _page_from_disk(self, lane: Lane) -> None:
         with suppress(StoreError), self._database.transaction() as connection:
-            parcels: list[Parcel] = []
+            parcels: list[QueuedMessage] = []
             last, size = lane.page_row, 0
             for last, row_size, blob in _rows(connection, lane):  # noqa: B007
                 parcels += _unpack(blob)
@@ -182,7 +182,7 @@ class Outbox:
             lane.grow(-len(parcels), -size)
             self._send_again(lane, parcels)
 
-    def _send_again(self, lane: Lane, parcels: list[Parcel]) -> None:
+    def _send_again(self, lane: Lane, parcels: list[QueuedMessage]) -> None:
         newest = set(_newest_retained(parcels))
         for parcel in parcels:
             parcel.retain = parcel in newest
@@ -191,7 +191,7 @@ class Outbox:
     def _thin(self, connection: sqlite3.Connection, lane: Lane) -> bool:
         """Make one row, of what is spared, from the lane's oldest. Returns whether there are more."""
         wanted = min(THINNED_BYTES, 1e6 * (self.stored_mb - 0.98 * self.budget_mb))
-        parcels: list[Parcel] = []
+        parcels: list[QueuedMessage] = []
         rows, sizes = [], []
         for row, size, blob in _rows(connection, lane):
             parcels += _unpack(blob)
@@ -199,7 +199,7 @@ class Outbox:
             sizes.append(size)
             if sum(sizes) - sizes[0] >= wanted:  # the first may be what was spared before
                 break
-        spared = _newest_retained(parcels)[-MOST_SPARED:]
+        spared = _newest_retained(parcels)[-MAX_SPARED:]
         if len(rows) < 2 and len(spared) == len(parcels):
             return False
         connection.execute(
@@ -233,7 +233,9 @@ def _rows(connection: sqlite3.Connection, lane: Lane) -> sqlite3.Cursor:
     return connection.execute(query, [lane.number, lane.page_row])
 
 
-def _insert(connection: sqlite3.Connection, parcels: list[Parcel], row: int | None = None) -> tuple[int, int]:
+def _insert(
+    connection: sqlite3.Connection, parcels: list[QueuedMessage], row: int | None = None
+) -> tuple[int, int]:
     """The new row's id, and the room that it takes, with its share of a page's slack and of the index."""
     blob = zlib.compress(msgpack.encode(parcels), 3)
     size = len(blob) + min(len(blob) // 2, 1000) + 40
@@ -241,10 +243,10 @@ def _insert(connection: sqlite3.Connection, parcels: list[Parcel], row: int | No
     return connection.execute("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", values).lastrowid or 0, size
 
 
-def _unpack(blob: bytes) -> list[Parcel]:
-    return msgpack.decode(zlib.decompress(blob), type=list[Parcel])
+def _unpack(blob: bytes) -> list[QueuedMessage]:
+    return msgpack.decode(zlib.decompress(blob), type=list[QueuedMessage])
 
 
-def _newest_retained(parcels: list[Parcel]) -> list[Parcel]:
+def _newest_retained(parcels: list[QueuedMessage]) -> list[QueuedMessage]:
     newest = {parcel.topic: parcel for parcel in parcels if parcel.retain}
     return [parcel for parcel in parcels if newest.get(parcel.topic) is parcel]

@@ -14,7 +14,7 @@ from herdgate.store.database import Database, StoreError
 from herdgate_bridge.readings import Array
 
 SCHEMA = "CREATE TABLE snapshot (id INTEGER PRIMARY KEY, changes BLOB NOT NULL)"
-SHORTEST_CHAIN_BYTES = 1 << 20
+MIN_CHAIN_BYTES = 1 << 20
 WORD = np.dtype("<u4")
 
 
@@ -49,7 +49,7 @@ class Snapshots:
 
     def save(self, connection: sqlite3.Connection, parts: dict[str, bytes]) -> None:
         before, sizes = self._parts, self._sizes
-        if not sizes or sum(sizes) > max(3 * sizes[0], SHORTEST_CHAIN_BYTES):
+        if not sizes or sum(sizes) > max(3 * sizes[0], MIN_CHAIN_BYTES):
             connection.execute("DELETE FROM snapshot")
             before, sizes = {}, []
         changes: Changes = dict.fromkeys(before.keys() - parts.keys())

@@ -9,12 +9,12 @@ from herdgate.config import Config
 from herdgate.messages import Message
 from herdgate.store import outbox, snapshots
 from herdgate.store.database import Database, StoreError, lock
-from herdgate.store.history import History, Record
+from herdgate.store.history import History, HistoryRow
 from herdgate_bridge.errors import InputError
 
 VERSION = 1
 RETRY_S = 2
-MOST_UNSAVED = 50_000  # records of history, while the disk fails
+MAX_UNSAVED = 50_000  # records of history, while the disk fails
 
 
 class Store:
@@ -33,8 +33,8 @@ class Store:
             self._stack = stack.pop_all()
         self.configure(config)
         self._snapshots = snapshots.Snapshots(self.state)
-        self._totals: deque[Record] = deque(maxlen=MOST_UNSAVED)
-        self._alerts: deque[Record] = deque(maxlen=MOST_UNSAVED)
+        self._totals: deque[HistoryRow] = deque(maxlen=MAX_UNSAVED)
+        self._alerts: deque[HistoryRow] = deque(maxlen=MAX_UNSAVED)
         self._retry_at = 0.0
 
     def __enter__(self) -> Self:
@@ -51,7 +51,7 @@ class Store:
 
     @property
     def history_due(self) -> bool:
-        return len(self._totals) > MOST_UNSAVED // 2
+        return len(self._totals) > MAX_UNSAVED // 2
 
     def configure(self, config: Config) -> None:
         self.outbox.budget_mb, self._history_days = config.store.outbox_mb, config.store.history_days

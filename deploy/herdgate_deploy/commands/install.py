@@ -11,12 +11,12 @@ from urllib.request import url2pathname
 
 import click
 
-from herdgate.config import load_config
-from herdgate.installed import INSTALLED_CONFIG
+from herdgate.files.config_file import load_config
+from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.formats import FORMATS
+from herdgate_bridge.wire.formats import FORMATS
 from herdgate_deploy import installer
-from herdgate_deploy.first_config import Wishes
+from herdgate_deploy.first_config import InstallOptions
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -36,7 +36,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--home-assistant", is_flag=True, help="Turn on Home Assistant discovery.")
 def command(**options: Any) -> None:
     """Install or upgrade the systemd service. An existing configuration and all data are kept."""
-    wishes, release = Wishes(**options), Path(sys.prefix).resolve()
+    wishes, release = InstallOptions(**options), Path(sys.prefix).resolve()
     wishes.files()  # refuse bad options before anything is changed
     if os.geteuid():
         raise InputError("this needs root; in the herdgate folder, run: sudo deploy/install.sh")

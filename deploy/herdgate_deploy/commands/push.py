@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from herdgate.bundles.bundle import Bundle
-from herdgate_deploy.commands.ordering import FILE, give_order, ordering
+from herdgate.files.bundle_file import load_bundle
+from herdgate_deploy.commands.push_options import FILE, give_order, ordering
 
 
 @click.command()
@@ -14,4 +14,4 @@ from herdgate_deploy.commands.ordering import FILE, give_order, ordering
 @ordering
 def command(bundle: Path, **options: Any) -> None:
     """Sign a bundle and send it to the farm's gateways. Exits 0 only if each is then running it."""
-    give_order(Bundle.load(bundle), **options)
+    give_order(load_bundle(bundle), **options)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from herdgate_deploy.commands.ordering import give_order, ordering
+from herdgate_deploy.commands.push_options import give_order, ordering
 
 
 @click.command()

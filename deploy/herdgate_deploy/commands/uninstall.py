@@ -5,7 +5,7 @@ import os
 import click
 
 from herdgate.config import Config
-from herdgate.installed import INSTALLED_CONFIG
+from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate_bridge.errors import InputError
 from herdgate_deploy import installer
 

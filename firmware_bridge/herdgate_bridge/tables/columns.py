@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from herdgate_bridge.columns.mapping import Term
 from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, Array
 from herdgate_bridge.tables.cells import BadCell
-from herdgate_bridge.tables.choice import Choice
-from herdgate_bridge.tables.layout import LABELS, Layout
-from herdgate_bridge.tables.mapping import Term
-from herdgate_bridge.tables.ordering import Columns, take
+from herdgate_bridge.tables.external_sort import Columns, take
+from herdgate_bridge.tables.layout import LABELS, TableLayout
+from herdgate_bridge.tables.pick_columns import Choice
 from herdgate_bridge.tables.zones import second_pass
 
 NUMBERS = tuple(dict.fromkeys(name for own, extra in COLUMNS.values() for name in own + extra))
@@ -22,7 +22,9 @@ SIDES = {"lat": ("north_south", "s"), "lon": ("east_west", "w")}
 class Converter:
     """Text comes out as codes into `words`, so that every column is an array of numbers."""
 
-    def __init__(self, layout: Layout, animal: str | None, extra: Sequence[str], text: Sequence[str]) -> None:
+    def __init__(
+        self, layout: TableLayout, animal: str | None, extra: Sequence[str], text: Sequence[str]
+    ) -> None:
         self._layout = layout
         self.choice = choice = Choice(layout, [*extra, *text])
         self._terms = terms = choice.terms

@@ -12,11 +12,11 @@ from bs4 import UnicodeDammit
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.grid import Grid, opened
-from herdgate_bridge.tables.header import TOP_LINES, Line, find_header
+from herdgate_bridge.tables.header import TOP_LINES, NumberedLine, find_header
 
 PIECE_BYTES = 1 << 23
-LONGEST_LINE = 1 << 20
-LONGEST_CELL_LINES = 1000
+MAX_LINE = 1 << 20
+MAX_CELL_LINES = 1000
 SEPARATORS = ",;\t|"
 BOM = "\ufeff"
 
@@ -49,14 +49,14 @@ class Delimited(Grid):
     def _pieces(self, read: Callable[[int], bytes], readline: Callable[[int], bytes]) -> Iterator[bytes]:
         """The text below the header, cut between rows."""
         for _ in range(self.header.last_line):
-            readline(LONGEST_LINE)
+            readline(MAX_LINE)
         while piece := read(PIECE_BYTES):
-            lines = [readline(LONGEST_LINE)]
-            if len(lines[0]) >= LONGEST_LINE:
+            lines = [readline(MAX_LINE)]
+            if len(lines[0]) >= MAX_LINE:
                 raise InputError(f"{self.path} has a line of over a megabyte; export it again")
             quotes = (piece.count(b'"') if b'"' in piece else 0) + lines[0].count(b'"')
-            while quotes % 2 and lines[-1] and len(lines) < LONGEST_CELL_LINES:
-                lines.append(readline(LONGEST_LINE))
+            while quotes % 2 and lines[-1] and len(lines) < MAX_CELL_LINES:
+                lines.append(readline(MAX_LINE))
                 quotes += lines[-1].count(b'"')
             # A logger that lost power leaves its card's last block padded with zeros.
             yield b"".join([piece, *lines]).removeprefix(BOM.encode()).rstrip(b"\0")
@@ -103,11 +103,11 @@ def open_delimited(path: Path, expected: Collection[str], order: Sequence[str]) 
         encoding = UnicodeDammit(start, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
         file.seek(0)
         lines = io.TextIOWrapper(file, encoding or "utf-8")
-        top = [line for _ in range(TOP_LINES) if (line := lines.readline(LONGEST_LINE))]
+        top = [line for _ in range(TOP_LINES) if (line := lines.readline(MAX_LINE))]
     filled = [line for line in top if line.replace(BOM, "").strip()]
     if not filled:
         raise InputError(f"{path} is empty; a table needs a header and rows")
-    if "\0" in filled[0] or max(map(len, top)) == LONGEST_LINE:
+    if "\0" in filled[0] or max(map(len, top)) == MAX_LINE:
         raise InputError(f"{path} is no table; save it as CSV, xlsx, Parquet or GPX, or give its --format")
     text = "".join(top).removeprefix(BOM)
     separators = [separator for separator in SEPARATORS if separator in text] or [","]
@@ -119,7 +119,7 @@ def open_delimited(path: Path, expected: Collection[str], order: Sequence[str]) 
     return Delimited(path, headers[separator], separator, encoding=lines.encoding, plain=plain)
 
 
-def _split(text: str, separator: str, path: Path | None, first: int) -> Iterator[Line]:
+def _split(text: str, separator: str, path: Path | None, first: int) -> Iterator[NumberedLine]:
     """Lines of cells. Without a path to blame, a broken quote only ends them."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     number, unpaired = first, text.count('"') % 2

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import ParseError, iterparse
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.grid import opened
-from herdgate_bridge.tables.header import Line
+from herdgate_bridge.tables.header import NumberedLine
 
 COLUMNS = ("time (UTC)", "lat", "lon", "ele", "hdop", "sat")
 
@@ -18,7 +18,7 @@ class Points:
 
     path: Path
 
-    def __iter__(self) -> Iterator[Line]:
+    def __iter__(self) -> Iterator[NumberedLine]:
         number = 0
         for tag in ("trkpt", "wpt"):
             for number, cells in enumerate(self._points(tag), 1):

@@ -17,7 +17,7 @@ import polars as pl
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.cells import Decimals
-from herdgate_bridge.tables.header import Header, Line
+from herdgate_bridge.tables.header import Header, NumberedLine
 
 PIECE_ROWS = 1 << 15
 
@@ -37,7 +37,7 @@ class Grid:
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {message}")
 
-    def _framed(self, lines: Iterable[Line], wanted: Collection[int]) -> Iterator[pl.DataFrame]:
+    def _framed(self, lines: Iterable[NumberedLine], wanted: Collection[int]) -> Iterator[pl.DataFrame]:
         rows = ((number, cells) for number, cells in lines if self._is_row(number, cells))
         schema = {"line": pl.Int64} | {str(index): pl.String for index in wanted}
         while piece := list(islice(rows, PIECE_ROWS)):
@@ -63,7 +63,7 @@ class Grid:
 class Listed(Grid):
     """Rows that another library has split into cells."""
 
-    lines: Iterable[Line]
+    lines: Iterable[NumberedLine]
 
     def frames(self, texts: Collection[int], numbers: Collection[int] = ()) -> Iterator[pl.DataFrame]:
         below = (line for line in self.lines if line[0] > self.header.last_line)

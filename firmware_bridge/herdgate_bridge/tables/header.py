@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from herdgate_bridge.tables.names import bare_key, standard_name
-from herdgate_bridge.tables.units import UNITS, unit_key
+from herdgate_bridge.columns.names import bare_key, standard_name
+from herdgate_bridge.columns.units import UNITS, unit_key
 
 TOP_LINES = 100
 SAMPLE_ROWS = 30
-Line = tuple[int, list[str]]  # its number in the file, and its cells
+NumberedLine = tuple[int, list[str]]  # its number in the file, and its cells
 
 VALUE = re.compile(r"\s*[-+.]?\d")
 NO_UNIT = re.compile(r"-*|utc|gmt|local|n|#|counts?|raw|lsb|text|id|[ymdhs]{2,4}([-/.:t]?[ymdhs]{2,4})+")
@@ -28,7 +28,7 @@ class Header:
         self.written = self.written or self.names
 
 
-def find_header(top: list[Line], expected: Collection[str], order: Sequence[str] = ()) -> Header:
+def find_header(top: list[NumberedLine], expected: Collection[str], order: Sequence[str] = ()) -> Header:
     """The line with the most known names; failing that, the one with the most words."""
     lines = [(number, cells) for number, cells in top if "".join(cells).strip()]
     if not lines:

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import polars as pl
 
+from herdgate_bridge.columns.mapping import Mapping, Term, find, load_mapping, presets
+from herdgate_bridge.columns.names import bare_key, heading, key
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import MISSING, BadCell, distinct, identifier, tidy, unguarded
-from herdgate_bridge.tables.clock import Clock, Times
 from herdgate_bridge.tables.dates import Calendar
 from herdgate_bridge.tables.delimited import open_delimited
 from herdgate_bridge.tables.grid import Grid, Listed, Parquet, opened
 from herdgate_bridge.tables.header import Header
-from herdgate_bridge.tables.mapping import Mapping, Term, find, load_mapping, presets
-from herdgate_bridge.tables.names import bare_key, heading, key
 from herdgate_bridge.tables.stamps import StampReader
+from herdgate_bridge.tables.timezones import Times, WallTimes
 
 LABELS = ("behavior", "posture")
 
@@ -42,7 +42,7 @@ def open_grid(path: Path, expected: Collection[str], order: Sequence[str]) -> Gr
     return open_delimited(path, expected, order)
 
 
-class Layout:
+class TableLayout:
     def __init__(
         self,
         path: Path,
@@ -60,7 +60,7 @@ class Layout:
         self.mapping = given or next(filter(self._matches, presets().values()), Mapping())
         self.calendar = Calendar(date_order, self.mapping.date_order)
         self.stamps = StampReader(self.mapping, self.grid.decimals, self.calendar, start)
-        self._clock = Clock(self.mapping, timezone)
+        self._clock = WallTimes(self.mapping, timezone)
         self._words: dict[tuple[str, str], str] = {}
         self._labels = {
             name: {theirs.casefold(): ours for theirs, ours in names.items()}

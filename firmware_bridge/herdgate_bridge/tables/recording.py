@@ -18,8 +18,8 @@ from herdgate_bridge.readings import TOTALS, Array, Readings, Rows, by_kind
 from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.columns import Converter
 from herdgate_bridge.tables.dates import ReadAgain
-from herdgate_bridge.tables.layout import Layout
-from herdgate_bridge.tables.ordering import Columns, Sorter, take
+from herdgate_bridge.tables.external_sort import Columns, Sorter, take
+from herdgate_bridge.tables.layout import TableLayout
 from herdgate_bridge.tables.spacing import Spacing, check_intervals, drop_negatives, steps
 
 
@@ -56,7 +56,7 @@ def read_rows(
     A batch has one sensor and model. `extra` and `text` name further columns to give as numbers and as text.
     `start` is the Unix time of zero, for a file whose times count from there.
     """
-    layout = Layout(path, mapping, timezone, date_order, start, [*extra, *text])
+    layout = TableLayout(path, mapping, timezone, date_order, start, [*extra, *text])
     while True:
         converter = Converter(layout, animal, extra, text)
         with closing(Sorter("line" if as_written else "time")) as sorter:
@@ -76,7 +76,7 @@ def read_rows(
 
 
 def _finished(
-    batches: Iterator[Columns], layout: Layout, converter: Converter, as_written: bool
+    batches: Iterator[Columns], layout: TableLayout, converter: Converter, as_written: bool
 ) -> Iterator[TableRows]:
     mapping = layout.mapping
     words = {name: np.array(list(codes), object) for name, codes in converter.words.items()}

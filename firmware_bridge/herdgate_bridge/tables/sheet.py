@@ -10,14 +10,14 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from herdgate_bridge.columns.mapping import Term, find
+from herdgate_bridge.columns.names import heading
+from herdgate_bridge.columns.units import conversion
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.dates import EPOCH, ReadAgain
-from herdgate_bridge.tables.layout import Layout
-from herdgate_bridge.tables.mapping import Term, find
-from herdgate_bridge.tables.names import heading
+from herdgate_bridge.tables.layout import TableLayout
 from herdgate_bridge.tables.stamps import DAY_S
-from herdgate_bridge.tables.units import conversion
 from herdgate_bridge.tables.zones import second_pass
 
 LARGEST_BYTES = 256 << 20
@@ -27,7 +27,7 @@ T = TypeVar("T")
 class Sheet:
     """A whole table in memory. A column is named by a standard name, by an alias's key or by its header."""
 
-    def __init__(self, layout: Layout, aliases: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, layout: TableLayout, aliases: Mapping[str, Sequence[str]]) -> None:
         self._layout = layout
         self.path, self.header = layout.path, layout.header
         self.titles = [" ".join(filter(None, cells)) for cells in layout.grid.header.titles]
@@ -160,7 +160,7 @@ def read_sheet(
     """`expect` helps find the header. `aliases` gives, for names of the caller's, their other spellings."""
     aliases = aliases or {}
     expected = [*expect, *aliases, *(spelling for others in aliases.values() for spelling in others)]
-    layout = Layout(path, mapping, timezone, date_order, expected=expected)
+    layout = TableLayout(path, mapping, timezone, date_order, expected=expected)
     if path.stat().st_size > LARGEST_BYTES:
         raise InputError(
             f"{path} is over {LARGEST_BYTES >> 20} MB, too large for this kind of table; split it"

@@ -6,11 +6,11 @@ import numpy as np
 
 from herdgate_bridge.readings import TOTALS, Array
 from herdgate_bridge.tables.cells import BadCell
-from herdgate_bridge.tables.ordering import Columns
+from herdgate_bridge.tables.external_sort import Columns
 
-FEWEST_STEPS = 10  # for an animal to have a spacing of her own, rather than the herd's
+MIN_STEPS = 10  # for an animal to have a spacing of her own, rather than the herd's
 LASTING_STEPS = 10  # this many alike in a row are a new spacing, not lost rows
-LONGEST_S = 7 * 86400  # a longer step is a gap
+MAX_S = 7 * 86400  # a longer step is a gap
 
 
 class Spacing:
@@ -33,9 +33,7 @@ class Spacing:
                 whose, steps_s = steps(who[own & counted], time[own & counted])
                 herd_s = _usual_s(steps_s) if len(steps_s) else np.fmin.reduce(known_s)
                 for animal, first, last in zip(new, *np.searchsorted(whose, [new, new + 1]), strict=True):
-                    known_s[animal] = (
-                        _usual_s(steps_s[first:last]) if last - first >= FEWEST_STEPS else herd_s
-                    )
+                    known_s[animal] = _usual_s(steps_s[first:last]) if last - first >= MIN_STEPS else herd_s
             interval_s[unstated] = known_s[who[unstated]]
             if not self._stated and len(rows := np.flatnonzero(unstated & counted)):
                 rows = rows[np.lexsort((time[rows], who[rows]))]
@@ -105,4 +103,4 @@ def _usual_s(steps_s: Array) -> float:
     usual = values[count.argmax()]
     exact_s, count = np.unique(steps_s[rough == usual].round(3), return_counts=True)
     usual_s = exact_s[count.argmax()] if count.max() > 0.8 * count.sum() else usual * rough_s
-    return float(usual_s) if usual_s <= LONGEST_S else np.nan
+    return float(usual_s) if usual_s <= MAX_S else np.nan

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from herdgate_bridge.columns.mapping import Mapping
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import MISSING, BadCell, Decimals, distinct
 from herdgate_bridge.tables.dates import EPOCH, SPREADSHEET_EPOCH, Calendar
-from herdgate_bridge.tables.mapping import Mapping
 from herdgate_bridge.tables.zones import zone_named
 
 DAY_S = 86400

@@ -8,12 +8,12 @@ from typing import IO
 from python_calamine import CalamineError, CalamineWorkbook
 
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.tables.header import TOP_LINES, Header, Line, find_header
+from herdgate_bridge.tables.header import TOP_LINES, Header, NumberedLine, find_header
 
 
 def best_sheet(
     path: Path, file: IO[bytes], expected: Collection[str], order: Sequence[str]
-) -> tuple[Header, list[Line]]:
+) -> tuple[Header, list[NumberedLine]]:
     """The sheet whose header has the most known names."""
     file.seek(0)
     try:
@@ -32,7 +32,7 @@ def best_sheet(
     return headers[best], _lines(sheets[best])
 
 
-def _lines(rows: Sequence[Sequence[object]]) -> list[Line]:
+def _lines(rows: Sequence[Sequence[object]]) -> list[NumberedLine]:
     return [(number, [_text(cell) for cell in row]) for number, row in enumerate(rows, 1)]
 
 

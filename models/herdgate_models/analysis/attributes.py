@@ -12,7 +12,7 @@ from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 
 NUMBER = re.compile(r"-?\d+([.,]\d+)?")
-MOST_CODES = 6  # as in parity 1, 2, 3 and "4+"
+MAX_CODES = 6  # as in parity 1, 2, 3 and "4+"
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,7 @@ def read_attributes(path: Path, columns: Sequence[str] = ()) -> Attributes:
     attributes = Attributes(path, list(row), {}, {})
     for name in names:
         # Many different numbers and a word are a slip of the pen, which reading them as numbers points out.
-        if (
-            sheet.is_numeric(name)
-            or sum(map(bool, map(NUMBER.fullmatch, set(sheet.text(name))))) > MOST_CODES
-        ):
+        if sheet.is_numeric(name) or sum(map(bool, map(NUMBER.fullmatch, set(sheet.text(name))))) > MAX_CODES:
             attributes.numbers.update(_by_occasion(sheet, name, who, when))
         elif any(words := _one_word_each(sheet, name, who)):
             attributes.words[name] = words

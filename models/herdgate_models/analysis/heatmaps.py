@@ -11,8 +11,8 @@ from herdgate_models.analysis.trees import Tree
 from herdgate_models.reports import COLORS, GRAY
 
 SIGNED = "RdBu_r"  # the colors of standard scores
-MOST_NAMES = 70  # more would not be legible
-MOST_ZEROS_WRITTEN = 100
+MAX_NAMES = 70  # more would not be legible
+MAX_ZEROS_WRITTEN = 100
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def draw_tree(
         ).locator.set_params(nbins=3)
     for axes, (name, values) in zip(panels[len(profiles) :], categories.items(), strict=True):
         _category_strip(axes, name, [values[leaf] for leaf in tree.leaves])
-    if 0 < len(animals) <= MOST_NAMES:
+    if 0 < len(animals) <= MAX_NAMES:
         panels[-1].yaxis.tick_right()
         panels[-1].set_yticks(range(len(animals)), [animals[leaf] for leaf in tree.leaves], fontsize=7)
     if categories:
@@ -66,7 +66,7 @@ def draw_contingency(
     image = axes.imshow(shade, aspect="auto", **colors)
     size = 9 if max(counts.shape) <= 15 else 6
     for (row, column), count in np.ndenumerate(counts):
-        if count or counts.size <= MOST_ZEROS_WRITTEN:
+        if count or counts.size <= MAX_ZEROS_WRITTEN:
             dark = np.isfinite(shade[row, column]) and sum(image.to_rgba(shade[row, column])[:3]) < 1.5
             color = "white" if dark else "black" if count else GRAY
             axes.text(column, row, count, ha="center", va="center", color=color, fontsize=size).set_in_layout(

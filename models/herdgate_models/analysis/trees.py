@@ -10,16 +10,16 @@ from scipy.cluster.hierarchy import linkage
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 
-FEWEST_ANIMALS = 2
-MOST_ANIMALS = 3000  # a tree takes time and memory by the square of this
-MOST_IN_STEP = 40  # up to this many animals, growing all trees at once beats a SciPy call for each
+MIN_ANIMALS = 2
+MAX_ANIMALS = 3000  # a tree takes time and memory by the square of this
+MAX_IN_STEP = 40  # up to this many animals, growing all trees at once beats a SciPy call for each
 
 
 def check_herd_size(animals: int, where: object) -> None:
-    if not FEWEST_ANIMALS <= animals <= MOST_ANIMALS:
-        cure = "give the whole herd's files" if animals < FEWEST_ANIMALS else "take one group at a time"
+    if not MIN_ANIMALS <= animals <= MAX_ANIMALS:
+        cure = "give the whole herd's files" if animals < MIN_ANIMALS else "take one group at a time"
         raise InputError(
-            f"{where}: a tree takes {FEWEST_ANIMALS} to {MOST_ANIMALS} animals, not {animals}; {cure}"
+            f"{where}: a tree takes {MIN_ANIMALS} to {MAX_ANIMALS} animals, not {animals}; {cure}"
         )
 
 
@@ -72,7 +72,7 @@ class Tree:
 
 def ward_cuts(distances: Array, animals: int, cluster_counts: Sequence[int]) -> Array:
     """(cluster counts, trees, animals): the clusters of one tree for each row of condensed distances."""
-    grow = _in_step if animals <= MOST_IN_STEP else _one_by_one
+    grow = _in_step if animals <= MAX_IN_STEP else _one_by_one
     kept, absorbed = grow(distances, animals)
     # Undo the merges from the root down. Each makes the absorbed part a cluster, until there are enough.
     trees = np.arange(len(distances))

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from herdgate.alerts.hours import HOUR_S
-from herdgate.alerts.rules import KINDS
+from herdgate.core.alerts.rules.table import KINDS
+from herdgate.core.totals.hours import HOUR_S
 from herdgate_bridge.readings import Array
+from herdgate_models.backtest.run import Alerts, Outcome
 from herdgate_models.backtest.scoring import Score, Scorer
-from herdgate_models.backtest.trial import Alerts, Outcome
 from herdgate_models.reports import COLORS, GRAY, Page
 
 COLUMNS = {  # by heading: the field, and its format
@@ -24,7 +24,7 @@ COLUMNS = {  # by heading: the field, and its format
     "Lead (h)": ("lead_h", ".0f"),
 }
 UNSCORED = {"Alerts": ("alerts", "d"), "Alerts/100 cow-days": ("alerts_per_100_cow_days", ".2f")}
-MOST_TIMELINES = 40
+MAX_TIMELINES = 40
 TIMELINES_A_PLOT = 8
 HIGHEST_SCORE = 2.2
 
@@ -107,7 +107,7 @@ def _timelines(
     events = np.bincount([slot for each in scorer.events.values() for slot, _ in each], minlength=count)
     alerts = np.bincount(np.concatenate([each.who for each in raised.values()]), minlength=count)
     order = np.lexsort((-alerts, events == 0))
-    shown = order[scorer.scored[order]][:MOST_TIMELINES].tolist()
+    shown = order[scorer.scored[order]][:MAX_TIMELINES].tolist()
     page.section("Timelines")
     page.text(
         "Each line is a rule's score, and the dotted line is where it raises an alert at a setting of 1. "

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from herdgate import runs
+from herdgate.core import grouped
 from herdgate_bridge.readings import Array
 from herdgate_models.backtest.events import Event, Events
-from herdgate_models.backtest.trial import Alerts, Outcome
+from herdgate_models.backtest.run import Alerts, Outcome
 
 
 @dataclass
@@ -56,22 +56,22 @@ class Scorer:
 
     def match(self, kind: str, alerts: Alerts) -> tuple[Array, Array]:
         """Whether each alert is true, and the lead time in hours of each event that was found."""
-        order = np.argsort(keys := runs.key(alerts.who, alerts.time))
+        order = np.argsort(keys := grouped.key(alerts.who, alerts.time))
 
         def alerts_in(happened: bool) -> tuple[Array, Array, Array]:
             """For each pair of an event and an alert in its window: the event, its time and the alert."""
             rows = [(slot, *event[2:5]) for slot, event in self.events[kind] if event.happened == happened]
             who, time, *window = np.array(rows).reshape(-1, 4).T
             first, stop = (
-                np.searchsorted(keys[order], runs.key(who.astype(np.intp), edge)) for edge in window
+                np.searchsorted(keys[order], grouped.key(who.astype(np.intp), edge)) for edge in window
             )
-            event, nth = runs.expand(stop - first)
+            event, nth = grouped.expand(stop - first)
             return event, time[event], order[first[event] + nth]
 
         event, time, alert = alerts_in(happened=True)
         upheld = ~np.isin(alert, alerts_in(happened=False)[2])
         true = np.isin(np.arange(len(keys)), alert[upheld])
-        leads_h = ((time - alerts.time[alert]) / 3600)[upheld][runs.starts(event[upheld])]
+        leads_h = ((time - alerts.time[alert]) / 3600)[upheld][grouped.starts(event[upheld])]
         return true, leads_h
 
     def score(self, kind: str, rule: str, alerts: Alerts, setting: float | None, in_use: bool) -> Score:

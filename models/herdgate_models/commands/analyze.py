@@ -15,7 +15,7 @@ from herdgate_models.analysis.budgets.ensembles import SAMPLERS
 from herdgate_models.analysis.information import ESTIMATORS
 from herdgate_models.parallel import Workers, parallel_options
 
-MOST_ANNOTATIONS = 12
+MAX_ANNOTATIONS = 12
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 
 
@@ -127,9 +127,9 @@ def budgets(
     _spare([*files, annotate], out, TABLES)
     herd = read_budgets(files, playback, behaviors=behaviors or (), first=first, last=last)
     annotations = read_attributes(annotate).of(herd.animals) if annotate else None
-    if annotations and len(annotations.numbers) + len(annotations.words) > MOST_ANNOTATIONS:
+    if annotations and len(annotations.numbers) + len(annotations.words) > MAX_ANNOTATIONS:
         raise InputError(
-            f"{annotate}: only {MOST_ANNOTATIONS} columns or dates fit beside the map; remove some"
+            f"{annotate}: only {MAX_ANNOTATIONS} columns or dates fit beside the map; remove some"
         )
     study = BudgetStudy(herd, **simulation)
     contrast = "noise" if pruning == "plasticity" else "plasticity"

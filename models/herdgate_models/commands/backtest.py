@@ -9,20 +9,20 @@ import click
 import msgspec
 import numpy as np
 
-from herdgate.alerts.rules import KINDS
 from herdgate.commands.recordings import FILE, recordings
-from herdgate.config import load_config
+from herdgate.core.alerts.rules.table import KINDS
+from herdgate.files.config_file import load_config
 from herdgate.messages import iso_time
 from herdgate.playback import Playback
-from herdgate.timeline import Arrival
+from herdgate.replay.arrivals import Arrival
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.sheet import read_sheet
 from herdgate_bridge.tables.writing import write_table
 from herdgate_models.backtest import report
 from herdgate_models.backtest.events import WINDOWS, read_events
-from herdgate_models.backtest.plain import plain_alerts
+from herdgate_models.backtest.reference_rules import plain_alerts
+from herdgate_models.backtest.run import Alerts, Backtest, Outcome
 from herdgate_models.backtest.scoring import Score, Scorer
-from herdgate_models.backtest.trial import Alerts, Outcome, Trial
 from herdgate_models.progress import LOG_EVERY_S
 
 OUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -69,7 +69,7 @@ def command(
     days = WINDOWS | {kind: (first, last) for kind, first, last in windows}
     events = read_events(event_paths, days, config.zone, playback.date_order)
     animals = _read_animals(animals_path) if animals_path else None
-    outcome = Trial(config).run(_with_progress(files, playback.arrivals(files)))
+    outcome = Backtest(config).run(_with_progress(files, playback.arrivals(files)))
     if not outcome.observed.any():
         raise InputError(
             f"{files[0]}: no hour of interval totals; give a table with `activity`, as `export` writes"

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from herdgate.bundles.bundle import Bundle
 from herdgate.commands.recordings import FILE
-from herdgate.config import load_config
-from herdgate.push.shelf import Shelf
+from herdgate.files.bundle_file import load_bundle
+from herdgate.files.config_file import load_config
+from herdgate.plugins.model_updates.installed_models import InstalledModels
+from herdgate_models.commands.training_options import labelled_recordings, present, result_options
 from herdgate_models.training import Library, evaluate
-from herdgate_models.training.options import labelled_recordings, present, result_options
 
 
 @click.command()
@@ -27,8 +27,8 @@ def command(
     json: Path | None,
 ) -> None:
     """Score what a bundle would publish for labelled recordings, beside other bundles."""
-    bundles = [Bundle.load(model)] if model else []
+    bundles = [load_bundle(model)] if model else []
     if config or not model:
-        bundles.append(Shelf(load_config(config)).current() if config else Bundle.load())
-    bundles += [Bundle.load(None if name == "default" else Path(name)) for name in against]
+        bundles.append(InstalledModels(load_config(config)).current() if config else load_bundle())
+    bundles += [load_bundle(None if name == "default" else Path(name)) for name in against]
     present(evaluate(library, list({bundle.id: bundle for bundle in bundles}.values())), report, json)

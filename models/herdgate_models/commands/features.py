@@ -6,15 +6,16 @@ from typing import Any, get_args
 
 import click
 
-from herdgate.bundles.bundle import Bundle
-from herdgate.bundles.manifest import Origin
 from herdgate.commands.recordings import FILE
+from herdgate.core.behavior.manifest import Origin
+from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.writing import TableWriter
-from herdgate_models.training import Library, automatic_recipe, feature_table, load_recipe
+from herdgate_models.commands.training_options import OUTPUT, feature_options, labelled_recordings
+from herdgate_models.data.feature_table import feature_table
+from herdgate_models.training import Library, automatic_recipe, load_recipe
 from herdgate_models.training.automatic import adapted
-from herdgate_models.training.options import OUTPUT, feature_options, labelled_recordings
-from herdgate_models.training.recipe import overridden
+from herdgate_models.training.plan import overridden
 
 
 @click.command()
@@ -39,7 +40,7 @@ def command(
     """Write each window's or GPS step's labels and features: by default, those that `train` would use."""
     recordings = library.recordings(library.given)
     if model:
-        features = Bundle.load(model).manifest.recipe
+        features = load_bundle(model).manifest.recipe
     else:
         features = (
             adapted(load_recipe(preset), library) if preset else automatic_recipe(library, source)

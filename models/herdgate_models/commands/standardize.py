@@ -6,9 +6,10 @@ import click
 import msgspec
 import numpy as np
 
-from herdgate.activity import ActivitySettings, read_fits
 from herdgate.commands.recordings import FILE, recordings
-from herdgate.gamma import levels
+from herdgate.config import ActivitySettings
+from herdgate.core.totals.gamma import levels
+from herdgate.files.fits_file import read_fits
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.writing import write_table

@@ -6,13 +6,9 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from herdgate.bundles.manifest import Target
+from herdgate.core.behavior.manifest import Target
 from herdgate_bridge.errors import InputError
-from herdgate_models.parallel import Workers, parallel_options
-from herdgate_models.training import Library, automatic_recipe, load_recipe, train
-from herdgate_models.training.automatic import adapted
-from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS
-from herdgate_models.training.options import (
+from herdgate_models.commands.training_options import (
     OUTPUT,
     feature_options,
     labelled_recordings,
@@ -20,7 +16,11 @@ from herdgate_models.training.options import (
     present,
     result_options,
 )
-from herdgate_models.training.recipe import Split, TrainingRecipe, overridden
+from herdgate_models.parallel import Workers, parallel_options
+from herdgate_models.training import Library, automatic_recipe, load_recipe, train
+from herdgate_models.training.automatic import adapted
+from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS
+from herdgate_models.training.plan import Split, TrainingPlan, overridden
 
 
 @click.command()
@@ -103,7 +103,7 @@ def command(
         click.echo(f"\nWrote {out}: {training.bundle.id}, {len(training.bundle.data) / 1000:,.0f} kB")
 
 
-def _flagged(recipe: TrainingRecipe, flags: dict[str, Any]) -> TrainingRecipe:
+def _flagged(recipe: TrainingPlan, flags: dict[str, Any]) -> TrainingPlan:
     """The recipe as the flags change it, checked as a file would be."""
 
     def given(*names: str) -> dict[str, Any]:
@@ -138,6 +138,6 @@ def _flagged(recipe: TrainingRecipe, flags: dict[str, Any]) -> TrainingRecipe:
         for model in head["model"]:
             model |= given("balance", "smooth", "keep")
     try:
-        return msgspec.convert(fields, TrainingRecipe, strict=False)
+        return msgspec.convert(fields, TrainingPlan, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{error}; see `herdgate train --help`") from None

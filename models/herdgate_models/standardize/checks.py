@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from herdgate import runs
-from herdgate.activity import LEAST_COVERAGE
-from herdgate.gamma import GammaFit, GammaSums, levels
+from herdgate.core import grouped
+from herdgate.core.totals.activity_index import MIN_COVERAGE
+from herdgate.core.totals.gamma import GammaFit, GammaSums, levels
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.tables.sheet import read_sheet
 from herdgate_models.backtest.events import KIND_OF
-from herdgate_models.observations import local_time
+from herdgate_models.data.observations import local_time
 from herdgate_models.standardize.scales import Standardized
 
 FOLDS = 10
@@ -71,7 +71,7 @@ def sensors(result: Standardized) -> Iterator[Sensor]:
     for (name, interval_s), own in parts.items():
         rows = result.rows.take(np.concatenate(own))
         rows = rows.take(
-            np.isfinite(rows["value"] + rows.time) & ~(rows["coverage"] < LEAST_COVERAGE)
+            np.isfinite(rows["value"] + rows.time) & ~(rows["coverage"] < MIN_COVERAGE)
         ).in_order()
         if len(rows):
             yield Sensor(
@@ -141,9 +141,11 @@ def common_interval_s(all_sensors: Sequence[Sensor]) -> float:
 def _on_interval(sensor: Sensor, animals: list[str], interval_s: float) -> tuple[Array, Array]:
     """Means serve for sensors that sum as well, since neither an index nor a correlation depends on scale."""
     rows = sensor.rows
-    key = runs.key(np.searchsorted(animals, sensor.animals)[rows.who], rows.time // interval_s * interval_s)
+    key = grouped.key(
+        np.searchsorted(animals, sensor.animals)[rows.who], rows.time // interval_s * interval_s
+    )
     keys, which, counts = np.unique(key, return_inverse=True, return_counts=True)
-    covered = counts * (sensor.interval_s or interval_s) >= LEAST_COVERAGE * interval_s
+    covered = counts * (sensor.interval_s or interval_s) >= MIN_COVERAGE * interval_s
     return keys[covered], (np.bincount(which, rows["value"]) / counts)[covered]
 
 
@@ -159,9 +161,9 @@ class Heats:
         rows, slot = sensor.rows, {animal: number for number, animal in enumerate(sensor.animals)}
         own = [nth for nth, name in enumerate(self.sensors) if sensor.name.lower().startswith(name.lower())]
         who = np.array([slot.get(self.animals[nth], -1) for nth in own], np.intp)
-        keys, start = runs.key(rows.who, rows.time), self.start[own]
-        first = np.searchsorted(keys, runs.key(who, start - max(sensor.interval_s, 1e-3)), side="right")
-        last = np.searchsorted(keys, runs.key(who, start + (86400 if self.by_date else 1e-3)))
+        keys, start = grouped.key(rows.who, rows.time), self.start[own]
+        first = np.searchsorted(keys, grouped.key(who, start - max(sensor.interval_s, 1e-3)), side="right")
+        last = np.searchsorted(keys, grouped.key(who, start + (86400 if self.by_date else 1e-3)))
         return np.array(
             [rows["activity_index"][a:b].max() if a < b else np.nan for a, b in zip(first, last, strict=True)]
         )
@@ -169,7 +171,7 @@ class Heats:
     def usual_index(self, sensor: Sensor) -> Array:
         """The same measure at every interval or day, to judge the heats against."""
         rows = sensor.rows
-        days = runs.starts(rows.who, (rows.time - self.start[0]) // 86400)
+        days = grouped.starts(rows.who, (rows.time - self.start[0]) // 86400)
         return np.maximum.reduceat(rows["activity_index"], days) if self.by_date else rows["activity_index"]
 
 

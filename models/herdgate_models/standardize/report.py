@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from herdgate.activity import ActivitySettings
-from herdgate.gamma import GammaFit
+from herdgate.config import ActivitySettings
+from herdgate.core.totals.gamma import GammaFit
 from herdgate_bridge.readings import Array
 from herdgate_models.reports import COLORS, GRAY, Page
 from herdgate_models.standardize.checks import (
@@ -25,7 +25,7 @@ from herdgate_models.standardize.checks import (
 )
 from herdgate_models.standardize.scales import Series, Standardized, value_at
 
-MOST_DRAWN = 12
+MAX_DRAWN = 12
 POOR_FIT = 0.1
 CONVERTED = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
 
@@ -69,9 +69,9 @@ def report(
         _fits(page, fitted)
         _conversion(page, fitted)
         _levels(page, all_sensors, settings)
-        _daily_curves(page, all_sensors[:MOST_DRAWN], timezone)
+        _daily_curves(page, all_sensors[:MAX_DRAWN], timezone)
     if len(all_sensors) > 1:
-        _agreement(page, all_sensors[:MOST_DRAWN], interval_s or common_interval_s(all_sensors), settings)
+        _agreement(page, all_sensors[:MAX_DRAWN], interval_s or common_interval_s(all_sensors), settings)
     if heats:
         _heats(page, all_sensors, heats)
     return page
@@ -105,9 +105,9 @@ def _fits(page: Page, fitted: Fitted) -> None:
         "Zeros are a point mass. Misfit is the Kolmogorov-Smirnov distance: the largest error of an index.",
         formats={"Zeros": ".1%", "Misfit": ".3f"},
     )
-    drawn = fitted[:MOST_DRAWN]
+    drawn = fitted[:MAX_DRAWN]
     caption = "Values (gray) and the fit (blue): the density above zero, and the cumulative share."
-    caption += f" The first {MOST_DRAWN} fits." * (len(fitted) > MOST_DRAWN)
+    caption += f" The first {MAX_DRAWN} fits." * (len(fitted) > MAX_DRAWN)
     columns = 2 if len(drawn) < 4 else 4
     lines = math.ceil(2 * len(drawn) / columns)
     with page.figure(caption, height_in=(2.8 if columns == 2 else 1.9) * lines) as figure:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from herdgate import runs
-from herdgate.activity import LEAST_COVERAGE, Fits, Scale
-from herdgate.gamma import GammaFit, GammaSums
+from herdgate.core import grouped
+from herdgate.core.totals.activity_index import MIN_COVERAGE, Fits, Scale
+from herdgate.core.totals.gamma import GammaFit, GammaSums
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
-from herdgate_models.observations import Observations, interval_lengths, read_observations
+from herdgate_models.data.observations import Observations, interval_lengths, read_observations
 
-FEWEST_VALUES = 5
+MIN_VALUES = 5
 
 
 @dataclass
@@ -85,16 +85,16 @@ def standardize(rows: Observations, per: str = "sensor", saved: Fits | None = No
     given = {(scale.sensor, scale.interval_s): scale for scale in saved.scales} if saved else {}
     result = Standardized(rows, [])
     index = np.full(len(rows), np.nan)
-    for own in np.split(order, runs.starts(*(key[order] for key in keys))[1:]):
+    for own in np.split(order, grouped.starts(*(key[order] for key in keys))[1:]):
         values = rows["value"][own].astype(float)
-        learned = values[np.isfinite(values) & ~(rows["coverage"][own] < LEAST_COVERAGE)]
+        learned = values[np.isfinite(values) & ~(rows["coverage"][own] < MIN_COVERAGE)]
         animal = rows.animals[rows.who[own[0]]] if per == "animal" else None
         series = Series(str(sensors[keys[0][own[0]]]), float(keys[1][own[0]]), animal, own, learned, None)
         scale = given.get((series.sensor, series.interval_s))
         if saved and not scale:
             result.notes.append(f"The saved fits have none for {series.name}, so it was fitted here.")
         sums = scale.settled if scale else GammaSums.of(learned)
-        series.fit = sums.fit() if sums.positives >= FEWEST_VALUES else None
+        series.fit = sums.fit() if sums.positives >= MIN_VALUES else None
         if series.fit:
             distinct, which = np.unique(values, return_inverse=True)  # counts repeat, and the CDF is slow
             index[own] = series.fit.index(distinct)[which]
@@ -103,7 +103,7 @@ def standardize(rows: Observations, per: str = "sensor", saved: Fits | None = No
         result.series.append(series)
     if not any(series.fit for series in result.series):
         raise InputError(
-            f"{rows.sources[0].path}: a fit needs {FEWEST_VALUES} values above zero that are not all alike; "
+            f"{rows.sources[0].path}: a fit needs {MIN_VALUES} values above zero that are not all alike; "
             "give more rows, or another --column"
         )
     rows.columns["activity_index"] = index

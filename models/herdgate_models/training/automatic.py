@@ -2,15 +2,15 @@
 
 import msgspec
 
-from herdgate.bundles.manifest import Origin
+from herdgate.core.behavior.manifest import Origin
 from herdgate_bridge.errors import InputError
-from herdgate_models.training.library import Library
-from herdgate_models.training.recipe import TrainingRecipe, load_recipe, overridden
+from herdgate_models.data.datasets import Library
+from herdgate_models.training.plan import TrainingPlan, load_recipe, overridden
 
 DENSE_HZ = 5  # slower than this, a collar shows neither steps nor chewing
 
 
-def automatic_recipe(library: Library, source: str | None = None) -> TrainingRecipe:
+def automatic_recipe(library: Library, source: str | None = None) -> TrainingPlan:
     """The preset that suits the samples' rate, with the heads of `position` if there are fixes too.
 
     `source` is `imu` or `gnss` to use those readings alone, or `both` for heads that mix the two.
@@ -42,7 +42,7 @@ def automatic_recipe(library: Library, source: str | None = None) -> TrainingRec
     return adapted(recipe, library)
 
 
-def adapted(recipe: TrainingRecipe, library: Library) -> TrainingRecipe:
+def adapted(recipe: TrainingPlan, library: Library) -> TrainingPlan:
     """The recipe, asking for no channel, rate or step that the given recordings do not have."""
     if any(head.data for head in recipe.head):
         return recipe

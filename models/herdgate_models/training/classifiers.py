@@ -58,7 +58,9 @@ CLASSIFIERS = {
     # Grown in full on shuffled labels, a tree draws classes at random in their abundance.
     "null": Kind(TREE, {"splitter": "random"}, most_rows=5000, shuffled=True),
     "logistic": Kind("sklearn.linear_model.LogisticRegression", {"max_iter": 500}, standardized=True),
-    "evened-logistic": Kind("herdgate_models.training.evened.EvenedLogistic", standardized=True),
+    "evened-logistic": Kind(
+        "herdgate_models.training.prior_adjusted.PriorAdjustedLogistic", standardized=True
+    ),
     "lda": Kind("sklearn.discriminant_analysis.LinearDiscriminantAnalysis", standardized=True),
     "svm": Kind("sklearn.svm.SVC", standardized=True, most_rows=10_000, wrap=_with_probabilities),
     "decision-tree": Kind(TREE, {"max_leaf_nodes": 20_000}),

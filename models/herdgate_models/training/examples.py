@@ -8,19 +8,20 @@ from shlex import quote
 
 import numpy as np
 
-from herdgate import runs
-from herdgate.bundles.manifest import MOST_CLASSES, Origin
-from herdgate.features.gps import ABOUT_STEP
-from herdgate.features.recipe import Recipe
+from herdgate.core import grouped
+from herdgate.core.behavior.manifest import MAX_CLASSES, Origin
+from herdgate.core.features.gps import ABOUT_STEP
+from herdgate.core.features.recipe import Recipe
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
+from herdgate_models.data.datasets import Dataset, Library, OneClassError, UnlearnableError, labelled
+from herdgate_models.data.extraction import feature_names, hop_s, narrowed
+from herdgate_models.data.labels import TARGETS
+from herdgate_models.data.options import Data
 from herdgate_models.training.classifiers import CLASSIFIERS
-from herdgate_models.training.extraction import feature_names, hop_s, narrowed
-from herdgate_models.training.labels import TARGETS
-from herdgate_models.training.library import Dataset, Library, OneClassError, UnlearnableError, labelled
-from herdgate_models.training.recipe import Data, HeadPlan, Model, Selection, TrainingRecipe
+from herdgate_models.training.plan import HeadPlan, Model, Selection, TrainingPlan
 
-FEWEST_EXAMPLES = 10  # of a class
+MIN_EXAMPLES = 10  # of a class
 SEQUENCE_GAP_S = 3 * 3600  # without a label for this long, a new sequence begins
 BLOCKS = 5
 
@@ -48,7 +49,7 @@ class Examples:
 
 def gather(
     library: Library,
-    recipe: TrainingRecipe,
+    recipe: TrainingPlan,
     head: HeadPlan,
     features: Recipe,
     models: Sequence[Model],
@@ -80,7 +81,7 @@ def gather(
 
     def recorded(sets: Sequence[Dataset], change: str, seed: int) -> Array:
         other = _joined(sets, [each.rows(features, head.source, change, seed) for each in sets])
-        index = runs.find(runs.key(other.who, other.time), runs.key(rows.who, rows.time))
+        index = grouped.find(grouped.key(other.who, other.time), grouped.key(rows.who, rows.time))
         return np.vstack([_matrix(other, names), np.full(len(names), np.nan, np.float32)])[index]
 
     code = {name: number for number, name in enumerate(classes)}
@@ -194,22 +195,22 @@ def _why_no_features(rows: Rows, features: Recipe, source: Origin) -> str:
 def _require_learnable(classes: list[str], taught: Array, name: str, head: HeadPlan) -> None:
     if len(classes) == 1:
         raise OneClassError(f"{name}: every {head.target} label is {classes[0]!r}; a model needs two classes")
-    if len(classes) > MOST_CLASSES:
+    if len(classes) > MAX_CLASSES:
         raise UnlearnableError(
-            f"{name}: {head.target} has over {MOST_CLASSES} classes; merge some with --class"
+            f"{name}: {head.target} has over {MAX_CLASSES} classes; merge some with --class"
         )
     counts = Counter(taught)
-    if rare := [each for each in classes if counts[each] < FEWEST_EXAMPLES]:
+    if rare := [each for each in classes if counts[each] < MIN_EXAMPLES]:
         unit = "windows" if head.source == "imu" else "steps"
         told = ", ".join(f"{each!r} has {counts[each]}" for each in rare)
         ignore = " ".join(f"--ignore {quote(each)}" for each in rare)
         raise UnlearnableError(
-            f"{name}: a {head.target} class is too rare to learn: {told} of the {FEWEST_EXAMPLES} usable "
+            f"{name}: a {head.target} class is too rare to learn: {told} of the {MIN_EXAMPLES} usable "
             f"{unit} needed; label more, merge it with --class {quote(rare[0])}=OTHER, or give {ignore}"
         )
 
 
-def _groups(rows: Rows, recipe: TrainingRecipe, name: str) -> tuple[list[str], Array]:
+def _groups(rows: Rows, recipe: TrainingPlan, name: str) -> tuple[list[str], Array]:
     """The units to leave out, and each row's. An unlabelled row goes with the next label, or the last."""
     index = np.flatnonzero(rows["taught"] != "")
     own = rows.only(("animal", "sequence", "truth")).take(index)

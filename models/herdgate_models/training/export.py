@@ -7,19 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from herdgate.bundles.bundle import MOST_BYTES, Bundle, open_graph, run
-from herdgate.bundles.manifest import Head, Manifest
+from herdgate.core.behavior.bundle import MAX_BYTES, Bundle, open_graph, run
+from herdgate.core.behavior.manifest import Head, Manifest
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
-from herdgate_models.training.classes import counts_toward
+from herdgate_models.data.classes import counts_toward
 from herdgate_models.training.classifiers import Estimator
 from herdgate_models.training.examples import Examples
-from herdgate_models.training.fitting import LEAST_CHANCE, Fitted
-from herdgate_models.training.recipe import HeadPlan
+from herdgate_models.training.fitting import MIN_CHANCE, Fitted
+from herdgate_models.training.plan import HeadPlan
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}
 TOLERANCE = 0.01  # of a probability
-MOST_DISAGREEING = 0.001  # the share of rows that rounding to 32 bits may put across a threshold
+MAX_DISAGREEING = 0.001  # the share of rows that rounding to 32 bits may put across a threshold
 SAMPLES = 8
 NODE_BYTES = 40  # the least that one node of a tree takes in a graph
 
@@ -67,7 +67,7 @@ def pack(manifest: Manifest, parts: list[Exported]) -> tuple[Bundle, dict[str, d
         spent_s = time.process_time() - began
         difference = np.abs(chances - part.expected).max(axis=1)
         disagreeing = np.count_nonzero(~(difference <= TOLERANCE))
-        if disagreeing > MOST_DISAGREEING * len(part.x):
+        if disagreeing > MAX_DISAGREEING * len(part.x):
             raise InputError(
                 f"{part.head.name}: ONNX and scikit-learn disagree on {disagreeing} of {len(part.x)} "
                 "training rows, so no bundle is written; try another --classifier"
@@ -82,9 +82,9 @@ def pack(manifest: Manifest, parts: list[Exported]) -> tuple[Bundle, dict[str, d
 
 
 def _require_small(size: int) -> None:
-    if size > MOST_BYTES:
+    if size > MAX_BYTES:
         raise InputError(
-            f"the model takes over {size / 1e6:.0f} MB, and a gateway accepts {MOST_BYTES / 1e6:.0f}; "
+            f"the model takes over {size / 1e6:.0f} MB, and a gateway accepts {MAX_BYTES / 1e6:.0f}; "
             "use fewer or smaller trees (n_estimators, max_leaf_nodes) or another --classifier"
         )
 
@@ -105,7 +105,7 @@ def _graph(fitted: Fitted) -> bytes:
     )
     graph = model.graph
     if fitted.temperature != 1:
-        constants = {"least_chance": LEAST_CHANCE, "temperature": fitted.temperature}
+        constants = {"least_chance": MIN_CHANCE, "temperature": fitted.temperature}
         graph.initializer.extend(
             numpy_helper.from_array(np.array(value, np.float32), name) for name, value in constants.items()
         )
@@ -135,7 +135,7 @@ def _convertible(estimator: Estimator) -> Estimator:
     twins = {
         "BalancedRandomForestClassifier": RandomForestClassifier,
         "LinearDiscriminantAnalysis": LogisticRegression,
-        "EvenedLogistic": LogisticRegression,
+        "PriorAdjustedLogistic": LogisticRegression,
     }
     if type(estimator).__name__ not in twins:
         return estimator

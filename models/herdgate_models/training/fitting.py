@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from herdgate import runs
-from herdgate.bundles.classifier import smooth
+from herdgate.core import grouped
+from herdgate.core.behavior.classifier import smooth
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS, Estimator
 from herdgate_models.training.examples import Examples
-from herdgate_models.training.recipe import Model
+from herdgate_models.training.plan import Model
 from herdgate_models.training.transitions import learn_transitions, staying
 
 INNER_FOLDS = 3
-LEAST_CHANCE = 1e-6
+MIN_CHANCE = 1e-6
 TEMPERATURES = np.geomspace(0.2, 10, 69)
 
 
@@ -44,8 +44,8 @@ class Fitted:
         if self.transitions is None or not len(rows):
             return chances.argmax(axis=1)
         hop = np.rint(examples.time[rows] / examples.hop_s) - np.arange(len(rows))
-        first = runs.starts(examples.who[rows], hop)
-        run, nth = runs.expand(np.diff(first, append=len(rows)))
+        first = grouped.starts(examples.who[rows], hop)
+        run, nth = grouped.expand(np.diff(first, append=len(rows)))
         if self.sequential:
             from herdgate_models.training.random_walk import forward_backward
 
@@ -58,7 +58,7 @@ class Fitted:
 def tempered(chances: Array, temperature: float) -> Array:
     if temperature == 1:
         return chances
-    powers = chances.clip(LEAST_CHANCE) ** (1 / temperature)
+    powers = chances.clip(MIN_CHANCE) ** (1 / temperature)
     return powers / powers.sum(axis=1, keepdims=True)
 
 
@@ -111,7 +111,7 @@ def _temperature(chances: Array, label: Array) -> float:
     """The one under which the labels are most likely."""
     chances, label = chances[label >= 0], label[label >= 0]
     likelihoods = [
-        np.log(tempered(chances, each)[np.arange(len(label)), label].clip(LEAST_CHANCE)).sum()
+        np.log(tempered(chances, each)[np.arange(len(label)), label].clip(MIN_CHANCE)).sum()
         for each in TEMPERATURES
     ]
     return float(TEMPERATURES[np.argmax(likelihoods)])

@@ -5,28 +5,26 @@ from functools import partial
 
 import numpy as np
 
-from herdgate.features.gps import ABOUT_STEP
-from herdgate.tracks import EARTH_RADIUS_M
+from herdgate.core.features.gps import ABOUT_STEP
 from herdgate_bridge.readings import Array, Rows
+from herdgate_models.data.datasets import Library
+from herdgate_models.evaluation.scores import Figures
+from herdgate_models.evaluation.traces import timelines, track
 from herdgate_models.parallel import Workers
+from herdgate_models.training.compare import ModelComparison
 from herdgate_models.training.examples import Examples, gather
 from herdgate_models.training.fitting import fit
-from herdgate_models.training.library import Library
-from herdgate_models.training.recipe import Model
-from herdgate_models.training.recordings import Recordings
-from herdgate_models.training.scores import Figures
-from herdgate_models.training.trials import Trial
+from herdgate_models.training.plan import Model
 from herdgate_models.training.validation import AS_RECORDED, Validation
 
 IMPORTANCE_FOLDS = 3
 IMPORTANCE_ROWS = 80  # of each class in each fold
 INFORMATION_ROWS = 1500
-TIMELINES, TIMELINE_ROWS = 8, 1000
 SPEED_EDGES_M_S = np.geomspace(1e-3, 3, 25)
 ANGLE_EDGES = np.linspace(0, np.pi, 13)
 
 
-def explain(trial: Trial, library: Library, workers: Workers) -> Figures:
+def explain(trial: ModelComparison, library: Library, workers: Workers) -> Figures:
     validation, plan = trial.validation, trial.plan
     examples, merged = validation.examples, validation.merged
     plain = plan.but(sets=(), columns=(), without=(), check=())
@@ -120,46 +118,3 @@ def densities(examples: Examples) -> Figures:
             },
         }
     return figures
-
-
-def timelines(truth: Array, predicted: Array, group: Array, groups: list[str], time: Array) -> Figures:
-    """The first labelled rows of the groups that have most."""
-    both = (truth >= 0) & (predicted >= 0)
-    counts = np.bincount(group[both])
-    lines = {}
-    for number in np.sort(np.argsort(-counts, kind="stable")[: min(TIMELINES, np.count_nonzero(counts))]):
-        rows = np.flatnonzero(both & (group == number))[:TIMELINE_ROWS]
-        lines[groups[number]] = {
-            "time": time[rows].tolist(),
-            "observed": truth[rows].tolist(),
-            "predicted": predicted[rows].tolist(),
-        }
-    return lines
-
-
-def track(
-    all_recordings: list[Recordings], rows: Rows, truth: Array, predicted: dict[str, Array]
-) -> Figures | None:
-    """Where the most labelled animal was at each label, in meters east and north of her first."""
-    who = int(np.bincount(rows.who[truth >= 0]).argmax())
-    own = np.flatnonzero((rows.who == who) & (truth >= 0))[:TIMELINE_ROWS]
-    for recordings in all_recordings:
-        if who < len(recordings.animals):
-            break
-        who -= len(recordings.animals)
-    fixes = Rows.concat(
-        [each.take(each.who == who) for batch in recordings.batches({"fix"}) for each in batch]
-    )
-    if not len(fixes):
-        return None
-    fixes = fixes.take(np.argsort(fixes.time))
-    lat, lon = (
-        np.interp(rows.time[own], fixes.time, np.unwrap(np.radians(fixes[name]))) for name in ("lat", "lon")
-    )
-    return {
-        "animal": recordings.animals[who],
-        "east_m": (EARTH_RADIUS_M * np.cos(lat[0]) * (lon - lon[0])).round(1).tolist(),
-        "north_m": (EARTH_RADIUS_M * (lat - lat[0])).round(1).tolist(),
-        "observed": truth[own].tolist(),
-        "predicted": {name: classes[own].tolist() for name, classes in predicted.items()},
-    }

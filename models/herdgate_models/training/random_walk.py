@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize, stats
 from sklearn.base import BaseEstimator
 
-from herdgate import runs
+from herdgate.core import grouped
 from herdgate_bridge.readings import Array
 
 SLOWEST_M_S = 1e-3  # a receiver that repeats its position gives a step of 0, which no Weibull has
@@ -49,8 +49,8 @@ class RandomWalk(BaseEstimator):  # type: ignore[misc]
 def forward_backward(likelihood: Array, run: Array, transitions: Array) -> Array:
     """Each state's chance at each step, given the whole of the unbroken run that the step is in."""
     forward, backward = likelihood.clip(1e-12), np.ones_like(likelihood)
-    later = list(runs.turns(run))[1:]
-    forward[runs.starts(run)] *= np.linalg.matrix_power(transitions, 1 << 12)[0]
+    later = list(grouped.turns(run))[1:]
+    forward[grouped.starts(run)] *= np.linalg.matrix_power(transitions, 1 << 12)[0]
     for rows in later:
         forward[rows] *= forward[rows - 1] @ transitions
         forward[rows] /= forward[rows].sum(axis=1, keepdims=True)

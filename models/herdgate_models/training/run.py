@@ -8,24 +8,24 @@ from itertools import product
 import msgspec
 import numpy as np
 
-from herdgate.bundles.bundle import Bundle
-from herdgate.bundles.manifest import Manifest
-from herdgate.features.gps import ABOUT_STEP
+from herdgate.core.behavior.bundle import Bundle
+from herdgate.core.behavior.manifest import Manifest
+from herdgate.core.features.gps import ABOUT_STEP
 from herdgate_bridge.errors import InputError
+from herdgate_models.data.classes import unfed
+from herdgate_models.data.datasets import Library, OneClassError, UnlearnableError
+from herdgate_models.data.extraction import feature_names, hop_s
+from herdgate_models.data.labels import TARGETS
+from herdgate_models.evaluation.scores import FIGURES_VERSION, Figures
 from herdgate_models.parallel import Workers
 from herdgate_models.training import insights
 from herdgate_models.training.automatic import automatic_recipe
-from herdgate_models.training.classes import unfed
 from herdgate_models.training.classifiers import CLASSIFIERS
+from herdgate_models.training.compare import ModelComparison, score_head
 from herdgate_models.training.examples import gather
 from herdgate_models.training.export import export, pack
-from herdgate_models.training.extraction import feature_names, hop_s
 from herdgate_models.training.fitting import fit
-from herdgate_models.training.labels import TARGETS
-from herdgate_models.training.library import Library, OneClassError, UnlearnableError
-from herdgate_models.training.recipe import HeadPlan, TrainingRecipe, overridden
-from herdgate_models.training.scores import FIGURES_VERSION, Figures
-from herdgate_models.training.trials import Trial, score_head
+from herdgate_models.training.plan import HeadPlan, TrainingPlan, overridden
 from herdgate_models.training.validation import Validation
 
 LEFT_OUT = {
@@ -43,7 +43,7 @@ class Training:
 
 def train(
     library: Library,
-    recipe: TrainingRecipe | None = None,
+    recipe: TrainingPlan | None = None,
     *,
     exported: bool = True,
     explained: bool = False,
@@ -87,12 +87,12 @@ def train(
     return Training(bundle, figures | {"bundle": {"id": bundle.id, "bytes": len(bundle.data)}})
 
 
-def _trials(library: Library, recipe: TrainingRecipe, notes: list[str]) -> list[Trial]:
+def _trials(library: Library, recipe: TrainingPlan, notes: list[str]) -> list[ModelComparison]:
     """The heads that the data can teach. A head that it cannot is fatal, unless a fallback stands in."""
-    trials: list[Trial] = []
+    trials: list[ModelComparison] = []
     faults: list[tuple[HeadPlan, UnlearnableError]] = []
 
-    def fallbacks(plan: HeadPlan) -> list[Trial]:
+    def fallbacks(plan: HeadPlan) -> list[ModelComparison]:
         job = plan.target, plan.source, plan.data
         return [each for each in trials if (each.plan.target, each.plan.source, each.plan.data) == job]
 
@@ -106,7 +106,9 @@ def _trials(library: Library, recipe: TrainingRecipe, notes: list[str]) -> list[
             continue
         twin = any(each.validation.examples.names == examples.names for each in fallbacks(plan))
         if not (plan.optional and twin):
-            trials.append(Trial(recipe, plan, features, Validation(examples, recipe, plan.scored_as)))
+            trials.append(
+                ModelComparison(recipe, plan, features, Validation(examples, recipe, plan.scored_as))
+            )
     for plan, error in faults:
         if not trials or not (plan.optional or fallbacks(plan) or isinstance(error, OneClassError)):
             raise error
@@ -116,7 +118,7 @@ def _trials(library: Library, recipe: TrainingRecipe, notes: list[str]) -> list[
     return trials
 
 
-def _plans(library: Library, recipe: TrainingRecipe) -> Iterator[HeadPlan]:
+def _plans(library: Library, recipe: TrainingPlan) -> Iterator[HeadPlan]:
     """A head for each label group that is there: behavior first, since posture depends on it."""
     for target, plan in product(TARGETS, recipe.head):
         datasets = [library.dataset(data) for data in plan.data or (library.given,)]
@@ -127,7 +129,7 @@ def _plans(library: Library, recipe: TrainingRecipe) -> Iterator[HeadPlan]:
             raise InputError(f"{datasets[0].name}: no {target} labels; add a column {target}")
 
 
-def _require_runnable(trials: list[Trial], recipe: TrainingRecipe) -> None:
+def _require_runnable(trials: list[ModelComparison], recipe: TrainingPlan) -> None:
     if twice := [name for name, count in Counter(trial.plan.title for trial in trials).items() if count > 1]:
         raise InputError(f"two heads are called {twice[0]}; give each a `name`")
     for trial in trials:

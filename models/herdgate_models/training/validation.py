@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from herdgate_bridge.readings import Array
+from herdgate_models.evaluation.scores import Figures, confusion, measures, score
 from herdgate_models.parallel import Workers
 from herdgate_models.training.examples import Examples
 from herdgate_models.training.fitting import fit
-from herdgate_models.training.recipe import Model, TrainingRecipe
-from herdgate_models.training.scores import Figures, confusion, measures, score
+from herdgate_models.training.plan import Model, TrainingPlan
 
 AS_RECORDED = ""
 
@@ -26,7 +26,7 @@ class Outcome:
 
 
 class Validation:
-    def __init__(self, examples: Examples, recipe: TrainingRecipe, scored_as: dict[str, str]) -> None:
+    def __init__(self, examples: Examples, recipe: TrainingPlan, scored_as: dict[str, str]) -> None:
         self.examples, self._seed, self._choose_by = examples, recipe.seed, recipe.choose_by
         scored = np.unique(examples.group[examples.truth >= 0])
         self.folds = min(len(scored), recipe.folds)

@@ -10,15 +10,15 @@ from scipy.spatial.distance import pdist
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
-from herdgate_bridge.tables.layout import Layout
+from herdgate_bridge.tables.layout import TableLayout
 from herdgate_models.analysis.attributes import Attributes, read_attributes
 from herdgate_models.analysis.budgets import BudgetStudy, read_budgets
 from herdgate_models.analysis.heatmaps import SIGNED, Profiles, numbered
 from herdgate_models.analysis.trees import Tree, check_herd_size
-from herdgate_models.observations import holds_messages, natural_order
+from herdgate_models.data.observations import holds_messages, natural_order
 
 CODES = ("cluster", "group", "pen")  # columns whose numbers are names
-MOST_CATEGORIES = 50
+MAX_CATEGORIES = 50
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Grouping:
     @classmethod
     def of_category(cls, name: str, animals: list[str], words: Sequence[str]) -> Self:
         known = {animal: word for animal, word in zip(animals, words, strict=True) if word}
-        if len(set(known.values())) > MOST_CATEGORIES:
+        if len(set(known.values())) > MAX_CATEGORIES:
             raise InputError(
-                f"{name} has over {MOST_CATEGORIES} different values; choose a column that groups animals"
+                f"{name} has over {MAX_CATEGORIES} different values; choose a column that groups animals"
             )
         return cls(name, list(known), category=list(known.values()))
 
@@ -114,7 +114,7 @@ def read_grouping(path: Path, columns: Sequence[str] = (), seed: int = 0) -> Gro
 def _holds_budgets(path: Path) -> bool:
     if holds_messages(path):
         return True
-    columns = Layout(path, None, None, None).terms()
+    columns = TableLayout(path, None, None, None).terms()
     return "time" in columns and any(name.endswith("_min") for name in columns)
 
 

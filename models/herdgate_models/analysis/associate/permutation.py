@@ -17,10 +17,10 @@ from herdgate_models.analysis.information import (
     mutual_information,
     pointwise_information,
 )
-from herdgate_models.observations import natural_order
+from herdgate_models.data.observations import natural_order
 from herdgate_models.parallel import Workers
 
-FEWEST_ANIMALS = 4
+MIN_ANIMALS = 4
 PERMUTATIONS_AT_ONCE = 250
 
 
@@ -53,9 +53,9 @@ def associate(
     workers: Workers | None = None,
 ) -> Association:
     shared = sorted(set(first.animals) & set(second.animals), key=natural_order)
-    if len(shared) < FEWEST_ANIMALS:
+    if len(shared) < MIN_ANIMALS:
         raise InputError(
-            f"{first.name} and {second.name} share {len(shared)} animals, and a test needs {FEWEST_ANIMALS}; "
+            f"{first.name} and {second.name} share {len(shared)} animals, and a test needs {MIN_ANIMALS}; "
             f"use the same names in both (they begin {', '.join(first.animals[:1] + second.animals[:1])})"
         )
     first, second = first.among(shared), second.among(shared)

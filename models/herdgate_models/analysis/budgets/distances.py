@@ -11,7 +11,7 @@ import numpy as np
 
 from herdgate_bridge.readings import Array
 
-LEAST_SHARE = 1e-5  # about a minute in two months; at zero the KL distance would be infinite
+MIN_SHARE = 1e-5  # about a minute in two months; at zero the KL distance would be infinite
 
 
 def _pairs(values: Array) -> tuple[Array, Array]:
@@ -29,7 +29,7 @@ def euclidean(shares: Array, variance: Array) -> Array:
 
 
 def symmetric_kl(shares: Array, variance: Array) -> Array:
-    shares = shares.clip(min=LEAST_SHARE)
+    shares = shares.clip(min=MIN_SHARE)
     return (_differences(shares) * _differences(np.log(shares))).sum(axis=0)
 
 

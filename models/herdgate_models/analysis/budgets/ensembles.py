@@ -13,15 +13,15 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from herdgate import runs
+from herdgate.core import grouped
 from herdgate_bridge.readings import Array
 from herdgate_models.analysis.budgets.tensor import TimeBudgets, shares
 from herdgate_models.parallel import Workers
 
 PAPER_DAYS, PAPER_SUBSAMPLE = 65, 14
-FEWEST_REDRAWS = 32  # of a day; the noise variance comes out low by one part in this many
+MIN_REDRAWS = 32  # of a day; the noise variance comes out low by one part in this many
 PRIOR_MIN = 1.0  # shared among the behaviors of an hour, so that one that was not seen can still be drawn
-LEAST_VARIANCE = 1e-12  # a behavior that two animals never show adds nothing to their distance
+MIN_VARIANCE = 1e-12  # a behavior that two animals never show adds nothing to their distance
 
 
 def _observed_shares(minutes: Array, redraws: int, random: Generator) -> Array:
@@ -78,7 +78,7 @@ def simulate(
         mimic, zip(budgets.minutes, taken, strict=True), "Simulating", [seed, 1], threads=True
     )
     simulated, variance = (np.stack(part, axis=-2) for part in zip(*drawn, strict=True))
-    variance = variance.clip(min=LEAST_VARIANCE)
+    variance = variance.clip(min=MIN_VARIANCE)
     return {
         "noise": Ensemble(simulated[0], variance[0], days),
         "plasticity": Ensemble(simulated[1], variance[1], taken),
@@ -92,8 +92,8 @@ def _mimic(
     minutes, taken = animal
     observed = minutes.any(axis=1)
     minutes, day = minutes[observed].astype(float), day[observed]
-    starts, simulations = runs.starts(day), len(priority)
-    redraws = min(simulations, max(FEWEST_REDRAWS, math.ceil(2 * simulations / len(starts))))
+    starts, simulations = grouped.starts(day), len(priority)
+    redraws = min(simulations, max(MIN_REDRAWS, math.ceil(2 * simulations / len(starts))))
     draw_shares, to_minutes = SAMPLERS[sampler]
     hours = to_minutes(draw_shares(minutes, redraws, random), minutes.sum(axis=1), random)
     redrawn_days = np.add.reduceat(hours, starts, axis=1)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from herdgate.activity import ActivitySettings
-from herdgate.gamma import LEVELS, GammaSums, levels
+from herdgate.config import ActivitySettings
+from herdgate.core.totals.gamma import LEVELS, GammaSums, levels
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import BEHAVIORS, Array
 from herdgate_models.analysis.budgets.tensor import TimeBudgets
 from herdgate_models.analysis.trees import check_herd_size
-from herdgate_models.observations import (
+from herdgate_models.data.observations import (
     Observations,
     interval_lengths,
     local_time,

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from herdgate import runs
+from herdgate.core import grouped
 from herdgate_bridge.readings import Array
 
 
@@ -19,7 +19,7 @@ class TimeBudgets:
 
     @cached_property
     def day_starts(self) -> Array:
-        return runs.starts(self.day)
+        return grouped.starts(self.day)
 
     @cached_property
     def daily_minutes(self) -> Array:

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import shapely
 
-from herdgate import runs
+from herdgate.core import grouped
+from herdgate.core.features.tracks import FIX_ERROR_M, GALLOP_M_S, to_space
 from herdgate.playback import Playback
-from herdgate.tracks import FIX_ERROR_M, GALLOP_M_S, to_space
+from herdgate_bridge.columns.mapping import find
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows, is_position
-from herdgate_bridge.tables.layout import Layout
-from herdgate_bridge.tables.mapping import find
+from herdgate_bridge.tables.layout import TableLayout
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 from herdgate_models.analysis.trajectories.trials import Arena, Trial
-from herdgate_models.observations import (
+from herdgate_models.data.observations import (
     Observations,
-    Source,
+    SourceFile,
     holds_messages,
     joined,
     local_time,
@@ -34,7 +34,7 @@ ALIASES = {
     "trial": ["trial_id", "session", "test", "video"],
     "frame": ["frame_number", "frame_id"],
 }
-FEWEST_FIXES = 3
+MIN_FIXES = 3
 PADDOCK_RADIUS_M = 30
 ARENA_RADIUS = 0.15  # of the arena's shorter side
 
@@ -72,7 +72,7 @@ def read_arena(
     trials = _trials(rows, by, on_earth, notes)
     if not trials:
         raise InputError(
-            f"{paths[0]}: no trial has {FEWEST_FIXES} positions at different times; check its time column"
+            f"{paths[0]}: no trial has {MIN_FIXES} positions at different times; check its time column"
         )
 
     low, high = np.quantile(rows["point"], [0.005, 0.995], axis=0)
@@ -119,7 +119,7 @@ def _positions(paths: Sequence[Path], playback: Playback) -> Observations:
 def _is_of_trials(path: Path, playback: Playback) -> bool:
     if not playback.is_table(path) or holds_messages(path):
         return False
-    layout = Layout(path, playback.mapping, None, None, expected=[*ALIASES, *chain(*ALIASES.values())])
+    layout = TableLayout(path, playback.mapping, None, None, expected=[*ALIASES, *chain(*ALIASES.values())])
     has = {
         name: any(find(layout.header, each) is not None for each in [name, *ALIASES[name]])
         for name in ALIASES
@@ -128,7 +128,9 @@ def _is_of_trials(path: Path, playback: Playback) -> bool:
     return has["trial"] or (has["x"] and layout.terms().keys().isdisjoint(["lat", "activity"]))
 
 
-def _from_sheet(sheet: Sheet, path: Path, playback: Playback, alone: bool) -> tuple[Rows, list[str], Source]:
+def _from_sheet(
+    sheet: Sheet, path: Path, playback: Playback, alone: bool
+) -> tuple[Rows, list[str], SourceFile]:
     axes = ("lat", "lon") if "lat" in sheet else ("x", "y")
     sheet.require(*axes)
     if "time" in sheet or "frame" not in sheet:
@@ -151,7 +153,7 @@ def _from_sheet(sheet: Sheet, path: Path, playback: Playback, alone: bool) -> tu
     columns = {axis: sheet.numbers(axis) for axis in axes} | {"trial": np.array(named)}
     if len(timeless := np.flatnonzero(np.isnan(time) & np.isfinite(columns[axes[0]]))):
         raise sheet.error(timeless[0], "the position has no time; fill it in, or delete the row")
-    return Rows(who, time, columns), animals.tolist(), Source(path, "")
+    return Rows(who, time, columns), animals.tolist(), SourceFile(path, "")
 
 
 def _to_meters(origin: Array) -> Projection:
@@ -172,8 +174,8 @@ def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]
     names, trial = np.unique(rows["day"] if by == "day" else named, return_inverse=True)
     labels = [str(date(1970, 1, 1) + timedelta(name)) if by == "day" else name for name in names.tolist()]
     order = np.lexsort((rows.time, trial, rows.who))
-    order = order[runs.starts(rows.who[order], trial[order], rows.time[order])]
-    groups = np.split(order, runs.starts(rows.who[order], trial[order])[1:])
+    order = order[grouped.starts(rows.who[order], trial[order], rows.time[order])]
+    groups = np.split(order, grouped.starts(rows.who[order], trial[order])[1:])
     if on_earth:
         groups = [group[~_spikes(rows.time[group], rows["point"][group])] for group in groups]
     trials = [
@@ -181,12 +183,10 @@ def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]
         for each in groups
     ]
     enough = [
-        each
-        for each in trials
-        if len(each.time) >= FEWEST_FIXES and (by != "day" or _covers_half_a_day(each))
+        each for each in trials if len(each.time) >= MIN_FIXES and (by != "day" or _covers_half_a_day(each))
     ]
     if len(enough) < len(trials):
-        why = "that cover under half of the day" if by == "day" else f"with under {FEWEST_FIXES} positions"
+        why = "that cover under half of the day" if by == "day" else f"with under {MIN_FIXES} positions"
         notes.append(f"Left out {len(trials) - len(enough)} of {len(trials)} trials {why}.")
     return enough
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from herdgate_bridge.readings import Array
 
-MOST_CLUSTERS = 10
+MAX_CLUSTERS = 10
 STARTS = 10
 REFERENCES = 20
 BEYOND_CHANCE = 3  # standard deviations of the references; strict, since every scenario gets a try
-MOST_IN_SILHOUETTE = 5000
+MAX_IN_SILHOUETTE = 5000
 SET_ASIDE = -1
 
 
@@ -50,12 +50,12 @@ def scenario(scores: Array, smallest: int, components: int, random: np.random.Ge
     from threadpoolctl import threadpool_limits
 
     points = scores[:, :components]
-    most = min(MOST_CLUSTERS, len(points) - 1, len(np.unique(points.round(9), axis=0)))
+    most = min(MAX_CLUSTERS, len(points) - 1, len(np.unique(points.round(9), axis=0)))
     with threadpool_limits(1):  # the fits are too small to share out
         fits = [_k_means(points, count, STARTS, random) for count in range(2, most + 1)]
         unexplained = np.array([1, *(share for _, share in fits)])
         # Where there are only so many different trials, the curve stays at zero.
-        count = elbow(np.pad(unexplained, (0, min(MOST_CLUSTERS, len(points) - 1) - most)))
+        count = elbow(np.pad(unexplained, (0, min(MAX_CLUSTERS, len(points) - 1) - most)))
         if count is None:
             return Scenario(components, unexplained)
         labels, share = fits[count - 2]
@@ -63,7 +63,7 @@ def scenario(scores: Array, smallest: int, components: int, random: np.random.Ge
         evenly = (random.uniform(size=points.shape) * points.std(axis=0) for _ in range(REFERENCES))
         chance = np.log([_k_means(reference, count, 2, random)[1] for reference in evenly])
     distinct = bool(share < np.exp(chance.mean() - BEYOND_CHANCE * chance.std(ddof=1)))
-    sample = {"sample_size": MOST_IN_SILHOUETTE, "random_state": 0}
+    sample = {"sample_size": MAX_IN_SILHOUETTE, "random_state": 0}
     common, own = (float(silhouette_score(space, labels, **sample)) for space in (scores, points))
     return Scenario(components, unexplained, count, _by_size(labels, smallest), common, own, distinct)
 

@@ -23,7 +23,7 @@ FEATURES = {
     "straightness_until_approach": ("straightness until first approach", ""),
     "contact_ratio": ("contact ratio", ""),
 }
-LONGEST_STEP = 3  # usual steps; the rest of a gap is not counted as contact
+MAX_STEP = 3  # usual steps; the rest of a gap is not counted as contact
 SLACK = 0.25  # of the radius: how far she may fall back within one approach, and jitter before it
 
 
@@ -70,7 +70,7 @@ def trial_features(trial: Trial, target: Any, radius: float) -> dict[str, float]
         "length_until_approach": walked[arrival],
         "area": area,
         "intensity_of_use": walked[-1] / math.sqrt(area) if area > 1e-12 * walked[-1] ** 2 else math.nan,
-        "total_contact": steps_s.clip(max=LONGEST_STEP * np.median(steps_s)) @ near[:-1],
+        "total_contact": steps_s.clip(max=MAX_STEP * np.median(steps_s)) @ near[:-1],
         "straightness": straightness(-1),
         "straightness_until_approach": straightness(arrival) if arrival else 1.0,
         "contact_ratio": near.mean(),

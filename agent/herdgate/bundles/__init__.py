@@ -1,1 +1,0 @@
-"""Model bundles: the file format, and running their heads over the herd."""

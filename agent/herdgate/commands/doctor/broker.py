@@ -1,0 +1,94 @@
+"""Can the broker be reached and written to, and what has the service last told it?"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from paho.mqtt.client import MQTTMessage
+
+from herdgate.commands.doctor.finding import Finding
+from herdgate.config import Config
+from herdgate.messages import Topics
+from herdgate.mqtt.connect import BrokerError, Session, connect, exchange
+from herdgate_bridge.errors import InputError
+
+WAIT_S = 10
+FRESH_S = 3
+LONG_BACKLOG = 10_000
+
+
+class PortHealth(Struct):
+    port: str
+    open: bool
+    bytes_per_s: float | None
+    counts: dict[str, int]
+
+
+class Health(Struct):
+    """As much of the service's `health` message as is judged here."""
+
+    animals: int
+    backlog: int
+    store: str
+    last_refusal: str | None
+    ports: list[PortHealth]
+
+
+def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
+    """The findings, and the service's health if it is online."""
+    topics, heard = Topics(config.farm, config.gateway), dict[str, MQTTMessage]()
+    status, health = (f"{topics.gateway_root}/{leaf}" for leaf in ("status", "health"))
+    try:
+        connection = connect(
+            config.mqtt,
+            subscriptions=[status, health],
+            on_message=lambda _client, _data, message: heard.update({message.topic: message}),
+        )
+    except (BrokerError, InputError) as error:
+        text, _, cure = str(error).rpartition("; ")
+        return [Finding("FAIL", "broker", text or cure, cure if text else "")], None
+    # The broker answers in order, so the retained messages have come once the probe is acknowledged.
+    finding, report = _probe(connection, config.mqtt.url, topics), None
+    with suppress(KeyError, ValueError):
+        if msgspec.json.decode(heard[status].payload, type=dict).get("status") == "online":
+            # The service answers the probe with a fresh one.
+            _wait(connection, lambda: health in heard and not heard[health].retain, FRESH_S)
+            report = msgspec.json.decode(heard[health].payload, type=Health)
+    connection.client.disconnect()
+    return [finding, *_service(report)], report
+
+
+def _probe(connection: Session, url: str, topics: Topics) -> Finding:
+    probe, acks = topics.gateway("doctor", time.time(), {}), list[Any]()
+    connection.client.on_publish = lambda _client, _data, _mid, reason, _properties: acks.append(reason)
+    connection.client.publish(probe.topic, msgspec.json.encode(probe.payload), qos=1)
+    _wait(connection, lambda: bool(acks), WAIT_S)
+    if acks and not acks[0].is_failure:
+        return Finding("ok", "broker", f"{url} takes messages, by MQTT {connection.version}")
+    text = f"{url} takes no message on {probe.topic}: {acks[0] if acks else 'no answer'}"
+    return Finding("FAIL", "broker", text, f"let this user write to {topics.root}/# in its access list")
+
+
+def _wait(connection: Session, done: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not done() and connection.client.socket() and time.monotonic() < deadline:
+        exchange(connection.client, 0.1)
+
+
+def _service(health: Health | None) -> list[Finding]:
+    if health is None:
+        cure = "start it with `sudo systemctl start herdgate`; `journalctl -u herdgate` tells why it stopped"
+        return [Finding("warn", "service", "it is not online at the broker", cure)]
+    findings = [Finding("ok", "service", f"online, with {health.animals} animal(s)")]
+    if health.store != "ok":
+        findings.append(Finding("FAIL", "service", f"its store fails: {health.store}", "check the disk"))
+    if health.last_refusal:
+        text = f"the broker refused a message: {health.last_refusal}"
+        findings.append(Finding("warn", "service", text, "check the broker's access list and size limit"))
+    if health.backlog > LONG_BACKLOG:
+        text = f"{health.backlog} messages wait for the broker"
+        findings.append(Finding("warn", "service", text, "if that does not fall, check the network"))
+    return findings

@@ -1,0 +1,1 @@
+"""What `herdgate label` does with an observer's key presses."""

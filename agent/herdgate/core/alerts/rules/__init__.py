@@ -1,0 +1,1 @@
+"""The alert rules, each with its limits and its words."""

@@ -1,0 +1,96 @@
+"""A bundle is one zip file: `manifest.json` and an ONNX graph for each head. Opening checks it."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from herdgate.core.behavior.manifest import FORMAT_VERSION, Head, Manifest
+from herdgate.core.features.gps import GPS_SETS
+from herdgate.core.features.imu import IMU_SETS
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Array
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+MAX_BYTES = 16_000_000  # unpacked; a tree ensemble takes several times its size once loaded
+SAMPLE_TOLERANCE = 1e-3
+
+
+class Bundle:
+    def __init__(self, data: bytes, origin: str = "bundle") -> None:
+        """Open and check a bundle's bytes. `origin` names it in errors."""
+        self.data = data
+        try:
+            self.manifest, graphs = _unpack(data)
+            self._sessions = {head.name: open_graph(graphs[head.name]) for head in self.manifest.heads}
+            for head in self.manifest.heads:
+                self._check(head)
+        except Exception as error:  # onnxruntime's own errors share no base but this
+            raise InputError(f"{origin}: not a usable model bundle: {error}") from error
+        self.id = f"{self.manifest.name}-{hashlib.sha256(data).hexdigest()[:8]}"
+
+    @classmethod
+    def build(cls, manifest: Manifest, graphs: Mapping[str, bytes]) -> "Bundle":
+        """Pack a bundle. The same parts always give the same bytes."""
+        parts = {"manifest.json": msgspec.json.encode(manifest)} | {
+            f"{name}.onnx": graphs[name] for name in graphs
+        }
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, content in parts.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+        return cls(packed.getvalue(), manifest.name)
+
+    def probabilities(self, head: Head, features: Array) -> Array:
+        return run(self._sessions[head.name], features)
+
+    def _check(self, head: Head) -> None:
+        outputs = self.probabilities(head, np.array(head.sample_inputs, np.float32))
+        classes = len(head.classes)
+        if outputs.shape != (len(head.sample_outputs), classes) or len(head.sample_inputs[0]) != len(
+            head.features
+        ):
+            raise ValueError(f"head {head.name} does not have the features and classes that it lists")
+        if not np.allclose(outputs, head.sample_outputs, atol=SAMPLE_TOLERANCE):
+            raise ValueError(f"head {head.name} does not give its sample outputs")
+        if head.transitions and not (
+            np.shape(head.transitions) == (classes, classes) and np.min(head.transitions) > 0
+        ):
+            raise ValueError(f"head {head.name} needs a positive transition between each two classes")
+
+
+def _unpack(data: bytes) -> tuple[Manifest, dict[str, bytes]]:
+    too_large = ValueError(f"it is over the gateway's limit of {MAX_BYTES // 1_000_000} MB")
+    if len(data) > MAX_BYTES:
+        raise too_large
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise too_large
+        fields = msgspec.json.decode(archive.read("manifest.json"))
+        if fields["format"] > FORMAT_VERSION:
+            raise ValueError(f"it has format {fields['format']}; upgrade herdgate")
+        manifest = msgspec.convert(fields, Manifest)
+        recipe = manifest.recipe
+        if unknown := (set(recipe.imu.sets) - set(IMU_SETS)) | (set(recipe.gps.sets) - set(GPS_SETS)):
+            raise ValueError(f"it needs the feature set {min(unknown)!r}; upgrade herdgate")
+        return manifest, {head.name: archive.read(f"{head.name}.onnx") for head in manifest.heads}
+
+
+def open_graph(graph: bytes) -> "InferenceSession":
+    import onnxruntime  # not every command that can take a bundle is given one
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # more would spin between calls
+    options.enable_cpu_mem_arena = False
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def run(session: "InferenceSession", features: Array) -> Array:
+    return session.run(None, {session.get_inputs()[0].name: features})[-1]

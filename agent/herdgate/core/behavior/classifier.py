@@ -1,0 +1,90 @@
+"""Features to states: each row goes to the first head that it can feed, and is then smoothed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from herdgate.core import grouped
+from herdgate.core.behavior.bundle import Bundle
+from herdgate.core.behavior.manifest import Head, Origin, Target
+from herdgate.core.state import HerdState
+from herdgate_bridge.readings import Array, Rows
+
+
+class ModelError(Exception):
+    """A bundle that passed its checks has failed on real rows."""
+
+
+@dataclass
+class Predictions:
+    """For each row. `label` and `total` hold names, or None where no head could be fed."""
+
+    label: Array
+    total: Array  # the standard total that the label counts toward
+    confidence: Array
+    offered: dict[str, Array]  # for each standard total: whether the row's head has a class for it
+
+
+def smooth(probabilities: Array, who: Array, follows: Array, transitions: Array, belief: Array) -> Array:
+    """Forward filtering. `belief`, by slot, carries over to rows that `follows` marks as without a gap."""
+    result = probabilities.astype(np.float64).clip(1e-4)
+    for rows in grouped.turns(who):
+        slots = who[rows]
+        prior = np.einsum("wa,ab->wb", belief[slots], transitions)
+        posterior = result[rows] * np.where(follows[rows, None], prior, 1)
+        result[rows] = belief[slots] = posterior / posterior.sum(axis=1, keepdims=True)
+    return result
+
+
+class Classifier:
+    def __init__(self, herd: HerdState, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self._memory = {
+            head.name: (
+                herd.column(f"head{number}.belief", 1.0, (len(head.classes),)),
+                herd.column(f"head{number}.time", 0.0),
+            )
+            for number, head in enumerate(bundle.manifest.heads)
+        }
+
+    def heads(self, target: Target, source: Origin) -> list[Head]:
+        return [head for head in self.bundle.manifest.heads if (head.target, head.source) == (target, source)]
+
+    def classify(self, rows: Rows, target: Target, source: Origin) -> Predictions:
+        size = len(rows)
+        verdicts = Predictions(np.full(size, None), np.full(size, None), np.full(size, np.nan), {})
+        waiting = np.ones(size, bool)
+        for head in self.heads(target, source):
+            if not waiting.any():
+                break
+            features = np.stack([rows[name] for name in head.features], axis=1, dtype=np.float32)
+            # onnxruntime answers confidently to NaN, so it must never see one.
+            fed = np.flatnonzero(waiting & np.isfinite(features).all(axis=1))
+            if not len(fed):
+                continue
+            waiting[fed] = False
+            chances = self._run(head, features[fed], rows.who[fed], rows.time[fed])
+            best = chances.argmax(axis=1)
+            verdicts.label[fed] = np.array(head.classes, object)[best]
+            verdicts.total[fed] = np.array([head.counts_toward.get(name) for name in head.classes], object)[
+                best
+            ]
+            verdicts.confidence[fed] = chances.max(axis=1)
+            for total in head.counts_toward.values():
+                verdicts.offered.setdefault(total, np.zeros(size, bool))[fed] = True
+        return verdicts
+
+    def _run(self, head: Head, features: Array, who: Array, time: Array) -> Array:
+        try:
+            chances = self.bundle.probabilities(head, features)
+        except Exception as error:  # onnxruntime's own errors share no base but this
+            raise ModelError(f"head {head.name} failed: {error}") from error
+        if chances.shape != (len(who), len(head.classes)) or not np.isfinite(chances).all():
+            raise ModelError(f"head {head.name} gave something other than probabilities")
+        if head.transitions is None:
+            return chances
+        recipe = self.bundle.manifest.recipe
+        belief, latest = self._memory[head.name]
+        hop_s = recipe.imu.hop_s if head.source == "imu" else recipe.gps.step_s
+        follows = np.abs(time - grouped.shift(who, time, latest) - hop_s) < 1e-3
+        return smooth(chances, who, follows, np.array(head.transitions), belief)

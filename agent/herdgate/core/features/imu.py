@@ -1,0 +1,107 @@
+"""Samples to the features of each window that closes."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from herdgate.core import grouped
+from herdgate.core.features import motion
+from herdgate.core.features.moments import moments
+from herdgate.core.features.mounting_free import mounting_free
+from herdgate.core.features.quantiles import quantiles
+from herdgate.core.features.recipe import ImuRecipe
+from herdgate.core.features.windows import Block, Features, Windows
+from herdgate.core.state import HerdState
+from herdgate.core.streams import Progress
+from herdgate_bridge.readings import ACCELEROMETER, Rows
+
+IMU_SETS: dict[str, Callable[[Block, ImuRecipe], Features]] = {
+    "moments": moments,
+    "mounting_free": mounting_free,
+    "quantiles": quantiles,
+}
+# What a window's row has besides its features.
+ABOUT_WINDOW = ("samples", "seconds", "rate_hz", "gravity_g", "usable")
+
+
+class ImuFeatures:
+    def __init__(self, herd: HerdState, recipe: ImuRecipe) -> None:
+        self._herd = herd
+        self._samples = herd.buffer("samples")
+        self.use(recipe)
+
+    def use(self, recipe: ImuRecipe) -> None:
+        self.recipe = recipe
+        self._earlier = self._herd.buffer("earlier_windows")  # afresh: another recipe's are of no use
+        self.channels = tuple(dict.fromkeys(ACCELEROMETER + recipe.channels))
+        self.open_s = math.gcd(round(recipe.hop_s * 1000), motion.SPAN_S * 1000) / 1000
+
+    def advance(self, progress: Progress) -> tuple[Rows, Rows]:
+        """The closed spans of motion and the closed windows of the recipe, both timed at their end."""
+        recipe = self.recipe
+        self._samples.add(progress.rows.only(self.channels))
+        wanted = progress.crossed(self.open_s)
+        if not progress.ordered:
+            wanted[progress.rows.who] = True
+        samples = self._samples.pull(wanted)
+        if not len(samples):
+            return Rows(), Rows()
+        if not progress.ordered:
+            distinct = grouped.starts(grouped.key(samples.who, samples.time))
+            self._herd.counts["repeated_readings"] += len(samples) - len(distinct)
+            samples = samples.take(distinct)
+        needed_from = np.minimum(
+            np.floor(progress.until / motion.SPAN_S) * motion.SPAN_S,
+            (np.floor(progress.until / recipe.hop_s) + 1) * recipe.hop_s - recipe.window_s,
+        )
+        self._samples.add(samples.take(np.flatnonzero(samples.time >= needed_from[samples.who])))
+
+        windows = Windows(samples, progress, motion.SPAN_S, motion.SPAN_S)
+        spans = about = _about(windows, motion.SPAN_S, motion.SPAN_S)
+        if (recipe.window_s, recipe.hop_s) != (motion.SPAN_S, motion.SPAN_S):
+            windows = Windows(samples, progress, recipe.window_s, recipe.hop_s)
+            about = _about(windows, recipe.window_s, recipe.hop_s)
+        enough = (windows.count >= recipe.fewest_samples) & (
+            about["seconds"] >= recipe.least_cover * recipe.hop_s
+        )
+        about.columns["usable"] = enough & motion.believable(about["gravity_g"])
+        rows = windows.measure(self._features)
+        for column in rows.columns.values():
+            column[~about["usable"]] = np.nan
+        rows.columns |= self._shifted(rows, progress) | about.only(ABOUT_WINDOW).columns
+        return spans, rows
+
+    def _features(self, block: Block) -> Features:
+        return {
+            name: value
+            for each in self.recipe.sets
+            for name, value in IMU_SETS[each](block, self.recipe).items()
+        }
+
+    def _shifted(self, rows: Rows, progress: Progress) -> Features:
+        """The features of earlier windows, as `name@1` and so on. A missing one repeats the current."""
+        shifts, window_s = self.recipe.shifts, self.recipe.window_s
+        if not shifts:
+            return {}
+        self._earlier.add(rows.only(rows.columns))
+        earlier = self._earlier.pull(progress.crossed(self.open_s))
+        self._earlier.add(earlier.take(earlier.time > progress.until[earlier.who] - (shifts + 1) * window_s))
+        times = rows.time - window_s * np.arange(1, shifts + 1)[:, None]
+        index = grouped.find(grouped.key(earlier.who, earlier.time), grouped.key(rows.who, times))
+        shifted: Features = {}
+        for name, current in rows.columns.items():
+            values = np.append(earlier[name], np.float32("nan"))[index]
+            values = np.where(np.isnan(values), current, values)
+            shifted |= {f"{name}@{shift + 1}": values[shift] for shift in range(shifts)}
+        return shifted
+
+
+def _about(windows: Windows, length_s: float, hop_s: float) -> Rows:
+    """Each window's motion, and the `seconds` of its hop that count as observed."""
+    rows = windows.measure(motion.motion)
+    # One sample short is still a whole window: the rate need not divide its length.
+    cover = np.nan_to_num(windows.count / rows["rate_hz"] / length_s)
+    whole = (windows.count + 1) >= rows["rate_hz"] * length_s + 1e-3
+    rows.columns |= {"samples": windows.count, "seconds": hop_s * np.where(whole, 1, cover)}
+    return rows

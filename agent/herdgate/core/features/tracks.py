@@ -1,0 +1,106 @@
+"""Fixes to believable tracks and the distance walked along them.
+
+Positions are worked as points in space (meters from the Earth's center), so the date line and the poles
+need no care.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from herdgate.core import grouped
+from herdgate.core.state import HerdState
+from herdgate.core.streams import Progress
+from herdgate_bridge.readings import Array, Rows
+
+EARTH_RADIUS_M = 6_371_008.8
+FIX_PERIOD_S = 20  # a track takes the first fix of each such period; more would add only noise and cost
+GALLOP_M_S = 7
+FIX_ERROR_M = 100  # a receiver that has just found a fix may correct it by this much
+JUMPS_UNTIL_BELIEVED = 3
+MAX_GAP_S = 1800  # or three of her last steps, for a collar that is slower than that
+SMOOTHING_S = 40
+STRIDE_M = (12, 30)  # what counts as having moved, for dense fixes (smoothed) and sparse ones (not)
+
+
+def to_space(lat: Array, lon: Array) -> Array:
+    """Degrees to (n, 3) meters."""
+    lat, lon = np.radians(lat), np.radians(lon)
+    return EARTH_RADIUS_M * np.stack(
+        [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1
+    )
+
+
+class Tracks:
+    def __init__(self, herd: HerdState) -> None:
+        self._herd = herd
+        self._previous = herd.column("track.previous", 0.0)
+        self._latest = herd.column("track.latest", -np.inf, durable=True)
+        self._state = herd.column("track.state", 0.0, (11,), durable=True)
+        self.step_s = self._state[:, 1]  # by slot: the time between her last two fixes
+
+    def advance(self, progress: Progress) -> tuple[Rows, Progress]:
+        """All believable fixes, and the progress of the tracks through those that they take.
+
+        A track's rows have `point`, and the `step_s` and `distance_m` since the row before: NaN over a gap.
+        """
+        fixes, after = progress.rows, self._latest[: len(progress.after)].copy()
+        before = grouped.shift(fixes.who, fixes.time, self._previous)
+        needed = (fixes.time // FIX_PERIOD_S != before // FIX_PERIOD_S) | (
+            fixes.time - before >= FIX_PERIOD_S / 2
+        )
+        point = to_space(fixes["lat"], fixes["lon"])
+        fastest = np.fmax(GALLOP_M_S, 1.5 * fixes["speed_m_s"])  # she may be on a truck
+        doubt = np.fmax(1, fixes["hdop"] / 2)
+        columns = (fixes.time, point, needed, fastest, doubt)
+        rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        steps: list[tuple[float, float]] = []
+        for start, stop in pairwise([*grouped.starts(fixes.who).tolist(), len(fixes)]):
+            steps += self._follow(fixes.who[start], rows[start:stop])
+        step_s, distance_m = np.array(steps).reshape(-1, 2).T
+        believed = step_s != -1
+        self._herd.counts["impossible_fixes"] += int((needed & ~believed).sum())
+        until = np.where(progress.until == np.inf, np.inf, self._latest[: len(after)])
+        self._latest[np.flatnonzero(until == np.inf)] = -np.inf
+        fixes = Rows(fixes.who, fixes.time, fixes.columns | {"needed": needed})
+        track = Rows(fixes.who, fixes.time, {"point": point, "step_s": step_s, "distance_m": distance_m})
+        return fixes.take(believed), Progress(track.take(believed & needed), after, until)
+
+    def _follow(
+        self, slot: int, fixes: list[tuple[float, list[float], bool, float, float]]
+    ) -> list[tuple[float, float]]:
+        """One animal's step and distance at each fix; a step of -1 marks an impossible jump.
+
+        Distance is counted in strides of the smoothed position, which a receiver's wander does not make.
+        """
+        latest = float(self._latest[slot])
+        jumps, usual_s, *rest = self._state[slot].tolist()
+        last, smooth, anchor = rest[0:3], rest[3:6], rest[6:9]
+        steps = []
+        for time, point, needed, fastest, doubt in fixes:
+            step_s, moved_m = time - latest, math.dist(point, last)
+            jumped = moved_m > FIX_ERROR_M + fastest * step_s
+            if jumped:
+                jumps += needed
+            if jumped and jumps < JUMPS_UNTIL_BELIEVED:
+                steps.append((-1.0, 0.0))
+                continue
+            if not needed:
+                steps.append((0.0, 0.0))
+                continue
+            if jumped or step_s > max(MAX_GAP_S, 3 * usual_s):
+                steps.append((math.nan, math.nan))
+                smooth = anchor = point
+            else:
+                weight = 1 - math.exp(-step_s / SMOOTHING_S)
+                smooth = [old + weight * (new - old) for old, new in zip(smooth, point, strict=True)]
+                stride_m = math.dist(smooth, anchor)
+                if stride_m > doubt * (STRIDE_M[0] + weight**2 * (STRIDE_M[1] - STRIDE_M[0])):
+                    anchor = smooth
+                else:
+                    stride_m = 0.0
+                steps.append((step_s, stride_m))
+            latest, last, jumps, usual_s = time, point, 0, step_s if step_s < 86400 else 0
+        self._latest[slot], self._state[slot] = latest, [jumps, usual_s, *last, *smooth, *anchor]
+        return steps

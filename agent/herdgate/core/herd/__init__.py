@@ -1,0 +1,1 @@
+"""What the farm says of its animals: the register, groups and paddocks."""

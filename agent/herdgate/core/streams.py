@@ -1,0 +1,138 @@
+"""Time order. A stream is one kind of reading from one animal, and only its own data moves it on.
+
+Invariants:
+- Rows leave sorted by animal, and none is older than the part of its stream that has been closed.
+- A reading over an hour from where its stream should be waits for the next one to agree.
+- Before a stream starts again in the past, it is ended, so that later stages flush what they hold.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from herdgate.core import grouped
+from herdgate.core.state import HerdState
+from herdgate_bridge.readings import Array, Rows
+
+JUMP_S = 3600
+REPEATED_S = 86400  # a stream that goes back by less is going over published time again
+LATEST_S = 1e10  # the year 2286
+DROPPED, HELD = -1, -2
+
+
+@dataclass
+class Progress:
+    """New rows, and how far each slot's stream had come before and with them. An ended one is at infinity."""
+
+    rows: Rows
+    after: Array
+    until: Array
+    ordered: bool = True  # false if rows may repeat or precede earlier ones that are still open
+
+    def crossed(self, step_s: float) -> Array:
+        """By slot: whether the stream passed a multiple of `step_s`."""
+        return np.floor(self.until / step_s) > np.floor(self.after / step_s)
+
+    def covers(self, who: Array, time: Array) -> Array:
+        return (self.after[who] < time) & (time <= self.until[who])
+
+
+class Streams:
+    """The streams of one kind, for the whole herd."""
+
+    def __init__(self, herd: HerdState, name: str) -> None:
+        self._herd = herd
+        self.latest = herd.column(f"{name}.latest", -np.inf, durable=True)  # in the data's time
+        self.heard = herd.column(f"{name}.heard", -np.inf, durable=True, arrival=True)
+        self._held = herd.buffer(f"{name}.held")
+
+    def admit(self, rows: Rows, now: float, open_s: float = 0) -> Iterator[Progress]:
+        """Rows may be out of order within the aligned span of `open_s` that their stream is in."""
+        if not (rows.time.min(initial=1) > 0 and rows.time.max(initial=1) < LATEST_S):
+            rows = self._keep(rows, (rows.time > 0) & (rows.time < LATEST_S), "mistimed_readings")
+        if not len(rows):
+            return
+        present = np.bincount(rows.who, minlength=len(self._herd)) > 0
+        held = self._held.pull(present) if len(self._held.peek()) else Rows()
+        rows = Rows.concat([held, rows])
+        rows = rows.take(np.argsort(rows.who.astype(np.uint16), kind="stable"))  # 16 bits get a radix sort
+        step = rows.time - grouped.shift(rows.who, rows.time, self.latest[: len(present)].copy())
+        ordered = step.min() > 0.0005
+        heard = self.heard[: len(present)]
+        away_s = np.where(heard > -np.inf, np.maximum(now - heard, 0), 0)
+        heard[present] = now
+        doubtful = held.who
+        if len(jumps := np.flatnonzero((np.abs(step) > JUMP_S) & (step < np.inf))):
+            odd = rows.take(jumps)
+            leeway_s = JUMP_S + away_s[odd.who] + np.nan_to_num(odd["interval_s"])
+            doubtful = np.append(doubtful, odd.who[(step[jumps] < 0) | (step[jumps] > leeway_s)])
+        if not len(doubtful):
+            yield self._advance(rows, open_s, ordered)
+            return
+        segment = np.zeros(len(rows), np.intp)
+        for slot in set(doubtful.tolist()):
+            own = slice(*np.searchsorted(rows.who, [slot, slot + 1]))
+            segment[own] = _segments(rows.take(own), float(self.latest[slot]), float(away_s[slot]))
+        self._herd.counts["mistimed_readings"] += int((segment == DROPPED).sum())
+        self._held.add(rows.take(segment == HELD))
+        for number in range(segment.max() + 1):
+            part = rows.take(segment == number)
+            if number:
+                yield self._end(np.unique(part.who))
+            yield self._advance(part, open_s, ordered=False)
+
+    def finish(self) -> Progress:
+        """End every stream. What is still held will never be agreed with."""
+        self._herd.counts["mistimed_readings"] += len(self._held.pull(np.ones(len(self._herd), bool)))
+        return self._end(np.arange(len(self._herd)))
+
+    def _end(self, slots: Array) -> Progress:
+        after = self.latest[: len(self._herd)].copy()
+        until = after.copy()
+        until[slots], self.latest[slots] = np.inf, -np.inf
+        return Progress(Rows(), after, until)
+
+    def _advance(self, rows: Rows, open_s: float, ordered: bool) -> Progress:
+        after = self.latest[: len(self._herd)].copy()
+        if ordered:
+            last = grouped.starts(rows.who) - 1
+            self.latest[rows.who[last]] = rows.time[last]
+        else:
+            span = np.floor(rows.time / open_s) * open_s if open_s else rows.time
+            opened = after.clip(0) // open_s * open_s if open_s else after.clip(0)
+            keys = grouped.key(rows.who, span)
+            reached = np.maximum(
+                np.maximum.accumulate(np.append(0, keys))[:-1], grouped.key(rows.who, opened[rows.who])
+            )
+            rows = self._keep(rows, keys >= reached if open_s else keys > reached, "late_readings")
+            np.maximum.at(self.latest, rows.who, rows.time)
+        return Progress(rows, after, self.latest[: len(after)].copy(), ordered)
+
+    def _keep(self, rows: Rows, kept: Array, cause: str) -> Rows:
+        self._herd.counts[cause] += len(rows) - int(kept.sum())
+        return rows.take(kept)
+
+
+def _segments(rows: Rows, latest: float, away_s: float) -> Array:
+    """For one stream's rows: how many times it has started again in the past, or DROPPED, or HELD."""
+    segment, number = np.full(len(rows), HELD), 0
+    held: slice | None = None
+    leeway_s = JUMP_S + float(np.nan_to_num(rows["interval_s"][0]))
+    for start, stop in pairwise([*np.flatnonzero(rows["follows"] != 1).tolist(), len(rows)]):
+        time = rows.time[start]
+        if held is not None:
+            held_time = rows.time[held.start]
+            # It agrees if it goes on from the held one: closely, or at about the pace of the jump.
+            jump_s = held_time - latest
+            if 0 < time - held_time < (-jump_s / 2 if jump_s < 0 else 3 * jump_s):
+                number += bool(held_time < latest)
+                segment[held], latest = number, rows.time[held.stop - 1]
+            else:
+                segment[held] = DROPPED
+        if latest == -np.inf or latest - leeway_s <= time <= latest + leeway_s + away_s:
+            segment[start:stop], latest, held = number, max(latest, rows.time[stop - 1]), None
+        else:
+            held = slice(start, stop)
+    return segment

@@ -1,0 +1,1 @@
+"""Totals over intervals, hours and days, and the activity index."""

@@ -1,1 +1,0 @@
-"""The checks of `herdgate doctor`. Each gives findings, and changes nothing."""

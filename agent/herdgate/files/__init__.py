@@ -1,0 +1,1 @@
+"""The files that a configuration names, read into what the core takes."""

@@ -1,0 +1,63 @@
+"""The configuration file, with errors that name the line and the cure."""
+
+import difflib
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+import msgspec
+
+from herdgate.config import Config
+from herdgate_bridge.errors import InputError
+
+
+def load_config(path: Path | None) -> Config:
+    """The configuration in a file, or the defaults. Paths in it are relative to the file."""
+    if path is None:
+        return Config()
+
+    def relative(kind: type, value: Any) -> Path:
+        if not isinstance(value, str):
+            raise TypeError("Expected a path in quotes")
+        return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path's fails on "~name")
+
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return msgspec.convert(tomllib.loads(text), Config, dec_hook=relative)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}; it must be TOML, with text in straight double quotes") from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}{_line(text, str(error))}: {_plain(str(error))}") from None
+
+
+def _line(text: str, error: str) -> str:
+    """`:n`, for the line that sets the key which a validation error is about."""
+    if named := re.search(r"unknown field `([^`]+)`|^`(\w+)`|(\w+)(?:\[\d+\])?`$", error):
+        key = re.escape(next(filter(None, named.groups())))
+        if found := re.search(rf"^[ \t\[]*{key}\s*[=\]]", text, re.MULTILINE):
+            return f":{text.count(chr(10), 0, found.start()) + 1}"
+    return ""
+
+
+def _plain(error: str) -> str:
+    text = error.replace("Object contains unknown field", "unknown key").replace(" - at `$.", " in `")
+    if unknown := re.match(r"unknown key `([^`]+)`", text):
+        table = _table(re.findall(r"\.(\w+)", error.partition(" - at ")[2]))
+        close = difflib.get_close_matches(unknown[1].lower(), table.__struct_fields__, n=1)
+        return f"{text}; " + (
+            f"did you mean `{close[0]}`?" if close else f"there are {', '.join(table.__struct_fields__)}"
+        )
+    return f"{text}; see docs/configuration.md"
+
+
+def _table(names: list[str]) -> Any:
+    """The settings under a heading."""
+    table: Any = Config
+    for name in names:
+        hint = get_type_hints(table)[name]
+        table = next(each for each in (hint, *get_args(hint)) if hasattr(each, "__struct_fields__"))
+    return table

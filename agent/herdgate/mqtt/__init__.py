@@ -1,0 +1,1 @@
+"""Connections to brokers, and the publishing of the outbox."""

@@ -1,0 +1,38 @@
+"""Which plugins a configuration asks for, in the order in which they see the gateway's messages."""
+
+from herdgate.config import Config
+from herdgate.core.pipeline import Pipeline
+from herdgate.plugins.animal_commands import AnimalCommands
+from herdgate.plugins.file_reload import FileReload
+from herdgate.plugins.home_assistant.discovery import Discovery
+from herdgate.plugins.hub.feeder import Feeder
+from herdgate.plugins.hub.hub import Hub
+from herdgate.plugins.lorawan.uplinks import LoRaWan
+from herdgate.plugins.model_updates.receiver import PushReceiver
+from herdgate.service.plugins import Plugin
+from herdgate_bridge.errors import InputError
+
+
+def configured_plugins(config: Config, pipeline: Pipeline) -> list[Plugin]:
+    return [
+        *(LoRaWan(uplink, pipeline) for uplink in config.uplink),
+        *_of_role(config, pipeline),
+        AnimalCommands(config, pipeline),
+        FileReload(config, pipeline),
+        PushReceiver(config, pipeline),
+        Discovery(config, pipeline),
+    ]
+
+
+def _of_role(config: Config, pipeline: Pipeline) -> list[Plugin]:
+    if config.role == "feeder":
+        if config.register:
+            raise InputError("a feeder passes on collar numbers; set `register` on the hub alone")
+        return [Feeder(config.gateway, pipeline)]
+    if config.role == "hub":
+        if config.source:
+            raise InputError(
+                "a hub reads no ports; move each [[source]] to a feeder, which may run beside it"
+            )
+        return [Hub(config, pipeline)]
+    return []

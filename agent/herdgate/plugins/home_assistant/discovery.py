@@ -1,0 +1,117 @@
+"""Tell Home Assistant of the gateway and each animal, and take them back when the setting is off."""
+
+import hashlib
+import math
+import re
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from herdgate.config import Config
+from herdgate.core.pipeline import Pipeline
+from herdgate.messages import Message, topic_level
+from herdgate.plugins.home_assistant.entities import GATEWAY_ENTITIES, Entity, animal_entities
+from herdgate.service.plugins import Plugin
+from herdgate_bridge.readings import BEHAVIORS
+
+PREFIX = "homeassistant"
+GONE_S = 30 * 86400  # an animal silent for this long is not told again, so that deleting her device sticks
+MIN_GAP_S = 10  # between two rounds of telling everything
+SNAPSHOT = "home_assistant.animals"
+
+
+class Discovery(Plugin):
+    def __init__(self, config: Config, pipeline: Pipeline) -> None:
+        self._config, self._pipeline = config, pipeline
+        self.subscriptions = [f"{PREFIX}/status"] if config.home_assistant else []
+        self._animals: set[str] | None = None  # those told of; None while not even the gateway is
+        self._origin = {"name": "herdgate", "sw_version": version("herdgate")}
+        self._classes = {"behavior": set(BEHAVIORS), "posture": {"standing", "lying"}}
+        self._model = ""
+        self._due, self._told_at = True, -math.inf
+
+    def connected(self, now: float) -> list[Message]:
+        self._due = True
+        return []
+
+    def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
+        self._due |= payload == b"online"
+        return []
+
+    def observe(self, messages: list[Message], now: float) -> list[Message]:
+        if not self._config.home_assistant:
+            return self._removals() + messages
+        herd, root = self._pipeline.herd, f"{self._pipeline.topics.root}/animal/"
+        known = self._animals = self._animals or set()
+        # A stranger's number may be noise, and a feeder's animals belong to the hub.
+        names = {
+            each.animal
+            for each in messages
+            if each.animal and each.animal not in known and each.topic.startswith(root)
+        }
+        names = {name for name in names if name in herd.slots and herd.established[herd.slots[name]]}
+        known |= names
+        devices = []
+        if self._new_classes() or (self._due and abs(now - self._told_at) >= MIN_GAP_S):
+            self._due, self._told_at = False, now
+            names |= {
+                name for name in known & herd.slots.keys() if now - herd.last_heard[herd.slots[name]] < GONE_S
+            }
+            devices.append(self._gateway_device())
+        return devices + [self._animal_device(name) for name in sorted(names)] + messages
+
+    def snapshot(self) -> dict[str, bytes]:
+        return {SNAPSHOT: msgspec.json.encode(self._animals, order="sorted")}
+
+    def restore(self, snapshot: dict[str, bytes]) -> None:
+        self._animals = msgspec.json.decode(snapshot.get(SNAPSHOT, b"null"), type=set[str] | None)
+
+    def _new_classes(self) -> bool:
+        """Whether the model has a class that Home Assistant would refuse as not among a sensor's options."""
+        bundle, before = self._pipeline.bundle, sum(map(len, self._classes.values()))
+        if bundle.id != self._model:
+            self._model = bundle.id
+            for head in bundle.manifest.heads:
+                self._classes[head.target].update(head.classes)
+        return sum(map(len, self._classes.values())) > before
+
+    def _removals(self) -> list[Message]:
+        if self._animals is None:
+            return []
+        ids = [self._id("animal", name) for name in sorted(self._animals)]
+        self._animals = None
+        return [_config(each, None) for each in [*ids, self._id("gateway", self._config.gateway)]]
+
+    def _gateway_device(self) -> Message:
+        name = self._config.gateway
+        device = {"name": f"{name} gateway", "model": "Gateway", "sw_version": self._origin["sw_version"]}
+        return self._device("gateway", name, device, GATEWAY_ENTITIES)
+
+    def _animal_device(self, name: str) -> Message:
+        device = {"name": name, "model": "Animal", "via_device": self._id("gateway", self._config.gateway)}
+        entities = animal_entities(self._classes["behavior"], self._classes["posture"])
+        return self._device("animal", name, device, entities)
+
+    def _device(self, kind: str, name: str, device: dict[str, Any], entities: dict[str, Entity]) -> Message:
+        identifier, topics = self._id(kind, name), self._pipeline.topics
+        root = f"{topics.root}/{kind}/{topic_level(name)}"
+        online = {"topic": f"{topics.gateway_root}/status", "value_template": "{{ value_json.status }}"}
+        components = {}
+        for key, entity in entities.items():
+            own = {field: root + value[1:] for field, value in entity.items() if field.endswith("_topic")}
+            # The status must stay available to say "off".
+            availability = {} if key == "status" else {"availability": [online], "availability_mode": "all"}
+            components[key] = entity | own | availability | {"unique_id": f"{identifier}_{key}"}
+        device |= {"identifiers": [identifier], "manufacturer": "herdgate"}
+        return _config(identifier, {"device": device, "origin": self._origin, "components": components})
+
+    def _id(self, kind: str, name: str) -> str:
+        """Only letters, digits and `_` may be in it, so a digest keeps `Rösli` apart from `Räsli`."""
+        path = f"{topic_level(self._config.farm)}/{kind}/{topic_level(name)}"
+        words = re.sub(r"[^A-Za-z0-9]+", "_", f"{self._config.farm} {name}")
+        return f"herdgate_{words}_{hashlib.sha256(path.encode()).hexdigest()[:10]}"
+
+
+def _config(identifier: str, payload: dict[str, Any] | None) -> Message:
+    return Message(f"{PREFIX}/device/{identifier}/config", payload, retain=True, leaf="config")

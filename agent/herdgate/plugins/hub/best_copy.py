@@ -1,0 +1,111 @@
+"""Of the copies of an interval's totals that feeders send, the one with the highest coverage wins.
+
+Invariants:
+- Each animal's intervals leave once, oldest first. A copy of one that has left is late.
+- A whole interval that follows the last one cannot be bettered, and leaves at once. Any other waits.
+- An open copy, of an interval that its feeder has not closed, starts only a long wait.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct, json
+
+from herdgate.config import HubSettings
+
+WHOLE = 0.999
+POOR = 0.5  # with less coverage, another feeder likely has more
+OPEN_WAIT_S = 3600  # beyond the interval's own length
+AHEAD_S = 3600
+MAX_HELD = 2000  # for one animal: three weeks of quarter hours
+
+
+class Copy(Struct):
+    feeder: str
+    model: str | None
+    values: dict[str, float]
+    due: float = 0  # on arrival time
+
+    @property
+    def coverage(self) -> float:
+        return self.values["coverage"]
+
+
+class Stream(Struct):
+    """One animal's totals from one sensor."""
+
+    animal: str
+    sensor: str
+    held: dict[int, Copy] = {}  # by start, in milliseconds
+    start_ms: int = 0  # of the last interval that left
+    end_ms: int = 0
+    feeder: str = ""  # that it came from
+
+
+class BestCopies:
+    def __init__(self, settings: HubSettings, most_streams: int, counts: Counter[str]) -> None:
+        self._settings, self._most_streams, self._counts = settings, most_streams, counts
+        self._streams: dict[tuple[str, str], Stream] = {}
+        self._waiting: dict[tuple[str, str], Stream] = {}
+        self._awaited: dict[str, tuple[bool, float]] = {}  # by feeder: whether it is online, and until when
+        self._quiet_until = -math.inf
+
+    def __len__(self) -> int:
+        return sum(len(stream.held) for stream in self._waiting.values())
+
+    def offer(self, animal: str, sensor: str, start: float, copy: Copy, is_open: bool, now: float) -> None:
+        key, start_ms = (animal, sensor), round(start * 1000)
+        if key not in self._streams and len(self._streams) >= self._most_streams:
+            self._counts["readings_without_room"] += 1
+            return
+        stream = self._streams.setdefault(key, Stream(animal, sensor))
+        if start <= now + AHEAD_S < stream.start_ms / 1000 - 86400:  # her clock was wrong, and has been set
+            stream.start_ms = stream.end_ms = 0
+        if start_ms <= stream.start_ms:
+            self._counts["late_totals"] += start_ms < stream.start_ms
+            return
+        copy.due = now + (copy.values["interval_s"] + OPEN_WAIT_S if is_open else self._settings.wait_s)
+        rival = stream.held.setdefault(start_ms, copy)
+        best = stream.held[start_ms] = copy if copy.coverage > rival.coverage else rival
+        best.due = min(copy.due, rival.due)
+        self._waiting[key] = stream
+
+    def hold_on(self, now: float) -> None:
+        """The broker may be about to deliver what it has queued, so nothing's wait ends just yet."""
+        self._quiet_until = now + self._settings.wait_s
+
+    def feeder_is(self, feeder: str, online: bool, now: float) -> None:
+        if self._awaited.get(feeder, (True, 0))[0] != online and len(self._awaited) < self._most_streams:
+            wait_s = self._settings.wait_s if online else 3600 * self._settings.offline_wait_h
+            self._awaited[feeder] = online, now + wait_s
+
+    def winners(self, now: float) -> Iterator[tuple[Stream, float, Copy]]:
+        """The totals that leave now, each with its start."""
+        for key, stream in [*self._waiting.items()]:
+            starts = sorted(stream.held)
+            due = [start for start in starts if stream.held[start].due <= now and now >= self._quiet_until]
+            last_due, model = max(due, default=0), stream.held[starts[0]].model
+            for start in starts:
+                copy = stream.held[start]
+                follows = start <= stream.end_ms
+                is_doubtful = not follows or copy.coverage < POOR
+                awaited = is_doubtful and now < self._awaited.get(stream.feeder, (True, 0))[1]
+                ready = (follows and copy.coverage >= WHOLE) or (start <= last_due and not awaited)
+                # The pipeline batches totals by model, so another model's wait for the next call.
+                if copy.model != model or not (ready or len(stream.held) > MAX_HELD):
+                    break
+                stream.start_ms, stream.end_ms = start, start + round(1000 * copy.values["interval_s"])
+                stream.feeder = copy.feeder
+                yield stream, start / 1000, stream.held.pop(start)
+            if not stream.held:
+                del self._waiting[key]
+
+    def snapshot(self) -> bytes:
+        return json.encode([*self._streams.values()])
+
+    def restore(self, snapshot: bytes) -> None:
+        self._streams = {
+            (each.animal, each.sensor): each for each in json.decode(snapshot, type=list[Stream])
+        }
+        self._waiting = {key: stream for key, stream in self._streams.items() if stream.held}

@@ -1,0 +1,1 @@
+"""Totals and positions from a LoRaWAN network server."""

@@ -1,0 +1,137 @@
+"""LoRaWAN uplinks to readings: our totals payload, or a server's decoded fields through a mapping."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from herdgate.config import Uplink
+from herdgate.core.pipeline import Pipeline
+from herdgate.messages import Message
+from herdgate.plugins.batching import Batcher
+from herdgate.plugins.lorawan.servers import SERVERS, Delivery
+from herdgate.service.plugins import Plugin
+from herdgate_bridge.columns.mapping import load_mapping
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import TOTALS, Readings
+from herdgate_bridge.wire.text.cells import iso_time
+from herdgate_bridge.wire.text.layout import unix_tick_s
+from herdgate_bridge.wire.totals import MARK, PAYLOAD, read_totals, start_of
+
+MAX_BYTES = 1 << 16
+RESENT_WITHIN_S = 600
+
+log = logging.getLogger(__name__)
+
+
+class LoRaWan(Plugin):
+    def __init__(self, uplink: Uplink, pipeline: Pipeline) -> None:
+        self._uplink, self._server = uplink, SERVERS[uplink.format]
+        self.subscriptions, self.broker = [uplink.topic or self._server.topic], uplink.mqtt
+        self._counts: Counter[str] = pipeline.herd.counts
+        self._mapping = mapping = load_mapping(uplink.mapping)
+        if mapping.columns.keys() & {*TOTALS} and not (mapping.interval_s or "interval_s" in mapping.columns):
+            raise InputError(
+                f"{uplink.mapping}: say how long the collar's totals are for, as interval_s = 900"
+            )
+        self._resolve = lru_cache(256)(mapping.resolve)
+        self._last: Callable[[str], dict[tuple[int, bytes], float]]  # each collar's last frame, and its time
+        self._last = lru_cache(pipeline.herd.capacity)(lambda _collar: {})
+        self._payloads: list[tuple[str, float, bytes]] = []
+        self._records = Batcher()
+
+    def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
+        try:
+            if len(payload) > MAX_BYTES:
+                raise ValueError(f"it is over {MAX_BYTES} bytes")
+            self._take(self._server.read(payload), now)
+            self.unsaved = True
+        except (ValueError, RecursionError, InputError) as error:
+            self._counts["bad_uplinks"] += 1
+            log.warning("%s: not a %s uplink that can be read: %s", topic[:200], self._uplink.format, error)
+        return []
+
+    def readings(self, now: float) -> list[Readings]:
+        batch = self._records.take()
+        if self._payloads:
+            collars, sent, payloads = zip(*self._payloads, strict=True)
+            records, who = np.frombuffer(b"".join(payloads), PAYLOAD), np.arange(len(sent))
+            batch += read_totals(records, who, np.array(sent), collars, self._counts)
+            self._payloads = []
+        for readings in batch:
+            readings.port = self._uplink.format
+        return batch
+
+    def _take(self, delivery: Delivery, now: float) -> None:
+        names = [delivery.eui.lower(), delivery.name]
+        collar = next(filter(None, names if self._uplink.collar == "eui" else names[::-1]), None)
+        if collar is None:
+            raise ValueError("it names no device")
+        if not delivery.f_port or self._uplink.f_port not in (None, delivery.f_port):
+            return
+        sent = delivery.received.timestamp() if delivery.received else now
+        last, frame = self._last(collar), (delivery.f_cnt, delivery.payload)
+        if abs(sent - last.get(frame, -math.inf)) < RESENT_WITHIN_S and delivery.payload:
+            self._counts["repeated_readings"] += 1
+            return
+        last.clear()
+        last[frame] = sent
+        if (
+            len(delivery.payload) == PAYLOAD.itemsize
+            and delivery.payload[0] == MARK
+            and not self._uplink.mapping
+        ):
+            self._payloads.append((collar, sent, delivery.payload))
+        elif not (self._uplink.mapping and self._decoded(collar, sent, delivery.fields or {})):
+            self._counts["unknown_uplinks"] += 1
+            fields = ", ".join(name for name, _ in _flattened(delivery.fields or {}))[:300] or "none"
+            log.warning("%s: no totals payload, and no mapping fits its decoded fields (%s)", collar, fields)
+
+    def _decoded(self, collar: str, sent: float, fields: dict[str, Any]) -> bool:
+        flat = dict(_flattened(fields))
+        cells, columns = [*flat.values()], self._resolve((*flat,))
+        values = {
+            name: sum(_number(cells[term.index]) * term.scale + term.offset for term in terms)
+            for name, terms in columns.items()
+        }
+        stamp = _time(cells[columns["time"][0].index]) if "time" in columns else math.nan
+        time = stamp if stamp < sent + 3600 else sent
+        interval_s = values.get("interval_s") or self._mapping.interval_s or math.nan
+        made = False
+        coverage = values.get("coverage", 1)
+        if 1 <= interval_s <= 86400 and not (coverage < 0 or coverage > 1):
+            if time == stamp:
+                start = stamp - interval_s * (self._mapping.stamped == "end")
+            else:
+                start = float(start_of(np.array(sent), np.array(interval_s)))
+            totals = values | {"interval_s": interval_s}
+            made = self._records.add("totals", collar, start, totals, "", sensor=self._mapping.sensor)
+        made |= self._records.add("fix", collar, time, values, "", tallied=interval_s > 0)
+        return self._records.add("status", collar, time, values, "") or made
+
+
+def _flattened(fields: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested fields by dotted names, such as `gps.latitude`."""
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{path}{name}.")
+        else:
+            yield path + name, value
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _time(value: Any) -> float:
+    """Unix seconds, from ISO 8601 (UTC unless it says otherwise) or Unix time in any usual unit."""
+    text = str(value).encode(errors="replace")
+    tick_s = unix_tick_s([text])
+    return float(text.replace(b",", b".")) * tick_s if tick_s else iso_time(text)

@@ -1,0 +1,95 @@
+"""What travels in a push: a signed order, and the chunks of the bundle that it names.
+
+Both are retained, under `herdgate/<farm>/push/all` or `…/push/gateway/<gateway>`, so a gateway that was away
+finds them when it returns. Only the order is signed; it holds the bundle's size and digest.
+"""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from msgspec import Meta, Struct
+
+from herdgate.core.behavior.bundle import MAX_BYTES
+from herdgate.messages import topic_level
+from herdgate_bridge.errors import InputError
+
+CHUNK_BYTES = 45_000  # under 64 kB in base64, which every broker takes
+MAX_CHUNKS = math.ceil(MAX_BYTES / CHUNK_BYTES)
+MAX_MESSAGE_BYTES = 64_000
+PURPOSE = b"herdgate order\n"  # so that nothing else signed with the same key can pass as an order
+T = TypeVar("T")
+
+
+class Order(Struct, frozen=True, forbid_unknown_fields=True):
+    farm: str
+    gateway: str | None  # None for all of the farm's
+    serial: Annotated[int, Meta(ge=1)]
+    action: Literal["push", "rollback"]
+    model: Annotated[str, Meta(max_length=200)] | None = None
+    size: Annotated[int, Meta(ge=0)] = 0
+    sha256: str = ""
+    # For a rollback, the model that each gateway is to leave. One that never got it has nothing to undo.
+    leave: dict[str, str] = {}
+    format: Literal[1] = 1
+    signature: bytes = b""
+
+    @property
+    def chunks(self) -> int:
+        return math.ceil(self.size / CHUNK_BYTES)
+
+    def signed(self, key: Ed25519PrivateKey) -> "Order":
+        return msgspec.structs.replace(self, signature=key.sign(self._text()))
+
+    def signed_by(self, keys: Iterable[Ed25519PublicKey]) -> bool:
+        for key in keys:
+            try:
+                key.verify(self.signature, self._text())
+            except InvalidSignature:
+                continue
+            return True
+        return False
+
+    def _text(self) -> bytes:
+        return PURPOSE + msgspec.json.encode(msgspec.structs.replace(self, signature=b""), order="sorted")
+
+
+class Chunk(Struct, frozen=True):
+    serial: int  # of its order: what an earlier push left on the topic is not a part of this one
+    data: Annotated[bytes, Meta(max_length=CHUNK_BYTES)]
+
+
+def push_root(farm: str, gateway: str | None) -> str:
+    """Below it are `order` and `chunk/<n>`."""
+    return f"herdgate/{topic_level(farm)}/push/" + (
+        "all" if gateway is None else f"gateway/{topic_level(gateway)}"
+    )
+
+
+def decode(payload: bytes, kind: type[T]) -> T:
+    """Raises ValueError."""
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise ValueError(f"it is over {MAX_MESSAGE_BYTES // 1000} kB")
+    try:
+        return msgspec.json.decode(payload, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)[:200]) from None
+
+
+def load_public_key(path: Path) -> Ed25519PublicKey:
+    try:
+        key = load_pem_public_key(path.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}; copy the .pub file there, or mend `trusted_keys`"
+        ) from None
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise InputError(f"{path}: not an Ed25519 public key; trust the .pub file of `herdgate keygen`")
+    return key

@@ -1,0 +1,1 @@
+"""Recordings as the batches that a gateway would have got."""

@@ -1,0 +1,135 @@
+"""What a plugin may do, and the service's calls to all of them."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from paho.mqtt.client import topic_matches_sub
+
+from herdgate.config import Config, MqttSettings
+from herdgate.core.pipeline import Pipeline
+from herdgate.messages import Message
+from herdgate.mqtt.connection import Address
+from herdgate_bridge.readings import Readings
+
+Inbound = tuple[MqttSettings, str, bytes]  # the broker, the topic and the payload
+
+log = logging.getLogger(__name__)
+
+
+class Plugin:
+    """The service calls these from its one thread, between batches. `now` is arrival time.
+
+    A plugin is made at the start and again at each reload, and then given its snapshot.
+    """
+
+    subscriptions: Sequence[str] = ()  # topic filters
+    live_subscriptions: Sequence[str] = ()  # at QoS 0, so that the broker does not queue them for us
+    broker: MqttSettings | None = None  # where to subscribe, if not at the gateway's broker
+    unsaved: bool = False  # set it to have a snapshot soon; until then, what was received is not acknowledged
+
+    def connected(self, now: float) -> list[Message]:
+        """The broker has been reached, or reached again; also called after a reload."""
+        return []
+
+    def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
+        """A message has come on one of the subscriptions. Returns what to publish."""
+        return []
+
+    def readings(self, now: float) -> list[Readings]:
+        """Called each turn. Returns readings to put through the pipeline with those from the ports."""
+        return []
+
+    def observe(self, messages: list[Message], now: float) -> list[Message]:
+        """Called each turn, even with no messages. Returns what to publish in their place."""
+        return messages
+
+    def health(self) -> dict[str, Any]:
+        """Fields to add to the gateway's `health`."""
+        return {}
+
+    def snapshot(self) -> dict[str, bytes]:
+        """State to commit together with the pipeline's, under names of the plugin's own."""
+        return {}
+
+    def restore(self, snapshot: dict[str, bytes]) -> None:
+        """Take up the whole of the last snapshot, which may lack any name."""
+
+    def close(self) -> None:
+        """The service is stopping cleanly, or a reload has replaced this plugin."""
+
+
+MakePlugins = Callable[[Config, Pipeline], list[Plugin]]
+
+
+class Plugins:
+    """The plugins of one configuration, called in order."""
+
+    def __init__(self, plugins: list[Plugin], own_broker: MqttSettings, counts: Counter[str]) -> None:
+        self._plugins, self._own_broker, self._counts = plugins, own_broker, counts
+
+    def addresses(self, client_id: str, own_topic: str) -> list[Address]:
+        """The connections that they need. The first is to the gateway's broker, and hears `own_topic` too."""
+        addresses: list[Address] = []
+        for broker in dict.fromkeys([self._own_broker, *map(self._broker_of, self._plugins)]):
+            there = [plugin for plugin in self._plugins if self._broker_of(plugin) == broker]
+            lasting = dict.fromkeys(topic for plugin in there for topic in plugin.subscriptions)
+            live = dict.fromkeys(topic for plugin in there for topic in plugin.live_subscriptions)
+            if broker == self._own_broker:
+                name, live[own_topic] = client_id, None
+            else:
+                name = f"{client_id}.{len(addresses)}"
+            addresses.append(Address(broker, broker.client_id or name, tuple(lasting), tuple(live)))
+        return addresses
+
+    def connected(self, now: float) -> list[Message]:
+        return [message for plugin in self._plugins for message in plugin.connected(now)]
+
+    def receive(self, inbox: list[Inbound], now: float) -> list[Message]:
+        messages = []
+        for broker, topic, payload in inbox:
+            for plugin in self._plugins:
+                filters = (*plugin.subscriptions, *plugin.live_subscriptions)
+                if self._broker_of(plugin) == broker and any(
+                    topic_matches_sub(each, topic) for each in filters
+                ):
+                    try:
+                        messages += plugin.receive(topic, payload, now)
+                    except Exception:  # or one retained message could stop the gateway for good
+                        log.exception("Could not use a message on %r", topic[:200])
+                        self._counts["unusable_messages"] += 1
+        return messages
+
+    def readings(self, now: float) -> list[Readings]:
+        return [readings for plugin in self._plugins for readings in plugin.readings(now)]
+
+    def observe(self, messages: list[Message], now: float) -> list[Message]:
+        for plugin in self._plugins:
+            messages = plugin.observe(messages, now)
+        return messages
+
+    def health(self) -> dict[str, Any]:
+        return {name: value for plugin in self._plugins for name, value in plugin.health().items()}
+
+    @property
+    def unsaved(self) -> bool:
+        return any(plugin.unsaved for plugin in self._plugins)
+
+    def snapshot(self) -> dict[str, bytes]:
+        snapshot: dict[str, bytes] = {}
+        for plugin in self._plugins:
+            snapshot |= plugin.snapshot()
+            plugin.unsaved = False
+        return snapshot
+
+    def restore(self, snapshot: dict[str, bytes]) -> None:
+        for plugin in self._plugins:
+            plugin.restore(snapshot)
+
+    def close(self) -> None:
+        for plugin in self._plugins:
+            plugin.close()
+
+    def _broker_of(self, plugin: Plugin) -> MqttSettings:
+        return plugin.broker or self._own_broker

@@ -1,0 +1,42 @@
+"""The capture file: a gzip stream of records, each a `u32` length and then MessagePack.
+
+The first is a `Header`. A `Port` comes before the first `Turn` that has bytes of it.
+"""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+SUFFIX = ".capture"
+VERSION = 1
+LENGTH = struct.Struct("<I")
+MAX_RECORD_BYTES = 64 << 20
+
+
+class Header(Struct, tag="herdgate capture", frozen=True):
+    version: int
+    gateway: str
+    run: str  # the same in all files from one start of the service
+    number: int  # of the file in its run
+
+
+class Port(Struct, tag="port"):
+    """Its number is its place among the file's ports."""
+
+    source: dict[str, Any]
+    mapping: bytes | None  # the mapping file's content, so that a capture can be read anywhere
+
+
+class Turn(Struct, tag="turn"):
+    arrival: float
+    chunks: list[tuple[int, bytes, bool]]  # the port's number, its bytes, and whether it then broke off
+    step_s: float = 0  # how far the clock stepped just before
+
+
+CaptureRecord = Header | Port | Turn
+
+
+def is_capture(path: Path) -> bool:
+    return path.suffix.lower() == SUFFIX

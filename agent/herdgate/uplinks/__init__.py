@@ -1,1 +1,0 @@
-"""Totals and positions that come over MQTT: from LoRaWAN servers, and from other gateways."""

@@ -1,0 +1,92 @@
+"""What `push` and `rollback` share: their options, the progress that they show, and their verdict."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+
+from herdgate.core.behavior.bundle import Bundle
+from herdgate.files.config_file import load_config
+from herdgate.mqtt.connect import BrokerError
+from herdgate_deploy.fleet import Answer
+from herdgate_deploy.keys import load_private_key
+from herdgate_deploy.sender import Courier
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OPTIONS = [
+    click.option("--key", "key_path", required=True, type=FILE, help="The .key file of `herdgate keygen`."),
+    click.option("--config", "config_path", required=True, type=FILE, help="It names the farm and broker."),
+    click.option(
+        "--gateway",
+        "gateways",
+        multiple=True,
+        metavar="NAME",
+        help="Only this one; repeatable. Default: all.",
+    ),
+    click.option(
+        "--wait",
+        "wait_s",
+        type=click.FloatRange(1, 86400),
+        default=60,
+        show_default=True,
+        metavar="SECONDS",
+        help="Give up after this long without progress.",
+    ),
+]
+
+
+def ordering(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(OPTIONS):
+        option(command)
+    return command
+
+
+def give_order(
+    bundle: Bundle | None, key_path: Path, config_path: Path, gateways: tuple[str, ...], wait_s: float
+) -> None:
+    """Push a bundle or, without one, roll back."""
+    config, key = load_config(config_path), load_private_key(key_path)
+    try:
+        with Courier(config, key, wait_s) as courier:
+            answers = _deliver(courier, bundle, [*dict.fromkeys(gateways)] or [None])
+    except BrokerError as error:
+        raise click.ClickException(str(error)) from None
+    for name, answer in answers.items():
+        click.echo(_printable(f"{name}: {answer.text}"))
+    if not answers:
+        raise click.ClickException(
+            f"no gateway of the farm {config.farm!r} is known to the broker; the order waits there for one"
+        )
+    if behind := [name for name, answer in answers.items() if not answer.good]:
+        raise click.ClickException(f"not carried out on {len(behind)} of {len(answers)} gateways")
+
+
+def _deliver(courier: Courier, bundle: Bundle | None, gateways: list[str | None]) -> dict[str, Answer]:
+    data = bundle.data if bundle else b""
+    orders = [
+        courier.push_order(each, bundle) if bundle else courier.rollback_order(each) for each in gateways
+    ]
+    console, answers = Console(stderr=True), {}
+    columns = BarColumn(), DownloadColumn(), TextColumn("{task.description}", markup=False)
+    if bundle:
+        click.echo(
+            f"Sending {bundle.id}: {len(data) / 1000:,.0f} kB in {orders[0].chunks} chunk(s)", err=True
+        )
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("to the broker", total=len(data) * len(orders))
+        for order in orders:
+            courier.send(order, data, lambda count: progress.advance(task, count))
+        for answers in courier.answers(orders):
+            waiting = [f"{name}: {answer.text}" for name, answer in answers.items() if not answer.final]
+            progress.update(task, description=_printable("; ".join(waiting)))
+    for order in orders:
+        courier.tidy(order, answers)
+    return answers
+
+
+def _printable(text: str) -> str:
+    """Names and reasons come from the broker, and must not drive the terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)

@@ -1,0 +1,1 @@
+"""What columns and cells mean, for tables and text lines alike."""

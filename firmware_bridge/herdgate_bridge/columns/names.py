@@ -1,0 +1,117 @@
+"""The names that columns usually go by."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+from herdgate_bridge.columns.units import GROUPS, UNITS, unit_key
+
+
+def _axes(letter: str, stems: str) -> dict[str, str]:
+    return {letter + axis: " ".join(f"{stem}{axis} {axis}{stem}" for stem in stems.split()) for axis in "xyz"}
+
+
+# Each standard name, then its other spellings as `key` gives them. Of two in one file, the earlier is taken.
+USUAL = {
+    "time": "datetime dateandtime timestamp isotime fixtime acquisitiontime gpstime rtctime unixtime unix "
+    "epoch epochtime timeofday hour ts t millis micros",
+    "date": "fixdate gpsdate rtcdate day",
+    "start": "starttime begin from",
+    "end": "endtime stop stoptime until to",
+    "animal": "animalid animalname animalnumber animalno cow cowid cowname cownumber cowno individual "
+    "individualid individuallocalidentifier subject eartag collar collarid collarnumber tagid "
+    "device deviceid id",
+    "behavior": "behaviour label",
+    "posture": "",
+    "sequence": "",
+    "sensor": "",
+    "model": "",
+    **_axes("a", "acc accel acceleration accelerometer accelerationraw"),
+    **_axes("g", "gyr gyro gyroscope angularvelocity"),
+    **_axes("m", "mag magnet magnetometer magneticfield"),
+    "temperature": "temp externaltemperature imudegc",
+    "battery_mv": "",
+    "lat": "latitude latitudens locationlat gpslat gpslatitude",
+    "lon": "longitude longitudeew lng long locationlong locationlon gpslon gpslong gpslng gpslongitude",
+    "north_south": "ns",
+    "east_west": "ew",
+    "hdop": "gpshdop dop",
+    "satellites": "sats sat nsat numsats gpssatellitecount",
+    "speed_m_s": "",
+    "altitude_m": "altitude alt altmsl elevation ele",
+    "activity": "motionindex activitycount activitycounts odba",
+    "grazing_min": "grazing grazingtime eating eatingtime feeding feedingtime",
+    "ruminating_min": "ruminating rumination ruminationtime ruminatingtime",
+    "resting_min": "resting restingtime",
+    "walking_min": "walking walkingtime",
+    "lying_min": "lying lyingtime",
+    "lying_bouts": "",
+    "distance_m": "",
+    "interval_s": "",
+    "coverage": "",
+    "gravity_g": "",
+}
+# These mean too many things to be taken without a unit.
+WITH_UNIT = {"speed": "speed_m_s", "battery": "battery_mv", "interval": "interval_s"}
+OWN_UNIT = {"millis": "ms", "micros": "us", "hour": "h"}
+
+ZONE = re.compile(
+    r"(?<![a-z])(?:(?:utc|gmt)(?:\s*[+-]\s*\d\d?(?::?\d\d)?)?|local|[cew]es?t|a?[ecmp][sd]t|nz[sd]t)(?![a-z])"
+    r"|(?:africa|america|asia|atlantic|australia|etc|europe|indian|pacific)/[\w/+-]+",
+    re.IGNORECASE,
+)
+BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
+
+
+@lru_cache(4096)
+def key(text: str) -> str:
+    """What is left of a name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+@lru_cache(4096)
+def bare_key(header: str) -> str:
+    """The `key` of a header without what it has in brackets."""
+    return key(BRACKETS.sub("", unicodedata.normalize("NFKC", header)))
+
+
+_SPELLINGS = {
+    spelling: (name, rank)
+    for name, others in USUAL.items()
+    for rank, spelling in enumerate([key(name), *others.split()])
+}
+
+
+class Heading(NamedTuple):
+    """What a header cell says."""
+
+    name: str | None = None  # the standard name
+    rank: int = 0
+    unit: str = ""
+    zone: str = ""
+
+
+@lru_cache(4096)
+def heading(header: str) -> Heading:
+    text = re.sub(r"(?<=[a-z])(?=[A-Z]{2})", " ", unicodedata.normalize("NFKC", header).strip())
+    if zone := ZONE.search(text):
+        rest = heading(ZONE.sub("", text) if key(text) != key(zone[0]) else "time")
+        if rest.name in ("time", "date", "start", "end"):
+            # Loggers that write both give UTC and local time.
+            local = zone[0].lower() == "local"
+            return rest._replace(rank=rest.rank - 100 * (not local), zone="" if local else zone[0])
+    unit = next((inside.strip() for inside in BRACKETS.findall(text) if inside.strip()), "")
+    stem = BRACKETS.sub("", text).strip()
+    readings = [(key(stem), unit)]
+    readings += [(key(stem[: cut.start()]), stem[cut.end() :]) for cut in re.finditer(r"[ _./-]+", stem)]
+    for nth, (spelling, unit) in enumerate(readings):
+        name, rank = _SPELLINGS.get(spelling) or (WITH_UNIT.get(spelling), 1)
+        has_unit = unit_key(unit) in UNITS.get(GROUPS.get(name or "", ""), ())
+        if name and (has_unit or (nth == 0 and spelling not in WITH_UNIT)):
+            return Heading(name, rank, unit or OWN_UNIT.get(spelling, ""))
+    return Heading(unit=readings[0][1])
+
+
+def standard_name(header: str) -> str | None:
+    return heading(header).name

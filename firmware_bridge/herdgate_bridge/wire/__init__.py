@@ -1,0 +1,1 @@
+"""Byte streams to readings: a decoder for each wire format."""

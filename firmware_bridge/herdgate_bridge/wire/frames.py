@@ -1,0 +1,261 @@
+"""The collar frame, by which many collars share one link. docs/collars.md gives the layout."""
+
+import math
+import struct
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows
+from herdgate_bridge.wire.nmea import MAX_COLLARS, SENTENCE, Fix, Receiver, fix_readings
+from herdgate_bridge.wire.source import Source
+from herdgate_bridge.wire.spans import spans
+from herdgate_bridge.wire.totals import PAYLOAD, read_totals
+
+SYNC = b"\xa5\x5a"
+IMU, GNSS, STATUS, TOTALS = 1, 2, 3, 4
+UTC_FLAG = 1
+MAX_PAYLOAD = 1024
+HEADER = np.dtype(
+    [("sync", "<u2"), ("kind", "u1"), ("flags", "u1"), ("length", "<u2"),
+     ("sequence", "<u2"), ("collar", "<u4"), ("time_ms", "<u8")]
+)  # fmt: skip
+IMU_HEADER = np.dtype([("period_us", "<u4"), ("sensors", "u1"), ("range_g", "u1"), ("range_dps", "<u2")])
+STATUS_PAYLOAD = np.dtype([("centidegrees", "<i2"), ("battery_mv", "<u2")])
+SENSORS = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER)  # by bit
+OVERHEAD = HEADER.itemsize + 4
+SYNC_AND_LENGTH = struct.Struct("<2s2xH")
+CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own CRC-32
+
+
+def encode_frame(
+    kind: int, collar: int, time_ms: int, payload: bytes, sequence: int = 0, utc: bool = True
+) -> bytes:
+    body = struct.pack("<BBHHIQ", kind, utc, len(payload), sequence & 0xFFFF, collar, time_ms) + payload
+    return SYNC + body + struct.pack("<I", zlib.crc32(body))
+
+
+class Collar:
+    """What a link remembers of one collar."""
+
+    def __init__(self, name: str, fix_period_s: float, counts: Counter[str]) -> None:
+        self.name = name
+        self.receiver = Receiver(name, fix_period_s, counts)
+        self.dense_s = fix_period_s / 2
+        self.sequence = -1
+        self.spare_from = self.spare_until = math.nan  # GNSS frames in this span are not needed
+        self._boot_ms = self._latest_ms = self._arrival_ms = 0
+        self._uptime_ms: dict[int, int] = {}  # by kind
+
+    def anchor(self, kind: int, uptime_ms: int, arrival_ms: int) -> int:
+        """UTC for a time counted from the collar's start, which is tied to arrival once per boot."""
+        back_ms = self._uptime_ms.get(kind, 0) - uptime_ms
+        # A repeat steps back too, but not by half her uptime, nor to less than she has been away.
+        away_ms = max(arrival_ms - self._arrival_ms, 0)
+        rebooted = back_ms > 5000 and (uptime_ms < away_ms + 30_000 or back_ms > max(uptime_ms, 120_000))
+        if rebooted or not self._uptime_ms:
+            self._boot_ms = max(arrival_ms, self._latest_ms + 1000) - uptime_ms
+            self._uptime_ms = {}
+        self._uptime_ms[kind] = max(uptime_ms, self._uptime_ms.get(kind, 0))
+        self._latest_ms, self._arrival_ms = max(self._latest_ms, self._boot_ms + uptime_ms), arrival_ms
+        return self._boot_ms + uptime_ms
+
+
+class FrameDecoder:
+    def __init__(self, source: Source, fix_period_s: float) -> None:
+        self.counts: Counter[str] = Counter()
+        self._port = source.port
+        self.tail = b""
+        self._arrival = math.nan
+        self._stepped_ms = 0  # anchors are kept on the clock as it first was
+        self._came_ms = self._reached_ms = self._elapsed_ms = 0
+        self._collar = lru_cache(MAX_COLLARS)(
+            lambda number: Collar(source.animal or str(number), fix_period_s, self.counts)
+        )
+
+    def feed(self, data: bytes, arrival: float) -> list[Readings]:
+        self._arrival = arrival
+        return self._decode(self.tail + data, final=False)
+
+    def finish(self) -> list[Readings]:
+        return self._decode(self.tail, final=True)
+
+    def clock_stepped(self, by_s: float) -> None:
+        """Collars that are anchored to the gateway's clock move with it."""
+        self._stepped_ms += round(by_s * 1000)
+
+    def _decode(self, buffer: bytes, final: bool) -> list[Readings]:
+        starts, used = self._scan(buffer, final)
+        self.tail = buffer[used:]
+        self.counts["skipped_bytes"] += used
+        if not starts:
+            return []
+        at = np.array(starts)
+        headers = _records(buffer, at, HEADER)
+        self.counts["skipped_bytes"] -= int(headers["length"].sum()) + OVERHEAD * len(at)
+        self.counts["frames"] += len(at)
+        numbers, who = np.unique(headers["collar"], return_inverse=True)
+        collars = [self._collar(number) for number in numbers.tolist()]
+        self._count_losses(collars, who, headers["sequence"])
+        time_ms = self._times_ms(collars, who, headers)
+        columns = {
+            "at": at + HEADER.itemsize,
+            "length": headers["length"].astype(np.intp),
+            "time_ms": time_ms,
+        }
+        frames = Rows(who, time_ms / 1000, columns | {"utc": headers["flags"] & UTC_FLAG})
+        batch = []
+        for kind in np.unique(headers["kind"]).tolist():
+            chosen = frames.take(np.flatnonzero(headers["kind"] == kind))
+            if kind in PAYLOADS:
+                batch += PAYLOADS[kind](buffer, chosen, collars, self.counts)
+            else:
+                self.counts["unknown_frames"] += len(chosen)
+        return batch
+
+    def _scan(self, buffer: bytes, final: bool) -> tuple[list[int], int]:
+        """Where the good frames start, and how many bytes are done with."""
+        starts = []
+        size, peek, crc32 = len(buffer), SYNC_AND_LENGTH.unpack_from, zlib.crc32
+        at, last = 0, size - SYNC_AND_LENGTH.size
+        while at <= last:
+            sync, length = peek(buffer, at)
+            if sync == SYNC and length <= MAX_PAYLOAD:
+                end = at + OVERHEAD + length
+                if end <= size and crc32(buffer[at + 2 : end]) == CRC_RESIDUE:
+                    starts.append(at)
+                    at = end
+                    continue
+                if end > size and not final:
+                    break
+            self.counts["bad_frames"] += sync == SYNC
+            at = buffer.find(SYNC, at + 1)
+            if at < 0:
+                at = size - buffer.endswith(SYNC[:1])
+        return starts, size if final else at
+
+    def _count_losses(self, collars: list[Collar], who: Array, sequence: Array) -> None:
+        order = np.argsort(who, kind="stable")
+        sequence = sequence[order].astype(np.intp)
+        first = np.searchsorted(who[order], np.arange(len(collars)))
+        before = np.roll(sequence, 1)
+        last = np.roll(before[first], -1)
+        before[first] = [collar.sequence for collar in collars]
+        for collar, number in zip(collars, last.tolist(), strict=True):
+            collar.sequence = number
+        step = (sequence - before) & 0xFFFF
+        # A step of half the range or more is a step back: a repeat or a boot.
+        self.counts["lost_frames"] += int((step - 1)[(before >= 0) & (step > 0) & (step < 0x8000)].sum())
+
+    def _times_ms(self, collars: list[Collar], who: Array, headers: Array) -> Array:
+        time_ms = headers["time_ms"].astype(np.float64)
+        relative = np.flatnonzero(~headers["flags"] & UTC_FLAG)
+        if len(relative):
+            if math.isnan(self._arrival):
+                raise InputError(
+                    f"{self._port}: these frames carry no UTC time; say when they began with --start"
+                )
+            frames = zip(who[relative].tolist(), headers[["kind", "time_ms"]][relative].tolist(), strict=True)
+            time_ms[relative] = [self._anchor(collars[each], kind, uptime) for each, (kind, uptime) in frames]
+        return time_ms
+
+    def _anchor(self, collar: Collar, kind: int, uptime_ms: int) -> int:
+        """Frames with one arrival time, as in a backlog or a file, came as their own times went on."""
+        arrival_ms = round(self._arrival * 1000) - self._stepped_ms
+        if arrival_ms != self._came_ms:
+            self._came_ms, self._elapsed_ms = arrival_ms, 0
+            self._reached_ms = max(self._reached_ms, arrival_ms)
+        time_ms = collar.anchor(kind, uptime_ms, arrival_ms + self._elapsed_ms)
+        if 0 < (step_ms := time_ms - self._reached_ms) < 3_600_000:
+            self._reached_ms, self._elapsed_ms = time_ms, self._elapsed_ms + step_ms
+        return time_ms + self._stepped_ms
+
+
+def _records(buffer: bytes, at: Array, layout: np.dtype) -> Array:
+    """One record of `layout` from each offset."""
+    return spans(np.frombuffer(buffer, np.uint8), at, layout.itemsize).view(layout)[:, 0]
+
+
+def _sound(frames: Rows, good: Array, counts: Counter[str]) -> Rows:
+    counts["bad_frames"] += len(frames) - int(good.sum())
+    return frames.take(np.flatnonzero(good))
+
+
+def _imu(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
+    frames = _sound(frames, frames["length"] > IMU_HEADER.itemsize, counts)
+    if not len(frames):
+        return []
+    header = frames.columns["header"] = _records(buffer, frames["at"], IMU_HEADER)
+    sample_bytes = 6 * np.bitwise_count(header["sensors"]).clip(1)
+    whole = (frames["length"] - IMU_HEADER.itemsize) % sample_bytes == 0
+    frames = _sound(frames, whole & (header["sensors"] > 0) & (header["sensors"] < 8), counts)
+    layouts = frames["header"]["sensors"]
+    parts = [_samples(buffer, frames.take(layouts == each), each) for each in np.unique(layouts).tolist()]
+    rows = Rows.concat(samples for samples, _ in parts)
+    if len(parts) > 1:
+        rows = rows.take(np.argsort(np.concatenate([np.repeat(*place) for _, place in parts]), kind="stable"))
+    names = [collar.name for collar in collars]
+    return [Readings(rows.who, rows.time, rows.columns, kind="imu", collars=names)] if parts else []
+
+
+def _samples(buffer: bytes, frames: Rows, sensors: int) -> tuple[Rows, tuple[Array, Array]]:
+    """The samples of frames that have the same sensors; and each frame's offset and sample count."""
+    header = frames["header"]
+    present = [bit for bit in range(3) if sensors >> bit & 1]
+    begin, end = frames["at"] + IMU_HEADER.itemsize, frames["at"] + frames["length"]
+    data = b"".join([buffer[a:b] for a, b in zip(begin.tolist(), end.tolist(), strict=True)])
+    values = np.frombuffer(data, "<i2").reshape(-1, 3 * len(present))
+    count = (end - begin) // (6 * len(present))
+    nth = np.arange(len(values)) - np.repeat(np.cumsum(count) - count, count)
+    time_us = np.repeat(frames["time_ms"] * 1000, count) + nth * np.repeat(header["period_us"], count)
+    scales = (header["range_g"] / 32768, header["range_dps"] / 32768, np.full(len(frames), 0.1))
+    columns = {"follows": nth > 0}
+    for place, bit in enumerate(present):
+        scale = np.repeat(scales[bit].astype(np.float32), count)
+        columns |= {name: values[:, 3 * place + axis] * scale for axis, name in enumerate(SENSORS[bit])}
+    return Rows(np.repeat(frames.who, count), time_us / 1e6, columns), (begin, count)
+
+
+def _gnss(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
+    fixes: list[Fix] = []
+    for index, (who, time) in enumerate(zip(frames.who.tolist(), frames.time.tolist(), strict=True)):
+        collar = collars[who]
+        if collar.spare_from <= time < collar.spare_until and time - collar.spare_from < collar.dense_s:
+            collar.spare_from = time
+            continue
+        at, before = int(frames["at"][index]), len(fixes)
+        stamp, arrival = (time, math.nan) if frames["utc"][index] else (math.nan, time)
+        for match in SENTENCE.finditer(buffer, at, at + int(frames["length"][index])):
+            fixes += collar.receiver.read(match, stamp, arrival)
+        fixes += collar.receiver.close()
+        if len(fixes) > before:
+            collar.spare_from, collar.spare_until = time, time + collar.receiver.wait_s() - 0.5
+    return fix_readings(fixes)
+
+
+def _status(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
+    frames = _sound(frames, frames["length"] >= STATUS_PAYLOAD.itemsize, counts)
+    status = _records(buffer, frames["at"], STATUS_PAYLOAD)
+    columns = {"temperature": status["centidegrees"] / 100, "battery_mv": status["battery_mv"].astype(float)}
+    names = [collar.name for collar in collars]
+    return [Readings(frames.who, frames.time, columns, kind="status", collars=names)] if len(frames) else []
+
+
+def _totals(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
+    frames = _sound(frames, frames["length"] >= PAYLOAD.itemsize, counts)
+    if not len(frames):
+        return []
+    records, names = _records(buffer, frames["at"], PAYLOAD), [collar.name for collar in collars]
+    return read_totals(records, frames.who, frames.time, names, counts)
+
+
+PAYLOADS: dict[int, Callable[[bytes, Rows, list[Collar], Counter[str]], list[Readings]]] = {
+    IMU: _imu,
+    GNSS: _gnss,
+    STATUS: _status,
+    TOTALS: _totals,
+}

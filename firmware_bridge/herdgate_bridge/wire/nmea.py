@@ -1,0 +1,210 @@
+"""NMEA 0183: RMC and GGA from any talker become fixes, one for each epoch.
+
+A pattern finds the sentences and reads their time of day. Only those that are needed go on to pynmea2,
+which costs a hundred times more.
+"""
+
+import math
+import re
+from collections import Counter
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import numpy as np
+import pynmea2
+
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Readings, is_position
+from herdgate_bridge.wire.source import Source
+
+SENTENCE = re.compile(
+    rb"(?:\\(?P<tags>[^\\*$\r\n]{1,160})\*(?P<sum>[0-9A-Fa-f]{2})\\)?"
+    rb"(?P<text>\$[A-OQ-Z][A-Z](?P<type>RMC|GGA),(?P<clock>\d{6}(?:\.\d{0,9})?),"
+    rb"(?P<void>[V,])?[ -#%-)+-~]{0,140}\*[0-9A-Fa-f]{2})"
+)
+MAX_MATCH = 340
+MAX_COLLARS = 65536  # remembered by a decoder; the one heard longest ago makes room
+DAY_S = 86400
+ROLLOVER_S = 1024 * 7 * DAY_S
+KNOT_M_S = 1852 / 3600
+MEASURED = {"1", "2", "3", "4", "5", "9"}  # GGA qualities; the rest are none, estimated or simulated
+FIX_COLUMNS = ("lat", "lon", "hdop", "satellites", "speed_m_s", "altitude_m")
+
+Fix = tuple[str, float, dict[str, float]]  # collar, time, columns
+
+
+class Receiver:
+    """One GNSS receiver: joins the sentences of an epoch, and carries the date between epochs."""
+
+    def __init__(self, collar: str, fix_period_s: float, counts: Counter[str]) -> None:
+        self._collar, self._period_s, self._counts = collar, fix_period_s, counts
+        self.last_time = math.nan
+        self._clock_s = math.nan  # of the open epoch, since midnight
+        self._taken_s = math.nan  # the clock of the last fix given out
+        self._read_s = math.nan  # the clock of the last sentence, needed or not
+        self._epoch: dict[str, float] | None = None  # None once it is given out or void
+        self._seen: set[bytes] = set()
+        self._usual = {b"RMC", b"GGA"}
+
+    def read(self, match: re.Match[bytes], stamp: float, arrival: float) -> list[Fix]:
+        """Take one sentence. `stamp` is the UTC time of its frame or tag block, or NaN."""
+        text, kind, clock, void = match.group("text", "type", "clock", "void")
+        clock_s = int(clock[:2]) * 3600 + int(clock[2:4]) * 60 + float(clock[4:])
+        dense, self._read_s = clock_s - self._read_s < self._period_s / 2, clock_s
+        if dense and clock_s != self._clock_s and self._taken_s < clock_s < self._taken_s + self.wait_s():
+            return []
+        try:
+            fields = None if void else FIELDS[kind](pynmea2.parse(text.decode(), check=True).data)
+        except ValueError:
+            self._counts["bad_sentences"] += 1
+            return []
+        fixes = []
+        if clock_s != self._clock_s:
+            fixes = self.close()
+            self._usual = self._seen or self._usual
+            self._clock_s, self._seen, self._epoch = clock_s, set(), {}
+        self._seen.add(kind)
+        if self._epoch is None:
+            return fixes
+        if fields is None or clock_s >= DAY_S + 1:
+            self._counts["no_fix"] += 1
+            self._epoch = None
+            return fixes
+        self._epoch |= fields | {"stamp": stamp, "arrival": arrival}
+        return fixes + self.close() if self._seen >= self._usual else fixes
+
+    def wait_s(self) -> float:
+        """How long after the last fix the next one is needed."""
+        return self._period_s - self._taken_s % self._period_s if self._period_s else 0.0
+
+    def close(self) -> list[Fix]:
+        epoch, self._epoch = self._epoch, None
+        if not epoch:
+            return []
+        time = self._date(epoch.pop("midnight", math.nan), epoch.pop("stamp"), epoch.pop("arrival"))
+        if math.isnan(time):
+            self._counts["undated_fixes"] += 1
+            return []
+        self.last_time, self._taken_s = time, self._clock_s
+        return [(self._collar, time, epoch)]
+
+    def _date(self, midnight: float, stamp: float, arrival: float) -> float:
+        if not math.isnan(stamp):
+            time = self._nearest(stamp)
+            return time if abs(time - stamp) < 3600 else stamp
+        if math.isnan(midnight):
+            # GGA has no date. It follows on from the last fix; after a gap, from arrival if that is later.
+            time = self._next(self.last_time)
+            return (
+                time if time - self.last_time < 3600 else self._next(float(np.fmax(self.last_time, arrival)))
+            )
+        time = midnight + self._clock_s
+        # The gateway's clock is believed only where it confirms a week rollover to the day.
+        return time + ROLLOVER_S if abs(time + ROLLOVER_S - arrival) < DAY_S else time
+
+    def _next(self, time: float) -> float:
+        """The first moment with the epoch's time of day from an hour before `time`."""
+        return self._nearest(time + DAY_S / 2 - 3600)
+
+    def _nearest(self, time: float) -> float:
+        """The moment with the epoch's time of day that is nearest to `time`."""
+        return (time - self._clock_s + DAY_S / 2) // DAY_S * DAY_S + self._clock_s
+
+
+def _rmc(data: list[str]) -> dict[str, float] | None:
+    """pynmea2's `is_valid` errs both ways, so status and mode (none, dead reckoning) are read here."""
+    _, status, lat, north, lon, east, knots, _, date, *more = data
+    place = _place(lat, north, lon, east) if status == "A" and more[2:3] not in (["N"], ["E"]) else None
+    return place and place | {"speed_m_s": float(knots or "nan") * KNOT_M_S, "midnight": _midnight(date)}
+
+
+def _gga(data: list[str]) -> dict[str, float] | None:
+    _, lat, north, lon, east, quality, satellites, hdop, altitude_m, *_ = data
+    place = _place(lat, north, lon, east) if quality in MEASURED else None
+    return place and place | {
+        "satellites": float(satellites or "nan"),
+        "hdop": float(hdop or "nan"),
+        "altitude_m": float(altitude_m or "nan"),
+    }
+
+
+FIELDS = {b"RMC": _rmc, b"GGA": _gga}  # what a sentence says of its fix, or None if it has none
+
+
+@lru_cache(maxsize=1)  # the sentences of an epoch give the same place
+def _place(lat: str, north: str, lon: str, east: str) -> dict[str, float] | None:
+    if not (lat and lon and north in ("N", "S") and east in ("E", "W")):
+        return None
+    latitude = pynmea2.dm_to_sd(lat) * (1 if north == "N" else -1)
+    longitude = pynmea2.dm_to_sd(lon) * (1 if east == "E" else -1)
+    return {"lat": latitude, "lon": longitude} if is_position(latitude, longitude) else None
+
+
+@lru_cache(maxsize=16)
+def _midnight(ddmmyy: str) -> float:
+    day = datetime.strptime(ddmmyy, "%d%m%y").replace(tzinfo=UTC) if ddmmyy else None
+    return math.nan if day is None or day.year == 1980 else day.timestamp()  # 1980: a cold receiver
+
+
+def fix_readings(fixes: list[Fix]) -> list[Readings]:
+    if not fixes:
+        return []
+    collars, times, fields = zip(*fixes, strict=True)
+    columns = {name: np.array([each.get(name, math.nan) for each in fields]) for name in FIX_COLUMNS}
+    return [Readings(np.arange(len(fixes)), np.array(times), columns, kind="fix", collars=collars)]
+
+
+class NmeaDecoder:
+    """Sentences from one receiver, or from many behind tag blocks, amid any other bytes."""
+
+    def __init__(self, source: Source, fix_period_s: float) -> None:
+        self.counts: Counter[str] = Counter()
+        self._source = source
+        self._receiver = lru_cache(MAX_COLLARS)(lambda collar: Receiver(collar, fix_period_s, self.counts))
+        self._unnamed = source.unnamed
+        self._tagged = False
+        self.tail = b""
+        self._heard: dict[Receiver, None] = {}
+
+    def feed(self, data: bytes, arrival: float) -> list[Readings]:
+        buffer, end = self.tail + data, 0
+        fixes = []
+        for match in SENTENCE.finditer(buffer):
+            self.counts["skipped_bytes"] += len(buffer[end : match.start()].strip())
+            end = match.end()
+            try:
+                collar, stamp = self._sender(match)
+            except ValueError:
+                self.counts["bad_sentences"] += 1
+                continue
+            receiver = self._receiver(collar)
+            if len(self._heard) < MAX_COLLARS:
+                self._heard[receiver] = None
+            fixes += receiver.read(match, stamp, arrival)
+        keep = max(end, len(buffer) - MAX_MATCH)
+        self.counts["skipped_bytes"] += len(buffer[end:keep].strip())
+        self.counts["fixes"] += len(fixes)
+        self.tail = buffer[keep:]
+        return fix_readings(fixes)
+
+    def finish(self) -> list[Readings]:
+        fixes = [fix for receiver in self._heard for fix in receiver.close()]
+        self.tail, self._heard = b"", {}
+        if self.counts["undated_fixes"] and not self.counts["fixes"] and not fixes:
+            raise InputError(f"{self._source.port}: no sentence has a date; give the day with --start")
+        return fix_readings(fixes)
+
+    def clock_stepped(self, by_s: float) -> None:
+        """Fixes carry their own time."""
+
+    def _sender(self, match: re.Match[bytes]) -> tuple[str, float]:
+        if match["tags"] is None:
+            if self._tagged and not self._source.animal:
+                raise ValueError("on a shared link, a sentence that lost its tag block is nobody's")
+            return self._unnamed, math.nan
+        if pynmea2.NMEASentence.checksum(match["tags"].decode("latin-1")) != int(match["sum"], 16):
+            raise ValueError("tag block checksum")
+        tags = dict(tag.split(":", 1) for tag in match["tags"].decode().split(","))
+        self._tagged |= "s" in tags
+        stamp = float(int(tags["c"])) if "c" in tags else math.nan
+        return tags.get("s") or self._unnamed, stamp / 1000 if stamp > 1e11 else stamp

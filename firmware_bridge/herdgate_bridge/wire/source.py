@@ -1,0 +1,31 @@
+"""What is known about a byte stream before it is read: one `[[source]]` of the configuration."""
+
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import available_timezones
+
+from msgspec import Meta, Struct
+
+FORMAT_NAMES = ("frames", "nmea", "csv", "artemis", "witmotion")  # each has its decoder in `FORMATS`
+
+
+class Source(Struct, frozen=True, forbid_unknown_fields=True):
+    port: str
+    format: str = "frames"
+    baud: Annotated[int, Meta(gt=0)] = 115200
+    animal: str | None = None  # for links that carry no id
+    mapping: Path | None = None
+    rate_hz: Annotated[float, Meta(ge=0.1, le=1000)] | None = None  # for streams that carry no time
+    timezone: str | None = None  # of a device's clock, if that is set and writes no zone
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMAT_NAMES:
+            raise ValueError(f"`format` {self.format!r} is unknown; use one of {', '.join(FORMAT_NAMES)}")
+        if self.timezone and self.timezone not in available_timezones():
+            raise ValueError(f"`timezone` {self.timezone!r} is unknown; use a name like Europe/Zurich")
+
+    @property
+    def unnamed(self) -> str:
+        """Whose readings they are where the stream does not say."""
+        is_device = "://" in self.port or self.port.startswith("/dev/")  # whose dots begin no ending
+        return self.animal or (Path(self.port).name if is_device else Path(self.port).stem)

@@ -1,0 +1,196 @@
+"""Lines of a known layout to readings, a block of text at a time."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from herdgate_bridge.columns.mapping import Mapping
+from herdgate_bridge.readings import (
+    ACCELEROMETER,
+    GYROSCOPE,
+    MAGNETOMETER,
+    TOTALS,
+    Array,
+    Readings,
+    Rows,
+    by_kind,
+)
+from herdgate_bridge.wire.clocks import Clocks
+from herdgate_bridge.wire.source import Source
+from herdgate_bridge.wire.text.cells import Cells, Lines
+from herdgate_bridge.wire.text.layout import MAX_INTERVAL_S, UNIX_S, LineLayout
+from herdgate_bridge.wire.thinning import Thinning
+
+AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
+LARGEST = 1e10  # no sensor reads more, in any unit
+# Where a good line begins, in a cell that has something else stuck to its front.
+DATED_START = re.compile(rb"(?:\d{4}-\d\d-\d\d[T ]\d\d:[^T]*|\d\d/\d\d/\d{4})$")
+UNIX_STARTS = {
+    tick: re.compile(rb"[1-3]\d{%d}(?:\.\d+)?$" % n) for tick, n in ((1, 9), (1e-3, 12), (1e-6, 15))
+}
+AFTER_NOISE = re.compile(rb"(?<=[^ -~])[ -~]+$")
+GARBLED_CELL = re.compile(rb"[\w.-]+[^ -~]{1,2}[ -~]+")
+
+
+@dataclass
+class Block:
+    layout: LineLayout
+    lines: Lines
+    rows: Rows  # of the good lines, with the number of each as `line`
+    collars: list[str]
+    bad: Array  # the numbers of the other lines
+
+
+class Reader:
+    def __init__(self, source: Source, mapping: Mapping, counts: Counter[str]) -> None:
+        self._mapping, self._counts = mapping, counts
+        self._unnamed, self._thinned = source.unnamed, Thinning()
+        zone = source.timezone or mapping.timezone
+        self._paced = Clocks(source, counts, counting=False)
+        self._counted = Clocks(source, counts, counting=True)
+        self._walled = Clocks(source, counts, counting=True, zone=ZoneInfo(zone) if zone else None)
+
+    def read(self, layout: LineLayout, text: bytes) -> Block:
+        lines = Lines(text, layout.separator, layout.count)
+        rows, collars = self._rows(layout, lines)
+        bad = np.delete(np.arange(len(lines)), rows["line"]) if len(rows) < len(lines) else rows.who[:0]
+        # Noise, or a line that lost its end, may have a good line stuck to it.
+        rests = {line: rest for line in bad.tolist() if (rest := _good_end(layout, lines[line]))}
+        if rests:
+            again = Lines(b"\n".join(rests.values()) + b"\n", layout.separator, layout.count)
+            saved, names = self._rows(layout, again)
+            saved.who, saved.columns["line"] = saved.who + len(collars), np.array([*rests])[saved["line"]]
+            rows, collars = Rows.concat([rows, saved]) or rows, collars + names
+            rows = rows.take(np.argsort(rows["line"]))
+        return Block(layout, lines, rows, collars, bad)
+
+    def readings(self, blocks: list[Block], arrival: float) -> list[Readings]:
+        """The readings of blocks that have one layout."""
+        layout = blocks[0].layout
+        places: dict[str, int] = {}
+        for block in blocks:
+            where = [places.setdefault(collar, len(places)) for collar in block.collars]
+            block.rows.who = np.array(where, np.intp)[block.rows.who]
+        rows, collars = Rows.concat(block.rows for block in blocks), [*places]
+        if not len(rows):
+            return []
+        self._counts["lines"] += len(rows)
+        if layout.spelling not in ("unix", "iso"):
+            clocks = {None: self._paced, "counter": self._counted}.get(layout.spelling, self._walled)
+            rows = clocks.stamp(rows, collars, arrival)
+        if layout.interval_s:
+            rows.columns["interval_s"] = np.full(len(rows), float(layout.interval_s))
+        if self._mapping.stamped == "end":
+            rows.time = rows.time - np.nan_to_num(rows["interval_s"])
+        batch = by_kind(rows, collars, self._mapping.sensor or "imu")
+        if "ax" not in layout.values and "lat" in layout.values:
+            self._counts["no_fix"] += len(rows) - sum(len(each) for each in batch if each.kind == "fix")
+        return self._thinned(batch) if layout.animal is None else batch
+
+    def clock_stepped(self, by_s: float) -> None:
+        for clocks in (self._counted, self._walled, self._paced):
+            clocks.stepped_s += by_s
+
+    def finish(self) -> None:
+        for clocks in (self._counted, self._walled, self._paced):
+            clocks.finish()
+
+    def _rows(self, layout: LineLayout, lines: Lines) -> tuple[Rows, list[str]]:
+        columns, good = _values(layout, lines)
+        time = self._times(layout, lines)
+        who, collars = np.zeros(len(time), np.intp), [self._unnamed]
+        if layout.animal is not None:
+            cells, who = lines.column(layout.animal).distinct()
+            collars = [_name(cell) for cell in cells]
+            good &= np.array([*map(bool, collars)], bool)[who]
+        good &= np.isfinite(time)
+        rows = Rows(who, time, columns | {"line": lines.fitting})
+        return rows if good.all() else rows.take(np.flatnonzero(good)), collars
+
+    def _times(self, layout: LineLayout, lines: Lines) -> Array:
+        if layout.time is None or layout.spelling is None:
+            return np.zeros(len(lines.fitting))
+        cells = lines.column(layout.time)
+        if layout.spelling == "clock":
+            days = 0 if layout.date is None else _midnights(lines.column(layout.date), layout.date_order)
+            return cells.clock_times() + days
+        times = (
+            cells.iso_times()
+            if layout.spelling in ("iso", "local")
+            else cells.numbers() / (1 / layout.tick_s)
+        )
+        least_s = UNIX_S[0] if layout.spelling in ("unix", "iso") else 0
+        return np.where((times >= least_s) & (times < UNIX_S[1]), times, np.nan)
+
+
+def _values(layout: LineLayout, lines: Lines) -> tuple[dict[str, Array], Array]:
+    """The readings' columns, and which lines are sound: no junk, no part of a sensor, and not empty."""
+    indexes = sorted({term.index for terms in layout.values.values() for term in terms})
+    table = lines.column(*indexes).numbers().reshape(len(indexes), -1)
+    junk = abs(table) > LARGEST
+    good = np.asarray(~junk.any(axis=0))
+    table[junk] = np.nan
+    columns: dict[str, Array] = {}
+    for name, terms in layout.values.items():
+        column = sum(table[indexes.index(term.index)] * term.scale + term.offset for term in terms)
+        columns[name] = np.asarray(column, np.float32 if name in AXES else np.float64)
+    if "interval_s" in columns:
+        in_range = (columns["interval_s"] >= 1) & (columns["interval_s"] <= MAX_INTERVAL_S)
+        good &= in_range | np.isnan([columns[name] for name in TOTALS if name in columns]).all(axis=0)
+    if np.isnan(table).any():
+        known = {name: ~np.isnan(column) for name, column in columns.items()}
+        for sensor in (ACCELEROMETER, GYROSCOPE, MAGNETOMETER):
+            axes = [known[name] for name in sensor if name in known]
+            good &= np.all(axes, axis=0) == np.any(axes, axis=0) if axes else True
+        if "ax" in known:
+            good &= np.any([known[name] for name in ("ax", "lat", *TOTALS) if name in known], axis=0)
+            for name in {*GYROSCOPE, *MAGNETOMETER} & {*known}:
+                columns[name][~known["ax"]] = np.nan
+    return columns, good
+
+
+def _good_end(layout: LineLayout, line: bytes) -> bytes | None:
+    """The good line that a bad one may end in. Its first cell must show where it begins."""
+    separator = None if layout.separator == b" " else layout.separator
+    whole = line.rstrip()
+    whole = whole if whole.endswith(layout.separator * 2) else whole.removesuffix(layout.separator)
+    front, *cells = whole.rsplit(separator, layout.count - 1) or [b""]
+    if len(cells) < layout.count - 1:
+        return None
+    front = front[-100:]
+    if layout.time == 0 and layout.spelling == "unix":
+        found = UNIX_STARTS[layout.tick_s].search(front)
+    elif 0 in (layout.time, layout.date) and layout.spelling in ("iso", "local", "clock"):
+        found = DATED_START.search(front)
+    else:
+        found = None if GARBLED_CELL.fullmatch(front) else AFTER_NOISE.search(front)
+    return layout.separator.join([found[0], *cells]) if found and found.start() else None
+
+
+@lru_cache(maxsize=1 << 16)
+def _name(cell: bytes) -> str:
+    name = cell.decode(errors="replace")
+    return name if name.isprintable() and "\ufffd" not in name else ""
+
+
+def _midnights(cells: Cells, order: str | None) -> Array:
+    """A date whose order is not known is left out, so its clock is a counter that starts again daily."""
+    dates, which = cells.distinct()
+    return np.array([_midnight(each, order) for each in dates])[which]
+
+
+def _midnight(date: bytes, order: str | None) -> float:
+    parts = re.fullmatch(rb"(\d{4}|\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d?)", date)
+    if parts is None:
+        return np.nan
+    order = "ymd" if len(parts[1]) == 4 else order
+    year, month, day = (int(parts[1 + order.index(each)]) for each in "ymd") if order else (1970, 1, 1)
+    try:
+        return datetime(year + 2000 * (year < 100), month, day, tzinfo=UTC).timestamp()
+    except ValueError:
+        return np.nan

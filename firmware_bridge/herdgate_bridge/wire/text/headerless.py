@@ -1,0 +1,114 @@
+"""The header that lines without one would have had. docs/collars.md lists the layouts.
+
+A column that could be two things is left out. If what is taken for the accelerometer is not one, it
+does not read 1 g, and the pipeline gives no states.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER
+from herdgate_bridge.wire.text.cells import CLOCK, JUNK, number
+from herdgate_bridge.wire.text.layout import ENOUGH_LINES, Column, UndecidedError, is_dated, mostly, steps
+
+AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
+MAX_LINES = 2048  # a number that has not come again by then counts lines, not collars
+DEGREES = re.compile(rb"-?\d{1,3}[.,]\d{4,}")
+
+
+def sketch_header(columns: Sequence[Column], one_animal: bool) -> list[str] | None:
+    """For a time and an id (either, both or none), then 3, 6 or 9 axes, a temperature and a position."""
+    names = ["time" if _is_time(cells) else "animal" if _is_text(cells) else "" for cells in columns]
+    if any(names[2:]) or (len(names) > 1 and names[0] == names[1] != ""):
+        return None
+    if len(columns[0]) < (ENOUGH_LINES // 2 if "time" in names else 2 * ENOUGH_LINES):
+        raise UndecidedError
+    # Gravity in m/s² can pass for degrees, so a position follows whole sensors, or none.
+    rest = len(columns) - 2 - sum(map(bool, names))
+    position = _is_position(columns[-2:]) and (rest in (0, *range(3, 13)) or _is_whole(columns[:-2], names))
+    end = len(columns) - 2 * position
+    lead = 2 if names[1] else 1 if names[0] else 0
+    while lead < min(end, 2) and (end - lead) % 3 and _is_count(columns[lead]):
+        lead += 1
+    body = list(AXES[: (end - lead) // 3 * 3])
+    if position and end - lead == 7:  # a temperature and a place, or a magnetometer at rest
+        position, end = False, len(columns)
+    elif (end - lead) % 3 == 1 and body and _is_temperature(columns[end - 1]):
+        body.append("temperature")
+    elif len(body) != end - lead:
+        body = body[:3]
+    if not body and not (position and lead == end):
+        return None
+    body += [""] * (end - lead - len(body)) + ["lat", "lon"] * position
+    leading = _leading(names[:lead], columns[:lead], one_animal)
+    if one_animal and "animal" in leading and len(set(columns[leading.index("animal")])) == 1:
+        leading[leading.index("animal")] = ""  # the link's own name for her is the better one
+    return leading + body
+
+
+def _leading(names: list[str], columns: Sequence[Column], one_animal: bool) -> list[str]:
+    """Tell the numbers at the start of a line apart: a collar's comes again, and a counter rises."""
+    if all(names):
+        return names
+    if "time" in names or "animal" in names:
+        return [name or ("time" if "animal" in names else "animal") for name in names]
+    for index, cells in enumerate(columns):
+        animals = columns[1 - index] if len(columns) == 2 else None
+        found = steps([number(cell) for cell in cells], animals)
+        step = _even_step(found) if len(found) >= ENOUGH_LINES else 0
+        # Ear tags in order rise too, but unevenly or by little, and a herd's come round again.
+        is_sure = step > 10 or animals or one_animal or len(cells) >= MAX_LINES / 2
+        is_clock = step % 1 > 0 or (step >= 4 and is_sure)
+        if is_clock and (animals or len(set(cells)) > 0.9 * len(cells)):
+            return ["time" if each == index else "animal" for each in range(len(columns))]
+    repeated = [len(set(cells)) <= len(cells) / 2 for cells in columns]
+    if sum(repeated) == 1:
+        return ["animal" if each else "" for each in repeated]
+    if not one_animal and len(columns[0]) < MAX_LINES:
+        raise UndecidedError
+    return names
+
+
+def _is_time(cells: Column) -> bool:
+    return is_dated(cells) or mostly([bool(CLOCK.fullmatch(cell)) for cell in cells])
+
+
+def _is_text(cells: Column) -> bool:
+    return mostly([number(cell) == JUNK for cell in cells])
+
+
+def _is_whole(columns: Sequence[Column], names: list[str]) -> bool:
+    return all(name or all(map(bytes.isdigit, cells)) for name, cells in zip(names, columns, strict=False))
+
+
+def _is_count(cells: Column) -> bool:
+    """Whole numbers, or seconds that rise evenly."""
+    rising = _even_step(steps([number(cell) for cell in cells], None)) > 0
+    return rising or mostly([cell.isdigit() for cell in cells])
+
+
+def _even_step(found: list[float]) -> float:
+    """The step by which a column rises, or 0 if it does not rise evenly."""
+    usual = float(np.median(found)) if found else 0
+    return usual if mostly([abs(step - usual) < usual / 4 for step in found]) else 0
+
+
+def _is_temperature(cells: Column) -> bool:
+    return mostly([5 < number(cell) < 60 for cell in cells])
+
+
+def _is_position(columns: Sequence[Column]) -> bool:
+    """Two columns of degrees that hardly move and are not in the Gulf of Guinea, or that are empty."""
+    given = [
+        pair for pair in zip(*columns, strict=True) if all(0 < abs(number(each)) < JUNK for each in pair)
+    ]
+    if not given:
+        return all(math.isnan(number(cell)) for cells in columns for cell in cells)
+    places = np.array([[number(cell) for cell in pair] for pair in given])
+    middle = np.median(places, axis=0)
+    steady = mostly((abs(places - middle).max(axis=1) < 0.2).tolist())
+    precise = mostly([any(map(DEGREES.fullmatch, pair)) for pair in given])
+    return steady and precise and abs(middle).max() > 4 and abs(middle[0]) <= 90

@@ -1,0 +1,1 @@
+"""Recordings, labels and totals, read for training and analysis."""

@@ -1,0 +1,157 @@
+"""The data of one run. Each file is read once, and each feature table made once, whatever the heads ask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from herdgate.core.behavior.manifest import Origin, Target
+from herdgate.core.features.recipe import Recipe
+from herdgate.files.register_file import read_register
+from herdgate.playback import Playback
+from herdgate.store.capture_format import is_capture
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Array, Rows
+from herdgate_bridge.wire.formats import FORMATS
+from herdgate_models.data.extraction import extract, extract_near, label, needed
+from herdgate_models.data.label_files import read_labels, some, span
+from herdgate_models.data.labels import Labels
+from herdgate_models.data.options import Data
+from herdgate_models.data.recordings import Recordings
+
+TABLE_ENDINGS = ("csv", "tsv", "txt", "gz", "parquet", "xlsx", "xls", "ods", "gpx")
+
+
+class UnlearnableError(InputError):
+    """The data cannot teach a head."""
+
+
+class OneClassError(UnlearnableError):
+    """A label group has nothing to tell apart, which need not stop the other."""
+
+
+@dataclass
+class Dataset:
+    """Recordings with their labels."""
+
+    recordings: Recordings
+    labels: Labels
+    teaching: Labels
+    name: str  # of the file that the labels are in
+
+    def __post_init__(self) -> None:
+        self._both = Labels.gather([*self.labels.groups.items(), *self.teaching.groups.items()])
+        self._rows: dict[tuple[Recipe, Origin, str, int], Rows] = {}
+
+    def rows(self, features: Recipe, source: Origin, change: str = "", seed: int = 0) -> Rows:
+        """The windows or steps in and around the labelled times."""
+        key = needed(features, source), source, change, seed
+        if key not in self._rows:
+            self._rows[key] = extract_near(self._both, extract(self.recordings, *key), key[0], source)
+        return self._rows[key]
+
+    def has(self, target: Target) -> bool:
+        return target in self._both.groups
+
+    def require_labels(self) -> None:
+        if not self._both.groups:
+            raise InputError(
+                f"{self.name}: no labels; add a column behavior or posture, or give --labels FILE"
+            )
+
+    def no_overlap(self) -> UnlearnableError:
+        recorded = Rows(
+            time=np.array([self.recordings.first]), columns={"end": np.array([self.recordings.last])}
+        )
+        noted = Rows.concat(self._both.groups.values())
+        return UnlearnableError(
+            f"{self.name}: the labels overlap no data: they run from {span(noted)}, the recordings from "
+            f"{span(recorded)}; check the animals' names, --timezone and --clock-offset"
+        )
+
+
+def labelled(
+    rows: Rows, labels: Labels, target: Target, features: Recipe, source: Origin
+) -> tuple[dict[str, Array], set[str]]:
+    """Each row's `label`, `animal` and `sequence` (or empty text), and the classes that touch a row."""
+    stretches = labels.groups.get(target)
+    if stretches is None or not len(rows):
+        return {name: np.full(len(rows), "", object) for name in ("label", "animal", "sequence")}, set()
+    winner, touching = label(rows, stretches, features, source)
+    columns = {name: np.append(stretches[name], "")[winner] for name in ("label", "animal", "sequence")}
+    return columns, set(stretches["label"][touching])
+
+
+class Library:
+    def __init__(
+        self, paths: Sequence[Path], playback: Playback | None = None, given: Data | None = None
+    ) -> None:
+        """`paths` are files or folders. `given` describes them, for heads without data of their own."""
+        self._paths, self._playback, self.given = (
+            list(map(Path, paths)),
+            playback or Playback(),
+            given or Data(),
+        )
+        self._recordings: dict[object, Recordings] = {}
+        self._datasets: dict[str, Dataset] = {}
+
+    def recordings(self, data: Data) -> Recordings:
+        key = data.files, data.mapping, data.register
+        if key not in self._recordings:
+            playback = replace(self._playback, mapping=data.mapping or self._playback.mapping)
+            zone = ZoneInfo(playback.timezone or "UTC")
+            register = read_register(self._found(data.register), zone) if data.register else None
+            self._recordings[key] = Recordings(self._files(data), playback, register)
+        return self._recordings[key]
+
+    def dataset(self, data: Data) -> Dataset:
+        if repr(data) not in self._datasets:
+            recordings = self.recordings(data)
+            labels, teaching = (
+                read_labels(list(map(self._found, names)), recordings, data, self._playback)
+                for names in (data.labels, data.teaching_labels)
+            )
+            labels.groups = recordings.labels.groups | labels.groups
+            name = data.labels[0] if data.labels else recordings.name
+            self._datasets[repr(data)] = Dataset(
+                recordings, labels.renamed(data.classes), teaching.renamed(data.classes), name
+            )
+        return self._datasets[repr(data)]
+
+    def notes(self) -> list[str]:
+        """What a user should know of the data that has been read."""
+        strangers = {each.name: each.labels.strangers for each in self._datasets.values()}
+        return [
+            f"{name}: unused, for want of a recording: the labels of {some(own)}"
+            for name, own in strangers.items()
+            if own
+        ]
+
+    def _files(self, data: Data) -> list[Path]:
+        names = filter(None, (*data.labels, *data.teaching_labels, data.register))
+        notes = {self._found(name).resolve() for name in names}
+        files = []
+        for path in self._paths:
+            if path.is_dir():
+                found = sorted(file for pattern in data.files or ["**/*"] for file in path.glob(pattern))
+                files += [file for file in found if data.files or _is_recording(file)]
+            elif not data.files:
+                files.append(path)
+        files = [file for file in dict.fromkeys(files) if file.resolve() not in notes]
+        if not files:
+            wanted = " or ".join(data.files) or "recordings"
+            raise InputError(f"{self._paths[0]}: no {wanted} there; give the folder that holds the data")
+        return files
+
+    def _found(self, name: str) -> Path:
+        return next(
+            (path / name for path in self._paths if not Path(name).is_file() and (path / name).is_file()),
+            Path(name),
+        )
+
+
+def _is_recording(file: Path) -> bool:
+    known = is_capture(file) or file.suffix.lower()[1:] in (*TABLE_ENDINGS, *FORMATS)
+    return known and file.is_file() and not file.name.startswith((".", "~$"))  # not a lock or shadow file

@@ -1,0 +1,114 @@
+"""Labels as stretches of time, and the one that each window takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self, get_args
+
+import numpy as np
+
+from herdgate.core import grouped
+from herdgate.core.behavior.manifest import Target
+from herdgate_bridge.readings import Array, Rows
+
+TARGETS: tuple[Target, ...] = get_args(Target)
+MIN_SHARE = 0.5  # of a window that must be labelled
+
+
+def stretches(
+    who: Array, start: Array, end: Array, label: Array, rows: Array | float, sequence: Array | None = None
+) -> Rows:
+    """Labels from `start` to `end`, which are equal for a single moment.
+
+    `rows` is how many labelled rows of a table each stands for, and 0 for an observer's interval.
+    """
+    sequence = np.full(len(who), "", object) if sequence is None else sequence
+    columns = {"end": end, "label": label, "rows": np.broadcast_to(rows, len(who)), "sequence": sequence}
+    return Rows(who, start, columns).take(np.flatnonzero((label != "") & np.isfinite(start)))
+
+
+def from_rows(rows: Rows) -> dict[Target, Rows]:
+    """A table's label columns as stretches: one for each run of evenly spaced rows with the same label."""
+    targets = [target for target in TARGETS if target in rows.columns]
+    if not targets:
+        return {}
+    rows = rows.only((*targets, "sequence")).take(np.argsort(grouped.key(rows.who, rows.time), kind="stable"))
+    gap_s = np.diff(rows.time, prepend=-np.inf)
+    gap_s[grouped.starts(rows.who)] = np.inf
+    steps_s = gap_s[np.isfinite(gap_s)]
+    step_s = np.median(steps_s) if len(steps_s) else 0
+    first = grouped.starts(np.cumsum(gap_s > 1.5 * step_s), *rows.columns.values())
+    count = np.diff(first, append=len(rows))
+    margin_s = np.where(count > 1, step_s / 2, 0)
+    start, end = rows.time[first] - margin_s, rows.time[first + count - 1] + margin_s
+    rows = rows.take(first)
+    sequence = rows.columns.get("sequence")
+    return {target: stretches(rows.who, start, end, rows[target], count, sequence) for target in targets}
+
+
+@dataclass
+class Labels:
+    """For each label group, stretches sorted by recording and start. Each also names its `animal`."""
+
+    groups: dict[Target, Rows]
+    strangers: set[str] = field(default_factory=set)  # animals that have labels and no recording
+
+    @classmethod
+    def gather(cls, parts: Sequence[tuple[Target, Rows]]) -> Self:
+        joined = {target: Rows.concat(rows for each, rows in parts if each == target) for target in TARGETS}
+        return cls(
+            {
+                target: rows.take(np.argsort(grouped.key(rows.who, rows.time), kind="stable"))
+                for target, rows in joined.items()
+                if len(rows)
+            }
+        )
+
+    def renamed(self, classes: dict[str, str]) -> Self:
+        names = {old.lower(): new.lower() for old, new in classes.items()}
+        groups = {}
+        for target, rows in self.groups.items():
+            label = np.array([names.get(each, each) for each in rows["label"]], object)
+            groups[target] = replace(rows, columns=rows.columns | {"label": label})
+        return replace(self, groups=groups)
+
+    def near(self, rows: Rows, before_s: float, after_s: float) -> Array:
+        """Whether any label lies within this long of each row."""
+        near = np.zeros(len(rows), bool)
+        for labels in self.groups.values():
+            reach = np.maximum.accumulate(np.append(0, grouped.key(labels.who, labels["end"])))
+            begun = np.searchsorted(
+                grouped.key(labels.who, labels.time), grouped.key(rows.who, rows.time + after_s)
+            )
+            near |= reach[begun] >= grouped.key(rows.who, rows.time - before_s)
+        return near
+
+
+def vote(labels: Rows, ends: Rows, length_s: float, observed_s: Array, samples: Array) -> tuple[Array, Array]:
+    """Each window's most frequent label, as an index into `labels` or -1, and which labels touch a window.
+
+    Windows are sorted, and timed at their end. One that is less than half labelled takes no label, unless
+    a single moment falls in it.
+    """
+    keys = grouped.key(ends.who, ends.time)
+    moment = labels["end"] == labels.time
+    first = np.searchsorted(keys, grouped.key(labels.who, labels.time), "right")
+    stop = np.searchsorted(keys, grouped.key(labels.who, labels["end"] + length_s) + moment)
+    label, nth = grouped.expand((stop - first).clip(0))
+    window, start, end = first[label] + nth, labels.time[label], labels["end"][label]
+    seconds = np.minimum(end, ends.time[window]) - np.maximum(start, ends.time[window] - length_s)
+    rows = labels["rows"][label] * np.where(moment[label], 1, seconds / (end - start).clip(1e-9))
+    share = np.fmax(seconds / observed_s[window], rows / samples[window]) + moment[label]
+    votes = np.where(rows > 0, rows, seconds)
+
+    touching = stop > first
+    names, code = np.unique(labels["label"][touching], return_inverse=True)
+    ballot, cast = np.unique(
+        window * len(names) + np.repeat(code, (stop - first)[touching]), return_inverse=True
+    )
+    tally = np.bincount(cast, votes, len(ballot))[cast]
+    order = np.lexsort((-tally.round(6), window))
+    best = order[grouped.starts(window[order])]
+    winner = np.full(len(ends), -1)
+    winner[window[best]] = label[best]
+    winner[np.bincount(window, share, len(ends)) < MIN_SHARE] = -1
+    return winner, touching

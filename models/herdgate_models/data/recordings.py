@@ -1,0 +1,145 @@
+"""Recordings, read once and kept in pieces that can be played again and again, however large they are."""
+
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from herdgate.core import grouped
+from herdgate.core.behavior.manifest import Target
+from herdgate.core.features import motion
+from herdgate.core.features.tracks import FIX_PERIOD_S
+from herdgate.core.herd.register import Register
+from herdgate.playback import Playback
+from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import ACCELEROMETER, Array, Kind, Readings, Rows
+from herdgate_models.data.labels import Labels, from_rows
+from herdgate_models.progress import progress
+
+PIECE_S = 3600  # files are merged by time this finely
+BATCH_ROWS = 250_000
+IN_MEMORY_BYTES = 64_000_000  # beyond this, the pieces go to a temporary file
+SURVEYED_ROWS = 20_000  # of each batch
+
+
+class Recordings:
+    """The samples, fixes and label columns of some tables and captures. `who` indexes `animals`."""
+
+    def __init__(
+        self, paths: Sequence[Path], playback: Playback | None = None, register: Register | None = None
+    ) -> None:
+        self.name = _named(paths)
+        self.channels: set[str] = set()
+        self.first, self.last = np.inf, -np.inf
+        self._index: dict[str, int] = {}
+        self._spool = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+        self._pieces: list[tuple[float, float, Kind, int]] = []  # hour, start, kind, place in the spool
+        self._steps_s: defaultdict[Kind, list[Array]] = defaultdict(list)
+        self._labels: list[tuple[Target, Rows]] = []
+        playback = replace(playback or Playback(), fix_period_s=FIX_PERIOD_S)
+        register = register or Register()
+        tables = [path for path in paths if playback.is_table(path)]
+        for path in progress(tables, "Reading", len(tables)):
+            self._keep(str(path), self._table(path, playback, register))
+        # A gateway's captures are read together, since a frame or a collar's clock may span two of them.
+        if captures := [path for path in paths if not playback.is_table(path)]:
+            arrivals = playback.arrivals(captures)
+            self._keep(
+                _named(captures),
+                ((now, register.identify(each)) for now, batch in arrivals for each in batch),
+            )
+        if not self._pieces:
+            raise InputError(
+                f"{self.name}: no IMU samples and no positions; give ax, ay, az in g, or lat, lon in degrees"
+            )
+        self._pieces.sort(key=lambda piece: piece[:2])
+        self.animals = list(self._index)
+        self.labels = Labels.gather(self._labels)
+        for labels in self.labels.groups.values():
+            labels.columns["animal"] = np.array(self.animals, object)[labels.who]
+
+    def __del__(self) -> None:
+        self._spool.close()
+
+    def period_s(self, kind: Kind) -> float | None:
+        """The usual time between an animal's readings of one kind, if there are any."""
+        steps_s = np.concatenate([np.empty(0), *self._steps_s[kind]])
+        return float(np.median(steps_s)) if len(steps_s) else None
+
+    def batches(self, kinds: Collection[Kind]) -> Iterator[list[Readings]]:
+        """All readings of some kinds in order of time, each batch with its fixes first."""
+        waiting: list[Readings] = []
+        rows, last_hour = 0, None
+        pieces = [piece for piece in self._pieces if piece[2] in kinds]
+        for hour, _, _, place in progress(pieces, "Features", len(pieces)):
+            # Where kinds come together, neither may run ahead of the other.
+            if rows > BATCH_ROWS and (len(kinds) == 1 or hour != last_hour):
+                yield self._joined(waiting)
+                waiting, rows = [], 0
+            self._spool.seek(place)
+            waiting.append(pickle.load(self._spool))
+            rows, last_hour = rows + len(waiting[-1]), hour
+        yield self._joined(waiting)
+
+    def _joined(self, pieces: list[Readings]) -> list[Readings]:
+        kinds: tuple[Kind, ...] = ("fix", "imu")
+        joined = {kind: Rows.concat(piece for piece in pieces if piece.kind == kind) for kind in kinds}
+        return [
+            Readings(rows.who, rows.time, rows.columns, kind=kind, collars=self.animals)
+            for kind, rows in joined.items()
+            if len(rows)
+        ]
+
+    def _keep(self, name: str, arrivals: Iterable[tuple[float | None, Readings]]) -> None:
+        gravities_g = [np.empty(0)]
+        for arrival, readings in arrivals:
+            if readings.kind not in ("imu", "fix") or not len(readings):
+                continue
+            readings = replace(readings, who=self._numbered(readings.who, readings.collars), collars=())
+            gravities_g.append(self._survey(readings))
+            # A capture keeps the order that it came in, wrong times and all.
+            time = readings.time if arrival is None else np.full(len(readings), arrival)
+            for start, stop in pairwise([*grouped.starts(np.floor(time / PIECE_S)), len(time)]):
+                self._pieces.append((time[start] // PIECE_S, time[start], readings.kind, self._spool.tell()))
+                pickle.dump(readings.take(slice(start, stop)), self._spool, pickle.HIGHEST_PROTOCOL)
+        gravity_g = np.concatenate(gravities_g)
+        if len(gravity_g) and not motion.believable(np.median(gravity_g, keepdims=True)):
+            fault = motion.unit_fault(float(np.median(gravity_g)))
+            raise InputError(f"{name}: {fault}; state the units in a mapping file (--mapping)")
+
+    def _table(self, path: Path, playback: Playback, register: Register) -> Iterator[tuple[None, Readings]]:
+        """A table's readings. Its labels are taken in the same pass."""
+        for rows in playback.rows(path):
+            worn = register.identify(Readings(rows.who, rows.time, kind="imu", collars=rows.collars))
+            rows.who, rows.collars = worn.who, list(worn.collars)
+            for target, labels in from_rows(rows).items():
+                self._labels.append((target, replace(labels, who=self._numbered(labels.who, rows.collars))))
+            yield from ((None, readings) for readings in rows.readings())
+
+    def _numbered(self, who: Array, collars: Sequence[str]) -> Array:
+        present = np.flatnonzero(np.bincount(who)).tolist()
+        numbers = np.zeros(len(collars), np.intp)
+        numbers[present] = [self._index.setdefault(collars[each], len(self._index)) for each in present]
+        return numbers[who]
+
+    def _survey(self, readings: Readings) -> Array:
+        """Note what the readings have, and give the length of some of their accelerations."""
+        self.first, self.last = min(self.first, readings.time.min()), max(self.last, readings.time.max())
+        self.channels |= {name for name, column in readings.columns.items() if np.isfinite(column).any()}
+        some = readings.take(slice(SURVEYED_ROWS))
+        steps_s = np.diff(np.sort(grouped.key(some.who, some.time))) / 1000
+        steps_s = steps_s[(steps_s > 0) & (steps_s < 86400)]
+        self._steps_s[readings.kind].append(np.sort(steps_s)[min(len(steps_s) // 2, 25) :: 50].copy())
+        lengths_g = np.linalg.norm(
+            [readings[axis][:: len(readings) // 200 + 1] for axis in ACCELEROMETER], axis=0
+        )
+        return lengths_g[np.isfinite(lengths_g)]
+
+
+def _named(paths: Sequence[Path]) -> str:
+    return str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")

@@ -1,0 +1,1 @@
+"""Scores of models against labels, and their report."""

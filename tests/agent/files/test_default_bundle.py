@@ -1,0 +1,59 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from herdgate.files.bundle_file import load_bundle
+from support.collar import leaf, through
+from support.command import payloads, replay
+from support.features import fixes, samples
+
+
+def behaviors(readings):
+    return Counter(state["behavior"] for state in leaf(through(readings), "state"))
+
+
+def test_it_is_small_and_owns_up_to_its_rumination():
+    bundle = load_bundle()
+    assert len(bundle.data) < 100_000
+    assert "not been checked against observation" in bundle.manifest.about
+    assert {head.target for head in bundle.manifest.heads} == {"behavior"}
+
+
+@pytest.mark.parametrize("rate_hz", [10, 17.6, 100])
+@pytest.mark.parametrize("noise_g", [0, 0.003, 0.02])
+def test_a_motionless_collar_is_resting(rate_hz, noise_g):
+    values = np.random.default_rng(0).normal([0.6, 0, -0.8], noise_g, (round(60 * rate_hz), 3))
+    assert behaviors(samples(values, rate_hz)) == {"resting": 12}
+
+
+@pytest.mark.parametrize("period_s", [1, 60, 300])
+@pytest.mark.parametrize("error_m", [0, 3])
+@pytest.mark.parametrize(("speed_m_s", "behavior"), [(0, "resting"), (0.05, "grazing"), (0.8, "walking")])
+def test_every_step_of_a_track_gets_the_state_of_its_pace(period_s, error_m, speed_m_s, behavior):
+    random, times = np.random.default_rng(0), np.arange(0, 7201, period_s)
+    heading = random.normal(0, np.sqrt(period_s / 600), len(times)).cumsum()
+    meters = (speed_m_s * period_s * np.column_stack([np.cos(heading), np.sin(heading)])).cumsum(axis=0)
+    kept = np.exp(-period_s / 120)
+    meters += lfilter([error_m * np.sqrt(1 - kept**2)], [1, -kept], random.normal(size=meters.shape), axis=0)
+    found = behaviors(fixes(meters, times))
+    assert found.total() == 121
+    assert not found[None]
+    assert found[behavior] > 108
+
+
+def test_a_track_of_ten_minutes_has_states():
+    assert behaviors(fixes(np.zeros((31, 2)), np.arange(31) * 20)) == {"resting": 11}
+
+
+@pytest.mark.parametrize(
+    ("clip", "behavior"),
+    [("61_Resting", "ruminating"), ("164_Resting", "resting"), ("158_Grazing", "grazing")],
+)
+def test_it_still_fits_the_features_and_holds_a_bout(data, clip, behavior):
+    """These clips are in its training data, so this is no score."""
+    states = payloads(replay(*data.glob(f"wasp/*/{clip}_*.csv"), "--all"), "state")
+    found = np.array([state["behavior"] for state in states])
+    assert (found == behavior).mean() > 0.8
+    assert (found[1:] != found[:-1]).mean() < 0.2

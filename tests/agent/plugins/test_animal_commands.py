@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from herdgate.config import Config
+from herdgate.core.alerts.availability import unfed
+from herdgate.plugins.animal_commands import AnimalCommands
+from herdgate_bridge.readings import TOTALS
+from support.totals import DAY, HOUR, START, feed, gateway, heat, herd_totals, raised, said, sick
+
+TOTALS_OF_HERD = heat(sick(herd_totals(days=9, interval_s=HOUR), [1, 2], hours=99), 3, start_h=160)
+
+
+class Farm:
+    def __init__(self):
+        self.pipeline, self.hour = gateway(), 0
+
+    def until(self, hour):
+        hours, self.hour, since = (TOTALS_OF_HERD.time - START) / HOUR, hour, self.hour
+        return feed(self.pipeline, TOTALS_OF_HERD.take((hours >= since) & (hours < hour)), step_s=DAY / 4)
+
+    def send(self, animal, command):
+        payload = command if isinstance(command, bytes) else json.dumps(command).encode()
+        topic = f"herdgate/farm/animal/{animal}/command"
+        messages = AnimalCommands(Config(), self.pipeline).receive(topic, payload, START + self.hour * HOUR)
+        snapshot, self.pipeline = self.pipeline.snapshot(), gateway()  # a command must outlast a restart
+        self.pipeline.restore(snapshot)
+        return messages
+
+
+def test_a_snoozed_cow_raises_her_alert_when_the_snooze_ends():
+    farm = Farm()
+    farm.until(150)
+    assert said(farm.send("1", {"action": "snooze", "hours": 36}), "alerts")[0]["snoozed_until"]
+    farm.send("3", {"action": "snooze", "kind": "health"})
+    assert sorted(raised(farm.until(185))) == [("2", "health"), ("3", "heat")]
+    messages = farm.until(200)
+    assert raised(messages) == [("1", "health")]
+    assert said(messages, "alerts", "1")[-1]["snoozed_until"] is None
+
+
+def test_acknowledging_gives_a_verdict_and_takes_her_off_the_list():
+    farm = Farm()
+    messages = farm.until(180)
+    assert [each["kind"] for each in said(messages, "attention")[-1]["animals"]] == [
+        "health",
+        "health",
+        "heat",
+    ]
+    answer = farm.send("1", {"action": "acknowledge", "verdict": False})
+    (verdict,) = said(answer, "verdict")
+    assert (verdict["episode"], verdict["verdict"]) == (said(messages, "alert", "1")[0]["episode"], False)
+    assert [each["animal"] for each in said(answer, "attention")[0]["animals"]] == ["2", "3"]
+
+    assert [each["status"] for each in said(farm.send("2", b"pause"), "alert")] == ["cleared"]
+    assert raised(farm.until(190)) == []
+    farm.send("2", b"resume")
+    assert raised(farm.until(200)) == [("2", "health")]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [b"\xff", b"{", b"nap", b"acknowledge", b" " * 5000 + b"pause", {"action": "snooze", "hours": -1}],
+)
+def test_a_bad_command_is_counted_and_changes_nothing(command):
+    farm = Farm()
+    farm.until(1)
+    pipeline = farm.pipeline
+    assert farm.send("1", command) == []
+    assert pipeline.herd.counts["bad_commands"] == 1
+
+
+def test_train_is_told_which_rules_go_unfed():
+    assert unfed(TOTALS) == []
+    assert unfed({"activity", "grazing_min", "lying_min", "lying_bouts"}) == [
+        "health: no drop in rumination, without ruminating_min"
+    ]
