@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +14,46 @@ ACCELEROMETER = ("ax", "ay", "az")  # g, with gravity
 GYROSCOPE = ("gx", "gy", "gz")  # °/s
 MAGNETOMETER = ("mx", "my", "mz")  # µT
 BEHAVIORS = ("grazing", "ruminating", "resting", "walking")
-TOTALS = ("activity", *(f"{name}_min" for name in BEHAVIORS), "lying_min", "lying_bouts", "distance_m")
 DECODED = ("frames", "fixes", "lines", "packets")  # the counts of a decoder that are not of something skipped
+OWN_SENSOR = "imu"  # activity as herdgate measures it, on the gateway or on a collar
+
+
+class Total(NamedTuple):
+    """Something that is told of each interval."""
+
+    meaning: str
+    adds_up: bool = True  # over a day; otherwise it is averaged
+    decimals: int = 2  # as it is published and stored
+
+
+# A row here is read from tables and uplinks, published, added up by the day, stored and exported.
+TOTALS = {
+    "activity": Total(
+        "Mean dynamic acceleration in milli-g, or a vendor's number", adds_up=False, decimals=3
+    ),
+    "grazing_min": Total("Observed minutes of grazing"),
+    "ruminating_min": Total("Observed minutes of ruminating"),
+    "resting_min": Total("Observed minutes of resting"),
+    "walking_min": Total("Observed minutes of walking"),
+    "lying_min": Total("Observed minutes of lying"),
+    "lying_bouts": Total("Times she lay down"),
+    "distance_m": Total("Distance walked"),
+}
 
 # For each kind of reading: the columns that make a row one of that kind, and those that may come along.
 COLUMNS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "imu": (ACCELEROMETER + GYROSCOPE + MAGNETOMETER, ("temperature",)),
     "fix": (("lat", "lon"), ("hdop", "satellites", "speed_m_s", "altitude_m")),
     "status": (("temperature", "battery_mv"), ()),
-    "totals": (TOTALS, ("interval_s", "coverage", "temperature", "gravity_g")),
+    "totals": (tuple(TOTALS), ("interval_s", "coverage", "temperature", "gravity_g")),
 }
+# A source may lack any of these, which is the same as not knowing it.
+OPTIONAL_COLUMNS = {"follows", "arrival"}.union(*(own + extra for own, extra in COLUMNS.values()))
 
 
 @dataclass
 class Rows:
-    """Equal-length columns about many animals. An unknown value is NaN, and so is an absent column."""
+    """Equal-length columns about many animals. An unknown value is NaN."""
 
     who: Array = field(default_factory=lambda: np.empty(0, np.intp))
     time: Array = field(default_factory=lambda: np.empty(0))  # Unix seconds
@@ -38,6 +63,13 @@ class Rows:
         return len(self.time)
 
     def __getitem__(self, name: str) -> Array:
+        """A column. One that a source may lack is NaN where it is absent; any other name is an error."""
+        if name not in self.columns and name not in OPTIONAL_COLUMNS and len(self):
+            raise KeyError(f"no column {name!r}; there are {', '.join(self.columns)}")
+        return self.get(name)
+
+    def get(self, name: str) -> Array:
+        """A column that is named by data, such as a model's feature, and is NaN if it is absent."""
         column = self.columns.get(name)
         return np.full(len(self), np.nan, np.float32) if column is None else column
 
@@ -57,8 +89,23 @@ class Rows:
         return Rows(
             np.concatenate([part.who for part in filled]),
             np.concatenate([part.time for part in filled]),
-            {name: np.concatenate([part[name] for part in filled]) for name in names},
+            {name: np.concatenate([part.get(name) for part in filled]) for name in names},
         )
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Whose some readings are and, for totals, what measured and counted them."""
+
+    sensor: str = OWN_SENSOR  # whose scale `activity` is on
+    counted_by: str | None = None  # the bundle that counted the minutes, where that is known
+    # What the names are of. With "either", as in a table's `id` column, an animal's name comes first.
+    names: Literal["collars", "animals", "either"] = "collars"
+
+    @property
+    def in_milli_g(self) -> bool:
+        """Whether `activity` is in our own unit. A vendor's is in a unit of the vendor's."""
+        return self.sensor == OWN_SENSOR
 
 
 @dataclass(kw_only=True)
@@ -72,17 +119,18 @@ class Readings(Rows):
     kind: Kind
     collars: Sequence[str]
     port: str = ""  # the link or file they came by
-    sensor: str = "imu"  # for totals: whose scale `activity` is on
-    model: str | None = None  # for totals: the bundle that counted the minutes, where that is known
-    tallied: bool = False  # for fixes: totals come beside them, so they give only positions
+    provenance: Provenance = Provenance()
+    beside_totals: bool = False  # for fixes: totals come beside them, so they give only positions
 
     @property
     def nature(self) -> tuple[object, ...]:
         """Readings of the same nature can be worked on as one."""
-        return (self.kind, self.sensor, self.model) if self.kind == "totals" else (self.kind, self.tallied)
+        if self.kind == "totals":
+            return self.kind, self.provenance
+        return self.kind, self.provenance.names, self.beside_totals
 
 
-def by_kind(rows: Rows, collars: Sequence[str], sensor: str = "imu") -> list[Readings]:
+def by_kind(rows: Rows, collars: Sequence[str], provenance: Provenance | None = None) -> list[Readings]:
     """Sort wide rows, as tables and text lines have them, into readings of each kind they hold."""
     batch = []
     for kind, (own, extra) in COLUMNS.items():
@@ -94,7 +142,14 @@ def by_kind(rows: Rows, collars: Sequence[str], sensor: str = "imu") -> list[Rea
         if kind == "fix":
             wanted = is_position(part["lat"], part["lon"])
         if wanted.any():
-            readings = Readings(part.who, part.time, part.columns, kind=kind, collars=collars, sensor=sensor)
+            readings = Readings(
+                part.who,
+                part.time,
+                part.columns,
+                kind=kind,
+                collars=collars,
+                provenance=provenance or Provenance(),
+            )
             batch.append(readings if wanted.all() else readings.take(wanted))
     return batch
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from herdgate.config import Config
-from herdgate_bridge.readings import Readings
+from herdgate_bridge.readings import Provenance, Readings
 from herdgate_bridge.tables.recording import read_rows
 from herdgate_models.backtest.run import Backtest
 
@@ -78,6 +78,11 @@ def calvings(folder):
     columns = {ours: table[theirs].to_numpy(float) for ours, theirs in CALVING.items()}
     columns["interval_s"] = np.full(len(table), 2.0 * HOUR)
     totals = Readings(
-        who, table.time.to_numpy(), columns, kind="totals", collars=list(names), sensor="calving"
+        who,
+        table.time.to_numpy(),
+        columns,
+        kind="totals",
+        collars=list(names),
+        provenance=Provenance("calving", names="either"),
     )
     return totals, calved.to_dict()

@@ -8,7 +8,7 @@ import numpy as np
 from herdgate.config import Config
 from herdgate.files.load import load_pipeline
 from herdgate.messages import iso_time
-from herdgate_bridge.readings import Readings
+from herdgate_bridge.readings import Provenance, Readings
 
 START = 1_780_272_000  # 2026-06-01T00:00Z
 HOUR, DAY = 3600, 86400
@@ -30,7 +30,12 @@ def herd_totals(cows=8, days=9, interval_s=900, signals=SIGNALS, seed=0, start=S
         scale = 1 if name == "activity" else interval_s / HOUR
         columns[name] = SIGNALS[name] * scale * rhythm * random.gamma(60, 1 / 60, len(time))
     return Readings(
-        who, time, columns, kind="totals", collars=[str(n + 1) for n in range(cows)], sensor="tag"
+        who,
+        time,
+        columns,
+        kind="totals",
+        collars=[str(n + 1) for n in range(cows)],
+        provenance=Provenance("tag", names="either"),
     )
 
 

@@ -56,11 +56,13 @@ def _totals(path: Path, extra: list[str], config: Config, pipeline: Pipeline) ->
     for rows in read_rows(path, timezone=config.timezone, extra=extra):
         if rows.columns.keys().isdisjoint(TOTALS):
             raise InputError(f"{path} has no interval totals; give what `herdgate export` wrote")
-        same: dict[str, Any] = {"sensor": rows.sensor, "model": rows.model}
-        totals = Readings(rows.who, rows.time, rows.columns, kind="totals", collars=rows.collars, **same)
+        same: dict[str, Any] = {"sensor": rows.provenance.sensor, "model": rows.provenance.counted_by}
+        totals = Readings(
+            rows.who, rows.time, rows.columns, kind="totals", collars=rows.collars, provenance=rows.provenance
+        )
         totals = pipeline.monitor.identify(totals.take(totals["interval_s"] > 0))
         columns = [totals.time.tolist(), [totals.collars[each] for each in totals.who.tolist()]]
-        for row in zip(*columns, *(totals[name].tolist() for name in SCALES), strict=True):
+        for row in zip(*columns, *(totals.get(name).tolist() for name in SCALES), strict=True):
             yield dict(zip(("time", "animal", *SCALES), row, strict=True)) | same
 
 

@@ -110,7 +110,7 @@ class Pipeline:
             return self._given_totals(readings, now)
         messages = []
         for extract in self._extractor.feed(readings, now):
-            if readings.tallied:
+            if readings.beside_totals:
                 extract.track = extract.steps = Rows()
             messages += self._extract(extract)
         return messages
@@ -147,13 +147,15 @@ class Pipeline:
 
     def _given_totals(self, readings: Readings, now: float) -> list[Message]:
         """Totals that a collar, a vendor or another gateway has made."""
-        if readings.sensor not in self._totals_streams:
-            self._totals_streams[readings.sensor] = Streams(self.herd, f"totals.{readings.sensor}")
+        if readings.provenance.sensor not in self._totals_streams:
+            self._totals_streams[readings.provenance.sensor] = Streams(
+                self.herd, f"totals.{readings.provenance.sensor}"
+            )
         messages = []
-        for progress in self._totals_streams[readings.sensor].admit(readings, now):
+        for progress in self._totals_streams[readings.provenance.sensor].admit(readings, now):
             totals = progress.rows
             totals.columns["coverage"] = np.nan_to_num(totals["coverage"], nan=1)
-            messages += self._totals(totals, readings.sensor, readings.model)
+            messages += self._totals(totals, readings.provenance.sensor, readings.provenance.counted_by)
         return messages
 
     def _reached(self, now: float) -> Array:

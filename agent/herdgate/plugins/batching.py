@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from herdgate_bridge.readings import COLUMNS, Kind, Readings, is_position
+from herdgate_bridge.readings import COLUMNS, Kind, Provenance, Readings, is_position
 
 LARGEST = 1e9
 Values = dict[str, float]
@@ -26,7 +26,7 @@ class Batcher:
         *,
         sensor: str = "imu",
         model: str | None = None,
-        tallied: bool = False,
+        beside_totals: bool = False,
         in_order: bool = False,
     ) -> bool:
         """Take those of the values that belong to this kind of reading, and say whether they made one.
@@ -43,18 +43,22 @@ class Batcher:
             return False
         kept |= {name: values[name] for name in extra if abs(values.get(name, math.nan)) < LARGEST}
         turn = time if in_order else 0
-        self._groups[turn, kind, port, sensor, model, tallied].append((collar, time, kept))
+        self._groups[turn, kind, port, sensor, model, beside_totals].append((collar, time, kept))
         return True
 
     def take(self) -> list[Readings]:
         batch = []
         for group in sorted(self._groups, key=lambda group: group[0]):
-            _, kind, port, sensor, model, tallied = group
+            _, kind, port, sensor, model, beside_totals = group
             collars, times, values = zip(*self._groups[group], strict=True)
             names = {name for each in values for name in each}
             columns = {name: np.array([each.get(name, math.nan) for each in values], float) for name in names}
             readings = Readings(np.arange(len(times)), np.array(times), columns, kind=kind, collars=collars)
-            readings.port, readings.sensor, readings.model, readings.tallied = port, sensor, model, tallied
+            readings.port, readings.provenance, readings.beside_totals = (
+                port,
+                Provenance(sensor, model),
+                beside_totals,
+            )
             batch.append(readings)
         self._groups.clear()
         return batch

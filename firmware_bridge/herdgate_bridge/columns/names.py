@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from herdgate_bridge.columns.units import GROUPS, UNITS, unit_key
+from herdgate_bridge.readings import TOTALS
 
 
 def _axes(letter: str, stems: str) -> dict[str, str]:
@@ -40,14 +41,13 @@ USUAL = {
     "satellites": "sats sat nsat numsats gpssatellitecount",
     "speed_m_s": "",
     "altitude_m": "altitude alt altmsl elevation ele",
+    **dict.fromkeys(TOTALS, ""),
     "activity": "motionindex activitycount activitycounts odba",
     "grazing_min": "grazing grazingtime eating eatingtime feeding feedingtime",
     "ruminating_min": "ruminating rumination ruminationtime ruminatingtime",
     "resting_min": "resting restingtime",
     "walking_min": "walking walkingtime",
     "lying_min": "lying lyingtime",
-    "lying_bouts": "",
-    "distance_m": "",
     "interval_s": "",
     "coverage": "",
     "gravity_g": "",

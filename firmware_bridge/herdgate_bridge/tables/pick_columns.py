@@ -13,7 +13,7 @@ from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOM
 from herdgate_bridge.tables.cells import MISSING
 from herdgate_bridge.tables.layout import LABELS, TableLayout
 
-MAIN = COLUMNS["imu"][0] + COLUMNS["fix"][0] + TOTALS
+MAIN = COLUMNS["imu"][0] + COLUMNS["fix"][0] + COLUMNS["totals"][0]
 TOGETHER = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER, ("lat", "lon"))
 PARTS = {"date": ("year", "month", "day"), "time": ("hour", "minute", "second")}
 

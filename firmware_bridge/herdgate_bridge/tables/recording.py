@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import TOTALS, Array, Readings, Rows, by_kind
+from herdgate_bridge.readings import TOTALS, Array, Provenance, Readings, Rows, by_kind
 from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.columns import Converter
 from herdgate_bridge.tables.dates import ReadAgain
@@ -28,15 +28,11 @@ class TableRows(Rows):
     """Rows as wide as the file's. `who` indexes `collars`; text columns hold str, "" where empty."""
 
     collars: list[str]
-    sensor: str = "table"
-    model: str | None = None
+    provenance: Provenance
     activity: str = "mean"  # or "sum": how the sensor's activity combines over time
 
     def readings(self) -> list[Readings]:
-        batch = by_kind(self, self.collars, self.sensor)
-        for readings in batch:
-            readings.model = self.model
-        return batch
+        return by_kind(self, self.collars, self.provenance)
 
 
 def read_rows(
@@ -82,6 +78,7 @@ def _finished(
     words = {name: np.array(list(codes), object) for name, codes in converter.words.items()}
     collars = sorted(words["animal"])
     place = np.argsort(np.argsort(words.pop("animal")))  # so that the rows' order leaves no trace
+    is_export = {"sensor", "model"} <= words.keys()  # only a gateway writes both, and it names animals
     spacing = Spacing(len(collars), mapping.interval_s)
     for columns in batches:
         columns["animal"] = place[columns["animal"]]
@@ -112,8 +109,9 @@ def _finished(
                 time,
                 part,
                 collars=collars,
-                sensor=sensor or mapping.sensor,
-                model=model or None,
+                provenance=Provenance(
+                    sensor or mapping.sensor, model or None, "animals" if is_export else "either"
+                ),
                 activity=mapping.activity,
             )
 

@@ -47,7 +47,7 @@ def read_totals(
     fixed = end - 60 * _known(payloads["fix_age_min"])
     batch = [Readings(who, start, totals, kind="totals", collars=collars)] if len(who) else []
     batch += by_kind(Rows(who, end, status), collars)
-    return batch + tallied(by_kind(Rows(who, fixed, place).take(fixed > 0), collars))
+    return batch + beside_totals(by_kind(Rows(who, fixed, place).take(fixed > 0), collars))
 
 
 def start_of(sent: Array, interval_s: Array) -> Array:
@@ -56,10 +56,10 @@ def start_of(sent: Array, interval_s: Array) -> Array:
     return np.where(past_s < np.minimum(SENDING_S, interval_s / 4), sent - past_s, sent // 1) - interval_s
 
 
-def tallied(batch: list[Readings]) -> list[Readings]:
+def beside_totals(batch: list[Readings]) -> list[Readings]:
     """Mark fixes that come beside totals, so that no second set of totals is made from them."""
     for readings in batch:
-        readings.tallied = True
+        readings.beside_totals = True
     return batch
 
 

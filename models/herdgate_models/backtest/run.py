@@ -58,10 +58,12 @@ class Backtest:
         for readings in _gathered(arrivals):
             now = float(readings.time[0])
             readings = self._herd.admit(self._roster.register.identify(readings), now)
-            streams, judge = self._source(readings.sensor)
+            streams, judge = self._source(readings.provenance.sensor)
             for progress in streams.admit(readings, now):
                 if len(progress.rows):
-                    self._take(readings.sensor, judge.feed(progress.rows, readings.model))
+                    self._take(
+                        readings.provenance.sensor, judge.feed(progress.rows, readings.provenance.counted_by)
+                    )
         for sensor, (_, judge) in self._sources.items():
             self._take(sensor, judge.finish())
         return self._outcome()

@@ -85,7 +85,7 @@ def read_observations(
             first = next(batches)
             if first.columns.keys() & fields.keys() or first.columns.keys().isdisjoint(["ax", "lat"]):
                 parts += [
-                    (each.only([*fields, "line"]), each.collars, SourceFile(path, each.sensor))
+                    (each.only([*fields, "line"]), each.collars, SourceFile(path, each.provenance.sensor))
                     for each in chain([first], batches)
                 ]
             else:

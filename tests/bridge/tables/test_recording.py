@@ -369,7 +369,7 @@ def test_an_export_keeps_its_sensors_and_models(tmp_path):
         f"time,animal,activity,interval_s,coverage,sensor,model\n{TEN},a,5,900,0.5,imu,m1\n{TEN},b,6,300,1,x,\n"
     )
     found = [
-        (one.sensor, one.model, one["interval_s"][0], one["coverage"][0])
+        (one.provenance.sensor, one.provenance.counted_by, one["interval_s"][0], one["coverage"][0])
         for rows in read_rows(path)
         for one in rows.readings()
     ]

@@ -57,7 +57,7 @@ class Classifier:
         for head in self.heads(target, source):
             if not waiting.any():
                 break
-            features = np.stack([rows[name] for name in head.features], axis=1, dtype=np.float32)
+            features = np.stack([rows.get(name) for name in head.features], axis=1, dtype=np.float32)
             # onnxruntime answers confidently to NaN, so it must never see one.
             fed = np.flatnonzero(waiting & np.isfinite(features).all(axis=1))
             if not len(fed):

@@ -91,7 +91,7 @@ class ImuFeatures:
         index = grouped.find(grouped.key(earlier.who, earlier.time), grouped.key(rows.who, times))
         shifted: Features = {}
         for name, current in rows.columns.items():
-            values = np.append(earlier[name], np.float32("nan"))[index]
+            values = np.append(earlier.get(name), np.float32("nan"))[index]
             values = np.where(np.isnan(values), current, values)
             shifted |= {f"{name}@{shift + 1}": values[shift] for shift in range(shifts)}
         return shifted
@@ -99,7 +99,8 @@ class ImuFeatures:
 
 def _about(windows: Windows, length_s: float, hop_s: float) -> Rows:
     """Each window's motion, and the `seconds` of its hop that count as observed."""
-    rows = windows.measure(motion.motion)
+    rows = windows.measure(motion.motion)  # without columns, if no window has samples enough
+    rows.columns = {name: rows.get(name) for name in ("activity", "gravity_g", "rate_hz")}
     # One sample short is still a whole window: the rate need not divide its length.
     cover = np.nan_to_num(windows.count / rows["rate_hz"] / length_s)
     whole = (windows.count + 1) >= rows["rate_hz"] * length_s + 1e-3

@@ -42,7 +42,9 @@ class Register:
 
     def identify(self, readings: Readings) -> Readings:
         """The readings, with each collar named by the animal that wore it at the time."""
-        if not (self._wearings and len(readings)) or readings.model:  # a gateway has named those already
+        if (
+            not (self._wearings and len(readings)) or readings.provenance.counted_by
+        ):  # a gateway has named those already
             return readings
         first, last = (
             bisect_right(self._changes, edge) for edge in (readings.time.min(), readings.time.max())

@@ -13,7 +13,7 @@ from herdgate.core.totals.hours import SLACK_S
 from herdgate_bridge.readings import TOTALS, Array, Rows
 
 QUARTER_S = 900  # every zone's midnight falls on one
-_SUMMED = TOTALS[1:]
+_SUMMED = tuple(TOTALS)[1:]
 
 
 class Day(NamedTuple):

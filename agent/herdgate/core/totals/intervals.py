@@ -108,26 +108,29 @@ class Intervals:
             self.compact()
 
     def _totals(self, sums: Rows) -> Rows:
-        sums = sums.take((sums["sampled_s"] > 0) | (sums["track_s"] > 0))
-        by_imu = sums["imu_s"] > 0
+        sums = sums.take((sums.get("sampled_s") > 0) | (sums.get("track_s") > 0))
+        by_imu = sums.get("imu_s") > 0
         observed_s = np.where(
-            by_imu, sums["imu_s"], np.where(sums["gnss.s"] > 0, sums["gnss.s"], sums["track_s"])
+            by_imu,
+            sums.get("imu_s"),
+            np.where(sums.get("gnss.s") > 0, sums.get("gnss.s"), sums.get("track_s")),
         )
         # Time that was gone over twice, by a clock set back, must not add up to more than the interval.
         minutes = np.minimum(self.interval_s / np.fmax(observed_s, 1), 1) / 60
         totals = {
-            f"{name}_min": np.where(sums["imu.s"] > 0, sums[f"imu.{name}"], sums[f"gnss.{name}"]) * minutes
+            f"{name}_min": np.where(sums.get("imu.s") > 0, sums.get(f"imu.{name}"), sums.get(f"gnss.{name}"))
+            * minutes
             for name in BEHAVIORS
         }
         totals |= {
             "interval_s": np.full(len(sums), float(self.interval_s)),
             "coverage": np.nan_to_num(observed_s / self.interval_s).clip(max=1),
-            "activity": sums["activity"] / sums["imu_s"],
-            "lying_min": sums["lying_s"] * minutes,
-            "lying_bouts": sums["lying_bouts"],
-            "distance_m": sums["distance_m"],
-            "temperature": sums["temperature"] / sums["temperatures"],
-            "gravity_g": sums["gravity_g"] / sums["sampled_s"],
+            "activity": sums.get("activity") / sums.get("imu_s"),
+            "lying_min": sums.get("lying_s") * minutes,
+            "lying_bouts": sums.get("lying_bouts"),
+            "distance_m": sums.get("distance_m"),
+            "temperature": sums.get("temperature") / sums.get("temperatures"),
+            "gravity_g": sums.get("gravity_g") / sums.get("sampled_s"),
         }
         return Rows(sums.who, sums.time, totals)
 

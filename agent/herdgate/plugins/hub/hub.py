@@ -114,7 +114,7 @@ class Hub(Plugin):
             ]
         elif leaf == "position":
             values |= {"lat": values.get("latitude", math.nan), "lon": values.get("longitude", math.nan)}
-            self._records.add("fix", report.animal, time, values, report.gateway, tallied=True)
+            self._records.add("fix", report.animal, time, values, report.gateway, beside_totals=True)
         else:
             self._records.add("status", report.animal, time, values, report.gateway)
         return []

@@ -110,7 +110,7 @@ class LoRaWan(Plugin):
                 start = float(start_of(np.array(sent), np.array(interval_s)))
             totals = values | {"interval_s": interval_s}
             made = self._records.add("totals", collar, start, totals, "", sensor=self._mapping.sensor)
-        made |= self._records.add("fix", collar, time, values, "", tallied=interval_s > 0)
+        made |= self._records.add("fix", collar, time, values, "", beside_totals=interval_s > 0)
         return self._records.add("status", collar, time, values, "") or made
 
 

@@ -16,6 +16,7 @@ from herdgate_bridge.readings import (
     MAGNETOMETER,
     TOTALS,
     Array,
+    Provenance,
     Readings,
     Rows,
     by_kind,
@@ -87,7 +88,7 @@ class Reader:
             rows.columns["interval_s"] = np.full(len(rows), float(layout.interval_s))
         if self._mapping.stamped == "end":
             rows.time = rows.time - np.nan_to_num(rows["interval_s"])
-        batch = by_kind(rows, collars, self._mapping.sensor or "imu")
+        batch = by_kind(rows, collars, Provenance(self._mapping.sensor))
         if "ax" not in layout.values and "lat" in layout.values:
             self._counts["no_fix"] += len(rows) - sum(len(each) for each in batch if each.kind == "fix")
         return self._thinned(batch) if layout.animal is None else batch

@@ -41,7 +41,7 @@ def test_herd_mates_change_nothing():
 def test_shifts_are_earlier_windows_and_a_missing_one_repeats_the_current():
     given = samples(restless(250))
     rows = windows(given.take((given.time - T0) // 5 != 2), sets=("moments",), shifts=2)
-    first, second, fourth, fifth = rows["ax_mean"]
+    first, second, fourth, fifth = rows.get("ax_mean")
     assert rows["ax_mean@1"].tolist() == [first, first, fourth, fourth]
     assert rows["ax_mean@2"].tolist() == [first, second, second, fifth]
 
@@ -53,7 +53,7 @@ def test_shifts_are_earlier_windows_and_a_missing_one_repeats_the_current():
 def test_too_few_samples_or_a_wrong_unit_give_no_features(count, scale, usable):
     rows = windows(samples(scale * restless(count)), sets=EVERY_SET)
     assert rows["usable"].tolist() == [usable]
-    assert np.isfinite([rows["ax_mean"], rows["along"], rows["ax_q50"]]).tolist() == [[usable]] * 3
+    assert np.isfinite([rows.get("ax_mean"), rows["along"], rows["ax_q50"]]).tolist() == [[usable]] * 3
 
 
 def test_a_window_counts_the_seconds_that_it_saw():

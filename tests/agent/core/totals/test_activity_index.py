@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from herdgate_bridge.readings import Provenance
 from support.collar import T0, leaf, new_pipeline, readings, through
 
 VALUES = np.random.default_rng(0).gamma(2, 50, 200)
@@ -9,7 +10,7 @@ VALUES = np.random.default_rng(0).gamma(2, 50, 200)
 
 def totals(first, stop, sensor="tag"):
     rows = readings("totals", T0 + 900 * np.arange(first, stop), activity=VALUES[first:stop], interval_s=900)
-    rows.sensor = sensor
+    rows.provenance = Provenance(sensor)
     return rows
 
 
