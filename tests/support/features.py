@@ -6,7 +6,7 @@ from herdgate.core.features.extractor import Extractor
 from herdgate.core.features.gps import ABOUT_STEP
 from herdgate.core.features.imu import ABOUT_WINDOW
 from herdgate.core.features.recipe import GpsRecipe, ImuRecipe, Recipe
-from herdgate.core.features.tracks import EARTH_RADIUS_M, to_space
+from herdgate.core.geo import EARTH_RADIUS_M, to_space
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import ACCELEROMETER, Rows
 from support.collar import T0, readings

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from herdgate.core.features.tracks import EARTH_RADIUS_M
+from herdgate.core.geo import LocalFrame
 from herdgate.simulation import signals
 from herdgate.simulation.events import Event
 from herdgate.simulation.routine import PADDOCK_M, STEP_S, Routine
@@ -17,7 +17,7 @@ from herdgate_bridge.wire.frames import GNSS, IMU, IMU_HEADER, STATUS, STATUS_PA
 from herdgate_bridge.wire.nmea import KNOT_M_S
 
 START = 1780272000  # 2026-06-01, midnight UTC
-MIDDLE = (46.85, 7.55)  # of the paddock
+FARM = LocalFrame(46.85, 7.55)  # around the middle of the paddock
 RANGE_G, RANGE_DPS = 4, 500
 FIELD_UT = np.array([21, 0, -43], np.float32)
 STATUS_PERIOD_S = 60
@@ -60,7 +60,7 @@ class Simulator:
     def paddock() -> dict[str, Any]:
         """The fence that the cows keep within, as GeoJSON."""
         corners = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j])
-        lat, lon = _degrees(corners.real * PADDOCK_M[0] + 1j * corners.imag * PADDOCK_M[1])
+        lat, lon = FARM.to_degrees(corners.real * PADDOCK_M[0], corners.imag * PADDOCK_M[1])
         geometry = {"type": "Polygon", "coordinates": [np.column_stack([lon, lat]).round(7).tolist()]}
         feature = {"type": "Feature", "properties": {"name": "home paddock"}, "geometry": geometry}
         return {"type": "FeatureCollection", "features": [feature]}
@@ -120,15 +120,10 @@ class Simulator:
         return [each.tobytes() for each in status]
 
 
-def _degrees(place: Array) -> tuple[Array, Array]:
-    north, east = np.degrees(place.imag / EARTH_RADIUS_M), np.degrees(place.real / EARTH_RADIUS_M)
-    return MIDDLE[0] + north, MIDDLE[1] + east / math.cos(math.radians(MIDDLE[0]))
-
-
 def _sentences(second: int, place: Array, speed_m_s: Array) -> list[bytes]:
     """Each cow's RMC and GGA."""
     clock, date = time.strftime("%H%M%S.00 %d%m%y", time.gmtime(second)).split()
-    lat, lon = (degrees // 1 * 100 + degrees % 1 * 60 for degrees in _degrees(place))
+    lat, lon = (degrees // 1 * 100 + degrees % 1 * 60 for degrees in FARM.to_degrees(place.real, place.imag))
     spots = [
         f"{north:010.5f},N,{east:011.5f},E" for north, east in zip(lat.tolist(), lon.tolist(), strict=True)
     ]

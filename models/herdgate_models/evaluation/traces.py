@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from herdgate.core.features.tracks import EARTH_RADIUS_M
+from herdgate.core.geo import LocalFrame
 from herdgate_bridge.readings import Array, Rows
 from herdgate_models.data.recordings import Recordings
 from herdgate_models.evaluation.scores import Figures
@@ -41,13 +41,13 @@ def track(
     if not len(fixes):
         return None
     fixes = fixes.take(np.argsort(fixes.time))
-    lat, lon = (
-        np.interp(rows.time[own], fixes.time, np.unwrap(np.radians(fixes[name]))) for name in ("lat", "lon")
-    )
+    lat = np.interp(rows.time[own], fixes.time, fixes["lat"])
+    lon = np.interp(rows.time[own], fixes.time, np.unwrap(fixes["lon"], period=360))
+    east_m, north_m = LocalFrame(lat[0], lon[0]).to_meters(lat, lon)
     return {
         "animal": recordings.animals[who],
-        "east_m": (EARTH_RADIUS_M * np.cos(lat[0]) * (lon - lon[0])).round(1).tolist(),
-        "north_m": (EARTH_RADIUS_M * (lat - lat[0])).round(1).tolist(),
+        "east_m": east_m.round(1).tolist(),
+        "north_m": north_m.round(1).tolist(),
         "observed": truth[own].tolist(),
         "predicted": {name: classes[own].tolist() for name, classes in predicted.items()},
     }

@@ -8,6 +8,7 @@ import numpy as np
 
 from herdgate.core.features.paths import Paths
 from herdgate.core.features.windows import Features
+from herdgate.core.geo import east_north
 from herdgate_bridge.readings import Array
 
 SPANS_S = (120, 240, 480, 900, 1800, 3600)
@@ -24,7 +25,7 @@ def median_metrics(paths: Paths) -> Features:
     metrics are NaN. Those of single legs are NaN too if her receiver fixes too seldom to show them.
     """
     now = paths.now
-    path = _east_north(paths.points, now)
+    path = np.stack(east_north(paths.points, paths.points[:, now, None]), dtype=np.float32)
     gap_s = np.where(np.isnan(path[0]), np.nan, paths.gap_s)
     unseen = np.where(_median(gap_s) <= MAX_STEPS_A_FIX * paths.step_s, 0, np.nan)
     path -= _median(path[..., max(now - 2, 0) : now + 3])[..., None]
@@ -62,16 +63,6 @@ def _over_span(sides: Array, unseen: Array) -> Features:
         "median_leg": _log(_median(all_legs_m)) + unseen,
         "mean_leg": _mean(_log(all_legs_m)) + unseen,
     }
-
-
-def _east_north(path: Array, now: int) -> Array:
-    """(2, steps, positions), in meters from the position now, on the plane that touches the Earth there."""
-    x, y, z = path[:, now].T
-    lon, lat = np.arctan2(y, x)[:, None], np.arctan2(z, np.hypot(x, y))[:, None]
-    dx, dy, dz = np.moveaxis(path - path[:, now, None], 2, 0)
-    outward = dx * np.cos(lon) + dy * np.sin(lon)
-    east, north = dy * np.cos(lon) - dx * np.sin(lon), dz * np.cos(lat) - outward * np.sin(lat)
-    return np.stack([east, north], dtype=np.float32)
 
 
 def _length(vectors: Array) -> Array:

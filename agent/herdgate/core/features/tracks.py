@@ -10,11 +10,11 @@ from itertools import pairwise
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.geo import to_space
 from herdgate.core.state import HerdState
 from herdgate.core.streams import Progress
-from herdgate_bridge.readings import Array, Rows
+from herdgate_bridge.readings import Rows
 
-EARTH_RADIUS_M = 6_371_008.8
 FIX_PERIOD_S = 20  # a track takes the first fix of each such period; more would add only noise and cost
 GALLOP_M_S = 7
 FIX_ERROR_M = 100  # a receiver that has just found a fix may correct it by this much
@@ -22,14 +22,6 @@ JUMPS_UNTIL_BELIEVED = 3
 MAX_GAP_S = 1800  # or three of her last steps, for a collar that is slower than that
 SMOOTHING_S = 40
 STRIDE_M = (12, 30)  # what counts as having moved, for dense fixes (smoothed) and sparse ones (not)
-
-
-def to_space(lat: Array, lon: Array) -> Array:
-    """Degrees to (n, 3) meters."""
-    lat, lon = np.radians(lat), np.radians(lon)
-    return EARTH_RADIUS_M * np.stack(
-        [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1
-    )
 
 
 class Tracks:

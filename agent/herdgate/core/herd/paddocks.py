@@ -1,7 +1,6 @@
 """Paddocks and keep-out areas, from GeoJSON, as shapes in meters."""
 
 import json
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 import shapely
 from shapely.geometry import shape
 
-from herdgate.core.features.tracks import EARTH_RADIUS_M
+from herdgate.core.geo import LocalFrame
 from herdgate_bridge.readings import Array
 
 KEEP_OUT_WORDS = {"keepout", "exclusion", "nogo"}
@@ -43,7 +42,7 @@ class Fences:
             raise ValueError(
                 "its coordinates are not longitude and latitude; export it in WGS 84 (EPSG:4326)"
             )
-        self._origin = corners[0]
+        self._frame = LocalFrame(lat=corners[0, 1], lon=corners[0, 0])
         self._areas = [
             area._replace(shape=shapely.make_valid(shapely.transform(area.shape, self._meters)))
             for area in areas
@@ -82,8 +81,8 @@ class Fences:
         return self._unions[group, keep_out]
 
     def _meters(self, lon_lat: Array) -> Array:
-        degrees = (lon_lat - self._origin + 180) % 360 - 180
-        return np.radians(degrees) * EARTH_RADIUS_M * (math.cos(math.radians(self._origin[1])), 1)
+        lon, lat = lon_lat.T
+        return np.column_stack(self._frame.to_meters(lat, lon))
 
 
 def _areas(document: dict[str, Any]) -> Iterator[Area]:

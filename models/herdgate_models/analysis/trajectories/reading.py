@@ -10,7 +10,8 @@ import numpy as np
 import shapely
 
 from herdgate.core import grouped
-from herdgate.core.features.tracks import FIX_ERROR_M, GALLOP_M_S, to_space
+from herdgate.core.features.tracks import FIX_ERROR_M, GALLOP_M_S
+from herdgate.core.geo import east_north, to_space
 from herdgate.playback import Playback
 from herdgate_bridge.columns.mapping import find
 from herdgate_bridge.errors import InputError
@@ -158,10 +159,8 @@ def _from_sheet(
 
 def _to_meters(origin: Array) -> Projection:
     """Onto the plane that touches the Earth at the origin."""
-    lon, lat = np.radians(origin)
-    east = [-np.sin(lon), np.cos(lon), 0]
-    north = [-np.sin(lat) * np.cos(lon), -np.sin(lat) * np.sin(lon), np.cos(lat)]
-    return lambda places: to_space(places[:, 1], places[:, 0]) @ np.transpose([east, north])
+    center = to_space(origin[1], origin[0])
+    return lambda places: np.column_stack(east_north(to_space(places[:, 1], places[:, 0]), center))
 
 
 def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]) -> list[Trial]:

@@ -12,7 +12,7 @@ from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.kinds import Finding
 from herdgate.core.alerts.measures import MIN_PEERS
 from herdgate.core.alerts.words import duration
-from herdgate.core.features.tracks import to_space
+from herdgate.core.geo import to_space
 from herdgate.core.herd.columns import RegisterColumns
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array, Rows
