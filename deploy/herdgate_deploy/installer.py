@@ -15,7 +15,7 @@ import click
 
 from herdgate.files.config_file import load_config
 from herdgate.files.paths import INSTALLED_CONFIG, USER
-from herdgate.store.atomic_write import write_atomically
+from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
 from herdgate_deploy.first_config import InstallOptions
 

@@ -6,7 +6,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from herdgate.store.atomic_write import write_atomically
+from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
 
 

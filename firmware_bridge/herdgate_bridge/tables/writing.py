@@ -10,6 +10,7 @@ from typing import IO, Any, Self
 import numpy as np
 import polars as pl
 
+from herdgate_bridge.atomic_write import open_atomically
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.cells import FORMULA
 
@@ -34,30 +35,31 @@ class TableWriter:
             self._file, self._target = self._stack.enter_context(target.open("wb")), None
         elif target:
             try:
-                folder = tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent)
+                self._file = self._stack.enter_context(open_atomically(target))
             except OSError as error:
                 raise InputError(
                     f"{target} cannot be written ({error.strerror}); choose another folder"
                 ) from None
-            self._whole = Path(self._stack.enter_context(folder)) / "whole"
-            self._file = self._stack.enter_context(self._whole.open("wb"))
+            if self._parquet:
+                folder = tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent)
+                self._parts_folder = Path(self._stack.enter_context(folder))
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *details: Any) -> None:
+        if failure:
+            self._stack.__exit__(failure, *details)
+            return
         with self._stack:
-            if self._target and self._file and not failure:
-                if self._parquet:
-                    parts = [pl.scan_parquet(part, glob=False) for part in self._parts] or [pl.LazyFrame()]
-                    pl.concat(parts, how="vertical_relaxed").sink_parquet(self._file)
-                self._file.close()
-                self._whole.replace(self._target)
+            if self._parquet and self._target and self._file:
+                parts = [pl.scan_parquet(part, glob=False) for part in self._parts] or [pl.LazyFrame()]
+                pl.concat(parts, how="vertical_relaxed").sink_parquet(self._file)
 
     def write(self, columns: Mapping[str, Any]) -> None:
         frame = pl.DataFrame([self._column(name, values) for name, values in columns.items()])
         if self._parquet and self._target:
-            self._parts.append(self._whole.with_name(str(len(self._parts))))
+            self._parts.append(self._parts_folder / str(len(self._parts)))
             frame.write_parquet(self._parts[-1], compression="lz4")
             return
         if self._file is None:

@@ -7,6 +7,7 @@ import click
 import msgspec
 
 from herdgate.core.behavior.manifest import Target
+from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
 from herdgate_models.commands.training_options import (
     OUTPUT,
@@ -94,10 +95,7 @@ def command(
         library, _flagged(recipe, flags), exported=bool(out), explained=bool(report or json), workers=workers
     )
     if out and training.bundle:
-        # A gateway may be reading this very file.
-        partial = out.with_name(f".{out.name}.part")
-        partial.write_bytes(training.bundle.data)
-        partial.replace(out)
+        write_atomically(out, training.bundle.data)  # a gateway may be reading this very file
     present(training.figures, report, json)
     if training.bundle:
         click.echo(f"\nWrote {out}: {training.bundle.id}, {len(training.bundle.data) / 1000:,.0f} kB")

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from herdgate.config import Config
 from herdgate.core.behavior.bundle import Bundle
 from herdgate.files.bundle_file import load_bundle
-from herdgate.store.atomic_write import write_atomically
+from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
 
 FORMAT_VERSION = 1
