@@ -16,7 +16,7 @@ def pooled(head, name=None):
 
 def test_the_default_recipe_through_replay(data):
     command = [sys.executable, "-m", "benchmarks.accuracy", data, "--folds", "2"]
-    table = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True)
+    table = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True, check=True)
     rows = [line.replace("%", "").split("|")[3:-1] for line in table.stdout.splitlines()[2:]]
     all_time, _, without_misfiled, covered, least_covered = np.array(rows, float).reshape(2, 4, 5).T
     assert all_time.min() >= 0.88

@@ -22,7 +22,7 @@ from support.browser import open_page
 from support.command import herdgate
 from support.planted import budget_table, planted_budgets
 
-plain = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/peers/budgets.py")))
+plain = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[3] / "benchmarks/peers/budgets.py")))
 
 
 def study(budgets, **options):
