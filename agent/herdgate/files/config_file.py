@@ -3,7 +3,6 @@
 import difflib
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -11,6 +10,7 @@ import msgspec
 
 from herdgate.config import Config
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.toml_file import read_toml
 
 
 def load_config(path: Path | None) -> Config:
@@ -23,13 +23,9 @@ def load_config(path: Path | None) -> Config:
             raise TypeError("Expected a path in quotes")
         return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path's fails on "~name")
 
+    settings, text = read_toml(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        return msgspec.convert(tomllib.loads(text), Config, dec_hook=relative)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}; it must be TOML, with text in straight double quotes") from None
+        return msgspec.convert(settings, Config, dec_hook=relative)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}{_line(text, str(error))}: {_plain(str(error))}") from None
 
@@ -39,7 +35,8 @@ def _line(text: str, error: str) -> str:
     if named := re.search(r"unknown field `([^`]+)`|^`(\w+)`|(\w+)(?:\[\d+\])?`$", error):
         key = re.escape(next(filter(None, named.groups())))
         if found := re.search(rf"^[ \t\[]*{key}\s*[=\]]", text, re.MULTILINE):
-            return f":{text.count(chr(10), 0, found.start()) + 1}"
+            line = text.count("\n", 0, found.start()) + 1
+            return f":{line}"
     return ""
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,6 +14,7 @@ from herdgate_bridge.columns.names import USUAL, bare_key, heading, key
 from herdgate_bridge.columns.units import GROUPS, UNITS, conversion
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER
+from herdgate_bridge.toml_file import read_toml
 
 PRESETS = Path(__file__).with_name("presets")
 TIMES = ("time", "start", "end")
@@ -40,7 +40,6 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     time_format: str | None = None
     sensor: str = "table"
-    activity: Literal["sum", "mean"] = "mean"
     interval_s: Positive | None = None
     stamped: Literal["start", "end"] = "start"
     file_name: str = ""  # a regular expression whose named groups stand in for text columns
@@ -141,7 +140,8 @@ def presets() -> dict[str, Mapping]:
 def _settings(name: str | Path) -> dict[str, Any]:
     own = {}
     if Path(name).is_file():
-        own = tomllib.loads(Path(name).read_text("utf-8-sig"))
+        own = read_toml(Path(name)).settings
+        own.pop("activity", None)  # released mappings may have this key, which never had an effect
         if "preset" not in own:
             return own
         name = str(own.pop("preset"))

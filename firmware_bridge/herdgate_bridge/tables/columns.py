@@ -12,7 +12,7 @@ from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.external_sort import Columns, take
 from herdgate_bridge.tables.layout import LABELS, TableLayout
 from herdgate_bridge.tables.pick_columns import Choice
-from herdgate_bridge.tables.zones import second_pass
+from herdgate_bridge.tables.repeated_hour import second_pass
 
 NUMBERS = tuple(dict.fromkeys(name for own, extra in COLUMNS.values() for name in own + extra))
 WORDS = ("animal", *LABELS, "sequence", "sensor", "model")

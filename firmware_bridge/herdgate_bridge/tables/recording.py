@@ -29,7 +29,6 @@ class TableRows(Rows):
 
     collars: list[str]
     provenance: Provenance
-    activity: str = "mean"  # or "sum": how the sensor's activity combines over time
 
     def readings(self) -> list[Readings]:
         return by_kind(self, self.collars, self.provenance)
@@ -112,7 +111,6 @@ def _finished(
                 provenance=Provenance(
                     sensor or mapping.sensor, model or None, "animals" if is_export else "either"
                 ),
-                activity=mapping.activity,
             )
 
 

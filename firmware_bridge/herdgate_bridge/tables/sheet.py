@@ -17,8 +17,8 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.dates import EPOCH, ReadAgain
 from herdgate_bridge.tables.layout import TableLayout
+from herdgate_bridge.tables.repeated_hour import second_pass
 from herdgate_bridge.tables.stamps import DAY_S
-from herdgate_bridge.tables.zones import second_pass
 
 LARGEST_BYTES = 256 << 20
 T = TypeVar("T")

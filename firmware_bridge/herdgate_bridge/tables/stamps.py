@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from herdgate_bridge.columns.mapping import Mapping
+from herdgate_bridge.columns.zones import zone_named
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import MISSING, BadCell, Decimals, distinct
 from herdgate_bridge.tables.dates import EPOCH, SPREADSHEET_EPOCH, Calendar
-from herdgate_bridge.tables.zones import zone_named
 
 DAY_S = 86400
 UNIX_S = (1e8, 5e9)  # 1973 to 2128

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from herdgate_bridge.columns.mapping import Mapping
+from herdgate_bridge.columns.zones import wall_offsets_s, zone_named
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.dates import ReadAgain
 from herdgate_bridge.tables.stamps import Stamps
-from herdgate_bridge.tables.zones import offsets_s, zone_named
 
 
 class Times(NamedTuple):
@@ -39,7 +39,7 @@ class WallTimes:
         zone = self._zone(stated)
         if zone is None and timed.any():  # bare dates have no hour to get wrong
             raise BadCell(local, "its times state no zone; give --timezone, such as UTC or Europe/Zurich")
-        before, after = offsets_s(zone or UTC, wall)
+        before, after = wall_offsets_s(wall, zone or UTC)
         if self._first_offset_s is None:
             self._first_offset_s = float(before[local][0])
         if (skipped := local & timed & (before < after)).any():

@@ -9,13 +9,13 @@ Invariants:
 import math
 from collections import Counter, deque
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from herdgate_bridge.columns.zones import wall_offsets_s
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.wire.nmea import MAX_COLLARS
@@ -199,7 +199,7 @@ class Clocks:
         if self._zone:
             is_set = rows.time > NEVER_SET_S
             walled, rows = rows.take(is_set), rows.take(~is_set)
-            walled.time = _from_local(walled.time, self._zone)
+            walled.time = walled.time - wall_offsets_s(walled.time, self._zone)[0]
         if not len(rows):
             return walled
         if math.isnan(arrival):
@@ -242,10 +242,3 @@ class Clocks:
     def _give_up(self) -> None:
         self._counts["untimed_readings"] += self._holding
         self._held, self._holding = {}, 0
-
-
-def _from_local(times: Array, zone: ZoneInfo) -> Array:
-    """Unix seconds, from wall-clock times that were read as if they were UTC."""
-    quarters, which = np.unique(times // 900 * 900, return_inverse=True)
-    local = (datetime.fromtimestamp(each, UTC).replace(tzinfo=zone) for each in quarters.tolist())
-    return times + (np.array([each.timestamp() for each in local]) - quarters)[which]

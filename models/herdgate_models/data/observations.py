@@ -6,11 +6,10 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
-from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
@@ -220,18 +219,6 @@ def interval_lengths(rows: Observations) -> Array:
         if (steps_s > 0).any():
             interval_s[own & np.isnan(interval_s)] = np.quantile(steps_s[steps_s > 0], 0.5, method="lower")
     return interval_s
-
-
-def local_time(time: Array, timezone: str | None) -> Array:
-    """Unix seconds moved to the zone's clock, so that `// 86400` is the local day."""
-    if not timezone:
-        return time
-    quarters, quarter = np.unique(time // 900, return_inverse=True)  # clocks change on the quarter hour
-    zone = ZoneInfo(timezone)
-    offsets = [
-        datetime.fromtimestamp(900 * each, zone).utcoffset() or timedelta() for each in quarters.tolist()
-    ]
-    return time + np.array([offset.total_seconds() for offset in offsets])[quarter]
 
 
 def within_dates(day: Array, first: date | None, last: date | None) -> Array:

@@ -13,11 +13,11 @@ from herdgate.core import grouped
 from herdgate.core.totals.activity_index import MIN_COVERAGE
 from herdgate.core.totals.gamma import GammaFit, GammaSums, levels
 from herdgate.playback import Playback
+from herdgate_bridge.columns.zones import local_time
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.tables.sheet import read_sheet
 from herdgate_models.backtest.events import KIND_OF
-from herdgate_models.data.observations import local_time
 from herdgate_models.standardize.scales import Standardized
 
 FOLDS = 10

@@ -1,7 +1,6 @@
 """A training recipe: the bundle's features, and for each head its data and the models to choose among."""
 
 import math
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +13,7 @@ from herdgate.core.features.gps import GPS_SETS
 from herdgate.core.features.imu import IMU_SETS
 from herdgate.core.features.recipe import Recipe
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.toml_file import read_toml
 from herdgate_models.data.augmentations import AUGMENTATIONS
 from herdgate_models.data.options import Data, Part
 from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS
@@ -157,8 +157,9 @@ def load_recipe(name: str | Path) -> TrainingPlan:
         alone = head.but(model=(parts[name].but(features={}),), compare=(), sweep={})
         return paper.but(features=overridden(paper.features, parts[name].features), head=(alone,))
     path = PRESETS / f"{name}.toml" if name in presets() else Path(name)
+    settings = read_toml(path).settings
     try:
-        recipe = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), TrainingPlan)
+        recipe = msgspec.convert(settings, TrainingPlan)
     except (ValueError, InputError) as error:
         raise InputError(f"{path}: {str(error).split('; see docs')[0]}; see docs/training.md") from None
 

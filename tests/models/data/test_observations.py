@@ -8,8 +8,9 @@ import pytest
 
 from herdgate.playback import Playback
 from herdgate.store.history import History
+from herdgate_bridge.columns.zones import local_time
 from herdgate_bridge.errors import InputError
-from herdgate_models.data.observations import local_time, read_observations
+from herdgate_models.data.observations import read_observations
 from support.command import herdgate, payloads
 
 FORMS = {

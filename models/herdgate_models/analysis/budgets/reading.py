@@ -9,17 +9,12 @@ import numpy as np
 from herdgate.config import ActivitySettings
 from herdgate.core.totals.gamma import LEVELS, GammaSums, levels
 from herdgate.playback import Playback
+from herdgate_bridge.columns.zones import local_time
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import BEHAVIORS, Array
 from herdgate_models.analysis.budgets.tensor import TimeBudgets
 from herdgate_models.analysis.trees import check_herd_size
-from herdgate_models.data.observations import (
-    Observations,
-    interval_lengths,
-    local_time,
-    read_observations,
-    within_dates,
-)
+from herdgate_models.data.observations import Observations, interval_lengths, read_observations, within_dates
 
 ENOUGH_MIN = 2 * 1440  # an animal seen for less than this, and for under half as long as most, is left out
 

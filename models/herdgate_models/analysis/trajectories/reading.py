@@ -14,6 +14,7 @@ from herdgate.core.features.tracks import FIX_ERROR_M, GALLOP_M_S
 from herdgate.core.geo import east_north, to_space
 from herdgate.playback import Playback
 from herdgate_bridge.columns.mapping import find
+from herdgate_bridge.columns.zones import local_time
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows, is_position
 from herdgate_bridge.tables.layout import TableLayout
@@ -24,7 +25,6 @@ from herdgate_models.data.observations import (
     SourceFile,
     holds_messages,
     joined,
-    local_time,
     read_observations,
     within_dates,
 )

@@ -1,0 +1,90 @@
+"""Time zones: their names, and many times at once between UTC and a local clock.
+
+A "wall" time is what a local clock shows, as the Unix seconds that it would be in UTC. So `wall // 86400`
+is the local day.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from herdgate_bridge.readings import Array
+
+# Abbreviations with one meaning, and their hours ahead of UTC. IST, BST and CST have several.
+ABBREVIATIONS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+ABBREVIATIONS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+ABBREVIATIONS |= {"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
+QUARTER_HOUR_S = 900
+CALENDAR_S = (-6e10, 2.5e11)  # within the years that `datetime` can hold
+
+
+@lru_cache(256)
+def zone_named(name: str) -> tzinfo | None:
+    """The zone of an IANA or Windows name, an abbreviation or an offset."""
+    word = name.strip(" ()[]").lower().replace("−", "-")
+    if word in ABBREVIATIONS:
+        return timezone(timedelta(hours=ABBREVIATIONS[word]))
+    if match := re.fullmatch(r"(?:utc|gmt)? ?([+-]) ?([01]?\d):?([0-5]\d)?", word):
+        offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
+        return timezone(-offset if match[1] == "-" else offset)
+    if " " in word:
+        from tzlocal.windows_tz import win_tz
+
+        name = next((iana for windows, iana in win_tz.items() if windows.lower() == word), name)
+    try:
+        return ZoneInfo(name.strip(" ()[]"))
+    except (KeyError, ValueError, OSError):
+        return None
+
+
+def local_time(time: Array, zone: tzinfo | str | None) -> Array:
+    """The wall time at each of these Unix seconds. Without a zone, it is UTC's."""
+    if not zone:
+        return time
+    return time + _by_quarter_hour(
+        _offset_at_instant, ZoneInfo(zone) if isinstance(zone, str) else zone, time
+    )
+
+
+def wall_offsets_s(wall: Array, zone: tzinfo) -> tuple[Array, Array]:
+    """The zone's offset at each wall time, by the rule before a clock change and by the one after it.
+
+    The first is the greater in the hour that comes twice, and the lesser in the hour that is skipped.
+    """
+    before = _by_quarter_hour(_offset_before_change, zone, wall)
+    return before, _by_quarter_hour(_offset_after_change, zone, wall)
+
+
+def _by_quarter_hour(offset_s: Callable[[tzinfo, float], float], zone: tzinfo, time: Array) -> Array:
+    """Clocks change on a quarter hour, so the zone is asked only once for each."""
+    if (fixed := zone.utcoffset(None)) is not None:
+        return np.full(time.shape, fixed.total_seconds())
+    quarters = np.nan_to_num(time).clip(*CALENDAR_S).ravel() // QUARTER_HOUR_S
+    # Times mostly come in order, so only the first of each run is sorted.
+    changes = np.diff(quarters, prepend=np.nan) != 0
+    distinct, which = np.unique(quarters[changes], return_inverse=True)
+    offsets = np.array([offset_s(zone, QUARTER_HOUR_S * quarter) for quarter in distinct.tolist()])
+    return offsets[which][np.cumsum(changes) - 1].reshape(time.shape)
+
+
+@lru_cache(1 << 16)
+def _offset_at_instant(zone: tzinfo, time: float) -> float:
+    return _offset_s(datetime.fromtimestamp(time, zone))
+
+
+@lru_cache(1 << 16)
+def _offset_before_change(zone: tzinfo, wall: float) -> float:
+    return _offset_s(datetime.fromtimestamp(wall, UTC).replace(tzinfo=zone, fold=0))
+
+
+@lru_cache(1 << 16)
+def _offset_after_change(zone: tzinfo, wall: float) -> float:
+    return _offset_s(datetime.fromtimestamp(wall, UTC).replace(tzinfo=zone, fold=1))
+
+
+def _offset_s(moment: datetime) -> float:
+    return (moment.utcoffset() or timedelta()).total_seconds()
