@@ -27,6 +27,8 @@ VERDICTS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "
 
 
 class Event(NamedTuple):
+    """One heat, illness or calving, with the span of time in which an alert counts for it."""
+
     animal: str
     kind: str
     time: float  # noon, where only the date is known
@@ -37,14 +39,16 @@ class Event(NamedTuple):
 
 @dataclass
 class Events:
+    """The events that were read, and a count of the rows that could not be used."""
+
     known: list[Event] = field(default_factory=list)
-    left_out: Counter[str] = field(default_factory=Counter)  # by why
+    left_out: Counter[str] = field(default_factory=Counter)  # by the reason
 
 
 def read_events(
     paths: Sequence[Path], windows: dict[str, tuple[int, int]], zone: ZoneInfo, date_order: str | None
 ) -> Events:
-    events, judged = Events(), []
+    events, with_verdicts = Events(), []
     for path in paths:
         aliases = {"event": ["kind", "type", "event type"], "verdict": []}
         expect = ["animal", "date", "event"]
@@ -64,17 +68,20 @@ def read_events(
                 events.left_out[f"{word!r} is not heat, health or calving"] += 1
             elif verdicts:
                 span = (moment - VERDICT_S, moment + VERDICT_S)
-                judged.append(Event(animal, kind, moment, *span, bool(happened)))
+                with_verdicts.append(Event(animal, kind, moment, *span, bool(happened)))
             else:
                 events.known.append(_dated(animal, kind, datetime.fromtimestamp(moment, zone), windows[kind]))
     # A confirmed alert for an event that is in the records too is not a second event.
-    judged = [new for new in judged if not (new.happened and any(_covers(old, new) for old in events.known))]
-    events.known = list(dict.fromkeys(events.known + judged))
+    with_verdicts = [
+        new for new in with_verdicts if not (new.happened and any(_covers(old, new) for old in events.known))
+    ]
+    events.known = list(dict.fromkeys(events.known + with_verdicts))
     return events
 
 
 def _covers(recorded: Event, confirmed: Event) -> bool:
-    return recorded[:2] == confirmed[:2] and recorded.start <= confirmed.time < recorded.end
+    same_case = (recorded.animal, recorded.kind) == (confirmed.animal, confirmed.kind)
+    return same_case and recorded.start <= confirmed.time < recorded.end
 
 
 def _dated(animal: str, kind: str, local: datetime, window: tuple[int, int]) -> Event:

@@ -20,7 +20,7 @@ HIGH_INDEX = 0.9
 INDEX_INTERVAL_S = 2 * HOUR_S
 
 
-def plain_alerts(outcome: Outcome, zone: ZoneInfo) -> dict[str, dict[str, Alerts]]:
+def reference_alerts(outcome: Outcome, zone: ZoneInfo) -> dict[str, dict[str, Alerts]]:
     """By kind and rule. Each is timed at the last hour of the day or the interval that it looks at."""
     hours = outcome.hours
     day = np.array([datetime.fromtimestamp(hour, zone).toordinal() for hour in hours.tolist()])
@@ -30,24 +30,25 @@ def plain_alerts(outcome: Outcome, zone: ZoneInfo) -> dict[str, dict[str, Alerts
 
     def by_day(test: Callable[[Array], Array]) -> Alerts:
         flagged = np.any([test(ratio) for ratio in ratios], axis=0)
-        return _runs(days, np.where(flagged, day_ends[:, None], np.nan))
+        return _first_days(days, np.where(flagged, day_ends[:, None], np.nan))
 
     high = np.any([_high_index(hours, each) for each in outcome.activity.values()], axis=0)
     ends = np.maximum.reduceat(hours, grouped.starts(hours // INDEX_INTERVAL_S)) + HOUR_S - 1
     interval_day = day[grouped.starts(hours // INDEX_INTERVAL_S)]
     first_high = np.fmin.reduceat(np.where(high, ends[:, None], np.nan), grouped.starts(interval_day))
     over = {"30% over her 10-day mean": by_day(lambda ratio: ratio >= 1 + OFF_BY)}
-    over["one 2-hour index over 0.9"] = _runs(np.unique(interval_day), first_high)
+    over["one 2-hour index over 0.9"] = _first_days(np.unique(interval_day), first_high)
     under = {"30% under her 10-day mean": by_day(lambda ratio: ratio <= 1 - OFF_BY)}
     return {"heat": over, "health": under, "calving": over}
 
 
-def _means(activity: Array, first: Array, fewest: int) -> Array:
+def _means(activity: Array, first: Array, min_count: int) -> Array:
     count = np.add.reduceat(np.isfinite(activity), first, dtype=np.float32)
-    return np.add.reduceat(np.nan_to_num(activity), first) / np.where(count >= fewest, count, np.nan)
+    return np.add.reduceat(np.nan_to_num(activity), first) / np.where(count >= min_count, count, np.nan)
 
 
 def _ratio_to_past(days: Array, means: Array) -> Array:
+    """Each day's mean over the mean of her days before it, or NaN if too few of those are known."""
     before = np.searchsorted(days, days - PAST_DAYS)
     sums, counts = (
         np.cumsum(each, axis=0, dtype=float) - each for each in (np.nan_to_num(means), np.isfinite(means))
@@ -67,7 +68,8 @@ def _high_index(hours: Array, activity: Array) -> Array:
     )
 
 
-def _runs(days: Array, flagged_at: Array) -> Alerts:
+def _first_days(days: Array, flagged_at: Array) -> Alerts:
+    """An alert on the first day of each run of flagged days."""
     flagged = np.isfinite(flagged_at)
     flagged[1:] &= ~(flagged[:-1] & (np.diff(days) == 1)[:, None])
     day, who = np.nonzero(flagged)

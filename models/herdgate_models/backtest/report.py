@@ -10,8 +10,9 @@ import numpy as np
 from herdgate.core.alerts.rules.table import KINDS
 from herdgate.core.totals.hours import HOUR_S
 from herdgate_bridge.readings import Array
+from herdgate_models.backtest.events import Event
 from herdgate_models.backtest.run import Alerts, Outcome
-from herdgate_models.backtest.scoring import Score, Scorer
+from herdgate_models.backtest.scoring import EventScorer, Score
 from herdgate_models.reports import COLORS, GRAY, Page
 
 COLUMNS = {  # by heading: the field, and its format
@@ -25,8 +26,8 @@ COLUMNS = {  # by heading: the field, and its format
 }
 UNSCORED = {"Alerts": ("alerts", "d"), "Alerts/100 cow-days": ("alerts_per_100_cow_days", ".2f")}
 MAX_TIMELINES = 40
-TIMELINES_A_PLOT = 8
-HIGHEST_SCORE = 2.2
+TIMELINES_PER_PLOT = 8
+MAX_DRAWN_SCORE = 2.2
 
 
 def headline(score: Score) -> str:
@@ -40,23 +41,20 @@ def headline(score: Score) -> str:
 
 def table(scores: list[Score]) -> tuple[list[str], list[list[str]]]:
     columns = UNSCORED if scores[0].found is None else COLUMNS
-    rows = [
-        [
-            score.rule + " (in use)" * score.in_use,
-            *(
-                "-" if (value := getattr(score, name)) is None else format(value, form)
-                for name, form in columns.values()
-            ),
-        ]
-        for score in scores
-    ]
+    rows = []
+    for score in scores:
+        row = [f"{score.rule} (in use)" if score.in_use else score.rule]
+        for name, spec in columns.values():
+            value = getattr(score, name)
+            row.append("-" if value is None else format(value, spec))
+        rows.append(row)
     return ["Rule", *columns], rows
 
 
 def write_page(
     path: Path,
     outcome: Outcome,
-    scorer: Scorer,
+    scorer: EventScorer,
     scores: dict[str, list[Score]],
     raised: dict[str, Alerts],
     notes: list[str],
@@ -100,7 +98,7 @@ def _trade_off(axes: Any, scores: list[Score]) -> None:
 
 
 def _timelines(
-    page: Page, outcome: Outcome, scorer: Scorer, raised: dict[str, Alerts], zone: ZoneInfo
+    page: Page, outcome: Outcome, scorer: EventScorer, raised: dict[str, Alerts], zone: ZoneInfo
 ) -> None:
     dates: Any = import_module("matplotlib.dates")  # slow to import, and untyped
     count = len(outcome.animals)
@@ -123,8 +121,8 @@ def _timelines(
     near = outcome.hours[np.abs(outcome.hours - span.mean()) <= np.ptp(span)]
     grid = np.arange(near[0], near[-1] + HOUR_S, HOUR_S)
     true = {kind: scorer.match(kind, each)[0] for kind, each in raised.items()}
-    for start in range(0, len(shown), TIMELINES_A_PLOT):
-        slots = shown[start : start + TIMELINES_A_PLOT]
+    for start in range(0, len(shown), TIMELINES_PER_PLOT):
+        slots = shown[start : start + TIMELINES_PER_PLOT]
         caption = f"Animals {start + 1} to {start + len(slots)}."
         with page.plot(
             caption, len(slots), 1, height_in=0.6 + 0.8 * len(slots), sharex=True, squeeze=False
@@ -133,20 +131,24 @@ def _timelines(
                 _timeline(axes, outcome, slot, grid)
                 for kind, each in raised.items():
                     color = COLORS[KINDS.index(kind)]
-                    for event in (
-                        event for whose, event in scorer.events[kind] if whose == slot and event.happened
-                    ):
-                        axes.axvspan(
-                            *_moments(np.array([event.start, event.end])), color=color, alpha=0.15, lw=0
-                        )
-                    for fill, wanted in ((color, true[kind]), ("white", ~true[kind])):
-                        at = _moments(each.time[wanted & (each.who == slot)])
-                        axes.plot(
-                            at, np.full(len(at), HIGHEST_SCORE - 0.2), "v", color=color, markerfacecolor=fill
-                        )
+                    _event_bands(axes, [event for who, event in scorer.events[kind] if who == slot], color)
+                    own = each.who == slot
+                    _alert_marks(axes, each.time[own], true[kind][own], color)
             rows[0, 0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
             axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(tz=zone))
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))
+
+
+def _event_bands(axes: Any, events: list[Event], color: str) -> None:
+    for event in events:
+        if event.happened:
+            axes.axvspan(*_moments(np.array([event.start, event.end])), color=color, alpha=0.15, lw=0)
+
+
+def _alert_marks(axes: Any, times: Array, is_true: Array, color: str) -> None:
+    for fill, own in ((color, times[is_true]), ("white", times[~is_true])):
+        heights = np.full(len(own), MAX_DRAWN_SCORE - 0.2)
+        axes.plot(_moments(own), heights, "v", color=color, markerfacecolor=fill)
 
 
 def _timeline(axes: Any, outcome: Outcome, slot: int, grid: Array) -> None:
@@ -164,7 +166,7 @@ def _timeline(axes: Any, outcome: Outcome, slot: int, grid: Array) -> None:
         if np.isfinite(score := np.where(there, outcome.scores[index, row, slot], np.nan)).any():
             axes.plot(moments, score, color=COLORS[index], lw=0.9, label=kind, rasterized=True)
     axes.axhline(1, color=GRAY, lw=0.8, ls=":")
-    axes.set(ylim=(0, HIGHEST_SCORE), yticks=[], xlim=(moments[0], moments[-1] + 1))
+    axes.set(ylim=(0, MAX_DRAWN_SCORE), yticks=[], xlim=(moments[0], moments[-1] + 1))
     axes.set_ylabel(outcome.animals[slot][:16], rotation=0, ha="right", va="center")
 
 

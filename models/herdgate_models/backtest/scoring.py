@@ -13,11 +13,14 @@ from herdgate_models.backtest.run import Alerts, Outcome
 
 @dataclass
 class Score:
-    """With no event of the kind known, alerts are counted and none is called false."""
+    """How one rule, at one setting, did on one kind of event.
+
+    With no event of the kind known, alerts are counted and none is called false.
+    """
 
     kind: str
     rule: str
-    setting: float | None  # the rule's sensitivity setting; plain rules have none
+    setting: float | None  # the rule's sensitivity setting; reference rules have none
     in_use: bool
     alerts: int
     alerts_per_100_cow_days: float
@@ -30,7 +33,9 @@ class Score:
     lead_h: float | None = None  # the median; negative if the alert came after the event
 
 
-class Scorer:
+class EventScorer:
+    """Matches a backtest's alerts with the known events that its recordings cover."""
+
     def __init__(self, outcome: Outcome, events: Events, animals: set[str] | None) -> None:
         """Only `animals` are scored, if they are given."""
         exact = {name: slot for slot, name in enumerate(outcome.animals)}
@@ -56,25 +61,31 @@ class Scorer:
 
     def match(self, kind: str, alerts: Alerts) -> tuple[Array, Array]:
         """Whether each alert is true, and the lead time in hours of each event that was found."""
-        order = np.argsort(keys := grouped.key(alerts.who, alerts.time))
+        keys = grouped.key(alerts.who, alerts.time)
+        order = np.argsort(keys)
 
         def alerts_in(happened: bool) -> tuple[Array, Array, Array]:
             """For each pair of an event and an alert in its window: the event, its time and the alert."""
-            rows = [(slot, *event[2:5]) for slot, event in self.events[kind] if event.happened == happened]
-            who, time, *window = np.array(rows).reshape(-1, 4).T
-            first, stop = (
-                np.searchsorted(keys[order], grouped.key(who.astype(np.intp), edge)) for edge in window
-            )
+            events = [(slot, event) for slot, event in self.events[kind] if event.happened == happened]
+            who = np.array([slot for slot, _ in events], np.intp)
+            time = np.array([event.time for _, event in events])
+            start = np.array([event.start for _, event in events])
+            end = np.array([event.end for _, event in events])
+            first = np.searchsorted(keys[order], grouped.key(who, start))
+            stop = np.searchsorted(keys[order], grouped.key(who, end))
             event, nth = grouped.expand(stop - first)
             return event, time[event], order[first[event] + nth]
 
         event, time, alert = alerts_in(happened=True)
-        upheld = ~np.isin(alert, alerts_in(happened=False)[2])
+        _, _, called_false = alerts_in(happened=False)
+        upheld = ~np.isin(alert, called_false)
         true = np.isin(np.arange(len(keys)), alert[upheld])
         leads_h = ((time - alerts.time[alert]) / 3600)[upheld][grouped.starts(event[upheld])]
         return true, leads_h
 
-    def score(self, kind: str, rule: str, alerts: Alerts, setting: float | None, in_use: bool) -> Score:
+    def score(
+        self, kind: str, rule: str, alerts: Alerts, setting: float | None = None, in_use: bool = False
+    ) -> Score:
         alerts = Alerts(*(column[self.scored[alerts.who]] for column in alerts))
         count, events = len(alerts.who), sum(event.happened for _, event in self.events[kind])
         per_100 = 100 / max(self.cow_days, 1 / 24)

@@ -1,6 +1,7 @@
 """`herdgate backtest`."""
 
 import math
+import textwrap
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,10 +21,11 @@ from herdgate_bridge.tables.sheet import read_sheet
 from herdgate_bridge.tables.writing import write_table
 from herdgate_models.backtest import report
 from herdgate_models.backtest.events import WINDOWS, read_events
-from herdgate_models.backtest.reference_rules import plain_alerts
+from herdgate_models.backtest.reference_rules import reference_alerts
 from herdgate_models.backtest.run import Alerts, Backtest, Outcome
-from herdgate_models.backtest.scoring import Score, Scorer
+from herdgate_models.backtest.scoring import EventScorer, Score
 from herdgate_models.progress import LOG_EVERY_S
+from herdgate_models.reports.terminal import text_table
 
 OUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 LARGE_BYTES = 20e6
@@ -74,7 +76,7 @@ def command(
         raise InputError(
             f"{files[0]}: no hour of interval totals; give a table with `activity`, as `export` writes"
         )
-    scorer = Scorer(outcome, events, animals)
+    scorer = EventScorer(outcome, events, animals)
     if not scorer.scored.any():
         raise InputError(
             f"{animals_path}: none of these is in the recordings, which have {outcome.animals[0]!r}"
@@ -83,13 +85,15 @@ def command(
         raise InputError(f"{event_paths[0]}: no event can be scored: {'; '.join(scorer.left_out)}")
 
     raised = {kind: outcome.alerts[kind][config.alerts.sensitivity[kind]] for kind in KINDS}
-    plain, scores = plain_alerts(outcome, config.zone), {}
+    reference, scores = reference_alerts(outcome, config.zone), {}
     for index, kind in enumerate(KINDS):
-        if scorer.events[kind] or np.isfinite(outcome.scores[index]).any() or kind != "calving":
-            scores[kind] = [
-                scorer.score(kind, f"herdgate at {setting:g}", alerts, setting, alerts is raised[kind])
-                for setting, alerts in outcome.alerts[kind].items()
-            ] + [scorer.score(kind, rule, alerts, None, False) for rule, alerts in plain[kind].items()]
+        if kind == "calving" and not scorer.events[kind] and not np.isfinite(outcome.scores[index]).any():
+            continue
+        scores[kind] = [
+            scorer.score(kind, f"herdgate at {setting:g}", alerts, setting, in_use=alerts is raised[kind])
+            for setting, alerts in outcome.alerts[kind].items()
+        ]
+        scores[kind] += [scorer.score(kind, rule, alerts) for rule, alerts in reference[kind].items()]
     notes = [f"{count} of the events left out: {why}." for why, count in scorer.left_out.items()]
     if scorer.events["calving"] and not np.isfinite(outcome.scores[KINDS.index("calving")]).any():
         notes.append(
@@ -97,7 +101,7 @@ def command(
         )
     if animals is None:
         notes += _on_named_animals(
-            outcome, Scorer(outcome, events, {each.animal for each in events.known}), raised
+            outcome, EventScorer(outcome, events, {each.animal for each in events.known}), raised
         )
 
     _print(scorer, scores, notes)
@@ -129,14 +133,12 @@ def _with_progress(files: tuple[Path, ...], arrivals: Iterator[Arrival]) -> Iter
         yield now, batch
 
 
-def _on_named_animals(outcome: Outcome, scorer: Scorer, raised: dict[str, Alerts]) -> list[str]:
+def _on_named_animals(outcome: Outcome, scorer: EventScorer, raised: dict[str, Alerts]) -> list[str]:
     """Records often cover part of a herd, and then the others' alerts are not known to be false."""
     named, everyone = int(scorer.scored.sum()), len(outcome.animals)
     if not 0 < named < everyone:
         return []
-    scores = (
-        scorer.score(kind, "", alerts, None, True) for kind, alerts in raised.items() if scorer.events[kind]
-    )
+    scores = (scorer.score(kind, "", alerts) for kind, alerts in raised.items() if scorer.events[kind])
     return [
         f"All {everyone} animals are scored; if some have no records, list the others with --animals. "
         f"On the {named} with an event: "
@@ -145,14 +147,11 @@ def _on_named_animals(outcome: Outcome, scorer: Scorer, raised: dict[str, Alerts
     ]
 
 
-def _print(scorer: Scorer, scores: dict[str, list[Score]], notes: list[str]) -> None:
+def _print(scorer: EventScorer, scores: dict[str, list[Score]], notes: list[str]) -> None:
     click.echo(f"{scorer.scored.sum()} animals, {scorer.cow_days:.0f} cow-days")
     for kind, own in scores.items():
         click.echo(f"\n{kind.capitalize()}: {report.headline(next(each for each in own if each.in_use))}")
-        headings, rows = report.table(own)
-        widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-        for rule, *cells in (headings, *rows):
-            click.echo("  ".join(["", rule.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+        click.echo(textwrap.indent(text_table(*report.table(own)), "  "))
     for note in notes:
         click.echo(f"\n{note}")
 

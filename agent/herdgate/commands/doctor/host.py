@@ -86,7 +86,7 @@ def check_model(config: Config) -> Iterator[Finding]:
     origin = "pushed" if shelf.record.stack else config.models.bundle or "built in"
     pushes = f"{len(keys)} trusted key(s)" if keys else "no trusted key, so pushes are refused"
     yield Finding("ok", "model", f"{bundle.id} ({origin}) gives its sample outputs; {pushes}")
-    if (fate := shelf.record.fate).push_status in ("refused", "rolled_back"):
+    if (fate := shelf.record.outcome).push_status in ("refused", "rolled_back"):
         yield Finding("warn", "model", f"the last push did not hold: {fate.reason}", "push a sound bundle")
     try:
         load_pipeline(config, bundle)

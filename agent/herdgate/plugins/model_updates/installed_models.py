@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from herdgate.config import Config
@@ -34,10 +34,12 @@ class PushOutcome(Struct, frozen=True):
 
 
 class PushRecord(Struct, frozen=True):
+    """What record.json holds: the stack of pushed bundles, and how far the orders have got."""
+
     stack: tuple[str, ...] = ()  # SHA-256 digests, oldest first
     serials: dict[str, int] = {}  # the last order that was settled, by the topic that it came on
-    fate: PushOutcome = PushOutcome()
-    # Starts in a row that ended badly before the top bundle had given a state; None once it has given one.
+    outcome: PushOutcome = field(default=PushOutcome(), name="fate")  # format 1 stores it under this key
+    # How many starts in a row crashed before the top bundle gave a state. It is None once it has given one.
     crashes: int | None = None
     checking: tuple[int, int] = (0, 0)  # a serial, and how often the check of its bundle was begun
     format: int = FORMAT_VERSION
@@ -48,7 +50,10 @@ class PushRecord(Struct, frozen=True):
 
 
 class InstalledModels:
-    """Opening one writes nothing, so `doctor` can look at a running gateway's."""
+    """A gateway's pushed bundles on disk, with their record.
+
+    Opening one writes nothing, so `doctor` can look at a running gateway's.
+    """
 
     def __init__(self, config: Config) -> None:
         self._folder, self._configured = config.state_dir / "models", load_bundle(config.models.bundle)
@@ -74,8 +79,8 @@ class InstalledModels:
 
     def given_up(self, reason: str) -> PushRecord:
         """The record without its top bundle."""
-        fate = replace(self.record.fate, push_status="rolled_back", reason=reason)
-        return replace(self.record, stack=self.record.stack[:-1], fate=fate, crashes=None)
+        outcome = replace(self.record.outcome, push_status="rolled_back", reason=reason)
+        return replace(self.record, stack=self.record.stack[:-1], outcome=outcome, crashes=None)
 
     def put(self, bundle: Bundle) -> PushRecord:
         """Store a bundle, and give the record that has it on top."""
@@ -108,7 +113,7 @@ class InstalledModels:
         except ValueError as error:
             self._damaged = True
             reason = f"{self._path} is damaged ({error}), so the configured model runs; push again"
-            return PushRecord(fate=PushOutcome("rolled_back", reason=reason))
+            return PushRecord(outcome=PushOutcome("rolled_back", reason=reason))
         if record.format > FORMAT_VERSION:
             raise InputError(f"{self._path}: it has format {record.format}; upgrade herdgate")
         return record

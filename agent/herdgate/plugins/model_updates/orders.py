@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 
 class Order(Struct, frozen=True, forbid_unknown_fields=True):
+    """A signed instruction to gateways to run a bundle, or to return to the one before."""
+
     farm: str
     gateway: str | None  # None for all of the farm's
     serial: Annotated[int, Meta(ge=1)]
@@ -60,15 +62,16 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Chunk(Struct, frozen=True):
-    serial: int  # of its order: what an earlier push left on the topic is not a part of this one
+    """One piece of a pushed bundle, small enough for any broker."""
+
+    serial: int  # its order's, so that what an earlier push left on the topic is not taken for this one's
     data: Annotated[bytes, Meta(max_length=CHUNK_BYTES)]
 
 
 def push_root(farm: str, gateway: str | None) -> str:
     """Below it are `order` and `chunk/<n>`."""
-    return f"herdgate/{topic_level(farm)}/push/" + (
-        "all" if gateway is None else f"gateway/{topic_level(gateway)}"
-    )
+    addressee = "all" if gateway is None else f"gateway/{topic_level(gateway)}"
+    return f"herdgate/{topic_level(farm)}/push/{addressee}"
 
 
 def decode(payload: bytes, kind: type[T]) -> T:

@@ -115,7 +115,7 @@ class PushReceiver(Plugin):
     def _carry_out(self, order: Order, delivery: Delivery, now: float) -> None:
         record = self._shelf.record
         if order.serial <= record.serial:  # a later order on the other topic came first
-            self._settle(order, delivery, record, record.fate)
+            self._settle(order, delivery, record, record.outcome)
         elif order.action == "rollback":
             self._roll_back(order, delivery)
         elif order.size > MAX_BYTES:
@@ -161,7 +161,7 @@ class PushReceiver(Plugin):
     def _settle(self, order: Order, delivery: Delivery, record: PushRecord, fate: PushOutcome) -> None:
         serials = record.serials | {push_root(order.farm, order.gateway): order.serial}
         changed = record.stack != self._shelf.record.stack
-        self._shelf.save(replace(record, serials=serials, fate=fate))
+        self._shelf.save(replace(record, serials=serials, outcome=fate))
         delivery.settle()
         self._fate = fate
         if changed:
@@ -186,7 +186,7 @@ class PushReceiver(Plugin):
         if self._in_use != (bundle, previous):
             self._in_use = bundle, previous
             self._pipeline.use(bundle, previous)
-        self._previous, self._fate = previous.id if previous else None, self._shelf.record.fate
+        self._previous, self._fate = previous.id if previous else None, self._shelf.record.outcome
 
     def _set_crashes(self, crashes: int | None) -> None:
         if self._shelf.record.crashes not in (None, crashes):
