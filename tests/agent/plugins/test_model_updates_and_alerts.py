@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from herdgate_bridge.readings import Readings
+from herdgate_bridge.readings import Provenance, Readings
 from support.collar import T0, leaf, new_pipeline
 
 COWS = list("abcdefgh")
@@ -19,7 +19,7 @@ def alerts_after_a_drop(models):
         for name in "ruminating_min", "grazing_min":
             totals[name][0] *= 0.5 if late else 1
         totals["interval_s"] = np.full(len(COWS), 3600.0)
-        about = {"kind": "totals", "collars": COWS, "sensor": "imu", "model": models[late]}
+        about = {"kind": "totals", "collars": COWS, "provenance": Provenance(counted_by=models[late])}
         readings = Readings(np.arange(len(COWS)), np.full(len(COWS), time), totals, **about)
         messages += pipeline.feed([readings], time + 3600)
     return {(alert["animal"], alert["kind"]) for alert in leaf(messages, "alert")}
