@@ -14,10 +14,14 @@ PACKAGES = ("herdgate", "herdgate_models", "herdgate_deploy")
 
 
 class BadInput(click.ClickException):
+    """A fault in what the user gave: one line on stderr, and exit status 2."""
+
     exit_code = 2
 
 
 class Commands(click.Group):
+    """The subcommands of all packages, with their errors turned into one line each."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.listings = [import_module(f"{package}.commands") for package in PACKAGES]
@@ -60,15 +64,24 @@ def herdgate() -> None:
     """Cattle collars in; behavior, activity and alerts out."""
 
 
+def _keep_freed_memory() -> None:
+    """Have glibc keep each batch's arrays for the next, and not get them anew from the kernel.
+
+    glibc hands a freed block straight back if it is over a threshold, and raises the threshold to the size of
+    the largest such block (M_MMAP_THRESHOLD in mallopt(3)). So one large block is made and freed. Its pages
+    are never touched, and with another allocator it does nothing.
+    """
+    block = bytes(BATCH_BYTES)
+    del block
+
+
 def main() -> None:
     # Our matrices are small: idle BLAS threads would only spin. Parallel work uses processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make a million objects that never become garbage. Walking them again and again, and once more
     # at exit, would be a tenth of a short command's time.
     gc.set_threshold(50_000)
-    # Once glibc has seen a block this large freed, it keeps each batch's arrays for the next batch, where
-    # it would otherwise hand them to the kernel and fault them in again. The block is never touched.
-    bytes(BATCH_BYTES)
+    _keep_freed_memory()
     try:
         herdgate(prog_name="herdgate")
     finally:

@@ -27,6 +27,8 @@ CONNECT_TIMEOUT_S = 10
 
 @dataclass(frozen=True)
 class Workers:
+    """Where independent tasks run: in this process, on this machine's cores, or on a cluster."""
+
     jobs: int | None = None  # None: all cores, if the job is large enough to gain from them
     cluster: str | None = None  # a Dask scheduler's address
 
@@ -61,6 +63,7 @@ class Workers:
         return list(progress(self._results(function, calls, threads), label, len(calls)))
 
     def _results(self, function: Callable[..., Result], calls: list[Call], threads: bool) -> Iterator[Result]:
+        """Run tasks here while timing them, and share out the rest once they look worth the start-up."""
         if self.cluster:
             yield from _on_cluster(function, calls, self.cluster)
             return
@@ -75,8 +78,11 @@ class Workers:
             began = time.process_time()  # on a busy machine, more workers would not help
             result = function(*call)
             took_s = time.process_time() - began
-            spent_s += took_s * bool(done)
-            each_s = spent_s / done if done else took_s - IMPORTS_S
+            if done:
+                spent_s += took_s
+                each_s = spent_s / done
+            else:
+                each_s = took_s - IMPORTS_S
             yield result
 
 

@@ -12,6 +12,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from herdgate.commands.labeling.keys import (
     ANIMAL_KEYS,
@@ -52,25 +55,25 @@ def command(animals: tuple[str, ...], out: Path, keys: tuple[tuple[str, str], ..
     """Press a key whenever an animal that you watch starts something new. The file is saved at each key."""
     if len(animals) > len(ANIMAL_KEYS):
         raise click.BadParameter("nine animals are the most that have a key", param_hint="--animal")
-    notebook, earlier = KeyPresses(animals, BEHAVIOR_KEYS | dict(keys)), read_bouts(out)
+    presses, earlier = KeyPresses(animals, BEHAVIOR_KEYS | dict(keys)), read_bouts(out)
     write_bouts(out, earlier)
-    click.echo(_legend(notebook))
+    Console().print(_legend(presses))
     if not synchronized():
         click.echo(f"This clock is not set from the network. It must be right to a second: {time.ctime()}")
-    for key in _presses():
-        notebook.press(key, time.time())
-        write_bouts(out, earlier + notebook.bouts(time.time()))
-        latest = notebook.latest(notebook.watched)
+    for key in _read_keys():
+        presses.press(key, time.time())
+        write_bouts(out, earlier + presses.bouts(time.time()))
+        latest = presses.latest(presses.watched)
         doing = ", ".join(filter(None, (latest.behavior, latest.posture))) or "not watched"
-        click.echo(f"{time.strftime('%H:%M:%S')}  {notebook.watched}: {doing}")
-    bouts = notebook.bouts(time.time())
+        click.echo(f"{time.strftime('%H:%M:%S')}  {presses.watched}: {doing}")
+    bouts = presses.bouts(time.time())
     write_bouts(out, earlier + bouts)
     click.echo(
         f"Added {len(bouts)} bouts, {sum(bout.end - bout.start for bout in bouts) / 60:.1f} min, to {out}"
     )
 
 
-def _presses() -> Iterator[str]:
+def _read_keys() -> Iterator[str]:
     """Keys as they are pressed, until the observer quits or the terminal goes, as when SSH drops."""
     for ending in signal.SIGHUP, signal.SIGTERM:
         signal.signal(ending, signal.default_int_handler)
@@ -86,14 +89,15 @@ def _presses() -> Iterator[str]:
                 yield key
 
 
-def _legend(notebook: KeyPresses) -> str:
+def _legend(presses: KeyPresses) -> Table:
     rows = {
-        "Animal": dict(zip(ANIMAL_KEYS, notebook.animals, strict=False)),
-        "Behavior": notebook.behavior_keys,
+        "Animal": dict(zip(ANIMAL_KEYS, presses.animals, strict=False)),
+        "Behavior": presses.behavior_keys,
         "Posture": POSTURE_KEYS,
         "Also": {"space": "out of sight", "backspace": "undo", QUIT: "quit"},
     }
-    return "\n".join(
-        f"{title:10}" + "   ".join(f"{click.style(key, bold=True)} {meaning}" for key, meaning in row.items())
-        for title, row in rows.items()
-    )
+    legend = Table.grid(padding=(0, 2))
+    for title, row in rows.items():
+        keys = [Text.assemble((key, "bold"), f" {meaning}") for key, meaning in row.items()]
+        legend.add_row(title, Text("   ").join(keys))
+    return legend

@@ -58,7 +58,12 @@ def command(
     """Make the frames of a simulated herd."""
     if any(event.collar is not None and not 1 <= event.collar <= herd["cows"] for event in herd["events"]):
         raise click.BadParameter(f"collars are numbered 1 to {herd['cows']}", param_hint="--event")
-    begin = start.replace(tzinfo=start.tzinfo or UTC).timestamp() if start else START if out else time.time()
+    if start:
+        begin = start.replace(tzinfo=start.tzinfo or UTC).timestamp()
+    elif out:
+        begin = START
+    else:
+        begin = time.time()
     simulator = Simulator(start=int(begin), **herd)
     simulator.history = [] if labels else None
     if paddock:

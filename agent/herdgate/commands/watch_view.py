@@ -26,6 +26,8 @@ Payload = dict[str, Any]
 
 
 class WatchView:
+    """The latest messages of each animal and the last few alerts, to be drawn as a table."""
+
     def __init__(self, title: str) -> None:
         self._title = title
         self._latest: defaultdict[str, defaultdict[str, Payload]] = defaultdict(lambda: defaultdict(dict))
@@ -97,7 +99,7 @@ def show(
         settings, subscriptions=filters, on_message=lambda _client, _data, each: inbox.put(each)
     ).client
     client.loop_start()
-    board, console = WatchView(title), Console(highlight=False, soft_wrap=False)
+    view, console = WatchView(title), Console(highlight=False, soft_wrap=False)
     deadline = time.monotonic() + (seconds or math.inf)
     try:
         ready()
@@ -106,7 +108,7 @@ def show(
                 time.sleep(0.2)
                 for message in [inbox.get() for _ in range(inbox.qsize())]:
                     try:
-                        line = board.take(
+                        line = view.take(
                             message.topic.rpartition("/")[2], msgspec.json.decode(message.payload)
                         )
                     except (msgspec.DecodeError, AttributeError, KeyError, TypeError):
@@ -114,7 +116,7 @@ def show(
                     if line and not console.is_terminal:
                         print(line.plain, flush=True)
                 if console.is_terminal:
-                    live.update(board.render(console.height), refresh=True)
+                    live.update(view.render(console.height), refresh=True)
     except KeyboardInterrupt:
         pass
     finally:
@@ -135,5 +137,7 @@ def _behavior(state: Payload) -> Text:
 
 def _index(totals: Payload) -> Text:
     if totals.get("activity_index") is None:
-        return Text("learning" if totals.get("activity") is not None else "unknown" if totals else "", "dim")
+        if totals.get("activity") is not None:
+            return Text("learning", "dim")
+        return Text("unknown" if totals else "", "dim")
     return _text(f"{totals['activity_index']:.2f} {totals['level']}", COLORS.get(totals["level"], ""))

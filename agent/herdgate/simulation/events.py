@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-# How many hours each lasts, unless told.
-HOURS = {
+# How many hours each kind of event lasts, where that is not given.
+USUAL_HOURS = {
     "heat": 14,
     "sick": 48,
     "escape": 3,
@@ -19,6 +19,8 @@ HOURS = {
 
 @dataclass(frozen=True)
 class Event:
+    """Something that happens to one simulated cow, or to all, for some hours."""
+
     kind: str
     collar: int | None  # None for the whole herd
     at_h: float  # since the start
@@ -28,13 +30,12 @@ class Event:
     def parse(cls, text: str) -> Self:
         """`KIND[:COLLAR]@HOUR[+HOURS]`, as in `heat:3@130` or `move@50+1.5`."""
         found = re.fullmatch(r"(\w+)(?::(\d+))?@([\d.]+)(?:\+([\d.]+))?", text)
-        if not found or found[1] not in HOURS:
+        if not found or found[1] not in USUAL_HOURS:
             raise ValueError(
-                f"{text!r} is not KIND[:COLLAR]@HOUR[+HOURS] with a kind among {', '.join(HOURS)}"
+                f"{text!r} is not KIND[:COLLAR]@HOUR[+HOURS] with a kind among {', '.join(USUAL_HOURS)}"
             )
-        return cls(
-            found[1], int(found[2]) if found[2] else None, float(found[3]), float(found[4] or 0) or None
-        )
+        kind, collar, at_h, for_h = found.groups()
+        return cls(kind, int(collar) if collar else None, float(at_h), float(for_h) if for_h else None)
 
     def is_on(self, hour: float) -> bool:
-        return self.at_h <= hour < self.at_h + (self.for_h or HOURS[self.kind])
+        return self.at_h <= hour < self.at_h + (self.for_h or USUAL_HOURS[self.kind])

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from herdgate.simulation.routine import RUMINATING
 from herdgate_bridge.readings import Array
 
 LOOP_S = 300
 NOISE_G = 0.002
-# For each behavior of the routine. Sway: milli-g in a band of 0.2 Hz, up and sideways, at SWAY_HZ.
+# The tables below have a row for each behavior of the routine.
+# Sway is in milli-g in a band of 0.2 Hz, up and sideways, at each frequency of SWAY_HZ.
 SWAY_HZ = (0.2, 0.8, 1.6, 3.0, 4.6, 8.0)
 SWAY_UP = [(14, 19, 46, 47, 35, 5), (2, 2, 3, 4, 5, 1), (1, 1, 1, 1, 1, 0), (8, 11, 14, 14, 13, 3), (0,) * 6]
 SWAY_SIDEWAYS = [
@@ -41,7 +43,7 @@ def loops(rate_hz: int, rng: np.random.Generator) -> Array:
             [_sway(level, len(time), rng) for level in (0.8 * sideways, 0.6 * sideways, SWAY_UP[doing])]
         )
         phase = 2 * np.pi * (beat_hz * time + 0.3 * np.sin(2 * np.pi * time / 30))
-        chewing = (time % BOLUS_S >= SWALLOW_S) | (doing != 1)
+        chewing = (time % BOLUS_S >= SWALLOW_S) | (doing != RUMINATING)
         for multiple, axis, size_g in harmonics:
             motion[axis] += size_g * chewing * np.sin(multiple * phase)
         motion += rng.normal(0, NOISE_G / 2, motion.shape)

@@ -21,11 +21,12 @@ FARM = LocalFrame(46.85, 7.55)  # around the middle of the paddock
 RANGE_G, RANGE_DPS = 4, 500
 FIELD_UT = np.array([21, 0, -43], np.float32)
 STATUS_PERIOD_S = 60
+FEVER_C = 1.5
 GPS_ERROR_M, GPS_DRIFT_S = 2.5, 120
 
 
 class Simulator:
-    """Collars are numbered from 1. The same arguments give the same bytes."""
+    """A herd whose collars, numbered from 1, send frames. The same arguments give the same bytes."""
 
     def __init__(
         self,
@@ -97,6 +98,7 @@ class Simulator:
         """The bytes of IMU payloads: (seconds, cows, bytes)."""
         seconds = (begin + np.arange(STEP_S) + self._offsets[:, None]) % signals.LOOP_S
         felt = self._loops[step["doing"][:, None], seconds]
+        # The loops hold motion, rotation and gravity. A collar sends acceleration, rotation and the field.
         felt[..., 0, :] = felt[..., 0, :] * step["vigor"][:, None, None, None] + felt[..., 2, :]
         felt[..., 2, :] = FIELD_UT
         felt = felt[..., : self._sensors, :]
@@ -109,11 +111,9 @@ class Simulator:
 
     def _status(self, step: dict[str, Array], second: int) -> list[bytes]:
         air = 14 - 6 * math.cos(2 * math.pi * (second % 86400 / 3600 - 3) / 24)
-        degrees = (
-            np.where(step["drop"], air, 27 + air / 3)
-            + 1.5 * step["sick"]
-            + self._rng.normal(0, 0.2, self.cows)
-        )
+        degrees = np.where(step["drop"], air, 27 + air / 3)
+        degrees[step["sick"]] += FEVER_C
+        degrees += self._rng.normal(0, 0.2, self.cows)
         status = np.empty(self.cows, STATUS_PAYLOAD)
         status["centidegrees"] = 100 * degrees
         status["battery_mv"] = np.where(step["battery"], 3150, 3950 - self._offsets // 2)
@@ -123,6 +123,7 @@ class Simulator:
 def _sentences(second: int, place: Array, speed_m_s: Array) -> list[bytes]:
     """Each cow's RMC and GGA."""
     clock, date = time.strftime("%H%M%S.00 %d%m%y", time.gmtime(second)).split()
+    # NMEA writes whole degrees and then minutes, as one number.
     lat, lon = (degrees // 1 * 100 + degrees % 1 * 60 for degrees in FARM.to_degrees(place.real, place.imag))
     spots = [
         f"{north:010.5f},N,{east:011.5f},E" for north, east in zip(lat.tolist(), lon.tolist(), strict=True)
@@ -132,10 +133,10 @@ def _sentences(second: int, place: Array, speed_m_s: Array) -> list[bytes]:
         f"GNRMC,{clock},A,{spot},{speed:05.3f},,{date},,,A" for spot, speed in zip(spots, knots, strict=True)
     ]
     gga = [f"GNGGA,{clock},{spot},1,09,0.98,612.4,M,47.3,M,," for spot in spots]
-    return [first + second for first, second in zip(_checked(rmc), _checked(gga), strict=True)]
+    return [first + second for first, second in zip(_with_checksums(rmc), _with_checksums(gga), strict=True)]
 
 
-def _checked(bodies: list[str]) -> list[bytes]:
+def _with_checksums(bodies: list[str]) -> list[bytes]:
     text = np.array(bodies, "S")
     sums = np.bitwise_xor.reduce(text.view(np.uint8).reshape(len(text), -1), axis=1)
     return [b"$%s*%02X\r\n" % pair for pair in zip(text.tolist(), sums.tolist(), strict=True)]

@@ -12,11 +12,13 @@ from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 
 NUMBER = re.compile(r"-?\d+([.,]\d+)?")
-MAX_CODES = 6  # as in parity 1, 2, 3 and "4+"
+MAX_CODES = 6  # so many numbers among words are still categories, as in parity 1, 2, 3 and "4+"
 
 
 @dataclass(frozen=True)
 class Attributes:
+    """What a table says of each animal, as columns of numbers and columns of words."""
+
     path: Path
     animals: list[str]
     numbers: dict[str, Array]  # NaN where unknown
@@ -51,16 +53,13 @@ def read_attributes(path: Path, columns: Sequence[str] = ()) -> Attributes:
         raise sheet.error(named.index(""), "the animal is missing; fill it in, or delete the row")
     row = {animal: number for number, animal in enumerate(dict.fromkeys(named))}
     who = np.array([row[animal] for animal in named])
-    repeated = occasions and len(row) < len(named)
-    when = (
-        [" ".join(cells) for cells in zip(*map(sheet.text, occasions), strict=True)]
-        if repeated
-        else [""] * len(who)
-    )
+    when = [""] * len(who)
+    if occasions and len(row) < len(named):
+        when = [" ".join(cells) for cells in zip(*map(sheet.text, occasions), strict=True)]
     attributes = Attributes(path, list(row), {}, {})
     for name in names:
         # Many different numbers and a word are a slip of the pen, which reading them as numbers points out.
-        if sheet.is_numeric(name) or sum(map(bool, map(NUMBER.fullmatch, set(sheet.text(name))))) > MAX_CODES:
+        if sheet.is_numeric(name) or len(set(filter(NUMBER.fullmatch, sheet.text(name)))) > MAX_CODES:
             attributes.numbers.update(_by_occasion(sheet, name, who, when))
         elif any(words := _one_word_each(sheet, name, who)):
             attributes.words[name] = words

@@ -17,7 +17,7 @@ MAX_ZEROS_WRITTEN = 100
 
 @dataclass(frozen=True)
 class Profiles:
-    """What a tree was grown from, or anything else that is known of each animal."""
+    """The columns of a heat map: what a tree was grown from, or anything else known of each animal."""
 
     columns: Sequence[str]
     values: Array  # (animals, columns)
@@ -41,9 +41,8 @@ def draw_tree(
     _cluster_strip(strip, clusters[tree.leaves])
     for axes, each in zip(panels, profiles, strict=False):
         image = _heat_map(axes, each, tree.leaves, clusters)
-        figure.colorbar(
-            image, ax=axes, location="top", label=each.label, aspect=14, pad=0.01
-        ).locator.set_params(nbins=3)
+        colorbar = figure.colorbar(image, ax=axes, location="top", label=each.label, aspect=14, pad=0.01)
+        colorbar.locator.set_params(nbins=3)
     for axes, (name, values) in zip(panels[len(profiles) :], categories.items(), strict=True):
         _category_strip(axes, name, [values[leaf] for leaf in tree.leaves])
     if 0 < len(animals) <= MAX_NAMES:
@@ -68,10 +67,11 @@ def draw_contingency(
     for (row, column), count in np.ndenumerate(counts):
         if count or counts.size <= MAX_ZEROS_WRITTEN:
             dark = np.isfinite(shade[row, column]) and sum(image.to_rgba(shade[row, column])[:3]) < 1.5
-            color = "white" if dark else "black" if count else GRAY
-            axes.text(column, row, count, ha="center", va="center", color=color, fontsize=size).set_in_layout(
-                False
+            color = "black" if count else GRAY
+            text = axes.text(
+                column, row, count, ha="center", va="center", color="white" if dark else color, fontsize=size
             )
+            text.set_in_layout(False)
     for axis, names in ((axes.yaxis, rows), (axes.xaxis, columns)):
         step = len(names) // 25 + 1
         axis.set_ticks(range(0, len(names), step), names[::step], fontsize=size)

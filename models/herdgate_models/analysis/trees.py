@@ -12,7 +12,7 @@ from herdgate_bridge.readings import Array
 
 MIN_ANIMALS = 2
 MAX_ANIMALS = 3000  # a tree takes time and memory by the square of this
-MAX_IN_STEP = 40  # up to this many animals, growing all trees at once beats a SciPy call for each
+MAX_ANIMALS_AT_ONCE = 40  # up to this many animals, growing all trees at once beats a SciPy call for each
 
 
 def check_herd_size(animals: int, where: object) -> None:
@@ -57,13 +57,13 @@ class Tree:
         kept = np.sort(places)
         return type(self)(np.argsort(places), np.maximum.reduceat(self.joins[: kept[-1]], kept[:-1]))
 
-    def most_clusters(self) -> int:
-        """Animals that are exactly alike are never parted."""
+    def max_clusters(self) -> int:
+        """How many clusters the tree can be cut into. Animals that are exactly alike are never parted."""
         return 1 + int((self.joins > 0).sum())
 
     def cut(self, clusters: int) -> Array:
         """Each row's cluster, numbered from 0 along the leaves."""
-        highest = np.argsort(-self.joins, kind="stable")[: min(clusters, self.most_clusters()) - 1]
+        highest = np.argsort(-self.joins, kind="stable")[: min(clusters, self.max_clusters()) - 1]
         return self.parted_at(highest + 1)
 
     def parted_at(self, forks: Sequence[int] | Array) -> Array:
@@ -72,7 +72,7 @@ class Tree:
 
 def ward_cuts(distances: Array, animals: int, cluster_counts: Sequence[int]) -> Array:
     """(cluster counts, trees, animals): the clusters of one tree for each row of condensed distances."""
-    grow = _in_step if animals <= MAX_IN_STEP else _one_by_one
+    grow = _all_at_once if animals <= MAX_ANIMALS_AT_ONCE else _one_by_one
     kept, absorbed = grow(distances, animals)
     # Undo the merges from the root down. Each makes the absorbed part a cluster, until there are enough.
     trees = np.arange(len(distances))
@@ -93,8 +93,12 @@ def _one_by_one(distances: Array, animals: int) -> tuple[Array, Array]:
     return member[merges[:, 0], trees], member[merges[:, 1], trees]
 
 
-def _in_step(distances: Array, animals: int) -> tuple[Array, Array]:
-    """The same merges, by Lance and Williams's update of the squared distances."""
+def _all_at_once(distances: Array, animals: int) -> tuple[Array, Array]:
+    """The same merges for all trees together, by Lance and Williams's update of the squared distances.
+
+    SciPy grows one tree a call, and has no form for many. An ensemble cut grows a thousand small trees for
+    each branch, so its time would go to those calls: a herd of 28 would take nine times as long.
+    """
     trees = np.arange(len(distances))
     rows, columns = np.triu_indices(animals, 1)
     pair = np.full((animals, animals), len(rows))  # an animal and herself share a spare last column

@@ -33,7 +33,7 @@ def _pair(text: str) -> tuple[float, float]:
     return one, other
 
 
-def _common(command: Callable[..., Any]) -> Callable[..., Any]:
+def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
     folder = click.Path(file_okay=False, path_type=Path)
     command = parallel_options(command)
     command = click.option(
@@ -50,14 +50,14 @@ FIRST = click.option(
 LAST = click.option("--to", "last", type=date.fromisoformat, metavar="DATE", help="The last day to take.")
 
 
-def _spare(inputs: Iterable[Path | None], out: Path, tables: Iterable[str]) -> None:
+def _refuse_overwriting(inputs: Iterable[Path | None], out: Path, tables: Iterable[str]) -> None:
     written = {(out / f"{name}.csv").resolve() for name in tables}
     for path in filter(None, inputs):
         if path.resolve() in written:
             raise InputError(f"{path} would be replaced by the results; give --out another folder")
 
 
-def _tell(out: Path, findings: Iterable[str], notes: Iterable[str] = ()) -> None:
+def _print_findings(out: Path, findings: Iterable[str], notes: Iterable[str] = ()) -> None:
     for note in notes:
         click.echo(note, err=True)
     click.echo("\n".join([*findings, f"Report: {out / 'report.html'}"]))
@@ -70,7 +70,7 @@ def command() -> None:
 
 @command.command()
 @recordings
-@_common
+@_common_options
 @click.option(
     "--behaviors", type=_names, metavar="A,B,...", help="The budget's columns, if not the standard ones."
 )
@@ -124,7 +124,7 @@ def budgets(
     from herdgate_models.analysis.budgets import BudgetStudy, read_budgets, write_results
     from herdgate_models.analysis.budgets.report import TABLES
 
-    _spare([*files, annotate], out, TABLES)
+    _refuse_overwriting([*files, annotate], out, TABLES)
     herd = read_budgets(files, playback, behaviors=behaviors or (), first=first, last=last)
     annotations = read_attributes(annotate).of(herd.animals) if annotate else None
     if annotations and len(annotations.numbers) + len(annotations.words) > MAX_ANNOTATIONS:
@@ -136,16 +136,24 @@ def budgets(
     chosen, other = study.encode(distance, pruning, retest_to), study.encode(contrast, contrast, retest_to)
     write_results(out, study, chosen, other, annotations)
     found = "are all one cluster" if chosen.count == 1 else f"fall into {chosen.count} clusters"
-    _tell(out, [f"{len(herd.animals)} animals {found}; a {contrast} cut gives {other.count}."], study.notes())
+    _print_findings(
+        out, [f"{len(herd.animals)} animals {found}; a {contrast} cut gives {other.count}."], study.notes()
+    )
 
 
 @command.command()
 @click.argument("first", type=FILE_OR_FOLDER)
 @click.argument("second", type=FILE_OR_FOLDER)
-@_common
+@_common_options
 @click.option("--first-columns", type=_names, metavar="A,B,...", help="Take only these columns of FIRST.")
 @click.option("--second-columns", type=_names, metavar="A,B,...", help="Take only these columns of SECOND.")
-@click.option("--most-clusters", type=click.IntRange(2, 30), default=10, help="The grid runs from 2 to this.")
+@click.option(
+    "--most-clusters",
+    "max_clusters",
+    type=click.IntRange(2, 30),
+    default=10,
+    help="The grid runs from 2 to this.",
+)
 @click.option(
     "--estimator",
     type=click.Choice(list(ESTIMATORS)),
@@ -174,19 +182,19 @@ def associate(
     from herdgate_models.analysis.associate.report import TABLES, verdict
 
     read = [path / "clusters.csv" if path.is_dir() else path for path in (first, second)]
-    _spare(read, out, TABLES)
+    _refuse_overwriting(read, out, TABLES)
     groupings = [
         read_grouping(path, columns or (), test["seed"])
         for path, columns in ((first, first_columns), (second, second_columns))
     ]
     result = associate(*groupings, **test)
     write_results(out, result, alpha)
-    _tell(out, [verdict(result, alpha)])
+    _print_findings(out, [verdict(result, alpha)])
 
 
 @command.command()
 @recordings
-@_common
+@_common_options
 @click.option("--target", type=_pair, metavar="X,Y|LAT,LON", help="The point of interest.")
 @click.option("--area", type=FILE, help="An area of interest, as GeoJSON.")
 @click.option(
@@ -220,7 +228,7 @@ def trajectories(
     from herdgate_models.analysis.trajectories import cluster_trajectories, read_arena, write_results
     from herdgate_models.analysis.trajectories.report import TABLES
 
-    _spare([*files, scores_path], out, TABLES)
+    _refuse_overwriting([*files, scores_path], out, TABLES)
     if reading["target"] and reading["area"]:
         raise InputError("there is one place of interest; give --target or --area, not both")
     scores = read_attributes(scores_path) if scores_path else None
@@ -231,4 +239,4 @@ def trajectories(
     arena = read_arena(files, playback, **reading)
     study = cluster_trajectories(arena, smallest=smallest, components=components, seed=seed, workers=workers)
     write_results(out, study, scores)
-    _tell(out, study.sentences(), study.notes())
+    _print_findings(out, study.sentences(), study.notes())

@@ -41,10 +41,10 @@ def command(
     recordings = library.recordings(library.given)
     if model:
         features = load_bundle(model).manifest.recipe
+    elif preset:
+        features = adapted(load_recipe(preset), library).features
     else:
-        features = (
-            adapted(load_recipe(preset), library) if preset else automatic_recipe(library, source)
-        ).features
+        features = automatic_recipe(library, source).features
     source = source or ("imu" if recordings.period_s("imu") and features.imu.sets else "gnss")
     pieces = feature_table(library, overridden(features, overrides), source)
     first = next(pieces, None)

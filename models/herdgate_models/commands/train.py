@@ -92,7 +92,11 @@ def command(
         features=overridden(recipe.features, overrides), name=recipe.name or (out.stem if out else "")
     )
     training = train(
-        library, _flagged(recipe, flags), exported=bool(out), explained=bool(report or json), workers=workers
+        library,
+        _with_flags(recipe, flags),
+        exported=bool(out),
+        explained=bool(report or json),
+        workers=workers,
     )
     if out and training.bundle:
         write_atomically(out, training.bundle.data)  # a gateway may be reading this very file
@@ -101,23 +105,22 @@ def command(
         click.echo(f"\nWrote {out}: {training.bundle.id}, {len(training.bundle.data) / 1000:,.0f} kB")
 
 
-def _flagged(recipe: TrainingPlan, flags: dict[str, Any]) -> TrainingPlan:
+def _with_flags(recipe: TrainingPlan, flags: dict[str, Any]) -> TrainingPlan:
     """The recipe as the flags change it, checked as a file would be."""
 
     def given(*names: str) -> dict[str, Any]:
         return {name: flags[name] for name in names if flags[name] is not None}
 
+    def is_wanted(head: dict[str, Any]) -> bool:
+        names = {head["name"], f"{head['target']}-{head['name'] or head['source']}"}
+        if flags["heads"] and names.isdisjoint(flags["heads"]):
+            return False
+        if flags["source"] not in (None, "both", head["source"]):
+            return False
+        return flags["target"] is None or head["target"] in (None, flags["target"])
+
     fields = msgspec.to_builtins(recipe) | given("split", "folds", "name", "seed")
-    fields["head"] = [
-        head
-        for head in fields["head"]
-        if (
-            not flags["heads"]
-            or {head["name"], f"{head['target']}-{head['name'] or head['source']}"} & set(flags["heads"])
-        )
-        and (flags["source"] in (None, "both", head["source"]))
-        and (flags["target"] is None or head["target"] in (None, flags["target"]))
-    ]
+    fields["head"] = [head for head in fields["head"] if is_wanted(head)]
     if not fields["head"]:
         raise InputError("the recipe has no such head; check --head, --source and --target")
     for head in fields["head"]:

@@ -22,6 +22,7 @@ OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 def pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    """A click callback that turns options written as KEY=VALUE into a dict."""
     if any("=" not in value for value in values):
         raise click.BadParameter(f"write it as {parameter.metavar}")
     return {name.strip(): value.strip() for name, _, value in (each.partition("=") for each in values)}
@@ -65,10 +66,10 @@ def labelled_recordings(command: Command) -> Command:
     def with_library(files: tuple[Path, ...], playback: Playback, **options: Any) -> Any:
         labels = options.pop("labels")
         written = [each.resolve() for name in ("out", "report", "json") if (each := options.get(name))]
-        if clash := [
-            each for each in written if written.count(each) > 1 or each in map(Path.resolve, files + labels)
-        ]:
-            raise InputError(f"{clash[0]}: it would be overwritten; give each output a file of its own")
+        read = [path.resolve() for path in files + labels]
+        for path in written:
+            if path in read or written.count(path) > 1:
+                raise InputError(f"{path}: it would be overwritten; give each output a file of its own")
         for path in written:
             path.parent.mkdir(parents=True, exist_ok=True)  # now, not after an hour of training
         data = Data(
@@ -115,12 +116,12 @@ def feature_options(command: Command) -> Command:
 
 def result_options(command: Command) -> Command:
     command = click.option("--json", type=OUTPUT, help="Write the report's figures as JSON.")(command)
-    return click.option("--report", type=OUTPUT, metavar="HTML", help="Write a page of scores and plots.")(
-        command
-    )
+    report = click.option("--report", type=OUTPUT, metavar="HTML", help="Write a page of scores and plots.")
+    return report(command)
 
 
 def present(figures: Figures, report: Path | None, json: Path | None) -> None:
+    """Print the summary, and write the figures and the report where they are asked for."""
     click.echo("\n".join(summary(figures)))
     if json:
         json.write_bytes(msgspec.json.encode(figures) + b"\n")

@@ -12,7 +12,7 @@ GAIN_SPREAD = 0.2  # how much more or less a looser or tighter collar swings, on
 NOISE_G = 0.01  # a cheap accelerometer at its full bandwidth
 MAX_SHIFT_S = {"imu": 2.5, "fix": 60}
 ODD_RATE_HZ = 17.6  # no multiple of any usual rate, so that every sample lies between two
-MAX_STEP_S = 0.25  # that is resampled; a longer one is a gap
+MAX_STEP_S = 0.25  # samples further apart have a gap between them, which is not resampled
 THIN_S = 300
 
 
@@ -37,7 +37,7 @@ def gain(readings: Readings, seed: int) -> Readings:
 
 
 def noise(readings: Readings, seed: int) -> Readings:
-    """The accelerometer hisses."""
+    """The accelerometer is noisier."""
     random = np.random.default_rng([seed, *readings.time[:1].astype(int)])
     axes = [name for name in ACCELEROMETER if name in readings.columns]
     noisy = {name: readings[name] + random.normal(0, NOISE_G, len(readings)) for name in axes}

@@ -35,18 +35,20 @@ def notes(sheet: Sheet, who: Array) -> Iterator[tuple[Target, Array, Array, Arra
     end = sheet.numbers("end") if aggregated else _stops(sheet, who, label, event, start)
     origin = np.where(start > EPOCH_S, 0, sheet.times("began"))
     start, end = origin + start, origin + end
-    label[(event == "stop") | ((event == "point") & (event != "point").any())] = ""
+    label[event == "stop"] = ""
+    if (event != "point").any():  # beside states, a point event is an incident and not a behavior
+        label[event == "point"] = ""
 
     posture = np.isin(label, POSTURES)
-    # Standing and lying are a group of their own if they go on beside other states.
     others = np.flatnonzero(~posture & (label != ""))
-    posture &= any(
-        (
-            (who[others] == who[row])
-            & (np.minimum(end[others], end[row]) - np.maximum(start[others], start[row]) > 1)
-        ).any()
-        for row in np.flatnonzero(posture)
-    )
+
+    def overlaps_another_state(row: int) -> bool:
+        overlap_s = np.minimum(end[others], end[row]) - np.maximum(start[others], start[row])
+        return bool(((who[others] == who[row]) & (overlap_s > 1)).any())
+
+    # Standing and lying are a group of their own only if they go on beside other states.
+    if not any(map(overlaps_another_state, np.flatnonzero(posture).tolist())):
+        posture[:] = False
     if "category" in sheet:
         posture |= np.array(["posture" in category for category in sheet.labels("category")], bool)
     yield "behavior", start, end, np.where(posture, "", label)

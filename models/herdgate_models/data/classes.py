@@ -23,7 +23,7 @@ def counts_toward(classes: Iterable[str], target: Target, stated: dict[str, Tota
     return {name: known[name] for name in classes if name in known}
 
 
-def unfed(manifest: Manifest) -> list[str]:
+def missing_totals_notes(manifest: Manifest) -> list[str]:
     """Sentences on the classes that count toward nothing, and the totals and alert rules left unfed."""
     from herdgate.core.alerts import availability
 
@@ -33,10 +33,11 @@ def unfed(manifest: Manifest) -> list[str]:
     if "lying_min" in totals:
         totals.add("lying_bouts")
     sentences = []
-    if loose := sorted(
-        {name for head in manifest.heads for name in set(head.classes) - set(head.counts_toward)}
-    ):
-        sentences.append(f"Published, but counted toward no total: {', '.join(loose)}; see --counts")
+    uncounted = {name for head in manifest.heads for name in head.classes if name not in head.counts_toward}
+    if uncounted:
+        sentences.append(
+            f"Published, but counted toward no total: {', '.join(sorted(uncounted))}; see --counts"
+        )
     possible = [*(f"{name}_min" for name in BEHAVIORS), "lying_min", "lying_bouts"]
     if missing := [name for name in possible if name not in totals]:
         sentences.append(f"Totals that stay null: {', '.join(missing)}")

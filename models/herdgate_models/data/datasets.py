@@ -16,7 +16,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_models.data.extraction import extract, extract_near, label, needed
-from herdgate_models.data.label_files import read_labels, some, span
+from herdgate_models.data.label_files import first_names, read_labels, time_span
 from herdgate_models.data.labels import Labels
 from herdgate_models.data.options import Data
 from herdgate_models.data.recordings import Recordings
@@ -29,7 +29,7 @@ class UnlearnableError(InputError):
 
 
 class OneClassError(UnlearnableError):
-    """A label group has nothing to tell apart, which need not stop the other."""
+    """All of a group's labels are of one class. That need not stop the other group's head."""
 
 
 @dataclass
@@ -38,37 +38,40 @@ class Dataset:
 
     recordings: Recordings
     labels: Labels
-    teaching: Labels
+    teaching: Labels  # learned from, and never scored against
     name: str  # of the file that the labels are in
 
     def __post_init__(self) -> None:
-        self._both = Labels.gather([*self.labels.groups.items(), *self.teaching.groups.items()])
+        self._all_labels = Labels.gather([*self.labels.groups.items(), *self.teaching.groups.items()])
         self._rows: dict[tuple[Recipe, Origin, str, int], Rows] = {}
 
     def rows(self, features: Recipe, source: Origin, change: str = "", seed: int = 0) -> Rows:
         """The windows or steps in and around the labelled times."""
-        key = needed(features, source), source, change, seed
+        features = needed(features, source)
+        key = features, source, change, seed
         if key not in self._rows:
-            self._rows[key] = extract_near(self._both, extract(self.recordings, *key), key[0], source)
+            pieces = extract(self.recordings, features, source, change, seed)
+            self._rows[key] = extract_near(self._all_labels, pieces, features, source)
         return self._rows[key]
 
     def has(self, target: Target) -> bool:
-        return target in self._both.groups
+        return target in self._all_labels.groups
 
     def require_labels(self) -> None:
-        if not self._both.groups:
+        if not self._all_labels.groups:
             raise InputError(
                 f"{self.name}: no labels; add a column behavior or posture, or give --labels FILE"
             )
 
     def no_overlap(self) -> UnlearnableError:
+        """The error for labels that fall on no recorded window, with the times of both."""
         recorded = Rows(
             time=np.array([self.recordings.first]), columns={"end": np.array([self.recordings.last])}
         )
-        noted = Rows.concat(self._both.groups.values())
+        noted = Rows.concat(self._all_labels.groups.values())
         return UnlearnableError(
-            f"{self.name}: the labels overlap no data: they run from {span(noted)}, the recordings from "
-            f"{span(recorded)}; check the animals' names, --timezone and --clock-offset"
+            f"{self.name}: the labels overlap no data: they run from {time_span(noted)}, the recordings from "
+            f"{time_span(recorded)}; check the animals' names, --timezone and --clock-offset"
         )
 
 
@@ -85,15 +88,15 @@ def labelled(
 
 
 class Library:
+    """The recordings and labels under some paths, each read when it is first needed and then kept."""
+
     def __init__(
         self, paths: Sequence[Path], playback: Playback | None = None, given: Data | None = None
     ) -> None:
         """`paths` are files or folders. `given` describes them, for heads without data of their own."""
-        self._paths, self._playback, self.given = (
-            list(map(Path, paths)),
-            playback or Playback(),
-            given or Data(),
-        )
+        self._paths = [Path(path) for path in paths]
+        self._playback = playback or Playback()
+        self.given = given or Data()
         self._recordings: dict[object, Recordings] = {}
         self._datasets: dict[str, Dataset] = {}
 
@@ -122,16 +125,16 @@ class Library:
 
     def notes(self) -> list[str]:
         """What a user should know of the data that has been read."""
-        strangers = {each.name: each.labels.strangers for each in self._datasets.values()}
+        unrecorded = {each.name: each.labels.unrecorded for each in self._datasets.values()}
         return [
-            f"{name}: unused, for want of a recording: the labels of {some(own)}"
-            for name, own in strangers.items()
+            f"{name}: unused, for want of a recording: the labels of {first_names(own)}"
+            for name, own in unrecorded.items()
             if own
         ]
 
     def _files(self, data: Data) -> list[Path]:
         names = filter(None, (*data.labels, *data.teaching_labels, data.register))
-        notes = {self._found(name).resolve() for name in names}
+        not_recordings = {self._found(name).resolve() for name in names}
         files = []
         for path in self._paths:
             if path.is_dir():
@@ -139,17 +142,16 @@ class Library:
                 files += [file for file in found if data.files or _is_recording(file)]
             elif not data.files:
                 files.append(path)
-        files = [file for file in dict.fromkeys(files) if file.resolve() not in notes]
+        files = [file for file in dict.fromkeys(files) if file.resolve() not in not_recordings]
         if not files:
             wanted = " or ".join(data.files) or "recordings"
             raise InputError(f"{self._paths[0]}: no {wanted} there; give the folder that holds the data")
         return files
 
     def _found(self, name: str) -> Path:
-        return next(
-            (path / name for path in self._paths if not Path(name).is_file() and (path / name).is_file()),
-            Path(name),
-        )
+        """A file that a recipe names: as it stands, or else in the first data folder that has it."""
+        candidates = [Path(name), *(folder / name for folder in self._paths)]
+        return next((path for path in candidates if path.is_file()), Path(name))
 
 
 def _is_recording(file: Path) -> bool:

@@ -31,7 +31,9 @@ def extract(
 ) -> Iterator[Rows]:
     """The IMU windows or GPS steps of some recordings. `change` names augmentations, joined by `+`."""
     mixed = features.mixed and source == "imu"
-    kinds: set[Kind] = {"fix", "imu"} if mixed else {"imu"} if source == "imu" else {"fix"}
+    kinds: set[Kind] = {"imu"} if source == "imu" else {"fix"}
+    if mixed:
+        kinds.add("fix")
 
     def changed(readings: Readings) -> Readings:
         for name in filter(None, change.split("+")):
@@ -39,7 +41,7 @@ def extract(
         return readings
 
     batches = (list(map(changed, batch)) for batch in recordings.batches(kinds))
-    stream = (each for batch in batches for each in (_in_step(batch) if mixed else batch))
+    stream = (each for batch in batches for each in (_interleaved(batch) if mixed else batch))
     for each in _extracts(stream, recordings.animals, features):
         if len(rows := each.windows if source == "imu" else each.steps):
             yield rows
@@ -59,9 +61,8 @@ def label(rows: Rows, labels: Rows, features: Recipe, source: Origin) -> tuple[A
     """`labels.vote` for windows, which are timed at their end, or steps, which are timed at their middle."""
     if source == "imu":
         imu = features.imu
-        return vote(
-            labels, rows, imu.window_s, rows["seconds"].clip(1e-3) * imu.window_s / imu.hop_s, rows["samples"]
-        )
+        observed_s = rows["seconds"].clip(1e-3) * imu.window_s / imu.hop_s
+        return vote(labels, rows, imu.window_s, observed_s, rows["samples"])
     step_s = features.gps.step_s
     ends = Rows(rows.who, rows.time + step_s / 2)
     return vote(labels, ends, step_s, np.full(len(rows), step_s), np.full(len(rows), np.nan))
@@ -114,13 +115,16 @@ def _extracts(stream: Iterator[Readings], animals: list[str], features: Recipe) 
     yield from extractor.finish()
 
 
-def _in_step(batch: list[Readings]) -> Iterator[Readings]:
-    """A batch as a gateway would get it, since windows look back only on the fixes still in hand."""
+def _interleaved(batch: list[Readings]) -> Iterator[Readings]:
+    """A batch cut into a few minutes of fixes and of samples by turns, as a gateway would get them.
+
+    A window looks back only on the fixes that are still in hand, so these must not run far ahead of it.
+    """
     parts = []
     for readings in batch:
         turn = readings.time // (FIXES_LEAD_S / 2)
         order = np.argsort(turn, kind="stable")
-        parts += [
-            (turn[rows[0]], readings.take(rows)) for rows in np.split(order, grouped.starts(turn[order])[1:])
-        ]
-    return (readings for _, readings in sorted(parts, key=lambda part: part[0]))
+        for rows in np.split(order, grouped.starts(turn[order])[1:]):
+            parts.append((turn[rows[0]], readings.take(rows)))
+    parts.sort(key=lambda part: part[0])
+    return (readings for _, readings in parts)

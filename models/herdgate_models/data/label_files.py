@@ -1,6 +1,5 @@
 """An observer's notes: intervals, changes of behavior, single moments, or a BORIS export."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -21,12 +20,12 @@ from herdgate_models.data.recordings import Recordings
 
 STOP_WORDS = ("end", "stop", "-")  # among changes: the observer looked away
 MAX_BOUT_S = 4 * 3600  # a longer wait for the next change is a break in the watch
-MAX_REPEATS = 0.1  # of one label after itself, in a list of changes
+MAX_REPEATS = 0.1  # in a list of changes, at most this share of labels repeats the one before
 
 
 def read_labels(paths: Sequence[Path], recordings: Recordings, data: Data, playback: Playback) -> Labels:
     """The labels in some files, for the animals in `recordings`."""
-    parts, strangers = [], set()
+    parts, unrecorded = [], set()
     for path in paths:
         sheet = read_sheet(
             path,
@@ -54,19 +53,19 @@ def read_labels(paths: Sequence[Path], recordings: Recordings, data: Data, playb
             raise InputError(f"{path}: no labels in it; fill the column behavior or posture")
         if not (who < len(recordings.animals)).any():
             raise InputError(
-                f"{path}: the labels overlap no data: they are of {some(animal)}, the recordings of "
-                f"{some(recordings.animals)}; use the same names in both"
+                f"{path}: the labels overlap no data: they are of {first_names(animal)}, the recordings of "
+                f"{first_names(recordings.animals)}; use the same names in both"
             )
-        strangers |= set(animal[who >= len(recordings.animals)])
-    return replace(Labels.gather(parts), strangers=strangers)
+        unrecorded |= set(animal[who >= len(recordings.animals)])
+    return replace(Labels.gather(parts), unrecorded=unrecorded)
 
 
-def span(rows: Rows) -> str:
+def time_span(rows: Rows) -> str:
     first, last = (datetime.fromtimestamp(each, UTC) for each in (rows.time.min(), rows["end"].max()))
     return f"{first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC"
 
 
-def some(names: Iterable[str]) -> str:
+def first_names(names: Iterable[str]) -> str:
     distinct = sorted(set(names))
     return ", ".join(distinct[:4]) + (", ..." if len(distinct) > 4 else "")
 
@@ -81,9 +80,8 @@ def _names(sheet: Sheet, path: Path, animal: str | None, recordings: Recordings)
     animals = [sole if name in ("", boris.NO_SUBJECT) else name for name in named]
     if None in animals:
         raise sheet.error(animals.index(None), "this label names no animal; fill it in, or give --animal")
-    return np.array(animals, object), np.array(
-        sheet.text("sequence") if "sequence" in sheet else blank, object
-    )
+    sequences = sheet.text("sequence") if "sequence" in sheet else blank
+    return np.array(animals, object), np.array(sequences, object)
 
 
 def _recorded(animal: Array, sequence: Array, recordings: Recordings) -> Array:
@@ -109,31 +107,31 @@ def _notes(
     sheet.require(column)
     start = sheet.times(column)
     end = sheet.times("end") if "end" in sheet else start
-    labelled = np.any([label != "" for label in labels.values()], axis=0)
-    order = np.flatnonzero(np.isfinite(start))
-    order = order[np.unique(grouped.key(who[order], start[order]), return_index=True)[1]]
-    same = [
-        who[order][1:] == who[order][:-1],
-        *(each[order][1:] == each[order][:-1] for each in labels.values()),
-    ]
-    meaning = meaning or (
-        "moments" if np.all(same, axis=0).sum() > MAX_REPEATS * same[0].sum() else "changes"
-    )
-    stops = ~labelled | np.any([np.isin(label, STOP_WORDS) for label in labels.values()], axis=0)
+    meaning = meaning or _guess_meaning(who, start, list(labels.values()))
+    unlabelled = np.all([label == "" for label in labels.values()], axis=0)
+    stops = unlabelled | np.any([np.isin(label, STOP_WORDS) for label in labels.values()], axis=0)
     for target, label in labels.items():
         if "end" not in sheet and meaning == "changes":
             end = _next_change(who, start, np.flatnonzero(np.isfinite(start) & ((label != "") | stops)))
         yield target, start, end, np.where(np.isin(label, STOP_WORDS), "", label)
 
 
+def _guess_meaning(who: Array, time: Array, labels: list[Array]) -> LabelTimes:
+    """An observer who notes changes seldom writes the same labels twice running; one who samples does."""
+    order = np.flatnonzero(np.isfinite(time))
+    order = order[np.unique(grouped.key(who[order], time[order]), return_index=True)[1]]
+    earlier, later = order[:-1], order[1:]
+    same_animal = who[earlier] == who[later]
+    repeats = same_animal & np.all([label[earlier] == label[later] for label in labels], axis=0)
+    return "moments" if repeats.sum() > MAX_REPEATS * same_animal.sum() else "changes"
+
+
 def _next_change(who: Array, time: Array, changes: Array) -> Array:
     """When each change is over. The last of a watch lasts as long as that animal's median bout."""
-    following: defaultdict[int, list[float]] = defaultdict(list)
-    for row in changes.tolist():
-        following[who[row]].append(time[row])
     end = time.copy()
-    for animal, listed in following.items():
-        times, own = np.unique(listed), changes[who[changes] == animal]
+    for animal in np.unique(who[changes]):
+        own = changes[who[changes] == animal]
+        times = np.unique(time[own])
         bouts_s = np.diff(times, append=np.inf)
         ended = bouts_s <= MAX_BOUT_S
         bouts_s[~ended] = np.median(bouts_s[ended]) if ended.any() else 0

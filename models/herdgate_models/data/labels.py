@@ -47,10 +47,13 @@ def from_rows(rows: Rows) -> dict[Target, Rows]:
 
 @dataclass
 class Labels:
-    """For each label group, stretches sorted by recording and start. Each also names its `animal`."""
+    """The labels of some recordings: for each label group, stretches sorted by recording and start.
+
+    Each stretch also names its `animal`.
+    """
 
     groups: dict[Target, Rows]
-    strangers: set[str] = field(default_factory=set)  # animals that have labels and no recording
+    unrecorded: set[str] = field(default_factory=set)  # animals that have labels and no recording
 
     @classmethod
     def gather(cls, parts: Sequence[tuple[Target, Rows]]) -> Self:
@@ -89,23 +92,30 @@ def vote(labels: Rows, ends: Rows, length_s: float, observed_s: Array, samples: 
     Windows are sorted, and timed at their end. One that is less than half labelled takes no label, unless
     a single moment falls in it.
     """
+    # Pair each label with every window that it touches.
     keys = grouped.key(ends.who, ends.time)
-    moment = labels["end"] == labels.time
+    is_moment = labels["end"] == labels.time
     first = np.searchsorted(keys, grouped.key(labels.who, labels.time), "right")
-    stop = np.searchsorted(keys, grouped.key(labels.who, labels["end"] + length_s) + moment)
+    reach = grouped.key(labels.who, labels["end"] + length_s)
+    reach[is_moment] += 1  # a moment at the very start of a window is in it
+    stop = np.searchsorted(keys, reach)
+    touching = stop > first
     label, nth = grouped.expand((stop - first).clip(0))
-    window, start, end = first[label] + nth, labels.time[label], labels["end"][label]
+    window = first[label] + nth
+
+    # A pair weighs as much as the label has rows in the window or, for an observer's interval, seconds.
+    start, end = labels.time[label], labels["end"][label]
     seconds = np.minimum(end, ends.time[window]) - np.maximum(start, ends.time[window] - length_s)
-    rows = labels["rows"][label] * np.where(moment[label], 1, seconds / (end - start).clip(1e-9))
-    share = np.fmax(seconds / observed_s[window], rows / samples[window]) + moment[label]
+    rows = labels["rows"][label] * np.where(is_moment[label], 1, seconds / (end - start).clip(1e-9))
+    share = np.fmax(seconds / observed_s[window], rows / samples[window])
+    share[is_moment[label]] += 1  # a moment labels its whole window
     votes = np.where(rows > 0, rows, seconds)
 
-    touching = stop > first
+    # Add up the pairs of each window by class, and take a pair of its heaviest class.
     names, code = np.unique(labels["label"][touching], return_inverse=True)
-    ballot, cast = np.unique(
-        window * len(names) + np.repeat(code, (stop - first)[touching]), return_inverse=True
-    )
-    tally = np.bincount(cast, votes, len(ballot))[cast]
+    pair_class = np.repeat(code, (stop - first)[touching])
+    _, window_class = np.unique(window * len(names) + pair_class, return_inverse=True)
+    tally = np.bincount(window_class, votes)[window_class]
     order = np.lexsort((-tally.round(6), window))
     best = order[grouped.starts(window[order])]
     winner = np.full(len(ends), -1)

@@ -3,6 +3,7 @@
 import gzip
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from herdgate.core import grouped
 from herdgate.messages import iso_time
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import TOTALS, Array, Rows
+from herdgate_bridge.readings import OWN_SENSOR, TOTALS, Array, Rows
 
 Leaf = Literal["activity", "position"]
 # For each leaf: its columns, and the payload's field for each.
@@ -30,6 +31,8 @@ MESSAGE = re.compile(rb'^[^{\n,;]*\{.*"(?:time|topic)"\s*:', re.MULTILINE)
 
 
 class SourceFile(NamedTuple):
+    """The file that some rows came from, and the sensor that they are of."""
+
     path: Path
     sensor: str
 
@@ -50,7 +53,8 @@ class Observations(Rows):
         for name, values in columns.items():
             if len(negative := np.flatnonzero(values < 0)):
                 row = negative[0]
-                line = f", line {self['line'][row]:.0f}" if self["line"][row] > 0 else ""
+                number = self.get("line")[row]
+                line = f", line {number:.0f}" if number > 0 else ""
                 raise InputError(
                     f"{self.sources[self['source'][row]].path}{line}: the column {name} is negative in "
                     f"{len(negative):,} of {len(self):,} rows, first {values[row]:g} for "
@@ -96,13 +100,16 @@ def read_observations(
             f"{paths[0]}: no rows or `{leaf}` messages found; give a table, or what `replay` prints"
         )
     rows = joined(parts)
-    if not as_written:
-        return rows
-    # A file's rows may have come one sensor after another.
-    place = (
-        np.array([paths.index(source.path) << 40 for source in rows.sources])[rows["source"]] + rows["line"]
-    )
-    return rows.take(np.argsort(place, kind="stable")) if (place[1:] < place[:-1]).any() else rows
+    return _in_written_order(rows) if as_written else rows
+
+
+def _in_written_order(rows: Observations) -> Observations:
+    """By file and line. A file's rows may have been read one sensor after another."""
+    paths = list(dict.fromkeys(source.path for source in rows.sources))
+    file = np.array([paths.index(source.path) for source in rows.sources])[rows["source"]]
+    line = rows.get("line")
+    goes_back = (file[1:] < file[:-1]) | ((file[1:] == file[:-1]) & (line[1:] < line[:-1]))
+    return rows.take(np.lexsort((line, file))) if goes_back.any() else rows
 
 
 def holds_messages(path: Path) -> bool:
@@ -123,26 +130,22 @@ def _opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
 
 def _payloads(path: Path, leaf: Leaf) -> Iterator[dict[str, Any]]:
     """From lines as `replay` prints them, or as `mosquitto_sub` does, with the topic in front or without."""
-    telling = re.compile(b"|".join(f'"{name}"'.encode() for name in FIELDS[leaf].values()))
+    has_field = re.compile(b"|".join(f'"{name}"'.encode() for name in FIELDS[leaf].values()))
     with _opened(path) as file:
         for number, line in enumerate(file, 1):
-            if not telling.search(line):
+            if not has_field.search(line):
                 continue
             front, brace, rest = line.partition(b"{")
             try:
                 message = msgspec.json.decode(brace + rest)
                 payload = message.get("payload", message)
                 topic = str(message.get("topic") or front.decode().strip() or payload.get("id", ""))
-                # A bare payload's id has the topic's levels in it, and the day's totals have a date.
-                if (
-                    "animal" in payload
-                    and "date" not in payload
-                    and ("/" not in topic or leaf in topic.split("/")[-2:])
-                ):
-                    yield payload | {
-                        "time": datetime.fromisoformat(payload["time"]).timestamp(),
-                        "line": number,
-                    }
+                # A bare payload's id has the topic's levels in it.
+                of_leaf = "/" not in topic or leaf in topic.split("/")[-2:]
+                is_daily = "date" in payload
+                if "animal" in payload and of_leaf and not is_daily:
+                    time = datetime.fromisoformat(payload["time"]).timestamp()
+                    yield payload | {"time": time, "line": number}
             except (ValueError, KeyError, TypeError, AttributeError, msgspec.DecodeError):
                 if line.endswith(b"\n"):  # a subscriber may be stopped in the middle of its last line
                     raise InputError(f"{path}, line {number}: not a whole message; delete the line") from None
@@ -167,27 +170,25 @@ def _replayed(paths: Sequence[Path], playback: Playback, leaf: Leaf) -> Iterator
 def _from_payloads(payloads: Iterable[dict[str, Any]], fields: dict[str, str], path: Path) -> Iterator[Part]:
     fields = fields | {"line": "line"}
     animals: dict[str, int] = {}
-    by_sensor: dict[str, list[list[Any]]] = {}
+    who: defaultdict[str, list[int]] = defaultdict(list)  # by sensor, as the cells are
+    cells: defaultdict[str, list[list[Any]]] = defaultdict(list)
     for payload in payloads:
-        row = [animals.setdefault(str(payload["animal"]), len(animals)), payload["time"]]
-        by_sensor.setdefault(payload.get("sensor") or "imu", []).append(
-            [*row, *map(payload.get, fields.values())]
-        )
-    for sensor, rows in by_sensor.items():
+        sensor = payload.get("sensor") or OWN_SENSOR
+        who[sensor].append(animals.setdefault(str(payload["animal"]), len(animals)))
+        cells[sensor].append([payload["time"], *map(payload.get, fields.values())])
+    for sensor in cells:
         try:
-            who, time, *columns = np.array(rows, float).T
+            time, *columns = np.array(cells[sensor], float).T
         except (ValueError, TypeError) as error:
             raise InputError(
                 f"{path}: a message has something else where a number belongs: {error}"
             ) from None
-        yield (
-            Rows(who.astype(np.intp), time, dict(zip(fields, columns, strict=True))),
-            [*animals],
-            SourceFile(path, sensor),
-        )
+        rows = Rows(np.array(who[sensor], np.intp), time, dict(zip(fields, columns, strict=True)))
+        yield rows, list(animals), SourceFile(path, sensor)
 
 
 def joined(parts: Sequence[Part]) -> Observations:
+    """The parts as one table, with their animals numbered in natural order."""
     animals = sorted({name for _, names, _ in parts for name in names}, key=natural_order)
     place = {name: number for number, name in enumerate(animals)}
     sources = {
@@ -205,8 +206,9 @@ def joined(parts: Sequence[Part]) -> Observations:
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
-    """Cow 9 comes before cow 10."""
-    return [(len(part) * (nth % 2), part) for nth, part in enumerate(re.split(r"([0-9]+)", name))]
+    """A sort key by which cow 9 comes before cow 10."""
+    parts = re.split(r"([0-9]+)", name)  # text and digits by turns; of two numbers, the longer is larger
+    return [(len(part) if nth % 2 else 0, part) for nth, part in enumerate(parts)]
 
 
 def interval_lengths(rows: Observations) -> Array:

@@ -8,13 +8,15 @@ from msgspec.structs import replace
 LabelTimes = Literal["changes", "moments"]
 
 
-class Part(Struct, frozen=True, forbid_unknown_fields=True):
+class RecipeTable(Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of a training recipe. It cannot be changed, but `but` gives a changed copy."""
+
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
 
 
-class Data(Part, frozen=True):
-    """Recordings and their labels."""
+class Data(RecipeTable, frozen=True):
+    """Which recordings and labels a head learns from, and how they are read."""
 
     files: tuple[str, ...] = ()  # patterns under the folder given; without any, the files given
     mapping: str | None = None
@@ -23,6 +25,6 @@ class Data(Part, frozen=True):
     labels_mapping: str | None = None
     label_times: LabelTimes | None = None  # what a time without an end means
     clock_offset_s: float = 0  # added to the times in `labels`
-    teaching_labels: tuple[str, ...] = ()  # laid over the others for fitting, and never scored against
+    teaching_labels: tuple[str, ...] = ()  # they override the others in fitting, but never in scoring
     classes: dict[str, str] = {}
     scored: bool = True

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,15 @@ IN_MEMORY_BYTES = 64_000_000  # beyond this, the pieces go to a temporary file
 SURVEYED_ROWS = 20_000  # of each batch
 
 
+class _Piece(NamedTuple):
+    """Up to an hour of one file's readings of one kind, as it lies in the spool."""
+
+    hour: float
+    start: float
+    kind: Kind
+    offset: int
+
+
 class Recordings:
     """The samples, fixes and label columns of some tables and captures. `who` indexes `animals`."""
 
@@ -38,7 +48,7 @@ class Recordings:
         self.first, self.last = np.inf, -np.inf
         self._index: dict[str, int] = {}
         self._spool = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
-        self._pieces: list[tuple[float, float, Kind, int]] = []  # hour, start, kind, place in the spool
+        self._pieces: list[_Piece] = []
         self._steps_s: defaultdict[Kind, list[Array]] = defaultdict(list)
         self._labels: list[tuple[Target, Rows]] = []
         playback = replace(playback or Playback(), fix_period_s=FIX_PERIOD_S)
@@ -57,7 +67,7 @@ class Recordings:
             raise InputError(
                 f"{self.name}: no IMU samples and no positions; give ax, ay, az in g, or lat, lon in degrees"
             )
-        self._pieces.sort(key=lambda piece: piece[:2])
+        self._pieces.sort(key=lambda piece: (piece.hour, piece.start))
         self.animals = list(self._index)
         self.labels = Labels.gather(self._labels)
         for labels in self.labels.groups.values():
@@ -75,18 +85,19 @@ class Recordings:
         """All readings of some kinds in order of time, each batch with its fixes first."""
         waiting: list[Readings] = []
         rows, last_hour = 0, None
-        pieces = [piece for piece in self._pieces if piece[2] in kinds]
-        for hour, _, _, place in progress(pieces, "Features", len(pieces)):
+        pieces = [piece for piece in self._pieces if piece.kind in kinds]
+        for piece in progress(pieces, "Features", len(pieces)):
             # Where kinds come together, neither may run ahead of the other.
-            if rows > BATCH_ROWS and (len(kinds) == 1 or hour != last_hour):
+            if rows > BATCH_ROWS and (len(kinds) == 1 or piece.hour != last_hour):
                 yield self._joined(waiting)
                 waiting, rows = [], 0
-            self._spool.seek(place)
+            self._spool.seek(piece.offset)
             waiting.append(pickle.load(self._spool))
-            rows, last_hour = rows + len(waiting[-1]), hour
+            rows, last_hour = rows + len(waiting[-1]), piece.hour
         yield self._joined(waiting)
 
     def _joined(self, pieces: list[Readings]) -> list[Readings]:
+        """One `Readings` of each kind. All pieces number the animals alike, so none is renumbered."""
         kinds: tuple[Kind, ...] = ("fix", "imu")
         joined = {kind: Rows.concat(piece for piece in pieces if piece.kind == kind) for kind in kinds}
         return [
@@ -96,6 +107,7 @@ class Recordings:
         ]
 
     def _keep(self, name: str, arrivals: Iterable[tuple[float | None, Readings]]) -> None:
+        """Put the samples and fixes of one source into the spool, and check their unit."""
         gravities_g = [np.empty(0)]
         for arrival, readings in arrivals:
             if readings.kind not in ("imu", "fix") or not len(readings):
@@ -105,7 +117,9 @@ class Recordings:
             # A capture keeps the order that it came in, wrong times and all.
             time = readings.time if arrival is None else np.full(len(readings), arrival)
             for start, stop in pairwise([*grouped.starts(np.floor(time / PIECE_S)), len(time)]):
-                self._pieces.append((time[start] // PIECE_S, time[start], readings.kind, self._spool.tell()))
+                self._pieces.append(
+                    _Piece(time[start] // PIECE_S, time[start], readings.kind, self._spool.tell())
+                )
                 pickle.dump(readings.take(slice(start, stop)), self._spool, pickle.HIGHEST_PROTOCOL)
         gravity_g = np.concatenate(gravities_g)
         if len(gravity_g) and not motion.believable(np.median(gravity_g, keepdims=True)):
@@ -134,10 +148,11 @@ class Recordings:
         some = readings.take(slice(SURVEYED_ROWS))
         steps_s = np.diff(np.sort(grouped.key(some.who, some.time))) / 1000
         steps_s = steps_s[(steps_s > 0) & (steps_s < 86400)]
-        self._steps_s[readings.kind].append(np.sort(steps_s)[min(len(steps_s) // 2, 25) :: 50].copy())
-        lengths_g = np.linalg.norm(
-            [readings[axis][:: len(readings) // 200 + 1] for axis in ACCELEROMETER], axis=0
-        )
+        # Every 50th step keeps the median, and bounds the memory that a long recording takes.
+        first = min(len(steps_s) // 2, 25)
+        self._steps_s[readings.kind].append(np.sort(steps_s)[first::50].copy())
+        stride = len(readings) // 200 + 1
+        lengths_g = np.linalg.norm([readings[axis][::stride] for axis in ACCELEROMETER], axis=0)
         return lengths_g[np.isfinite(lengths_g)]
 
 

@@ -64,16 +64,24 @@ def _predict(dataset: Dataset, bundle: Bundle, source: Origin, target: Target) -
     classifier = Classifier(herd, bundle)
     for animal in dataset.recordings.animals:
         herd.slot(animal)
-    verdicts: dict[Target, Predictions] = {each: classifier.classify(rows, each, source) for each in TARGETS}
-    stand_up(verdicts["posture"], verdicts["behavior"])
-    known = (verdicts[target].label != None) & bool(classifier.heads(target, source))  # noqa: E711
+    predictions: dict[Target, Predictions] = {
+        each: classifier.classify(rows, each, source) for each in TARGETS
+    }
+    stand_up(predictions["posture"], predictions["behavior"])
+    own = predictions[target]
+    known = np.array([label is not None for label in own.label])
+    if not classifier.heads(target, source):  # a posture that only follows from the behavior is not scored
+        known[:] = False
     columns, _ = labelled(rows, dataset.labels, target, features, source)
-    columns |= {"predicted": np.where(known, verdicts[target].label, ""), "total": verdicts[target].total}
+    columns |= {"predicted": np.where(known, own.label, ""), "total": own.total}
     return Rows(rows.who, rows.time, columns).take(columns["label"] != "")
 
 
 def _compare(pairs: list[tuple[Bundle, Rows]], target: Target, library: Library) -> Figures:
-    """A class that the labels and the bundles do not all know by one name goes by its standard total."""
+    """The bundles' scores on one label group, the first bundle's in front.
+
+    A class that the labels and the bundles do not all know by one name goes by its standard total.
+    """
     merged = {old.lower(): new.lower() for old, new in library.given.classes.items() if new}
     observed = set().union(*(rows["label"] for _, rows in pairs))
     offered = [
@@ -84,7 +92,10 @@ def _compare(pairs: list[tuple[Bundle, Rows]], target: Target, library: Library)
     usual = counts_toward(observed, target, {})
 
     def common(name: str, total: str | None) -> str:
-        name = merged.get(name) or (name if name in shared or not name else total or name)
+        if name in merged:
+            name = merged[name]
+        elif name and name not in shared:
+            name = total or name
         return merged.get(name, name)
 
     named = [

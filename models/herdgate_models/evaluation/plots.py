@@ -1,5 +1,6 @@
 """The report's plots. Each draws one thing from a head's figures, or nothing if they lack it."""
 
+import math
 import re
 from collections import defaultdict
 from typing import Any
@@ -12,6 +13,7 @@ from herdgate_models.reports import COLORS, GRAY, Page
 
 Axes = Any
 MAX_BARS = 20
+MAX_NAMED_GROUPS = 26
 LAGGED = re.compile(r"(cumulative|linear|angle)_?(backward|forward|mean)?_(\d+)s")
 MOMENT = re.compile(r"([agm][xyz]|temperature)_(mean|std|skew)")
 SWEPT = {"window_s": "Window (s)", "shifts": "Shifts", "keep": "Features kept"}
@@ -37,12 +39,10 @@ def confusion(page: Page, head: Figures, groups: str) -> None:
         shade = matrix / matrix.sum(axis=1, keepdims=True).clip(1)
         left.pcolormesh(shade, cmap="Blues", vmin=0, vmax=1)
         for (row, column), count in np.ndenumerate(matrix):
-            text, color = (
-                f"{count}\n{count / matrix.sum():.1%}",
-                "white" if shade[row, column] > 0.55 else "black",
-            )
+            text = f"{count}\n{count / matrix.sum():.1%}"
+            color = "white" if shade[row, column] > 0.55 else "black"
             left.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=color, fontsize=8)
-        left.set_xticks(np.arange(len(classes)) + 0.5, classes, rotation=30 * (len(classes) > 4))
+        left.set_xticks(np.arange(len(classes)) + 0.5, classes, rotation=30 if len(classes) > 4 else 0)
         left.set_yticks(np.arange(len(classes)) + 0.5, classes)
         left.set(xlabel="Predicted", ylabel="Observed", ylim=(len(classes), 0))
         names = sorted(by_group, key=lambda name: by_group[name]["accuracy"])
@@ -54,8 +54,9 @@ def confusion(page: Page, head: Figures, groups: str) -> None:
                 label=title,
                 clip_on=False,
             )
-        labels = [f"{name[:24]} ({by_group[name]['rows']})" for name in names]
-        right.set_yticks(*((range(len(names)), labels) if len(names) <= 26 else ([], [])), fontsize=8)
+        named = names if len(names) <= MAX_NAMED_GROUPS else []
+        labels = [f"{name[:24]} ({by_group[name]['rows']})" for name in named]
+        right.set_yticks(range(len(labels)), labels, fontsize=8)
         right.set(xlim=(0, 1), ylim=(-0.6, len(names) - 0.4))
         right.legend(loc="upper left")
 
@@ -70,12 +71,11 @@ def by_class(page: Page, head: Figures, groups: str) -> None:
             overall = {"accuracy": scores["pooled"]["accuracy"], "quantiles": scores["quantiles"]}
             for nth, each in enumerate([overall, *map(scores["by_class"].get, classes)]):
                 if each:
-                    y, color = (
-                        row - 0.32 + 0.64 * nth / len(classes),
-                        str(_colors(nth - 1)) if nth else "black",
-                    )
-                    left.plot(each["quantiles"][::4], [y, y], color=color, linewidth=0.7)
-                    left.plot(each["quantiles"][1::2], [y, y], color=color, linewidth=2.5)
+                    y = row - 0.32 + 0.64 * nth / len(classes)
+                    color = str(_colors(nth - 1)) if nth else "black"
+                    low, lower_quartile, _, upper_quartile, high = each["quantiles"]
+                    left.plot([low, high], [y, y], color=color, linewidth=0.7)
+                    left.plot([lower_quartile, upper_quartile], [y, y], color=color, linewidth=2.5)
                     left.plot(each["accuracy"], y, "o", color=color, markersize=5, clip_on=False)
         budgets = [
             (head["scores"], "observed_share"),
@@ -106,10 +106,8 @@ def sweeps(page: Page, head: Figures, groups: str) -> None:
                 )
         if not lines:
             continue
-        with page.plot(f"Accuracy (the mean over {groups} ± its standard error) and fit time.", 1, 2) as (
-            left,
-            right,
-        ):
+        caption = f"Accuracy (the mean over {groups} ± its standard error) and fit time."
+        with page.plot(caption, 1, 2) as (left, right):
             for points, color in zip(lines.values(), _colors(range(len(lines))), strict=True):
                 value, accuracy, error, fit_s = np.array(sorted(points)).T
                 left.errorbar(value, accuracy, error, marker="o", capsize=2, color=color)
@@ -133,6 +131,11 @@ def importance(page: Page, head: Figures, groups: str) -> None:
         for axes, name in zip(panels[0], classes, strict=True):
             axes.barh(names[::-1], [losses[each][name] for each in names[::-1]], color=COLORS[0])
             axes.set_title(name)
+    _importance_by_lag(page, losses, classes)
+
+
+def _importance_by_lag(page: Page, losses: Figures, classes: list[str]) -> None:
+    """For the GPS paper's metrics, each of which comes at several lags."""
     lines = defaultdict(list)
     for name in losses:
         if found := LAGGED.fullmatch(name):
@@ -162,10 +165,8 @@ def mutual_information(page: Page, head: Figures, groups: str) -> None:
     if not (nats := head.get("mutual_information")):
         return
     channels = list(dict.fromkeys(found[1] for name in nats if (found := MOMENT.fullmatch(name))))
-    with page.plot(
-        "Mutual information between the class and "
-        + ("each aggregate of each channel." if channels else "the most telling features.")
-    ) as axes:
+    subject = "each aggregate of each channel" if channels else "the most telling features"
+    with page.plot(f"Mutual information between the class and {subject}.") as axes:
         if channels:
             for nth, aggregate in enumerate(("mean", "std", "skew")):
                 heights = [nats.get(f"{channel}_{aggregate}", 0) for channel in channels]
@@ -217,7 +218,7 @@ def track(page: Page, head: Figures, groups: str) -> None:
         return
     panels = {"observed": example["observed"]} | example["predicted"]
     columns = min(len(panels), 4)
-    rows = -(-len(panels) // columns)
+    rows = math.ceil(len(panels) / columns)
     caption = f"The labelled positions of {example['animal']}, in meters east and north."
     with page.plot(
         caption,

@@ -30,7 +30,7 @@ def confusion(truth: Array, predicted: Array, classes: int) -> Array:
 
 
 def measures(matrix: Array) -> dict[str, float]:
-    """As scikit-learn defines them. Plain F1, precision and recall are weighted by each class's size."""
+    """The scores, as scikit-learn defines them. Plain F1, precision and recall weigh by class size."""
     observed, predicted, hits = matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
     size = max(float(matrix.sum()), 1)
     by_class = {

@@ -11,7 +11,7 @@ TIMELINES, TIMELINE_ROWS = 8, 1000
 
 
 def timelines(truth: Array, predicted: Array, group: Array, groups: list[str], time: Array) -> Figures:
-    """The first labelled rows of the groups that have most."""
+    """The first labelled rows of the groups that have the most labels."""
     both = (truth >= 0) & (predicted >= 0)
     counts = np.bincount(group[both])
     lines = {}
@@ -31,7 +31,7 @@ def track(
     """Where the most labelled animal was at each label, in meters east and north of her first."""
     who = int(np.bincount(rows.who[truth >= 0]).argmax())
     own = np.flatnonzero((rows.who == who) & (truth >= 0))[:TIMELINE_ROWS]
-    for recordings in all_recordings:
+    for recordings in all_recordings:  # each one's animals are numbered after those of the one before
         if who < len(recordings.animals):
             break
         who -= len(recordings.animals)

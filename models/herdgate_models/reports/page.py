@@ -23,11 +23,16 @@ def shown(value: object, spec: str = "") -> str:
         return str(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    usual = "," if isinstance(value, Integral) else ",.0f" if abs(float(value)) >= 100 else ".3g"
-    return format(value, spec or usual)
+    if spec:
+        return format(value, spec)
+    if isinstance(value, Integral):
+        return format(value, ",")
+    return format(value, ",.0f" if abs(float(value)) >= 100 else ".3g")
 
 
 class Page:
+    """One self-contained HTML report, to which headings, prose, tables and plots are added in order."""
+
     def __init__(self, title: str, summary: str = "") -> None:
         self.title = title
         self.summary = summary

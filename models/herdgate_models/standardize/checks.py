@@ -28,14 +28,12 @@ UPPER_THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 def misfit(fit: GammaFit, values: Array) -> float:
     """The Kolmogorov-Smirnov distance: the most by which an index misses the true share below."""
     distinct, counts = np.unique(values, return_counts=True)
-    upto = counts.cumsum() / len(values)
+    share_up_to = counts.cumsum() / len(values)
+    share_below = share_up_to - counts / len(values)
     index = np.where(distinct == 0, fit.zero_share, fit.index(distinct))
-    above_zero = distinct > 0
-    return float(
-        max(
-            np.abs(upto - index).max(), np.abs(upto - counts / len(values) - index)[above_zero].max(initial=0)
-        )
-    )
+    # The fit has a step of its own at zero, so only the top of that step is compared.
+    miss_below = np.abs(share_below - index)[distinct > 0].max(initial=0)
+    return float(max(np.abs(share_up_to - index).max(), miss_below))
 
 
 def cross_validate(values: Array, seed: int = 0) -> Array:
@@ -70,16 +68,11 @@ def sensors(result: Standardized) -> Iterator[Sensor]:
     names = [name for name, _ in parts]
     for (name, interval_s), own in parts.items():
         rows = result.rows.take(np.concatenate(own))
-        rows = rows.take(
-            np.isfinite(rows["value"] + rows.time) & ~(rows["coverage"] < MIN_COVERAGE)
-        ).in_order()
+        usable = np.isfinite(rows["value"] + rows.time) & ~(rows["coverage"] < MIN_COVERAGE)
+        rows = rows.take(usable).in_order()
         if len(rows):
-            yield Sensor(
-                name if names.count(name) == 1 else f"{name}, {interval_s / 60:g} min",
-                interval_s,
-                rows,
-                rows.animals,
-            )
+            title = name if names.count(name) == 1 else f"{name}, {interval_s / 60:g} min"
+            yield Sensor(title, interval_s, rows, rows.animals)
 
 
 def daily_curve(sensor: Sensor, timezone: str | None) -> tuple[Array, Array, Array]:
@@ -93,7 +86,7 @@ def daily_curve(sensor: Sensor, timezone: str | None) -> tuple[Array, Array, Arr
 
 @dataclass(frozen=True)
 class Agreement:
-    """Two sensors on the same animals and intervals, each fitted anew on those."""
+    """The values and indices of two sensors on the same animals and intervals, each fitted anew."""
 
     names: tuple[str, str]
     interval_s: float
@@ -114,7 +107,7 @@ class Agreement:
 
 
 def agreement(one: Sensor, other: Sensor, interval_s: float) -> Agreement | None:
-    """None if they have too few animals and intervals in common."""
+    """How two sensors agree, or None if they have too few animals and intervals in common."""
     animals = sorted({*one.animals, *other.animals})
     (keys, means), (other_keys, other_means) = (
         _on_interval(each, animals, interval_s) for each in (one, other)
@@ -139,7 +132,10 @@ def common_interval_s(all_sensors: Sequence[Sensor]) -> float:
 
 
 def _on_interval(sensor: Sensor, animals: list[str], interval_s: float) -> tuple[Array, Array]:
-    """Means serve for sensors that sum as well, since neither an index nor a correlation depends on scale."""
+    """A key for each animal and interval that is well covered, and the sensor's mean there.
+
+    Means serve for sensors that sum as well, since neither an index nor a correlation depends on scale.
+    """
     rows = sensor.rows
     key = grouped.key(
         np.searchsorted(animals, sensor.animals)[rows.who], rows.time // interval_s * interval_s
@@ -151,6 +147,8 @@ def _on_interval(sensor: Sensor, animals: list[str], interval_s: float) -> tuple
 
 @dataclass(frozen=True)
 class Heats:
+    """Known heats, against which an upper threshold of the index is judged."""
+
     animals: list[str]
     start: Array
     by_date: bool  # whether each is a whole day, and not an alert at a moment

@@ -67,6 +67,8 @@ def report(
             page.note(note)
     if all_sensors:
         _fits(page, fitted)
+        _fit_plots(page, fitted)
+        _stability(page, fitted)
         _conversion(page, fitted)
         _levels(page, all_sensors, settings)
         _daily_curves(page, all_sensors[:MAX_DRAWN], timezone)
@@ -84,30 +86,24 @@ def _fits(page: Page, fitted: Fitted) -> None:
         page.note(
             f"An index may be over {POOR_FIT} from the true share of values below it for: {'; '.join(poor)}."
         )
-    rows = [
-        [
-            series.name,
-            len(x := series.learned),
-            x.mean(),
-            x.std(),
-            x.min(),
-            x.max(),
-            fit.zero_share,
-            fit.shape,
-            fit.scale,
-            each,
-        ]
-        for (series, fit), each in zip(fitted, misfits, strict=True)
-    ]
+    rows = []
+    for (series, fit), each in zip(fitted, misfits, strict=True):
+        values = series.learned
+        about_values = [len(values), values.mean(), values.std(), values.min(), values.max()]
+        rows.append([series.name, *about_values, fit.zero_share, fit.shape, fit.scale, each])
     page.table(
         ["Fit", "Values", "Mean", "SD", "Least", "Most", "Zeros", "Shape", "Scale", "Misfit"],
         rows,
         "Zeros are a point mass. Misfit is the Kolmogorov-Smirnov distance: the largest error of an index.",
         formats={"Zeros": ".1%", "Misfit": ".3f"},
     )
+
+
+def _fit_plots(page: Page, fitted: Fitted) -> None:
     drawn = fitted[:MAX_DRAWN]
     caption = "Values (gray) and the fit (blue): the density above zero, and the cumulative share."
-    caption += f" The first {MAX_DRAWN} fits." * (len(fitted) > MAX_DRAWN)
+    if len(fitted) > MAX_DRAWN:
+        caption += f" The first {MAX_DRAWN} fits."
     columns = 2 if len(drawn) < 4 else 4
     lines = math.ceil(2 * len(drawn) / columns)
     with page.figure(caption, height_in=(2.8 if columns == 2 else 1.9) * lines) as figure:
@@ -126,17 +122,16 @@ def _fits(page: Page, fitted: Fitted) -> None:
             cumulative.plot(grid, fit.index(grid), color=COLORS[0])
             cumulative.set(ylim=(0, 1.02), ylabel="index")
 
+
+def _stability(page: Page, fitted: Fitted) -> None:
     page.heading("Ten-fold stability")
-    rows = [
-        [
-            series.name,
-            *(f"{each.min():.4g} to {each.max():.4g}" for each in folds.T[:2]),
-            *(folds.std(axis=0) / folds.mean(axis=0))[:2],
-            folds[:, 2].mean(),
-        ]
-        for series, _ in fitted
-        if len(folds := cross_validate(series.learned))
-    ]
+    rows = []
+    for series, _ in fitted:
+        shapes, scales, misfits = cross_validate(series.learned).T
+        if len(misfits):
+            ranges = [f"{each.min():.4g} to {each.max():.4g}" for each in (shapes, scales)]
+            variations = [each.std() / each.mean() for each in (shapes, scales)]
+            rows.append([series.name, *ranges, *variations, misfits.mean()])
     header = ["Fit", "Shape", "Scale", "Shape varies by", "Scale varies by", "Misfit on the tenth left out"]
     page.table(
         header,
@@ -258,7 +253,8 @@ def _heats(page: Page, all_sensors: list[Sensor], heats: Heats) -> None:
     caption = (
         "The share of heats that each upper threshold captures, above the share of all times that it flags."
     )
-    caption += " A day is judged by its highest index." * heats.by_date
+    if heats.by_date:
+        caption += " A day is judged by its highest index."
     page.table(
         header, rows, caption, formats=dict.fromkeys(header[3:], ".0%"), highlight=range(0, len(rows), 2)
     )

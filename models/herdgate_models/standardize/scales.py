@@ -36,6 +36,8 @@ class Series:
 
 @dataclass
 class Standardized:
+    """Rows with their activity index, the fits that gave it, and notes for the user."""
+
     rows: Observations  # in the order read, with `value` and `activity_index`
     series: list[Series]
     notes: list[str] = field(default_factory=list)
@@ -49,9 +51,8 @@ def read_activity(
         paths, playback or Playback(), "activity", [column] if column else [], as_written=True
     )
     name = column or "activity"
-    rows.columns = {"value": rows[name], "interval_s": interval_lengths(rows)} | rows.only(
-        ["source", "line", "coverage"]
-    ).columns
+    about = rows.only(["source", "line", "coverage"]).columns
+    rows.columns = {"value": rows.get(name), "interval_s": interval_lengths(rows), **about}
     known = np.bincount(rows["source"], np.isfinite(rows["value"]), len(rows.sources))
     for path in dict.fromkeys(source.path for source in rows.sources):
         if not any(count for source, count in zip(rows.sources, known, strict=True) if source.path == path):
@@ -59,9 +60,8 @@ def read_activity(
                 f"{path}: it has no values of {name}; name the column to standardize with --column"
             )
     rows.refuse_negative({name: rows["value"]})
-    if (
-        name.lower() != "activity"
-    ):  # another column is on another scale, and must not be saved as the sensor's
+    # Another column is on another scale, and must not be saved as the sensor's.
+    if name.lower() != "activity":
         rows.sources = [
             source._replace(sensor=_column_sensor(source.sensor, name)) for source in rows.sources
         ]
@@ -75,12 +75,9 @@ def _column_sensor(sensor: str, column: str) -> str:
 def standardize(rows: Observations, per: str = "sensor", saved: Fits | None = None) -> Standardized:
     """`per` is "sensor", "animal" or "file". A scale in `saved` is used in place of a new fit."""
     names = [source.path.stem if per == "file" else source.sensor for source in rows.sources]
-    sensors, sensor = np.unique(names, return_inverse=True)
-    keys = [
-        sensor[rows["source"]],
-        np.nan_to_num(rows["interval_s"]),
-        *([rows.who] if per == "animal" else []),
-    ]
+    sensors, sensor_of_source = np.unique(names, return_inverse=True)
+    sensor, interval_s = sensor_of_source[rows["source"]], np.nan_to_num(rows["interval_s"])
+    keys = [sensor, interval_s, rows.who] if per == "animal" else [sensor, interval_s]
     order = np.lexsort(keys[::-1])
     given = {(scale.sensor, scale.interval_s): scale for scale in saved.scales} if saved else {}
     result = Standardized(rows, [])
@@ -89,7 +86,7 @@ def standardize(rows: Observations, per: str = "sensor", saved: Fits | None = No
         values = rows["value"][own].astype(float)
         learned = values[np.isfinite(values) & ~(rows["coverage"][own] < MIN_COVERAGE)]
         animal = rows.animals[rows.who[own[0]]] if per == "animal" else None
-        series = Series(str(sensors[keys[0][own[0]]]), float(keys[1][own[0]]), animal, own, learned, None)
+        series = Series(str(sensors[sensor[own[0]]]), float(interval_s[own[0]]), animal, own, learned, None)
         scale = given.get((series.sensor, series.interval_s))
         if saved and not scale:
             result.notes.append(f"The saved fits have none for {series.name}, so it was fitted here.")
@@ -119,7 +116,7 @@ def value_at(fit: GammaFit, index: Array) -> Array:
 
 
 def find_fit(name: str, series: Sequence[Series], saved: Fits | None) -> GammaFit:
-    """By a sensor's name, or by "sensor, 15 min" where it has several intervals."""
+    """The fit with a sensor's name, or with a name like "sensor, 15 min" where it has several."""
     stored = [
         Series(scale.sensor, scale.interval_s, None, np.empty(0), np.empty(0), scale.settled.fit())
         for scale in (saved.scales if saved else [])

@@ -5,7 +5,7 @@ import msgspec
 from herdgate.core.behavior.manifest import Origin
 from herdgate_bridge.errors import InputError
 from herdgate_models.data.datasets import Library
-from herdgate_models.training.plan import TrainingPlan, load_recipe, overridden
+from herdgate_models.training.plan import HeadPlan, TrainingPlan, load_recipe, overridden
 
 DENSE_HZ = 5  # slower than this, a collar shows neither steps nor chewing
 
@@ -30,16 +30,20 @@ def automatic_recipe(library: Library, source: str | None = None) -> TrainingPla
         )
         heads = recipe.head + tuple(head.but(optional=True) for head in position.head)
         if source == "both":
-            first, own = recipe.head[0], recipe.features.imu.sets
-            sets = (first.sets or own) + position.features.gps.sets
-            models = tuple(
-                model.but(sets=model.sets and model.sets + position.features.gps.sets)
-                for model in first.model
-            )
-            alone = tuple(head.but(sets=head.sets or own) if head.source == "imu" else head for head in heads)
-            heads = (first.but(name="mixed", sets=sets, model=models, compare=()), *alone)
+            heads = _with_mixed_head(heads, recipe.features.imu.sets, position.features.gps.sets)
         recipe = recipe.but(features=features, head=heads)
     return adapted(recipe, library)
+
+
+def _with_mixed_head(
+    heads: tuple[HeadPlan, ...], imu_sets: tuple[str, ...], gps_sets: tuple[str, ...]
+) -> tuple[HeadPlan, ...]:
+    """A copy of the first head that also sees past fixes, and behind it the heads as they were."""
+    first = heads[0]
+    models = tuple(model.but(sets=model.sets + gps_sets) if model.sets else model for model in first.model)
+    mixed = first.but(name="mixed", sets=(first.sets or imu_sets) + gps_sets, model=models, compare=())
+    unmixed = [head.but(sets=head.sets or imu_sets) if head.source == "imu" else head for head in heads]
+    return mixed, *unmixed
 
 
 def adapted(recipe: TrainingPlan, library: Library) -> TrainingPlan:

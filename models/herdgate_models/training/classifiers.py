@@ -25,19 +25,21 @@ def _with_probabilities(svm: Estimator, y: Array) -> Estimator:
     from sklearn.calibration import CalibratedClassifierCV
 
     rows = np.arange(len(y))
-    nth = np.argsort(np.argsort(y, kind="stable")) % 3
+    fold_of = np.argsort(np.argsort(y, kind="stable")) % 3  # each class is dealt out evenly
     lone = np.bincount(y)[y] < 3  # too rare to be held out of any fold
-    folds = [(rows[(nth != fold) | lone], rows[nth == fold]) for fold in range(3)]
+    folds = [(rows[(fold_of != fold) | lone], rows[fold_of == fold]) for fold in range(3)]
     return CalibratedClassifierCV(svm, cv=folds, ensemble=False)
 
 
 @dataclass(frozen=True)
-class Kind:
+class ClassifierKind:
+    """How one of the classifiers that a recipe can name is made and fitted."""
+
     path: str  # of the estimator's class
     defaults: dict[str, Any] = field(default_factory=dict)
-    # Trees are not: it makes no difference to them, but its rounding moves rows across their thresholds.
+    # Trees get no scaler: they gain nothing by it, and its rounding moves rows across their thresholds.
     standardized: bool = False
-    most_rows: int = 200_000
+    max_rows: int = 200_000
     wrap: Callable[[Estimator, Array], Estimator] = _plain
     shuffled: bool = False  # fitted to shuffled labels
     sequential: bool = False  # it reads whole tracks, and so cannot run in the agent
@@ -54,27 +56,33 @@ class Kind:
 TREE = "sklearn.tree.DecisionTreeClassifier"
 CLASSIFIERS = {
     # A tree that never splits answers with the majority class, and has an ONNX form.
-    "baseline": Kind(TREE, {"min_samples_split": 2**30}),
+    "baseline": ClassifierKind(TREE, {"min_samples_split": 2**30}),
     # Grown in full on shuffled labels, a tree draws classes at random in their abundance.
-    "null": Kind(TREE, {"splitter": "random"}, most_rows=5000, shuffled=True),
-    "logistic": Kind("sklearn.linear_model.LogisticRegression", {"max_iter": 500}, standardized=True),
-    "evened-logistic": Kind(
+    "null": ClassifierKind(TREE, {"splitter": "random"}, max_rows=5000, shuffled=True),
+    "logistic": ClassifierKind(
+        "sklearn.linear_model.LogisticRegression", {"max_iter": 500}, standardized=True
+    ),
+    "evened-logistic": ClassifierKind(
         "herdgate_models.training.prior_adjusted.PriorAdjustedLogistic", standardized=True
     ),
-    "lda": Kind("sklearn.discriminant_analysis.LinearDiscriminantAnalysis", standardized=True),
-    "svm": Kind("sklearn.svm.SVC", standardized=True, most_rows=10_000, wrap=_with_probabilities),
-    "decision-tree": Kind(TREE, {"max_leaf_nodes": 20_000}),
-    "random-forest": Kind("sklearn.ensemble.RandomForestClassifier", FOREST),
-    "extra-trees": Kind("sklearn.ensemble.ExtraTreesClassifier", FOREST),
+    "lda": ClassifierKind("sklearn.discriminant_analysis.LinearDiscriminantAnalysis", standardized=True),
+    "svm": ClassifierKind("sklearn.svm.SVC", standardized=True, max_rows=10_000, wrap=_with_probabilities),
+    "decision-tree": ClassifierKind(TREE, {"max_leaf_nodes": 20_000}),
+    "random-forest": ClassifierKind("sklearn.ensemble.RandomForestClassifier", FOREST),
+    "extra-trees": ClassifierKind("sklearn.ensemble.ExtraTreesClassifier", FOREST),
     # Each tree is grown on as many rows of each class as the rarest has.
-    "balanced-forest": Kind(
+    "balanced-forest": ClassifierKind(
         "imblearn.ensemble.BalancedRandomForestClassifier",
         FOREST | {"sampling_strategy": "all", "replacement": True, "bootstrap": False},
     ),
-    "gradient-boosting": Kind("sklearn.ensemble.GradientBoostingClassifier", most_rows=50_000),
-    "hist-boosting": Kind("sklearn.ensemble.HistGradientBoostingClassifier", {"early_stopping": False}),
-    "mlp": Kind("sklearn.neural_network.MLPClassifier", {"hidden_layer_sizes": (32,)}, standardized=True),
-    "random-walk": Kind("herdgate_models.training.random_walk.RandomWalk", sequential=True),
+    "gradient-boosting": ClassifierKind("sklearn.ensemble.GradientBoostingClassifier", max_rows=50_000),
+    "hist-boosting": ClassifierKind(
+        "sklearn.ensemble.HistGradientBoostingClassifier", {"early_stopping": False}
+    ),
+    "mlp": ClassifierKind(
+        "sklearn.neural_network.MLPClassifier", {"hidden_layer_sizes": (32,)}, standardized=True
+    ),
+    "random-walk": ClassifierKind("herdgate_models.training.random_walk.RandomWalk", sequential=True),
 }
 
 Balanced = tuple[Array, Array, Array | None]  # rows, classes and weights

@@ -14,13 +14,15 @@ from herdgate_models.data.classes import counts_toward
 from herdgate_models.data.datasets import Library
 from herdgate_models.evaluation.scores import Figures, mean_and_error, t_tests
 from herdgate_models.parallel import Workers
-from herdgate_models.training.examples import gather
+from herdgate_models.training.examples import gather_examples
 from herdgate_models.training.plan import HeadPlan, Model, TrainingPlan, overridden
 from herdgate_models.training.validation import AS_RECORDED, Outcome, Validation
 
 
 @dataclass
 class ModelComparison:
+    """One head's models on its examples. `score_head` fills in how they did and which is chosen."""
+
     recipe: TrainingPlan
     plan: HeadPlan
     features: Recipe
@@ -29,56 +31,60 @@ class ModelComparison:
     outcome: Outcome = field(init=False)  # of choosing among the candidates
     chosen: Model = field(init=False)
 
-    def verdicts(self, predicted: Array) -> Predictions:
+    def predictions(self, predicted: Array) -> Predictions:
+        """Class numbers, with -1 for none, as the agent's classifier would give them."""
         assert self.plan.target
         classes = self.validation.examples.classes
         totals = counts_toward(classes, self.plan.target, self.plan.counts_toward)
-        label, total = np.array([[*classes, None], [*map(totals.get, classes), None]], object)[:, predicted]
+        label = np.array([*classes, None], object)[predicted]
+        total = np.array([*map(totals.get, classes), None], object)[predicted]
         return Predictions(label, total, np.ones(len(predicted)), {})
 
 
 def score_head(
-    trial: ModelComparison, earlier: list[ModelComparison], library: Library, workers: Workers
+    comparison: ModelComparison, earlier: list[ModelComparison], library: Library, workers: Workers
 ) -> Figures:
     """Score a head's candidates, comparisons and sweeps, and choose the candidate to export."""
-    recipe, plan, examples = trial.recipe, trial.plan, trial.validation.examples
+    recipe, plan, examples = comparison.recipe, comparison.plan, comparison.validation.examples
     swept = [
         (key, value, model, _swept(model, key, value))
         for key in plan.sweep
         for value in plan.sweep[key]
         for model in plan.model
     ]
+    # Models with the same feature recipe share one table of examples.
     tables: dict[Recipe, list[Model]] = {}
-    for model in (*(each for each in plan.compare if each.features), *(each[-1] for each in swept)):
-        tables.setdefault(overridden(trial.features, model.features), []).append(model)
+    with_own_features = [model for model in plan.compare if model.features]
+    for model in with_own_features + [variant for _, _, _, variant in swept]:
+        tables.setdefault(overridden(comparison.features, model.features), []).append(model)
 
     own = [model for model in plan.model + plan.compare if not model.features]
-    outcomes = trial.outcomes = trial.validation.run(
-        own, plan.model if len(plan.model) > 1 else (), workers, plan.title
-    )
+    rivals = plan.model if len(plan.model) > 1 else ()
+    outcomes = comparison.outcomes = comparison.validation.run(own, rivals, workers, plan.title)
     for outcome in outcomes.values():
-        _stand_up(trial, outcome, earlier)
-    rows = {model.title: _row(model, trial.validation, outcomes[model.title]) for model in own}
+        _stand_up(comparison, outcome, earlier)
+    rows = {model.title: _row(model, comparison.validation, outcomes[model.title]) for model in own}
     for features, alike in tables.items():
         validation = Validation(
-            gather(library, recipe, plan, features, alike, strict=False), recipe, plan.scored_as
+            gather_examples(library, recipe, plan, features, alike, strict=False), recipe, plan.scored_as
         )
         others = validation.run(alike, (), workers, alike[0].title)
         rows |= {model.title: _row(model, validation, others[model.title]) for model in alike}
 
-    trial.outcome, picks = trial.validation.choice([outcomes[model.title] for model in plan.model])
-    trial.chosen = max(
-        plan.model, key=lambda model: trial.validation.merit(outcomes[model.title].predicted[AS_RECORDED])
+    comparison.outcome, picks = comparison.validation.choice([outcomes[model.title] for model in plan.model])
+    comparison.chosen = max(
+        plan.model,
+        key=lambda model: comparison.validation.choice_score(outcomes[model.title].predicted[AS_RECORDED]),
     )
     models = [rows[model.title] | {"candidate": model in plan.model} for model in plan.model + plan.compare]
-    return _row(trial.chosen, trial.validation, trial.outcome) | {
+    return _row(comparison.chosen, comparison.validation, comparison.outcome) | {
         "name": plan.title,
         "target": plan.target,
         "source": plan.source,
         "classes": examples.classes,
         "labelled_rows": examples.labelled,
-        "folds": trial.validation.folds,
-        "chosen": trial.chosen.title,
+        "folds": comparison.validation.folds,
+        "chosen": comparison.chosen.title,
         "chosen_in_folds": dict(Counter(plan.model[pick].title for pick in picks)),
         "models": models,
         "t_tests": t_tests(models),
@@ -110,22 +116,22 @@ def _row(model: Model, validation: Validation, outcome: Outcome) -> Figures:
     }
 
 
-def _stand_up(trial: ModelComparison, outcome: Outcome, earlier: list[ModelComparison]) -> None:
+def _stand_up(comparison: ModelComparison, outcome: Outcome, earlier: list[ModelComparison]) -> None:
     """Correct a posture head as the agent does, by the first behavior head that has the same windows."""
 
     def windows(each: ModelComparison) -> object:
         return each.plan.data, each.plan.source, each.features
 
-    behavior = next((each for each in earlier if windows(each) == windows(trial)), None)
-    own = trial.validation.examples
-    standing = np.flatnonzero(trial.verdicts(np.arange(len(own.classes))).total == "standing")
-    if behavior is None or behavior.plan.target == trial.plan.target or not len(standing):
+    behavior = next((each for each in earlier if windows(each) == windows(comparison)), None)
+    own = comparison.validation.examples
+    standing = np.flatnonzero(comparison.predictions(np.arange(len(own.classes))).total == "standing")
+    if behavior is None or behavior.plan.target == comparison.plan.target or not len(standing):
         return
     other = behavior.validation.examples
     index = grouped.find(grouped.key(other.who, other.time), grouped.key(own.who, own.time))
     for check in outcome.predicted.keys() & behavior.outcome.predicted.keys():
         predicted = outcome.predicted[check]
-        posture = trial.verdicts(predicted)
+        posture = comparison.predictions(predicted)
         before = posture.total.copy()
-        stand_up(posture, behavior.verdicts(np.append(behavior.outcome.predicted[check], -1)[index]))
+        stand_up(posture, behavior.predictions(np.append(behavior.outcome.predicted[check], -1)[index]))
         predicted[(posture.total != before) & (predicted >= 0)] = standing[0]

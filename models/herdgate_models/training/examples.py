@@ -19,7 +19,7 @@ from herdgate_models.data.extraction import feature_names, hop_s, narrowed
 from herdgate_models.data.labels import TARGETS
 from herdgate_models.data.options import Data
 from herdgate_models.training.classifiers import CLASSIFIERS
-from herdgate_models.training.plan import HeadPlan, Model, Selection, TrainingPlan
+from herdgate_models.training.plan import Check, HeadPlan, Model, Selection, TrainingPlan
 
 MIN_EXAMPLES = 10  # of a class
 SEQUENCE_GAP_S = 3 * 3600  # without a label for this long, a new sequence begins
@@ -28,7 +28,10 @@ BLOCKS = 5
 
 @dataclass
 class Examples:
-    """Windows or steps, sorted by recording and time. Those without a label are there for the smoother."""
+    """The windows or steps of one head, with their features and classes, sorted by recording and time.
+
+    Those without a label are there for the smoother.
+    """
 
     names: list[str]
     x: Array  # float32 (rows, names), all finite
@@ -38,7 +41,7 @@ class Examples:
     classes: list[str]
     truth: Array  # the class to score against, or -1
     taught: Array  # the class to learn, or -1
-    noted: Array  # whether it has a label of either group
+    has_label: Array  # whether it has a label of either group
     groups: list[str]  # the animals, sequences or blocks that are left out in turn
     group: Array
     labelled: int  # rows with a label to score, counting those whose features are not all known
@@ -47,7 +50,7 @@ class Examples:
     checks: dict[str, Array] = field(default_factory=dict)  # x as each check has it
 
 
-def gather(
+def gather_examples(
     library: Library,
     recipe: TrainingPlan,
     head: HeadPlan,
@@ -66,23 +69,30 @@ def gather(
     with_label = rows.take(rows["taught"] != "")
     offered = tuple(name for name in head.sets if name in features.imu.sets + features.gps.sets)
     pool = _known(selected(head if strict else head.but(sets=offered), features, head.source), with_label)
-    own = {model.title: _own(model, pool, features, head, with_label) for model in models}
+    own = {model.title: _model_features(model, pool, features, head, with_label) for model in models}
     names = list(dict.fromkeys(name for each in own.values() for name in each))
     if not all(own.values()):
         raise UnlearnableError(f"{datasets[0].name}: {_why_no_features(with_label, features, head.source)}")
     x = _matrix(rows, names)
-    fed = np.flatnonzero(np.isfinite(x).all(axis=1))
-    rows, x = rows.take(fed), x[fed]
+    complete = np.flatnonzero(np.isfinite(x).all(axis=1))
+    rows, x = rows.take(complete), x[complete]
     classes = sorted(set(rows["taught"]).union(*(seen for _, seen in parts)) - {""})
     if strict or not (rows["taught"] != "").any():
         _require_learnable(classes, rows["taught"], datasets[0].name, head)
     groups, group = _groups(rows, recipe, datasets[0].name)
     rows, x = rows.take(group >= 0), x[group >= 0]
 
-    def recorded(sets: Sequence[Dataset], change: str, seed: int) -> Array:
+    def features_after(sets: Sequence[Dataset], change: str, seed: int) -> Array:
+        """The same rows' features in other data sets or after an augmentation; NaN where a row is lost."""
         other = _joined(sets, [each.rows(features, head.source, change, seed) for each in sets])
         index = grouped.find(grouped.key(other.who, other.time), grouped.key(rows.who, rows.time))
         return np.vstack([_matrix(other, names), np.full(len(names), np.nan, np.float32)])[index]
+
+    def features_under(check: Check) -> Array:
+        remapped = [
+            each.but(mapping=check.mapping) if check.mapping and each.scored else each for each in data
+        ]
+        return features_after([library.dataset(each) for each in remapped], check.augment, 1000 * recipe.seed)
 
     code = {name: number for number, name in enumerate(classes)}
     truth, taught = (np.array([code.get(name, -1) for name in rows[each]]) for each in ("truth", "taught"))
@@ -96,27 +106,16 @@ def gather(
         classes=classes,
         truth=truth,
         taught=taught,
-        noted=rows["noted"],
+        has_label=rows["has_label"],
         groups=groups,
         group=group[group >= 0],
         labelled=int((with_label["truth"] != "").sum()),
         columns={title: [names.index(name) for name in each] for title, each in own.items()},
         copies={
-            (change, nth): recorded(datasets, change, 1000 * recipe.seed + nth + 1) for change, nth in copies
+            (change, nth): features_after(datasets, change, 1000 * recipe.seed + nth + 1)
+            for change, nth in copies
         },
-        checks={
-            check.name: recorded(
-                [
-                    library.dataset(
-                        each.but(mapping=check.mapping) if check.mapping and each.scored else each
-                    )
-                    for each in data
-                ],
-                check.augment,
-                1000 * recipe.seed,
-            )
-            for check in head.check
-        },
+        checks={check.name: features_under(check) for check in head.check},
     )
 
 
@@ -138,7 +137,7 @@ def renames(head: HeadPlan) -> dict[str, str]:
     return {old.lower(): new.lower() for old, new in (head.classes | dict.fromkeys(head.ignore, "")).items()}
 
 
-def _own(model: Model, pool: list[str], features: Recipe, head: HeadPlan, rows: Rows) -> list[str]:
+def _model_features(model: Model, pool: list[str], features: Recipe, head: HeadPlan, rows: Rows) -> list[str]:
     """A model's features: among its head's, unless it brings feature sets of its own."""
     if CLASSIFIERS[model.classifier].sequential:
         model = model.but(columns=ABOUT_STEP)
@@ -161,12 +160,13 @@ def _labelled(dataset: Dataset, data: Data, head: HeadPlan, features: Recipe) ->
         "taught": np.where(over["label"] != "", over["label"], own["label"]),
         "animal": np.where(own["animal"] != "", own["animal"], over["animal"]),
         "sequence": own["sequence"],
-        "noted": np.any([each["label"] != "" for each, _ in found.values()], axis=0),
+        "has_label": np.any([each["label"] != "" for each, _ in found.values()], axis=0),
     }
     return Rows(rows.who, rows.time, rows.columns | columns), seen
 
 
 def _joined(datasets: Sequence[Dataset], parts: Sequence[Rows]) -> Rows:
+    """The rows of several data sets as one, with each set's animals numbered after those before it."""
     firsts = np.cumsum([0, *(len(dataset.recordings.animals) for dataset in datasets)])
     return Rows.concat(
         Rows(part.who + first, part.time, part.columns) for part, first in zip(parts, firsts, strict=False)
@@ -174,12 +174,12 @@ def _joined(datasets: Sequence[Dataset], parts: Sequence[Rows]) -> Rows:
 
 
 def _matrix(rows: Rows, names: Sequence[str]) -> Array:
-    return np.stack([rows[name] for name in names], axis=1, dtype=np.float32)
+    return np.stack([rows.get(name) for name in names], axis=1, dtype=np.float32)
 
 
 def _known(names: Sequence[str], rows: Rows) -> list[str]:
     """The features that the data mostly has: not those of a channel that it lacks."""
-    counts = {name: np.isfinite(rows[name]).sum() for name in names}
+    counts = {name: np.isfinite(rows.get(name)).sum() for name in names}
     usable = rows["usable"].sum() if "usable" in rows.columns else len(rows)
     return [name for name in names if counts[name] > usable / 2]
 
@@ -202,10 +202,10 @@ def _require_learnable(classes: list[str], taught: Array, name: str, head: HeadP
     counts = Counter(taught)
     if rare := [each for each in classes if counts[each] < MIN_EXAMPLES]:
         unit = "windows" if head.source == "imu" else "steps"
-        told = ", ".join(f"{each!r} has {counts[each]}" for each in rare)
+        counted = ", ".join(f"{each!r} has {counts[each]}" for each in rare)
         ignore = " ".join(f"--ignore {quote(each)}" for each in rare)
         raise UnlearnableError(
-            f"{name}: a {head.target} class is too rare to learn: {told} of the {MIN_EXAMPLES} usable "
+            f"{name}: a {head.target} class is too rare to learn: {counted} of the {MIN_EXAMPLES} usable "
             f"{unit} needed; label more, merge it with --class {quote(rare[0])}=OTHER, or give {ignore}"
         )
 
@@ -217,10 +217,11 @@ def _groups(rows: Rows, recipe: TrainingPlan, name: str) -> tuple[list[str], Arr
     if recipe.split == "animal":
         named = own["animal"]
     elif recipe.split == "sequence":
-        watch = np.cumsum(
-            (np.diff(own.time, prepend=0) > SEQUENCE_GAP_S) | (np.diff(own.who, prepend=-1) != 0)
-        )
-        began = own.time[np.searchsorted(watch, watch)].astype("datetime64[s]").astype(str).astype(object)
+        after_a_break = np.diff(own.time, prepend=0) > SEQUENCE_GAP_S
+        new_animal = np.diff(own.who, prepend=-1) != 0
+        sitting = np.cumsum(after_a_break | new_animal)
+        first = np.searchsorted(sitting, sitting)
+        began = own.time[first].astype("datetime64[s]").astype(str).astype(object)
         named = np.where(own["sequence"] != "", own["sequence"], own["animal"] + " " + began)
     else:
         first, stop = (np.searchsorted(own.who, own.who, side) for side in ("left", "right"))

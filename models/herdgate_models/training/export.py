@@ -21,15 +21,17 @@ OPSETS = {"": 17, "ai.onnx.ml": 3}
 TOLERANCE = 0.01  # of a probability
 MAX_DISAGREEING = 0.001  # the share of rows that rounding to 32 bits may put across a threshold
 SAMPLES = 8
-NODE_BYTES = 40  # the least that one node of a tree takes in a graph
+NODE_BYTES = 40  # a node of a tree takes at least this much in a graph
 
 
 @dataclass
 class Exported:
+    """One head as an ONNX graph, with what scikit-learn says of its training rows."""
+
     head: Head
     graph: bytes
     x: Array  # the training rows
-    expected: Array
+    expected: Array  # their probabilities
 
 
 def export(plan: HeadPlan, examples: Examples, fitted: Fitted) -> Exported:
@@ -131,14 +133,14 @@ def _convertible(estimator: Estimator) -> Estimator:
 
     if isinstance(estimator, Pipeline):
         return Pipeline([(name, _convertible(step)) for name, step in estimator.steps])
-    # It knows no balanced forest, and gets the probabilities of a two-class discriminant wrong.
-    twins = {
+    # skl2onnx knows no balanced forest, and gets the probabilities of a two-class discriminant wrong.
+    equivalents = {
         "BalancedRandomForestClassifier": RandomForestClassifier,
         "LinearDiscriminantAnalysis": LogisticRegression,
         "PriorAdjustedLogistic": LogisticRegression,
     }
-    if type(estimator).__name__ not in twins:
+    if type(estimator).__name__ not in equivalents:
         return estimator
-    twin = twins[type(estimator).__name__]()
-    vars(twin).update({name: value for name, value in vars(estimator).items() if name.endswith("_")})
-    return twin
+    equivalent = equivalents[type(estimator).__name__]()
+    vars(equivalent).update({name: value for name, value in vars(estimator).items() if name.endswith("_")})
+    return equivalent

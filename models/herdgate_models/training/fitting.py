@@ -13,7 +13,7 @@ from herdgate_bridge.readings import Array
 from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS, Estimator
 from herdgate_models.training.examples import Examples
 from herdgate_models.training.plan import Model
-from herdgate_models.training.transitions import learn_transitions, staying
+from herdgate_models.training.transitions import learn_transitions, uniform_transitions
 
 INNER_FOLDS = 3
 MIN_CHANCE = 1e-6
@@ -22,6 +22,8 @@ TEMPERATURES = np.geomspace(0.2, 10, 69)
 
 @dataclass
 class Fitted:
+    """A fitted model: the estimator, the features that it takes, and its calibration and smoothing."""
+
     estimator: Estimator
     columns: list[int]
     classes: int
@@ -43,19 +45,20 @@ class Fitted:
         """The classes that would be published for some rows."""
         if self.transitions is None or not len(rows):
             return chances.argmax(axis=1)
-        hop = np.rint(examples.time[rows] / examples.hop_s) - np.arange(len(rows))
-        first = grouped.starts(examples.who[rows], hop)
+        # A hop's number less its row's stays the same for as long as no hop is missing.
+        skipped_hops = np.rint(examples.time[rows] / examples.hop_s) - np.arange(len(rows))
+        first = grouped.starts(examples.who[rows], skipped_hops)
         run, nth = grouped.expand(np.diff(first, append=len(rows)))
         if self.sequential:
             from herdgate_models.training.random_walk import forward_backward
 
             return forward_backward(chances, run, self.transitions).argmax(axis=1)
-        return smooth(chances, run, nth > 0, self.transitions, np.ones((len(first), self.classes))).argmax(
-            axis=1
-        )
+        no_belief = np.ones((len(first), self.classes))
+        return smooth(chances, run, nth > 0, self.transitions, no_belief).argmax(axis=1)
 
 
 def tempered(chances: Array, temperature: float) -> Array:
+    """Probabilities after temperature scaling: flatter above 1, and sharper below."""
     if temperature == 1:
         return chances
     powers = chances.clip(MIN_CHANCE) ** (1 / temperature)
@@ -63,11 +66,11 @@ def tempered(chances: Array, temperature: float) -> Array:
 
 
 def fit(
-    examples: Examples, model: Model, training: Array, seed: int, *, judged: bool = False
+    examples: Examples, model: Model, training: Array, seed: int, *, scored_within: bool = False
 ) -> tuple[Fitted, Array]:
     """Fit to the rows marked in `training`.
 
-    If `judged`, also give each of those rows' class as predicted by inner folds that left its group out.
+    With `scored_within`, also give each such row's class as predicted by an inner fold that left it out.
     """
     fitted = _fit_once(examples, model, training, seed)
     classes, taught = len(examples.classes), np.flatnonzero(training & (examples.taught >= 0))
@@ -75,9 +78,9 @@ def fit(
         hop = np.rint(examples.time[taught] / examples.hop_s).astype(np.int64)
         fitted.transitions = learn_transitions(examples.who[taught], hop, examples.taught[taught], classes)
     elif model.smooth:
-        fitted.transitions = staying(model.smooth, classes)
+        fitted.transitions = uniform_transitions(model.smooth, classes)
     predicted = np.full(len(training), -1)
-    if judged or model.calibrate:
+    if scored_within or model.calibrate:
         rows = np.flatnonzero(training & ((examples.taught >= 0) | (fitted.transitions is not None)))
         chances = _inner_chances(examples, model, rows, seed)
         if model.calibrate:
@@ -86,14 +89,16 @@ def fit(
     return fitted, predicted
 
 
+def deal_folds(group: Array, scored: Array, folds: int) -> Array:
+    """Each row's fold. The `scored` groups are dealt out in turn; others get -1, and are never left out."""
+    return np.where(np.isin(group, scored), np.searchsorted(scored, group) % folds, -1)
+
+
 def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int) -> Array:
+    """Each row's probabilities by a model that was fitted without the row's group."""
     scored = np.unique(examples.group[rows][examples.truth[rows] >= 0])
     if len(scored) > 1:
-        fold = np.where(
-            np.isin(examples.group[rows], scored),
-            np.searchsorted(scored, examples.group[rows]) % INNER_FOLDS,
-            -1,
-        )
+        fold = deal_folds(examples.group[rows], scored, INNER_FOLDS)
     else:  # a lone animal gives blocks of her time
         seen = np.cumsum(examples.taught[rows] >= 0)
         fold = (seen - 1).clip(0) * INNER_FOLDS // seen[-1]
@@ -108,7 +113,7 @@ def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int) -> 
 
 
 def _temperature(chances: Array, label: Array) -> float:
-    """The one under which the labels are most likely."""
+    """The temperature under which the labels are most likely."""
     chances, label = chances[label >= 0], label[label >= 0]
     likelihoods = [
         np.log(tempered(chances, each)[np.arange(len(label)), label].clip(MIN_CHANCE)).sum()
@@ -126,10 +131,10 @@ def _fit_once(examples: Examples, model: Model, training: Array, seed: int) -> F
     kind, random = CLASSIFIERS[model.classifier], np.random.default_rng(seed)
     rows, columns = np.flatnonzero(training & (examples.taught >= 0)), examples.columns[model.title]
     copies = [examples.x, *(examples.copies[change, nth] for nth, change in enumerate(model.augment))]
-    most_rows = max((model.most_rows or kind.most_rows) // len(copies), 1)
-    if len(rows) > most_rows:
+    max_rows = max((model.most_rows or kind.max_rows) // len(copies), 1)
+    if len(rows) > max_rows:
         firsts = rows[np.unique(examples.taught[rows], return_index=True)[1]]  # so that no class is lost
-        rows = np.union1d(random.choice(rows, most_rows, replace=False), firsts)
+        rows = np.union1d(random.choice(rows, max_rows, replace=False), firsts)
     x = np.concatenate([copy[rows][:, columns] for copy in copies], dtype=np.float64)
     finite = np.isfinite(x).all(axis=1)
     x, y = x[finite], np.tile(examples.taught[rows], len(copies))[finite]
@@ -146,15 +151,12 @@ def _fit_once(examples: Examples, model: Model, training: Array, seed: int) -> F
     if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
         raise InputError(f"{model.classifier} takes no weights; balance it by undersample or smote")
     estimator = kind.wrap(estimator, y)
+    weighting = {} if weights is None else {"sample_weight": weights}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the score says how good the fit is
         warnings.filterwarnings("ignore", "The number of unique classes|Variables are collinear")
         try:
-            estimator.fit(
-                x,
-                random.permutation(y) if kind.shuffled else y,
-                **({} if weights is None else {"sample_weight": weights}),
-            )
+            estimator.fit(x, random.permutation(y) if kind.shuffled else y, **weighting)
         except ValueError as error:
             raise InputError(f"model {model.title}: {error}") from error
     if scaler:

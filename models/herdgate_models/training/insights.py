@@ -12,7 +12,7 @@ from herdgate_models.evaluation.scores import Figures
 from herdgate_models.evaluation.traces import timelines, track
 from herdgate_models.parallel import Workers
 from herdgate_models.training.compare import ModelComparison
-from herdgate_models.training.examples import Examples, gather
+from herdgate_models.training.examples import Examples, gather_examples
 from herdgate_models.training.fitting import fit
 from herdgate_models.training.plan import Model
 from herdgate_models.training.validation import AS_RECORDED, Validation
@@ -24,24 +24,26 @@ SPEED_EDGES_M_S = np.geomspace(1e-3, 3, 25)
 ANGLE_EDGES = np.linspace(0, np.pi, 13)
 
 
-def explain(trial: ModelComparison, library: Library, workers: Workers) -> Figures:
-    validation, plan = trial.validation, trial.plan
+def explain(comparison: ModelComparison, library: Library, workers: Workers) -> Figures:
+    validation, plan = comparison.validation, comparison.plan
     examples, merged = validation.examples, validation.merged
     plain = plan.but(sets=(), columns=(), without=(), check=())
-    truth, predicted = merged[examples.truth], merged[trial.outcome.predicted[AS_RECORDED]]
+    truth, predicted = merged[examples.truth], merged[comparison.outcome.predicted[AS_RECORDED]]
     figures: Figures = {
-        "importance": importance(validation, trial.chosen, trial.recipe.seed, workers),
+        "importance": importance(validation, comparison.chosen, comparison.recipe.seed, workers),
         "timelines": timelines(truth, predicted, examples.group, examples.groups, examples.time),
     }
 
     def table(model: Model) -> Examples:
-        return gather(library, trial.recipe, plain, trial.features, [model], strict=False)
+        return gather_examples(library, comparison.recipe, plain, comparison.features, [model], strict=False)
 
     if plan.source == "imu":
-        figures["mutual_information"] = mutual_information(table(Model(without=("*@*",))), trial.recipe.seed)
+        figures["mutual_information"] = mutual_information(
+            table(Model(without=("*@*",))), comparison.recipe.seed
+        )
     else:
         figures["densities"] = densities(table(Model(columns=ABOUT_STEP)))
-    own = {name: merged[each.predicted[AS_RECORDED]] for name, each in trial.outcomes.items()}
+    own = {name: merged[each.predicted[AS_RECORDED]] for name, each in comparison.outcomes.items()}
     recordings = [library.recordings(data) for data in plan.data or (library.given,)]
     return figures | {"track": track(recordings, Rows(examples.who, examples.time), truth, own)}
 
@@ -79,6 +81,7 @@ def _losses(validation: Validation, model: Model, seed: int, number: int) -> tup
     losses = np.zeros((len(examples.names), classes))
     right = fitted.probabilities(x)[np.arange(len(rows)), truth]
     for columns in np.array_split(fitted.columns, len(fitted.columns) // 32 + 1):
+        # One copy of the rows for each of these features, with that feature taken from other rows.
         shuffled = np.where(columns[:, None, None] == np.arange(x.shape[1]), others, x)
         chances = fitted.probabilities(shuffled.reshape(-1, x.shape[1])).reshape(
             len(columns), len(rows), classes

@@ -15,7 +15,7 @@ from herdgate.core.features.recipe import Recipe
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.toml_file import read_toml
 from herdgate_models.data.augmentations import AUGMENTATIONS
-from herdgate_models.data.options import Data, Part
+from herdgate_models.data.options import Data, RecipeTable
 from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS
 
 PRESETS = Path(__file__).parent / "presets"
@@ -24,13 +24,13 @@ Split = Literal["animal", "sequence", "blocks"]
 Count = Annotated[int, Meta(ge=1)]
 
 
-def _known(kind: str, names: list[str], table: Mapping[str, object]) -> None:
+def _require_known(kind: str, names: list[str], table: Mapping[str, object]) -> None:
     if unknown := [name for name in names if name not in table]:
         raise ValueError(f"no {kind} {unknown[0]!r}; there are {', '.join(table)}")
 
 
-class Selection(Part, frozen=True):
-    """Which features: those of `sets` that match a pattern in `columns` and none in `without`."""
+class Selection(RecipeTable, frozen=True):
+    """A choice of features: those of `sets` that match a pattern in `columns` and none in `without`."""
 
     sets: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
@@ -39,6 +39,8 @@ class Selection(Part, frozen=True):
 
 
 class Model(Selection, frozen=True):
+    """One model of a head: its classifier, its features, and how it is fitted."""
+
     name: str = ""
     classifier: str = "extra-trees"
     settings: dict[str, Any] = {}  # scikit-learn's
@@ -50,27 +52,31 @@ class Model(Selection, frozen=True):
     most_rows: Count | None = None
 
     def __post_init__(self) -> None:
-        _known("classifier", [self.classifier], CLASSIFIERS)
-        _known("balance", [self.balance], BALANCERS)
-        _known("augmentation", [each for copy in self.augment for each in copy.split("+")], AUGMENTATIONS)
+        _require_known("classifier", [self.classifier], CLASSIFIERS)
+        _require_known("balance", [self.balance], BALANCERS)
+        _require_known(
+            "augmentation", [each for copy in self.augment for each in copy.split("+")], AUGMENTATIONS
+        )
 
     @property
     def title(self) -> str:
         return self.name or self.classifier
 
 
-class Check(Part, frozen=True):
-    """The animals left out, recorded another way."""
+class Check(RecipeTable, frozen=True):
+    """Another way of recording the animals left out, under which they are scored too."""
 
     name: str
     augment: str = ""
     mapping: str | None = None
 
     def __post_init__(self) -> None:
-        _known("augmentation", self.augment.split("+") if self.augment else [], AUGMENTATIONS)
+        _require_known("augmentation", self.augment.split("+") if self.augment else [], AUGMENTATIONS)
 
 
 class HeadPlan(Selection, frozen=True):
+    """A `[[head]]` of a recipe: what it predicts, from which data, and the models to try."""
+
     name: str = ""
     target: Target | None = None  # without it, a head for each label group that the data has
     source: Origin = "imu"
@@ -101,7 +107,9 @@ class HeadPlan(Selection, frozen=True):
         return f"{self.target}-{self.name or self.source}"
 
 
-class TrainingPlan(Part, frozen=True):
+class TrainingPlan(RecipeTable, frozen=True):
+    """A whole training recipe: the features, the heads, and how they are scored."""
+
     head: Annotated[tuple[HeadPlan, ...], Meta(min_length=1)]
     features: Recipe = Recipe()
     name: str = ""
@@ -125,8 +133,8 @@ def overridden(features: Recipe, *overrides: dict[str, Any]) -> Recipe:
             fields[key] = value
     try:
         changed = msgspec.convert(fields, Recipe)
-        _known("IMU feature set", list(changed.imu.sets), IMU_SETS)
-        _known("GPS feature set", list(changed.gps.sets), GPS_SETS)
+        _require_known("IMU feature set", list(changed.imu.sets), IMU_SETS)
+        _require_known("GPS feature set", list(changed.gps.sets), GPS_SETS)
     except ValueError as error:
         raise InputError(f"features: {error}; see docs/training.md") from None
     return changed

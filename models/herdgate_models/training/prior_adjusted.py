@@ -9,10 +9,11 @@ from herdgate_bridge.readings import Array
 
 
 class PriorAdjustedLogistic(LogisticRegression):  # type: ignore[misc]
-    """After the fit, each class's odds are divided by its share of the rows to the power `evenness`.
+    """Logistic regression whose intercepts are moved, after the fit, in favor of the rare classes.
 
-    0 is the best rule for accuracy, and 1 for balanced accuracy. Weights aim at the same thing, but let
-    the few rows of a rare class pull the coefficients about.
+    Each class's odds are divided by its share of the rows to the power `evenness`. 0 is the best rule for
+    accuracy, and 1 for balanced accuracy. Weights aim at the same thing, but let the few rows of a rare class
+    pull the coefficients about.
     """
 
     def __init__(self, evenness: float = 0.5, C: float = 1, max_iter: int = 500) -> None:

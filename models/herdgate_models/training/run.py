@@ -12,7 +12,7 @@ from herdgate.core.behavior.bundle import Bundle
 from herdgate.core.behavior.manifest import Manifest
 from herdgate.core.features.gps import ABOUT_STEP
 from herdgate_bridge.errors import InputError
-from herdgate_models.data.classes import unfed
+from herdgate_models.data.classes import missing_totals_notes
 from herdgate_models.data.datasets import Library, OneClassError, UnlearnableError
 from herdgate_models.data.extraction import feature_names, hop_s
 from herdgate_models.data.labels import TARGETS
@@ -22,7 +22,7 @@ from herdgate_models.training import insights
 from herdgate_models.training.automatic import automatic_recipe
 from herdgate_models.training.classifiers import CLASSIFIERS
 from herdgate_models.training.compare import ModelComparison, score_head
-from herdgate_models.training.examples import gather
+from herdgate_models.training.examples import gather_examples
 from herdgate_models.training.export import export, pack
 from herdgate_models.training.fitting import fit
 from herdgate_models.training.plan import HeadPlan, TrainingPlan, overridden
@@ -37,6 +37,8 @@ LEFT_OUT = {
 
 @dataclass
 class Training:
+    """What `train` gives: the bundle, if one was asked for, and the figures of its report."""
+
     bundle: Bundle | None
     figures: Figures
 
@@ -55,14 +57,17 @@ def train(
     """
     recipe, workers = recipe or automatic_recipe(library), workers or Workers()
     notes: list[str] = []
-    trials = _trials(library, recipe, notes)  # bad data is refused before anything is fitted
+    comparisons = _comparisons(library, recipe, notes)  # bad data is refused before anything is fitted
     notes += library.notes()
     if exported:
-        _require_runnable(trials, recipe)
-    heads = [score_head(trial, trials[:nth], library, workers) for nth, trial in enumerate(trials)]
+        _require_runnable(comparisons, recipe)
+    heads = [
+        score_head(comparison, comparisons[:nth], library, workers)
+        for nth, comparison in enumerate(comparisons)
+    ]
     if explained:
-        for trial, head in zip(trials, heads, strict=True):
-            head |= insights.explain(trial, library, workers)
+        for comparison, head in zip(comparisons, heads, strict=True):
+            head |= insights.explain(comparison, library, workers)
     name = recipe.name or "model"
     figures = {
         "format": FIGURES_VERSION,
@@ -75,47 +80,47 @@ def train(
         return Training(None, figures)
 
     parts = []
-    for trial in trials:
-        examples = trial.validation.examples
-        fitted, _ = fit(examples, trial.chosen, np.ones(len(examples.x), bool), recipe.seed)
-        parts.append(export(trial.plan, examples, fitted))
+    for comparison in comparisons:
+        examples = comparison.validation.examples
+        fitted, _ = fit(examples, comparison.chosen, np.ones(len(examples.x), bool), recipe.seed)
+        parts.append(export(comparison.plan, examples, fitted))
     scores = {head["name"]: _brief(head, LEFT_OUT[recipe.split]) for head in heads}
     bundle, costs = pack(Manifest(name, recipe.features, (), scores, about=recipe.about), parts)
     for head in heads:
         head["export"] = costs[head["name"]]
-    notes += unfed(bundle.manifest)
+    notes += missing_totals_notes(bundle.manifest)
     return Training(bundle, figures | {"bundle": {"id": bundle.id, "bytes": len(bundle.data)}})
 
 
-def _trials(library: Library, recipe: TrainingPlan, notes: list[str]) -> list[ModelComparison]:
+def _comparisons(library: Library, recipe: TrainingPlan, notes: list[str]) -> list[ModelComparison]:
     """The heads that the data can teach. A head that it cannot is fatal, unless a fallback stands in."""
-    trials: list[ModelComparison] = []
+    comparisons: list[ModelComparison] = []
     faults: list[tuple[HeadPlan, UnlearnableError]] = []
 
     def fallbacks(plan: HeadPlan) -> list[ModelComparison]:
         job = plan.target, plan.source, plan.data
-        return [each for each in trials if (each.plan.target, each.plan.source, each.plan.data) == job]
+        return [each for each in comparisons if (each.plan.target, each.plan.source, each.plan.data) == job]
 
     for plan in _plans(library, recipe):
         features = overridden(recipe.features, plan.features)
         own = [model for model in plan.model + plan.compare if not model.features]
         try:
-            examples = gather(library, recipe, plan, features, own)
+            examples = gather_examples(library, recipe, plan, features, own)
         except UnlearnableError as fault:
             faults.append((plan, fault))
             continue
-        twin = any(each.validation.examples.names == examples.names for each in fallbacks(plan))
-        if not (plan.optional and twin):
-            trials.append(
+        duplicate = any(each.validation.examples.names == examples.names for each in fallbacks(plan))
+        if not (plan.optional and duplicate):
+            comparisons.append(
                 ModelComparison(recipe, plan, features, Validation(examples, recipe, plan.scored_as))
             )
     for plan, error in faults:
-        if not trials or not (plan.optional or fallbacks(plan) or isinstance(error, OneClassError)):
+        if not comparisons or not (plan.optional or fallbacks(plan) or isinstance(error, OneClassError)):
             raise error
         notes.append(f"No head {plan.title}: {error}")
-    if not trials:
+    if not comparisons:
         raise InputError("no head of the recipe is for a label group that the data has; check --target")
-    return trials
+    return comparisons
 
 
 def _plans(library: Library, recipe: TrainingPlan) -> Iterator[HeadPlan]:
@@ -129,22 +134,28 @@ def _plans(library: Library, recipe: TrainingPlan) -> Iterator[HeadPlan]:
             raise InputError(f"{datasets[0].name}: no {target} labels; add a column {target}")
 
 
-def _require_runnable(trials: list[ModelComparison], recipe: TrainingPlan) -> None:
-    if twice := [name for name, count in Counter(trial.plan.title for trial in trials).items() if count > 1]:
+def _require_runnable(comparisons: list[ModelComparison], recipe: TrainingPlan) -> None:
+    if twice := [
+        name
+        for name, count in Counter(comparison.plan.title for comparison in comparisons).items()
+        if count > 1
+    ]:
         raise InputError(f"two heads are called {twice[0]}; give each a `name`")
-    for trial in trials:
-        examples = trial.validation.examples
-        computed = feature_names(recipe.features, trial.plan.source) + ABOUT_STEP
-        for model in trial.plan.model:
+    for comparison in comparisons:
+        examples = comparison.validation.examples
+        computed = feature_names(recipe.features, comparison.plan.source) + ABOUT_STEP
+        for model in comparison.plan.model:
             if CLASSIFIERS[model.classifier].sequential:
                 raise InputError(f"{model.classifier} cannot run on a gateway; leave out --out to score it")
-            if model.smooth and examples.hop_s != hop_s(recipe.features, trial.plan.source):
-                raise InputError(f"{trial.plan.title} is smoothed, so it must keep the hop of [features]")
-            if missing := {examples.names[column] for column in examples.columns[model.title]} - set(
-                computed
-            ):
+            if model.smooth and examples.hop_s != hop_s(recipe.features, comparison.plan.source):
                 raise InputError(
-                    f"{trial.plan.title} needs {min(missing)}, which [features] does not give; add its set"
+                    f"{comparison.plan.title} is smoothed, so it must keep the hop of [features]"
+                )
+            used = {examples.names[column] for column in examples.columns[model.title]}
+            if missing := used.difference(computed):
+                raise InputError(
+                    f"{comparison.plan.title} needs {min(missing)}, "
+                    "which [features] does not give; add its set"
                 )
 
 

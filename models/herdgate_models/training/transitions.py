@@ -4,11 +4,12 @@ import numpy as np
 
 from herdgate_bridge.readings import Array
 
-FARTHEST_HOPS = 120  # labels further apart say nothing about one hop
-PRIOR = 0.5  # of each change, so that none is impossible
+MAX_HOPS = 120  # labels further apart say nothing about one hop
+PRIOR = 0.5  # each change is counted this much more often than it was seen, so that none is impossible
 
 
-def staying(chance: float, classes: int) -> Array:
+def uniform_transitions(chance: float, classes: int) -> Array:
+    """The same `chance` of staying in any class, with the rest shared evenly among the changes."""
     return np.where(np.eye(classes, dtype=bool), chance, (1 - chance) / (classes - 1))
 
 
@@ -18,8 +19,8 @@ def learn_transitions(who: Array, hop: Array, label: Array, classes: int) -> Arr
     Neighboring labels are simply counted. Single moments, many hops apart, need the chain's powers.
     """
     apart = np.diff(hop)
-    near = (who[1:] == who[:-1]) & (apart <= FARTHEST_HOPS)
-    counts = np.zeros((FARTHEST_HOPS + 1, classes, classes))
+    near = (who[1:] == who[:-1]) & (apart <= MAX_HOPS)
+    counts = np.zeros((MAX_HOPS + 1, classes, classes))
     np.add.at(counts, (apart[near], label[:-1][near], label[1:][near]), 1)
     if counts[1].sum() >= counts.sum() / 2:
         counted = counts[1] + PRIOR
@@ -30,11 +31,13 @@ def learn_transitions(who: Array, hop: Array, label: Array, classes: int) -> Arr
     def chain(logits: Array) -> Array:
         return special.softmax(logits.reshape(classes, classes), axis=1)
 
-    def surprise(logits: Array) -> float:
+    def negative_log_likelihood(logits: Array) -> float:
         one = chain(logits)
         seen = sum((counts[hops] * np.log(np.linalg.matrix_power(one, hops))).sum() for hops in distances)
         return -float(seen + PRIOR * np.log(one).sum())
 
     distances = np.unique(apart[near]).tolist()
-    start = np.log(staying(0.95, classes)).ravel()
-    return chain(optimize.minimize(surprise, start, method="L-BFGS-B", bounds=[(-12, 3)] * len(start)).x)
+    start = np.log(uniform_transitions(0.95, classes)).ravel()
+    return chain(
+        optimize.minimize(negative_log_likelihood, start, method="L-BFGS-B", bounds=[(-12, 3)] * len(start)).x
+    )

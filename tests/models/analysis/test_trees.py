@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import cophenet, cut_tree, linkage
 from scipy.spatial.distance import pdist, squareform
 
-from herdgate_models.analysis.trees import MAX_IN_STEP, Tree, ward_cuts
+from herdgate_models.analysis.trees import MAX_ANIMALS_AT_ONCE, Tree, ward_cuts
 
 
 def together(clusters):
@@ -25,7 +25,7 @@ def test_a_cut_is_scipys_and_is_numbered_along_the_leaves(seed, animals, cluster
     assert set(np.diff(tree.cut(clusters)[tree.leaves])) <= {0, 1}
 
 
-@pytest.mark.parametrize("animals", [5, 17, MAX_IN_STEP, MAX_IN_STEP + 1, 70])
+@pytest.mark.parametrize("animals", [5, 17, MAX_ANIMALS_AT_ONCE, MAX_ANIMALS_AT_ONCE + 1, 70])
 def test_many_trees_at_once_are_cut_as_each_alone(animals):
     many = np.array([distances(seed, animals) for seed in range(12)])
     for count, cuts in zip([2, 3, 4], ward_cuts(many, animals, [2, 3, 4]), strict=True):

@@ -7,7 +7,7 @@ from distributed import LocalCluster
 from herdgate_bridge.errors import InputError
 from herdgate_models.parallel import Workers
 from herdgate_models.training import Library, export, load_recipe, train
-from herdgate_models.training.examples import gather
+from herdgate_models.training.examples import gather_examples
 from herdgate_models.training.fitting import fit
 from herdgate_models.training.plan import Model
 from support.labelled import cow, herd, intervals, saved
@@ -29,7 +29,7 @@ def test_nothing_of_the_animal_left_out_reaches_the_fit(tmp_path, library):
     model = Model(
         classifier="logistic", balance="smote", augment=("turn",), keep=4, calibrate=True, smooth=True
     )
-    examples = gather(library, plan, plan.head[0], plan.features, [model])
+    examples = gather_examples(library, plan, plan.head[0], plan.features, [model])
     training = examples.group != 0
     garbled = replace(
         examples,

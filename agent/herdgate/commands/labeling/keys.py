@@ -12,10 +12,13 @@ BEHAVIOR_KEYS = {"g": "grazing", "r": "ruminating", "i": "resting", "w": "walkin
 POSTURE_KEYS = {"s": "standing", "l": "lying"}
 ON_HER_FEET = {"grazing", "walking"}
 ANIMAL_KEYS = "123456789"
-LOST, UNDO = " ", "\x7f\b"
+MIN_BOUT_S = 0.002  # times are written in milliseconds, and a bout must end after it starts
+OUT_OF_SIGHT, UNDO = " ", "\x7f\b"
 
 
 class Bout(NamedTuple):
+    """A stretch of time in which one animal kept to one behavior and posture."""
+
     animal: str
     start: float
     end: float
@@ -24,6 +27,8 @@ class Bout(NamedTuple):
 
 
 class KeyPresses:
+    """What an observer has pressed so far, and which animal the keys are now about."""
+
     def __init__(self, animals: Sequence[str], behavior_keys: dict[str, str]) -> None:
         self.animals, self.behavior_keys = animals, behavior_keys
         self.watched = animals[0]
@@ -42,7 +47,7 @@ class KeyPresses:
         elif key in POSTURE_KEYS:
             posture = POSTURE_KEYS[key]
             behavior = "" if posture == "lying" and behavior in ON_HER_FEET else behavior
-        elif key == LOST:
+        elif key == OUT_OF_SIGHT:
             behavior = posture = ""
         if (behavior, posture) != (latest.behavior, latest.posture):
             self._notes.append(Bout(self.watched, now, now, behavior, posture))
@@ -54,7 +59,7 @@ class KeyPresses:
         """Those that are still going on end at `now`."""
         ends, bouts = dict.fromkeys(self.animals, now), []
         for note in reversed(self._notes):
-            if (note.behavior or note.posture) and ends[note.animal] - note.start >= 0.002:
+            if (note.behavior or note.posture) and ends[note.animal] - note.start >= MIN_BOUT_S:
                 bouts.append(note._replace(end=ends[note.animal]))
             ends[note.animal] = note.start
         return bouts[::-1]

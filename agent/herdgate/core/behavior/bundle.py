@@ -23,6 +23,8 @@ SAMPLE_TOLERANCE = 1e-3
 
 
 class Bundle:
+    """A model, opened and checked: its manifest, and a session of onnxruntime for each head."""
+
     def __init__(self, data: bytes, origin: str = "bundle") -> None:
         """Open and check a bundle's bytes. `origin` names it in errors."""
         self.data = data
@@ -38,9 +40,8 @@ class Bundle:
     @classmethod
     def build(cls, manifest: Manifest, graphs: Mapping[str, bytes]) -> "Bundle":
         """Pack a bundle. The same parts always give the same bytes."""
-        parts = {"manifest.json": msgspec.json.encode(manifest)} | {
-            f"{name}.onnx": graphs[name] for name in graphs
-        }
+        parts = {"manifest.json": msgspec.json.encode(manifest)}
+        parts |= {f"{name}.onnx": graph for name, graph in graphs.items()}
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             for name, content in parts.items():
@@ -53,9 +54,8 @@ class Bundle:
     def _check(self, head: Head) -> None:
         outputs = self.probabilities(head, np.array(head.sample_inputs, np.float32))
         classes = len(head.classes)
-        if outputs.shape != (len(head.sample_outputs), classes) or len(head.sample_inputs[0]) != len(
-            head.features
-        ):
+        takes_its_features = len(head.sample_inputs[0]) == len(head.features)
+        if not takes_its_features or outputs.shape != (len(head.sample_outputs), classes):
             raise ValueError(f"head {head.name} does not have the features and classes that it lists")
         if not np.allclose(outputs, head.sample_outputs, atol=SAMPLE_TOLERANCE):
             raise ValueError(f"head {head.name} does not give its sample outputs")
@@ -75,6 +75,8 @@ def _unpack(data: bytes) -> tuple[Manifest, dict[str, bytes]]:
         fields = msgspec.json.decode(archive.read("manifest.json"))
         if fields["format"] > FORMAT_VERSION:
             raise ValueError(f"it has format {fields['format']}; upgrade herdgate")
+        # Format 1 allows a list of the standard units here. Samples never come in any others.
+        fields["recipe"].get("imu", {}).pop("units", None)
         manifest = msgspec.convert(fields, Manifest)
         recipe = manifest.recipe
         if unknown := (set(recipe.imu.sets) - set(IMU_SETS)) | (set(recipe.gps.sets) - set(GPS_SETS)):

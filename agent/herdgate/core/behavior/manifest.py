@@ -29,6 +29,8 @@ class Head(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
+    """A bundle's manifest.json: its name, its feature recipe, its heads and their scores."""
+
     name: str
     recipe: Recipe
     heads: Annotated[tuple[Head, ...], Meta(max_length=16)]  # a row goes to the first that it can feed

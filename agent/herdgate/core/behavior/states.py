@@ -10,7 +10,7 @@ from herdgate.core.behavior.classifier import Classifier, ModelError, Prediction
 from herdgate.core.behavior.manifest import Origin
 from herdgate.core.features import motion
 from herdgate.core.features.extractor import Extractor
-from herdgate.core.features.mounting_free import SLOWEST
+from herdgate.core.features.mounting_free import MIN_RATE_SHARE
 from herdgate.core.features.recipe import Recipe
 from herdgate.core.state import HerdState
 from herdgate.core.streams import REPEATED_S
@@ -125,7 +125,7 @@ def _rows(rows: Rows, behavior: Predictions, posture: Predictions, reason: Array
 
 
 def _too_slow(windows: Rows, recipe: Recipe) -> Array:
-    return windows["rate_hz"] < SLOWEST * recipe.imu.rate_hz
+    return windows["rate_hz"] < MIN_RATE_SHARE * recipe.imu.rate_hz
 
 
 def _reasons(windows: Rows, unknown: Array, recipe: Recipe) -> Array:

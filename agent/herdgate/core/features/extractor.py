@@ -18,7 +18,7 @@ IMU_ABSENT_S = 120  # without samples for this long, an animal's state comes fro
 
 @dataclass
 class Extract:
-    """What some readings completed. All rows are sorted by animal and time."""
+    """The windows, fixes and steps that some readings completed, each sorted by animal and time."""
 
     spans: Rows = field(default_factory=Rows)  # of motion, timed at their end
     windows: Rows = field(default_factory=Rows)  # IMU features, timed at their end
@@ -28,6 +28,8 @@ class Extract:
 
 
 class Extractor:
+    """Turns the herd's samples and fixes into windows of IMU features and steps of GPS metrics."""
+
     def __init__(self, herd: HerdState, recipe: Recipe, *, every_step: bool) -> None:
         """Without `every_step`, GPS metrics are worked out only where no IMU tells what she does."""
         self._herd, self._every_step = herd, every_step
@@ -46,9 +48,9 @@ class Extractor:
         self._imu.use(recipe.imu)
 
     def feed(self, readings: Readings, now: float) -> Iterator[Extract]:
-        """Take IMU readings or fixes that `Herd.admit` has given slots."""
+        """Take IMU readings or fixes that `HerdState.admit` has given slots."""
         if readings.kind == "imu":
-            samples = self._whole(readings.only((*self._imu.channels, "follows")))
+            samples = self._complete(readings.only((*self._imu.channels, "follows")))
             yield from map(self._from_samples, self.imu_streams.admit(samples, now, self._imu.open_s))
         elif readings.kind == "fix":
             yield from map(self._from_fixes, self.fix_streams.admit(readings, now))
@@ -69,8 +71,11 @@ class Extractor:
     def lacks_imu(self, who: Array, time: Array) -> Array:
         return (self.imu_streams.latest[who] < time - IMU_ABSENT_S) | self.imu_unfit[who]
 
-    def _whole(self, samples: Rows) -> Rows:
-        """Where a collar has an accelerometer, a sample without it would void its window."""
+    def _complete(self, samples: Rows) -> Rows:
+        """The samples less those that lack the acceleration their collar usually sends.
+
+        One such sample would make every feature of its window unknown.
+        """
         whole = np.isfinite(samples["ax"] + samples["ay"] + samples["az"])
         if whole.all():
             self._accelerates[samples.who] = True

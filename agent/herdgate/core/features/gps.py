@@ -22,10 +22,12 @@ GPS_SETS: dict[str, Callable[[Paths], Features]] = {
 ABOUT_STEP = ("speed_m_s", "turning_angle")
 STEPS_AT_ONCE = 500  # their paths overlap, and take a hundred times the memory of their fixes
 FIXES_LEAD_S = 600  # how far fixes may run ahead of the windows that look back on them
-FIXES_LAG_S = 5  # and how far behind
+FIXES_LAG_S = 5  # a window uses no fix newer than this, which might still be on its way
 
 
 class GpsFeatures:
+    """Keeps each animal's recent track, and gives the recipe's metrics for each step along it."""
+
     def __init__(self, herd: HerdState, recipe: GpsRecipe) -> None:
         self.recipe = recipe
         self._track = herd.buffer("track")

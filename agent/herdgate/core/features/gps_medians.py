@@ -14,7 +14,7 @@ from herdgate_bridge.readings import Array
 SPANS_S = (120, 240, 480, 900, 1800, 3600)
 NEARBY_M = (10, 30)
 FLOOR_M = 2  # distances are logarithms, which would magnify a receiver's error below this
-MAX_STEPS_A_FIX = 2.5
+MAX_STEPS_PER_FIX = 2.5  # with fixes further apart, a single leg shows only the interpolation
 MIN_KNOWN = 0.4  # the share of a span that one side or the other must have positions for
 
 
@@ -27,7 +27,7 @@ def median_metrics(paths: Paths) -> Features:
     now = paths.now
     path = np.stack(east_north(paths.points, paths.points[:, now, None]), dtype=np.float32)
     gap_s = np.where(np.isnan(path[0]), np.nan, paths.gap_s)
-    unseen = np.where(_median(gap_s) <= MAX_STEPS_A_FIX * paths.step_s, 0, np.nan)
+    shows_legs = _median(gap_s) <= MAX_STEPS_PER_FIX * paths.step_s
     path -= _median(path[..., max(now - 2, 0) : now + 3])[..., None]
     # Both sides run outward from now, and the later one ends with the look-ahead.
     sides = np.full((2, 2, path.shape[1], now + 1), np.nan, np.float32)
@@ -39,13 +39,13 @@ def median_metrics(paths: Paths) -> Features:
         own = sides[..., : span + 1]
         known = np.isfinite(own[:, 0, :, 1:]).sum(axis=2) >= MIN_KNOWN * np.minimum(span, lengths)[:, None]
         own = np.where(known[:, None, :, None], own, np.nan)
-        # Turned about, the other side is what steady motion would have given.
+        # An unknown side takes the mirror image of the other, as steady motion would have given.
         own = np.where(known[:, None, :, None], own, -own[::-1])
-        metrics |= {f"{name}_{span_s}s": each for name, each in _over_span(own, unseen).items()}
+        metrics |= {f"{name}_{span_s}s": each for name, each in _over_span(own, shows_legs).items()}
     return metrics
 
 
-def _over_span(sides: Array, unseen: Array) -> Features:
+def _over_span(sides: Array, shows_legs: Array) -> Features:
     """`sides` is (before and after, east and north, steps, positions)."""
     places, legs = sides[..., 1:], np.diff(sides)
     distance_m, leg_m, center = _length(places), _length(legs), _median(places)
@@ -60,8 +60,8 @@ def _over_span(sides: Array, unseen: Array) -> Features:
     return metrics | {
         "shift": _log(np.hypot(*(center[1] - center[0]))),
         "straightness": np.hypot(*(heading[1] - heading[0])) / 2,
-        "median_leg": _log(_median(all_legs_m)) + unseen,
-        "mean_leg": _mean(_log(all_legs_m)) + unseen,
+        "median_leg": np.where(shows_legs, _log(_median(all_legs_m)), np.nan),
+        "mean_leg": np.where(shows_legs, _mean(_log(all_legs_m)), np.nan),
     }
 
 
@@ -74,7 +74,10 @@ def _log(meters: Array) -> Array:
 
 
 def _median(values: Array) -> Array:
-    """Of the known values on the last axis. `np.nanmedian` takes ten times as long, and warns of none."""
+    """The median of the known values on the last axis, or NaN if there are none.
+
+    `np.nanmedian` takes ten times as long, and warns where there are none.
+    """
     count = np.isfinite(values).sum(axis=-1, keepdims=True)
     middle = np.take_along_axis(np.sort(values), np.concatenate([count - 1, count], axis=-1) // 2, axis=-1)
     return (middle[..., 0] + middle[..., 1]) / 2

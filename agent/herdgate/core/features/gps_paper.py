@@ -29,7 +29,7 @@ def paper_metrics(paths: Paths) -> Features:
             ("forward", forward),
             ("mean", (backward + forward) / 2),
         ):
-            lag_range = range(kind == "linear", lags)
+            lag_range = range(1 if kind == "linear" else 0, lags)
             metrics |= {f"{kind}_{way}_{(lag + 1) * paths.step_s}s": distances[:, lag] for lag in lag_range}
     angles = turning_angles(legs)
     for lag in range(lags):
@@ -40,4 +40,6 @@ def paper_metrics(paths: Paths) -> Features:
 def turning_angles(legs: Array) -> Array:
     """From 0 (straight on, or not moving) to π (turning back), between each leg and the next."""
     into, out = legs[:, :-1], legs[:, 1:]
-    return np.arctan2(np.linalg.norm(np.cross(into, out), axis=2), (into * out).sum(axis=2) + 0.0)
+    # Adding zero turns a product of -0.0 into 0.0. Otherwise standing still would count as turning back.
+    dot = (into * out).sum(axis=2) + 0.0
+    return np.arctan2(np.linalg.norm(np.cross(into, out), axis=2), dot)

@@ -26,6 +26,8 @@ ABOUT_WINDOW = ("samples", "seconds", "rate_hz", "gravity_g", "usable")
 
 
 class ImuFeatures:
+    """Keeps the samples of each animal's open windows, and gives the features of those that close."""
+
     def __init__(self, herd: HerdState, recipe: ImuRecipe) -> None:
         self._herd = herd
         self._samples = herd.buffer("samples")
@@ -33,7 +35,7 @@ class ImuFeatures:
 
     def use(self, recipe: ImuRecipe) -> None:
         self.recipe = recipe
-        self._earlier = self._herd.buffer("earlier_windows")  # afresh: another recipe's are of no use
+        self._earlier = self._herd.buffer("earlier_windows")  # a new one: the old recipe's are of no use
         self.channels = tuple(dict.fromkeys(ACCELEROMETER + recipe.channels))
         self.open_s = math.gcd(round(recipe.hop_s * 1000), motion.SPAN_S * 1000) / 1000
 

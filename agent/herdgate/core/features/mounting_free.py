@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from herdgate.core.features.recipe import ImuRecipe
-from herdgate.core.features.windows import Block, Features, gather
+from herdgate.core.features.windows import Block, Features, merge_features
 from herdgate_bridge.readings import ACCELEROMETER, Array
 
 # Steps and chews come at 0.7 to 1.5 Hz, and a collar shows chewing most strongly at twice its rate.
@@ -20,7 +20,7 @@ DRIFT_HZ = 0.3  # slower than this, the head is moving, and that is no rhythm
 LAGS_S = np.arange(1, 18) / 10
 SHORT_LAGS = 8  # of those, the ones within a step or a chew; the rest span a stride
 QUANTILES = (25, 50, 75, 90, 99)
-SLOWEST = 0.9  # of the recipe's rate
+MIN_RATE_SHARE = 0.9  # a collar slower than this share of the recipe's rate gets no features
 MIN_SAMPLES = 8  # at the recipe's rate; the filters take five
 FLOOR_G2 = 1e-5  # a sensor's noise, below which all collars look alike
 WAYS = ("along", "across")
@@ -29,7 +29,7 @@ WAYS = ("along", "across")
 def mounting_free(block: Block, recipe: ImuRecipe) -> Features:
     """Band powers, rhythm, coupling of the two ways, and the sizes and lopsidedness of sway and jerk."""
     counts = np.rint(block.count * recipe.rate_hz / block.rate_hz)
-    counts[(block.rate_hz < SLOWEST * recipe.rate_hz) | (counts < MIN_SAMPLES)] = 0
+    counts[(block.rate_hz < MIN_RATE_SHARE * recipe.rate_hz) | (counts < MIN_SAMPLES)] = 0
     parts = []
     for count in np.unique(counts).astype(int).tolist():
         index = np.flatnonzero(counts == count)
@@ -38,17 +38,19 @@ def mounting_free(block: Block, recipe: ImuRecipe) -> Features:
         else:
             motion = np.full((3, len(index), MIN_SAMPLES), np.nan, np.float32)
         parts.append((index, _spectral(motion, recipe) | _shapes(motion)))
-    return gather(parts, len(counts))
+    return merge_features(parts, len(counts))
 
 
 def _resampled(block: Block, index: Array, count: int, rate_hz: float) -> Array:
-    """Unfiltered, as a slow collar samples: a bite's jerk must fold into the bands here as it does there."""
+    """Some windows' acceleration at the recipe's rate.
+
+    It is not filtered, since a slow collar's is not: a bite's jerk must fold into the same bands in both.
+    """
     samples = block.signal(ACCELEROMETER).values
     if not block.count % count:
         return np.ascontiguousarray(samples[:, index, :: block.count // count])
-    late = (
-        block.start[index] * rate_hz + 0.5
-    ) % 1 - 0.5  # for the new samples' grid, which is aligned to UTC
+    # The new samples' grid is aligned to UTC. A window's first sample is this much of a step behind it.
+    late = (block.start[index] * rate_hz + 0.5) % 1 - 0.5
     place = (np.arange(count) - late[:, None]) * (block.rate_hz[index, None] / rate_hz)
     place = place.clip(0, block.count - 1.001)
     whole = place.astype(np.intp) + block.count * index[:, None]

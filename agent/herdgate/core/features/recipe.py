@@ -10,9 +10,10 @@ Seconds = Annotated[float, Meta(ge=0.5, le=3600)]
 
 
 class ImuRecipe(Struct, frozen=True, forbid_unknown_fields=True):
+    """How samples are cut into windows, and which features each window gets."""
+
     sets: tuple[str, ...] = ()  # names in `IMU_SETS`
     channels: tuple[str, ...] = ACCELEROMETER
-    units: tuple[str, ...] = ("g", "°/s", "µT", "°C")
     window_s: Seconds = 5
     hop_s: Seconds = 5
     rate_hz: Annotated[float, Meta(gt=0)] = 10  # spectra end at half of this, and need a collar this fast
@@ -26,6 +27,8 @@ class ImuRecipe(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class GpsRecipe(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a track is cut into steps, and which metrics each step gets."""
+
     sets: tuple[str, ...] = ()  # names in `GPS_SETS`
     step_s: Annotated[int, Meta(ge=20, le=3600)] = 60
     span_s: Annotated[int, Meta(ge=20, le=14400)] = 300  # how far the metrics look ahead, and so their delay
@@ -38,6 +41,8 @@ class GpsRecipe(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
+    """All the features that a bundle's heads may ask for."""
+
     imu: ImuRecipe = ImuRecipe()
     gps: GpsRecipe = GpsRecipe()
     mixed: bool = False  # whether IMU windows also get the GPS metrics of past fixes

@@ -38,7 +38,7 @@ class Block:
 
     def signal(self, channels: tuple[str, ...]) -> Signal:
         if channels not in self._signals:
-            values = np.stack([self._dense(self._samples[name]) for name in channels], dtype=np.float32)
+            values = np.stack([self._dense(self._samples.get(name)) for name in channels], dtype=np.float32)
             self._signals[channels] = Signal(values)
         return self._signals[channels]
 
@@ -71,9 +71,11 @@ class Windows:
         due = np.flatnonzero(progress.covers(who, end))
         stop = np.append(first[1:], len(samples))[due]
         self.who, self.end = who[due], end[due]
-        first = first[
-            np.searchsorted(grouped.key(who, end), grouped.key(self.who, self.end - length_s), "right")
-        ]
+        # A window begins with the first of her hops that ends after the window's start.
+        first_hop = np.searchsorted(
+            grouped.key(who, end), grouped.key(self.who, self.end - length_s), "right"
+        )
+        first = first[first_hop]
         self.count = stop - first
         groups = [np.flatnonzero(self.count == count) for count in np.unique(self.count) if count > 1]
         self._blocks = [(index, Block(samples, first[index], int(self.count[index[0]]))) for index in groups]
@@ -81,13 +83,16 @@ class Windows:
     def measure(self, function: Callable[[Block], Features]) -> Rows:
         """A row for each window, timed at its end. One with a single sample has only NaN."""
         parts = [(index, function(block)) for index, block in self._blocks]
-        return Rows(self.who, self.end, gather(parts, len(self.who)))
+        return Rows(self.who, self.end, merge_features(parts, len(self.who)))
 
 
-def gather(parts: list[tuple[Array, Features]], size: int) -> Features:
+def merge_features(parts: list[tuple[Array, Features]], size: int) -> Features:
     """The features of groups of windows, each with its windows' places, as float32 columns."""
     names = list(parts[0][1]) if parts else []
+    if not names:
+        return {}
     table = np.full((len(names), size), np.nan, np.float32)
-    for index, features in parts if names else ():
-        table[:, index if len(index) < size else slice(None)] = list(features.values())
+    for index, features in parts:
+        places = index if len(index) < size else slice(None)  # a slice is copied faster
+        table[:, places] = list(features.values())
     return dict(zip(names, table, strict=True))

@@ -23,6 +23,8 @@ MAX_CATEGORIES = 50
 
 @dataclass(frozen=True)
 class Grouping:
+    """One way to group some animals: a tree, which can be cut at any depth, or a category."""
+
     name: str
     animals: list[str]
     tree: Tree | None = None
@@ -39,9 +41,8 @@ class Grouping:
         scaled = (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0).clip(min=1e-12)
         # A gap takes her own mean over the dates at hand, if the columns are dates; else the herd's mean.
         one_measure = len({column.split(" ")[0] for column in columns}) == 1
-        filled = np.where(
-            np.isnan(scaled), np.nanmean(scaled, axis=1, keepdims=True) if one_measure else 0, scaled
-        )
+        filler = np.nanmean(scaled, axis=1, keepdims=True) if one_measure else 0
+        filled = np.where(np.isnan(scaled), filler, scaled)
         profiles = Profiles(list(columns), scaled, "against the herd (SD)", SIGNED)
         return cls(name, animals, Tree.ward(pdist(filled)), profiles)
 
@@ -65,11 +66,11 @@ class Grouping:
             category=self.category and [self.category[row] for row in rows],
         )
 
-    def encodings(self, most_clusters: int) -> list[Array]:
-        """From coarse to fine, each coded from 0."""
+    def encodings(self, max_clusters: int) -> list[Array]:
+        """The animals' clusters at each depth, from coarse to fine, each coded from 0."""
         if self.tree:
-            most = min(most_clusters, self.tree.most_clusters(), len(self.animals) // 2)
-            return [self.tree.cut(count) for count in range(2, most + 1)]
+            limit = min(max_clusters, self.tree.max_clusters(), len(self.animals) // 2)
+            return [self.tree.cut(count) for count in range(2, limit + 1)]
         labels = self.labels(0)
         return [np.array([labels.index(word) for word in self.category or []])] if len(labels) > 1 else []
 

@@ -26,6 +26,8 @@ PERMUTATIONS_AT_ONCE = 250
 
 @dataclass(frozen=True)
 class Association:
+    """The result of testing two groupings against each other, on a grid of cluster counts."""
+
     first: Grouping  # both among the animals that they share
     second: Grouping
     estimator: str
@@ -46,7 +48,7 @@ def associate(
     first: Grouping,
     second: Grouping,
     *,
-    most_clusters: int = 10,
+    max_clusters: int = 10,
     estimator: str = "ml",
     permutations: int = 2000,
     seed: int = 0,
@@ -59,7 +61,7 @@ def associate(
             f"use the same names in both (they begin {', '.join(first.animals[:1] + second.animals[:1])})"
         )
     first, second = first.among(shared), second.among(shared)
-    rows, columns = first.encodings(most_clusters), second.encodings(most_clusters)
+    rows, columns = first.encodings(max_clusters), second.encodings(max_clusters)
     if not rows or not columns:
         raise InputError(
             f"{(second if rows else first).name} is the same for every shared animal; choose another"
@@ -74,20 +76,22 @@ def associate(
     z = (bits - bits.mean(axis=0)) / np.where(spread > TIE_BITS, spread, np.inf)
     row, column = (int(index) for index in np.unravel_index(z[0].argmax(), z[0].shape))
     counts = contingency(rows[row], columns[column])
+    pointwise_bits, pointwise_p = pointwise_test(counts, permutations, np.random.default_rng([seed, 1]))
     return Association(
         first,
         second,
         estimator,
         permutations,
-        ([int(each.max()) + 1 for each in rows], [int(each.max()) + 1 for each in columns]),
-        bits[0],
-        z[0],
-        (bits >= bits[0] - TIE_BITS).mean(axis=0),
-        float((z.max(axis=(1, 2)) >= z[0].max() - TIE_BITS).mean()),
-        (row, column),
-        (rows[row], columns[column]),
-        counts,
-        *pointwise_test(counts, permutations, np.random.default_rng([seed, 1])),
+        cluster_counts=([int(each.max()) + 1 for each in rows], [int(each.max()) + 1 for each in columns]),
+        bits=bits[0],
+        z=z[0],
+        cell_p=(bits >= bits[0] - TIE_BITS).mean(axis=0),
+        p=float((z.max(axis=(1, 2)) >= z[0].max() - TIE_BITS).mean()),
+        best=(row, column),
+        clusters=(rows[row], columns[column]),
+        counts=counts,
+        pointwise_bits=pointwise_bits,
+        pointwise_p=pointwise_p,
     )
 
 
@@ -95,10 +99,8 @@ def pointwise_test(counts: Array, simulations: int, random: np.random.Generator)
     """Each cell's pointwise information, and its two-sided p among tables drawn from the margins' product."""
     joint = maximum_likelihood(counts)
     observed = pointwise_information(joint)
-    drawn = random.multinomial(counts.sum(), independent(joint).ravel(), simulations).reshape(
-        -1, *counts.shape
-    )
-    null = pointwise_information(maximum_likelihood(drawn))
+    drawn = random.multinomial(counts.sum(), independent(joint).ravel(), simulations)
+    null = pointwise_information(maximum_likelihood(drawn.reshape(-1, *counts.shape)))
     tail = np.minimum((null >= observed - TIE_BITS).sum(axis=0), (null <= observed + TIE_BITS).sum(axis=0))
     return observed, np.minimum(2 * (tail + 1) / ((~np.isnan(null)).sum(axis=0) + 1), 1)
 
@@ -106,9 +108,8 @@ def pointwise_test(counts: Array, simulations: int, random: np.random.Generator)
 def _shuffled_bits(
     rows: list[Array], columns: list[Array], estimator: str, size: int, random: np.random.Generator
 ) -> Array:
-    return _bits(
-        rows, columns, estimator, random.permuted(np.tile(np.arange(len(rows[0])), (size, 1)), axis=1)
-    )
+    orders = random.permuted(np.tile(np.arange(len(rows[0])), (size, 1)), axis=1)
+    return _bits(rows, columns, estimator, orders)
 
 
 def _bits(rows: list[Array], columns: list[Array], estimator: str, orders: Array) -> Array:

@@ -25,7 +25,7 @@ def write_results(folder: Path, result: Association, alpha: float = 0.05) -> Non
     animals = {"animal": result.first.animals}
     write_table(folder / "clusters.csv", animals | {"cluster": first})
     write_table(folder / "pairs.csv", animals | {"first": first, "second": second})
-    grid = _long(
+    grid = _row_per_cell(
         ("first_clusters", "second_clusters"),
         result.cluster_counts,
         bits=result.bits,
@@ -50,7 +50,9 @@ def _labels(result: Association) -> tuple[list[str], list[str]]:
     return result.first.labels(result.counts.shape[0]), result.second.labels(result.counts.shape[1])
 
 
-def _long(names: tuple[str, str], margins: tuple[list[Any], list[Any]], **tables: Any) -> dict[str, Any]:
+def _row_per_cell(
+    names: tuple[str, str], margins: tuple[list[Any], list[Any]], **tables: Any
+) -> dict[str, Any]:
     """Tables with the same margins, as a row for each cell."""
     keys = dict(zip(names, map(list, zip(*product(*margins), strict=True)), strict=True))
     return keys | {name: table.ravel() for name, table in tables.items()}
@@ -59,7 +61,7 @@ def _long(names: tuple[str, str], margins: tuple[list[Any], list[Any]], **tables
 def _cells(result: Association) -> dict[str, Any]:
     expected = result.counts.sum() * independent(maximum_likelihood(result.counts))
     bits = np.where(result.counts, result.pointwise_bits, np.nan)
-    return _long(
+    return _row_per_cell(
         ("first", "second"),
         _labels(result),
         animals=result.counts,
@@ -96,7 +98,7 @@ def _grid(page: Page, result: Association) -> None:
     caption = "Standard deviations above the shuffles' mean. The best cell is framed."
     with page.plot(caption, width_in=3 + 0.55 * len(columns), height_in=1.4 + 0.36 * len(rows)) as axes:
         reach = max(3, np.abs(result.z).max())
-        written = result.z.round(1) + 0.0
+        written = result.z.round(1) + 0.0  # adding zero turns -0.0 into 0.0
         image = draw_contingency(
             axes,
             written,

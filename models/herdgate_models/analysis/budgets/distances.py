@@ -15,6 +15,7 @@ MIN_SHARE = 1e-5  # about a minute in two months; at zero the KL distance would 
 
 
 def _pairs(values: Array) -> tuple[Array, Array]:
+    """The first and the second animal's values for each pair, in the order of condensed distances."""
     animals = values.shape[-1]
     firsts = np.repeat(values, np.arange(animals)[::-1], axis=-1)
     return firsts, np.concatenate([values[..., start:] for start in range(1, animals)], axis=-1)
@@ -41,6 +42,8 @@ def ensemble_weighted(shares: Array, variance: Array) -> Array:
 
 
 class Distance(NamedTuple):
+    """One dissimilarity between time budgets: its title, its function and the variances it weighs by."""
+
     title: str
     between: Callable[[Array, Array], Array]
     ensemble: str = "noise"  # whose variances it is given

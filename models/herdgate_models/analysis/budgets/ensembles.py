@@ -53,6 +53,8 @@ SAMPLERS: dict[
 
 @dataclass(frozen=True)
 class Ensemble:
+    """A herd's simulated overall budgets, and how much each animal's vary."""
+
     budgets: Array  # (simulations, animals, behaviors) shares
     variance: Array  # (animals, behaviors)
     days: Array  # (animals,) how many of her days a simulation takes

@@ -18,6 +18,8 @@ PAIRS_IN_MEMORY = 2_000_000
 
 @dataclass(frozen=True)
 class Branch:
+    """A branch of the observed tree, with the simulations of its animals."""
+
     start: int  # among the tree's leaves
     stop: int
     observed: Array  # (cluster counts, animals): its own first 2, 3, ... branches
@@ -72,15 +74,13 @@ def ensemble_cut(
         for start, stop in spans:
             own = tree.branch(start, stop)
             # With a cluster for each animal, any two trees agree.
-            if counts := range(2, min(retest_to, own.most_clusters(), stop - start - 1) + 1):
+            if counts := range(2, min(retest_to, own.max_clusters(), stop - start - 1) + 1):
                 observed = np.array([own.cut(count) for count in counts])
                 branches.append(
                     Branch(start, stop, observed, simulated[..., start:stop], variance[:, start:stop])
                 )
-        mimicries = [(branch, null) for branch in branches for null in (False, True)]
-        bits = workers.map(
-            partial(_agreement, distance, seed), mimicries, f"Testing {len(branches)} branches"
-        )
+        tasks = [(branch, null) for branch in branches for null in (False, True)]
+        bits = workers.map(partial(_agreement, distance, seed), tasks, f"Testing {len(branches)} branches")
         spans = []
         for branch, alternative, null in zip(branches, bits[::2], bits[1::2], strict=True):
             tests.append(BranchTest(branch.start, branch.stop, alternative, null))
@@ -90,16 +90,15 @@ def ensemble_cut(
     return tree.parted_at(forks), tests
 
 
-def _agreement(distance: Distance, seed: int, mimicry: tuple[Branch, bool]) -> Array:
+def _agreement(distance: Distance, seed: int, task: tuple[Branch, bool]) -> Array:
     """(cluster counts, simulations): the bits that each mimicked encoding shares with the observed one."""
-    branch, null = mimicry
+    branch, null = task
     shares, variance = branch.simulated, branch.variance[:, None]
     _, simulations, animals = shares.shape
     if null:  # every place in the branch gets any simulation of any of its animals
         random = np.random.default_rng([seed, 2, branch.start, branch.stop])
-        simulation, animal = (
-            random.integers(count, size=(simulations, animals)) for count in (simulations, animals)
-        )
+        simulation = random.integers(simulations, size=(simulations, animals))
+        animal = random.integers(animals, size=(simulations, animals))
         shares, variance = shares[:, simulation, animal], branch.variance[:, animal]
     shares = np.ascontiguousarray(shares)
 
@@ -107,14 +106,10 @@ def _agreement(distance: Distance, seed: int, mimicry: tuple[Branch, bool]) -> A
         return distance.between(shares[:, some], variance[:, some] if null else variance)
 
     pairs, counts = animals * (animals - 1) // 2, range(2, len(branch.observed) + 2)
-    cuts = [
-        ward_cuts(
-            np.concatenate([distances(some) for some in _parts(part, PAIRS_AT_ONCE // pairs)]),
-            animals,
-            counts,
-        )
-        for part in _parts(np.arange(simulations), PAIRS_IN_MEMORY // pairs)
-    ]
+    cuts = []
+    for part in _parts(np.arange(simulations), PAIRS_IN_MEMORY // pairs):
+        condensed = np.concatenate([distances(some) for some in _parts(part, PAIRS_AT_ONCE // pairs)])
+        cuts.append(ward_cuts(condensed, animals, counts))
     tables = map(contingency, branch.observed, np.concatenate(cuts, axis=1))
     return np.array([mutual_information(maximum_likelihood(counts)) for counts in tables])
 

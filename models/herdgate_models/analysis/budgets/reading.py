@@ -66,6 +66,7 @@ def _observed_min(rows: Observations) -> Array:
 
 
 def _standard(rows: Observations, notes: list[str]) -> dict[str, Array]:
+    """Minutes of the standard behaviors that the files mostly have."""
     known = {name: np.isfinite(rows[f"{name}_min"]).sum() for name in (*BEHAVIORS, "lying")}
     enough = max(*(known[name] / 2 for name in BEHAVIORS), len(rows) / 20)
     # Lying overlaps the behaviors, so it is a budget only where there is no other.
@@ -82,10 +83,13 @@ def _standard(rows: Observations, notes: list[str]) -> dict[str, Array]:
 
 
 def _named(rows: Observations, names: Sequence[str], notes: list[str]) -> dict[str, Array]:
-    """The columns' unit is not known, so a usual row is taken to fill its interval."""
+    """Minutes in the columns that the user names.
+
+    Their unit is not known, so a usual row is taken to fill its interval.
+    """
     if len(set(names)) < 2:
         raise InputError("--behaviors: a time budget needs two columns or more, with commas between them")
-    filled = sum(rows[name] for name in names) / _observed_min(rows)
+    filled = sum(rows.get(name) for name in names) / _observed_min(rows)
     if not (filled > 0).any():
         raise InputError(
             f"{rows.sources[0].path}: no row has time in all of {', '.join(names)}; check the names"
@@ -95,14 +99,17 @@ def _named(rows: Observations, names: Sequence[str], notes: list[str]) -> dict[s
         notes.append(
             f"A usual row is taken to fill its interval, which makes {per_minute:.3g} units a minute."
         )
-    return {name: rows[name] / per_minute for name in names}
+    return {name: rows.get(name) / per_minute for name in names}
 
 
 def _activity_levels(rows: Observations, notes: list[str]) -> dict[str, Array]:
+    """Minutes at each level of the activity index, for sensors that tell no behaviors."""
     rows.refuse_negative({"activity": rows["activity"]})
     index = np.full(len(rows), np.nan)
-    sensor = np.unique([source.sensor for source in rows.sources], return_inverse=True)[1][rows["source"]]
-    scale = np.unique([sensor, rows["interval_s"]], axis=1, return_inverse=True)[1]
+    # Each sensor and interval length is a scale, with a fit of its own.
+    _, sensor_of_source = np.unique([source.sensor for source in rows.sources], return_inverse=True)
+    _, length = np.unique(rows["interval_s"], return_inverse=True)
+    scale = sensor_of_source[rows["source"]] * (length.max() + 1) + length
     for number in np.unique(scale):
         values = rows["activity"][scale == number]
         if fit := GammaSums.of(values).fit():
@@ -118,4 +125,5 @@ def _activity_levels(rows: Observations, notes: list[str]) -> dict[str, Array]:
     usual = ActivitySettings()
     level = levels(index, usual.idle_below, usual.active_from)
     observed_min = np.where(np.isnan(index), np.nan, _observed_min(rows))
-    return {name: (level == name) * observed_min for name in LEVELS[:3]}
+    elsewhere_min = np.where(np.isnan(observed_min), np.nan, 0)
+    return {name: np.where(level == name, observed_min, elsewhere_min) for name in LEVELS[:3]}

@@ -17,6 +17,8 @@ from herdgate_models.parallel import Workers
 
 @dataclass(frozen=True)
 class Encoding:
+    """A herd's tree and its clusters, with the tests that decided where it was cut."""
+
     distance: str
     pruning: str
     tree: Tree
@@ -86,8 +88,12 @@ class BudgetStudy:
         ])  # fmt: skip
 
     def notes(self) -> list[str]:
-        brief = "With under 3 days an animal, a passing difference cannot be told from a lasting one."
-        return self.budgets.notes + [brief] * (self.days < 3)
+        notes = list(self.budgets.notes)
+        if self.days < 3:
+            notes.append(
+                "With under 3 days an animal, a passing difference cannot be told from a lasting one."
+            )
+        return notes
 
     def _penalty(self, distance: str) -> Array:
         return self.ensembles[DISTANCES[distance].ensemble].variance

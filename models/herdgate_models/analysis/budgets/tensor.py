@@ -11,6 +11,8 @@ from herdgate_bridge.readings import Array
 
 @dataclass(frozen=True)
 class TimeBudgets:
+    """The minutes that each animal spent on each behavior, hour by hour."""
+
     animals: list[str]
     behaviors: list[str]
     minutes: Array  # (animals, hours, behaviors); all zero where she was not observed

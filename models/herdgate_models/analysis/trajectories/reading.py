@@ -77,10 +77,10 @@ def read_arena(
         )
 
     low, high = np.quantile(rows["point"], [0.005, 0.995], axis=0)
-    if radius is None:
-        radius = (
-            0 if area else PADDOCK_RADIUS_M if on_earth else float(f"{ARENA_RADIUS * (high - low).min():.2g}")
-        )
+    if radius is None and area:
+        radius = 0
+    elif radius is None:
+        radius = PADDOCK_RADIUS_M if on_earth else float(f"{ARENA_RADIUS * (high - low).min():.2g}")
     if area:
         shape = shapely.transform(_read_area(area), project)
     elif target:
@@ -143,11 +143,12 @@ def _from_sheet(
         raise InputError(f"{path}: it has frames but no time; give the frames per second with --rate")
     named = sheet.labels("trial") if "trial" in sheet else [""] * len(sheet)
     # With no animal named, a file is an animal's, or if it is the only file, each trial is.
-    owners = (
-        sheet.text("animal")
-        if "animal" in sheet
-        else [playback.animal or (alone and name) or path.stem for name in named]
-    )
+    if "animal" in sheet:
+        owners = sheet.text("animal")
+    elif alone and not playback.animal:
+        owners = [name or path.stem for name in named]
+    else:
+        owners = [playback.animal or path.stem] * len(sheet)
     if "" in owners:
         raise sheet.error(owners.index(""), "the animal is missing; fill it in, or delete the row")
     animals, who = np.unique(owners, return_inverse=True)
@@ -166,10 +167,11 @@ def _to_meters(origin: Array) -> Projection:
 def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]) -> list[Trial]:
     named = rows["trial"] if "trial" in rows.columns else np.full(len(rows), "")
     if by is None:  # by day, if the usual animal is followed for longer than one
-        earliest, latest = np.full((2, len(rows.animals)), [[np.inf], [-np.inf]])
+        earliest, latest = np.full(len(rows.animals), np.inf), np.full(len(rows.animals), -np.inf)
         np.minimum.at(earliest, rows.who, rows.time)
         np.maximum.at(latest, rows.who, rows.time)
-        by = "day" if not any(named) and np.median((latest - earliest)[latest > -np.inf]) > 86400 else "trial"
+        followed_s = np.median((latest - earliest)[np.isfinite(latest)])
+        by = "day" if not any(named) and followed_s > 86400 else "trial"
     names, trial = np.unique(rows["day"] if by == "day" else named, return_inverse=True)
     labels = [str(date(1970, 1, 1) + timedelta(name)) if by == "day" else name for name in names.tolist()]
     order = np.lexsort((rows.time, trial, rows.who))
@@ -202,11 +204,17 @@ def _spikes(time: Array, points: Array) -> Array:
 
 
 def _most_visited(trials: list[Trial], cell_m: float) -> Array:
-    visits = [np.unique((trial.points // cell_m) @ [1, 1j]) for trial in trials]
+    """The median position in the grid cell that the most trials enter."""
+
+    def cells_of(points: Array) -> Array:
+        """As complex numbers, which `np.unique` sorts far faster than it sorts rows."""
+        east, north = (points // cell_m).T
+        return east + 1j * north
+
+    visits = [np.unique(cells_of(trial.points)) for trial in trials]
     cells, counts = np.unique(np.concatenate(visits), return_counts=True)
-    best = cells[counts.argmax()]
     points = np.concatenate([trial.points for trial in trials])
-    return np.median(points[(points // cell_m) @ [1, 1j] == best], axis=0)
+    return np.median(points[cells_of(points) == cells[counts.argmax()]], axis=0)
 
 
 def _read_area(path: Path) -> Any:

@@ -117,8 +117,8 @@ def _clusters(page: Page, study: TrajectoryStudy) -> None:
             axes.set_axis_off()
         for cluster, axes in enumerate(panels.flat[:count]):
             members = np.flatnonzero(study.clusters == cluster)
-            oddness = np.linalg.norm(study.scores[members] - study.scores[members].mean(axis=0), axis=1)
-            for nth, member in enumerate(members[oddness.argsort()[:TRACKS_DRAWN]]):
+            from_center = np.linalg.norm(study.scores[members] - study.scores[members].mean(axis=0), axis=1)
+            for nth, member in enumerate(members[from_center.argsort()[:TRACKS_DRAWN]]):
                 points = arena.trials[member].points
                 style = (
                     {"color": "black", "zorder": 3} if nth == 0 else {"color": _color(cluster), "alpha": 0.45}
@@ -173,10 +173,8 @@ def _features(page: Page, study: TrajectoryStudy) -> None:
     _box_plots(page, "The explanatory features in each cluster.", groups)
     across, up = [*explaining, *(name for name in FEATURES if name not in explaining)][:2]
     scores = np.pad(study.scores, ((0, 0), (0, 1)))
-    with page.plot("Every trial, by two explanatory features and by the first two components.", 1, 2) as (
-        left,
-        right,
-    ):
+    caption = "Every trial, by two explanatory features and by the first two components."
+    with page.plot(caption, 1, 2) as (left, right):
         for cluster in np.unique(study.clusters):
             own = study.clusters == cluster
             style = {"color": _color(cluster), "alpha": 0.7, "rasterized": len(own) > 2000}

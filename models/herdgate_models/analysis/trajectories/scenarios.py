@@ -16,6 +16,8 @@ SET_ASIDE = -1
 
 @dataclass(frozen=True)
 class Scenario:
+    """The clustering of the trials on their first few principal components, and how good it is."""
+
     components: int
     unexplained: Array  # the share of the variance left within 1, 2, ... clusters
     elbow: int | None = None
@@ -26,9 +28,9 @@ class Scenario:
 
     @property
     def sizes(self) -> list[int]:
-        return (
-            [] if self.clusters is None else np.bincount(self.clusters[self.clusters != SET_ASIDE]).tolist()
-        )
+        if self.clusters is None:
+            return []
+        return np.bincount(self.clusters[self.clusters != SET_ASIDE]).tolist()
 
 
 def principal_components(scaled: Array) -> tuple[Array, Array]:
@@ -45,17 +47,17 @@ def elbow(unexplained: Array) -> int | None:
     return int(sag.argmax()) + 1 if sag.max() * (len(sag) - 1) > unexplained[0] - unexplained[-1] else None
 
 
-def scenario(scores: Array, smallest: int, components: int, random: np.random.Generator) -> Scenario:
+def scenario(scores: Array, min_size: int, components: int, random: np.random.Generator) -> Scenario:
     from sklearn.metrics import silhouette_score
     from threadpoolctl import threadpool_limits
 
     points = scores[:, :components]
-    most = min(MAX_CLUSTERS, len(points) - 1, len(np.unique(points.round(9), axis=0)))
+    max_count = min(MAX_CLUSTERS, len(points) - 1, len(np.unique(points.round(9), axis=0)))
     with threadpool_limits(1):  # the fits are too small to share out
-        fits = [_k_means(points, count, STARTS, random) for count in range(2, most + 1)]
+        fits = [_k_means(points, count, STARTS, random) for count in range(2, max_count + 1)]
         unexplained = np.array([1, *(share for _, share in fits)])
         # Where there are only so many different trials, the curve stays at zero.
-        count = elbow(np.pad(unexplained, (0, min(MAX_CLUSTERS, len(points) - 1) - most)))
+        count = elbow(np.pad(unexplained, (0, min(MAX_CLUSTERS, len(points) - 1) - max_count)))
         if count is None:
             return Scenario(components, unexplained)
         labels, share = fits[count - 2]
@@ -65,7 +67,7 @@ def scenario(scores: Array, smallest: int, components: int, random: np.random.Ge
     distinct = bool(share < np.exp(chance.mean() - BEYOND_CHANCE * chance.std(ddof=1)))
     sample = {"sample_size": MAX_IN_SILHOUETTE, "random_state": 0}
     common, own = (float(silhouette_score(space, labels, **sample)) for space in (scores, points))
-    return Scenario(components, unexplained, count, _by_size(labels, smallest), common, own, distinct)
+    return Scenario(components, unexplained, count, _by_size(labels, min_size), common, own, distinct)
 
 
 def _k_means(points: Array, count: int, starts: int, random: np.random.Generator) -> tuple[Array, float]:
@@ -75,6 +77,8 @@ def _k_means(points: Array, count: int, starts: int, random: np.random.Generator
     return fit.labels_, fit.inertia_ / (len(points) * points.var(axis=0).sum())
 
 
-def _by_size(labels: Array, smallest: int) -> Array:
+def _by_size(labels: Array, min_size: int) -> Array:
+    """The clusters numbered from the largest down, with those under `min_size` set aside."""
     _, first, labels, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
-    return np.where(sizes >= smallest, np.argsort(np.lexsort((first, -sizes))), SET_ASIDE)[labels]
+    rank = np.argsort(np.lexsort((first, -sizes)))
+    return np.where(sizes >= min_size, rank, SET_ASIDE)[labels]

@@ -21,10 +21,12 @@ from herdgate_models.analysis.trajectories.trials import FEATURES, Arena, trial_
 from herdgate_models.parallel import Workers
 from herdgate_models.progress import progress
 
-SMALLEST_SHARE = 0.05
+MIN_CLUSTER_SHARE = 0.05
 
 
 class Comparison(NamedTuple):
+    """A Mann-Whitney test of one outside score between two clusters."""
+
     score: str
     cluster: int  # numbered from 1
     other_cluster: int
@@ -39,6 +41,8 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class TrajectoryStudy:
+    """Trials with their features, every scenario that was tried, and the one that was chosen."""
+
     arena: Arena
     features: Array  # (trials, features)
     scores: Array  # (trials, components)
@@ -48,19 +52,19 @@ class TrajectoryStudy:
 
     @cached_property
     def clusters(self) -> Array:
-        """Each trial's, from 0, or SET_ASIDE."""
-        return (
-            np.zeros(len(self.features), int)
-            if not self.chosen or self.chosen.clusters is None
-            else self.chosen.clusters
-        )
+        """Each trial's cluster, from 0, or SET_ASIDE."""
+        if not self.chosen or self.chosen.clusters is None:
+            return np.zeros(len(self.features), int)
+        return self.chosen.clusters
 
     @cached_property
     def animal_clusters(self) -> dict[str, int]:
-        """The cluster of most of her trials."""
+        """For each animal, the cluster of most of her trials."""
         own: dict[str, list[int]] = {}
         for trial, cluster in zip(self.arena.trials, self.clusters.tolist(), strict=True):
-            own.setdefault(trial.animal, []).extend([cluster] * (cluster != SET_ASIDE))
+            own.setdefault(trial.animal, [])
+            if cluster != SET_ASIDE:
+                own[trial.animal].append(cluster)
         return {
             animal: int(np.bincount(clusters).argmax()) if clusters else SET_ASIDE
             for animal, clusters in own.items()
@@ -80,31 +84,28 @@ class TrajectoryStudy:
         ]
 
     def sentences(self) -> list[str]:
+        if not self.chosen:
+            return ["The trials do not fall into distinct groups, so they are all one cluster."]
         lines = []
         for cluster, features in enumerate(self.explanations):
             words = [f"{'high' if high else 'low'} {FEATURES[name][0]}" for name, high in features.items()]
-            what = (
-                " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-                or "no one feature that sets it apart"
-            )
+            if len(words) > 1:
+                what = f"{', '.join(words[:-1])} and {words[-1]}"
+            else:
+                what = words[0] if words else "no one feature that sets it apart"
             lines.append(f"Cluster {cluster + 1} ({(self.clusters == cluster).sum()} trials) has {what}.")
-        return (
-            lines
-            if self.chosen
-            else ["The trials do not fall into distinct groups, so they are all one cluster."]
-        )
+        return lines
 
     def notes(self) -> list[str]:
-        unvisited = not self.features[:, list(FEATURES).index("contact_ratio")].any()
-        few = not self.scenarios and len(self.loadings) > 0
-        return (
-            self.arena.notes
-            + ["No trial came near the target; check --target (latitude first) and --radius."] * unvisited
-            + ["There are too few trials to make two clusters."] * few
-        )
+        notes = list(self.arena.notes)
+        if not self.features[:, list(FEATURES).index("contact_ratio")].any():
+            notes.append("No trial came near the target; check --target (latitude first) and --radius.")
+        if not self.scenarios and len(self.loadings):
+            notes.append("There are too few trials to make two clusters.")
+        return notes
 
     def scores_by_cluster(self, scores: Attributes) -> dict[str, list[Array]]:
-        """An animal counts once, however many trials she has."""
+        """Each score's known values in each cluster. An animal counts once, however many trials she has."""
         clusters = np.array(list(self.animal_clusters.values()))
         return {
             name: [
@@ -139,10 +140,9 @@ def explanatory(features: Array, clusters: Array) -> Array:
     """
     kept = features[clusters != SET_ASIDE]
     mean = np.ma.filled(np.ma.masked_invalid(kept).mean(axis=0), np.nan)
-    side = (kept >= mean).astype(int) - (kept < mean)
-    leaning = np.sign(
-        [side[clusters[clusters != SET_ASIDE] == each].sum(axis=0) for each in range(clusters.max() + 1)]
-    )
+    side = np.select([kept >= mean, kept < mean], [1, -1], 0)  # 0 where the feature is unknown
+    kept_clusters = clusters[clusters != SET_ASIDE]
+    leaning = np.sign([side[kept_clusters == each].sum(axis=0) for each in range(clusters.max() + 1)])
     others = leaning.sum(axis=0) - leaning
     return np.where(others == -leaning * (len(leaning) - 1), leaning, 0)
 
@@ -161,7 +161,7 @@ def cluster_trajectories(
         [list(trial_features(trial, arena.target, arena.radius).values()) for trial in trials]
     )
     scores, loadings = principal_components(_scaled(features))
-    smallest = smallest or max(3, math.ceil(SMALLEST_SHARE * len(features)))
+    smallest = smallest or max(3, math.ceil(MIN_CLUSTER_SHARE * len(features)))
     counts = range(1, len(loadings) + 1) if len(features) >= max(2 * smallest, 4) else []
     scenarios = (workers or Workers()).seeded_map(
         partial(scenario, scores, smallest), counts, "Clustering", seed

@@ -23,12 +23,14 @@ FEATURES = {
     "straightness_until_approach": ("straightness until first approach", ""),
     "contact_ratio": ("contact ratio", ""),
 }
-MAX_STEP = 3  # usual steps; the rest of a gap is not counted as contact
+MAX_STEP = 3  # of a gap between fixes, at most this many usual steps count as contact
 SLACK = 0.25  # of the radius: how far she may fall back within one approach, and jitter before it
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One animal's track through one test or one day."""
+
     animal: str
     name: str  # the trial's own, a date, or ""
     time: Array  # seconds, rising
@@ -37,6 +39,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Arena:
+    """The trials to compare, and the place of interest that they move about."""
+
     trials: list[Trial]
     target: Any  # a shapely geometry
     radius: float  # how near to the target counts as contact
