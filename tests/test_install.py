@@ -11,6 +11,7 @@ from herdgate.simulation import Simulator
 from herdgate.simulation.terminal import fake_port
 from support.broker import Subscriber, wait_for
 from support.command import payloads
+from support.labelled import herd, saved
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,7 +23,8 @@ def run(*command, **options):
 
 
 @pytest.mark.timeout(1200)
-def test_a_wheel_and_a_git_url_each_give_a_working_gateway(tmp_path, broker):
+def test_a_wheel_and_a_git_url_each_give_a_working_gateway(tmp_path, broker, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it could put the checkout before what is installed
     run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     pip, herdgate = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/herdgate"
@@ -30,8 +32,14 @@ def test_a_wheel_and_a_git_url_each_give_a_working_gateway(tmp_path, broker):
 
     run(pip, "install", "--no-compile", *tmp_path.glob("*.whl"))
     assert "gateway barn  online" in run(herdgate, "demo", "--seconds", 8, cwd=tmp_path)
-    trained = subprocess.run([herdgate, "train", "--help"], capture_output=True, text=True)
-    assert "Traceback" not in trained.stderr
+    assert "--recipe" in run(herdgate, "train", "--help")
+    saved(herd(2, rounds=1), tmp_path / "labelled.csv")
+    training = [herdgate, "train", "labelled.csv", "--out", "farm.bundle"]
+    refused = subprocess.run(training, cwd=tmp_path, capture_output=True, text=True)
+    assert refused.returncode == 1
+    cure = 'in the herdgate folder, run: pip install ".[train]"'
+    assert refused.stderr.splitlines()[-1] == f"Error: this command needs sklearn; {cure}"
+    assert not (tmp_path / "farm.bundle").exists()
 
     run(pip, "install", "--no-compile", "--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}")
     assert '"behavior":"' in run(herdgate, "replay", "herd.frames", cwd=tmp_path)

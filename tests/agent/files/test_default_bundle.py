@@ -1,4 +1,6 @@
+import csv
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +11,35 @@ from support.collar import leaf, through
 from support.command import payloads, replay
 from support.features import fixes, samples
 
+GOLDEN = Path(__file__).parents[2] / "golden" / "default_bundle"
+STATE_FIELDS = ("animal", "time", "source", "behavior", "confidence")
+
 
 def behaviors(readings):
     return Counter(state["behavior"] for state in leaf(through(readings), "state"))
+
+
+def read_states(path):
+    """Each state's text, and its confidence apart, since processors round differently."""
+    rows = list(csv.DictReader(path.read_text().splitlines()))
+    confidences = [float(row.pop("confidence") or "nan") for row in rows]
+    return rows, confidences
+
+
+@pytest.mark.parametrize("recording", ["samples", "fixes"])
+def test_a_golden_recording_gives_its_states(tmp_path, recording):
+    states = payloads(replay(GOLDEN / f"{recording}.frames", "--all"), "state")
+    written = tmp_path / f"{recording}.states.csv"
+    with written.open("w", newline="") as file:
+        writer = csv.DictWriter(file, STATE_FIELDS, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(sorted(states, key=lambda state: (state["animal"], state["time"])))
+
+    rows, confidences = read_states(written)
+    expected_rows, expected_confidences = read_states(GOLDEN / written.name)
+    cure = f"if the change is meant, copy {written} to {GOLDEN}"
+    assert rows == expected_rows, cure
+    assert confidences == pytest.approx(expected_confidences, abs=0.002, nan_ok=True), cure
 
 
 def test_it_is_small_and_owns_up_to_its_rumination():

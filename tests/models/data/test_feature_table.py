@@ -11,7 +11,7 @@ from herdgate.playback import Playback
 from herdgate.simulation import Simulator
 from herdgate_models.data import recordings
 from herdgate_models.data.extraction import feature_names
-from herdgate_models.training import Library, automatic_recipe, feature_table
+from herdgate_models.training import Library, automatic_recipe, feature_table, load_recipe
 from herdgate_models.training.plan import overridden
 from support.labelled import START, command, cow, herd, saved, unix
 
@@ -67,3 +67,18 @@ def test_csv_and_parquet_hold_the_moments_and_labels(tmp_path):
     command(*arguments, "--out", tmp_path / "features.parquet")
     stored = pl.read_parquet(tmp_path / "features.parquet")
     np.testing.assert_allclose(stored["gx_std"], printed.gx_std, rtol=1e-4)
+
+
+def test_windows_of_one_sample_have_no_features_and_no_score(tmp_path):
+    recording = saved(cow(1, rounds=1)[::100], tmp_path / "cow.csv")
+    assert "no imu features" in command("features", recording, "--window", 5, status=2).stderr
+    assert "can feed" in command("evaluate", recording, status=2).stderr
+
+
+def test_a_channel_that_no_reading_has_gives_unknown_features(tmp_path):
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text('features.imu = { sets = ["moments"], channels = ["ax", "pressure"] }\n[[head]]')
+    library = Library([saved(cow(1, rounds=1), tmp_path / "cow.csv")])
+    [columns, *_] = feature_table(library, load_recipe(recipe).features)
+    assert np.isfinite(columns["ax_mean"]).all()
+    assert np.isnan(columns["pressure_mean"]).all()

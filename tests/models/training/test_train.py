@@ -230,6 +230,16 @@ def test_bad_input_gets_one_line_and_no_bundle(tmp_path, table, notes, flags, to
     assert not bundle.exists()
 
 
+def test_a_check_that_leaves_no_feature_scores_no_row(tmp_path):
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text(
+        'features.gps.sets = ["paper"]\n[[head]]\nsource = "gnss"\nmodel = [{ classifier = "logistic" }]\n'
+        'check = [{ name = "thinned", augment = "thin" }]'
+    )
+    _, figures, _ = trained(tmp_path, tracks(2), "--recipe", recipe)
+    assert figures["heads"][0]["checks"]["thinned"]["rows"] == 0
+
+
 def test_a_head_that_short_tracks_starve_gives_way_to_its_fallback(tmp_path):
     recipe = tmp_path / "recipe.toml"
     heads = '{source = "gnss"}, {name = "near", source = "gnss", optional = true, columns = ["*_60s"]}'

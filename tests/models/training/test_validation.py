@@ -39,7 +39,7 @@ def test_nothing_of_the_animal_left_out_reaches_the_fit(tmp_path, library):
         copies={key: np.where(training[:, None], x, 99) for key, x in examples.copies.items()},
     )
     (one, inner), (other, garbled_inner) = (
-        fit(each, model, training, 0, judged=True) for each in (examples, garbled)
+        fit(each, model, training, 0, scored_within=True) for each in (examples, garbled)
     )
     assert len(one.columns) == 4
     np.testing.assert_array_equal(one.probabilities(examples.x), other.probabilities(examples.x))

@@ -48,7 +48,7 @@ def associate(
     first: Grouping,
     second: Grouping,
     *,
-    max_clusters: int = 10,
+    most_clusters: int = 10,
     estimator: str = "ml",
     permutations: int = 2000,
     seed: int = 0,
@@ -61,7 +61,7 @@ def associate(
             f"use the same names in both (they begin {', '.join(first.animals[:1] + second.animals[:1])})"
         )
     first, second = first.among(shared), second.among(shared)
-    rows, columns = first.encodings(max_clusters), second.encodings(max_clusters)
+    rows, columns = first.encodings(most_clusters), second.encodings(most_clusters)
     if not rows or not columns:
         raise InputError(
             f"{(second if rows else first).name} is the same for every shared animal; choose another"

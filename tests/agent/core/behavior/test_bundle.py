@@ -1,6 +1,7 @@
 import io
 import zipfile
 
+import msgspec
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -44,6 +45,17 @@ def test_a_flipped_bit_is_refused_or_changes_nothing():
 def test_a_bundle_at_odds_with_itself_is_refused(manifest, head, told):
     with pytest.raises(InputError, match=told):
         Bundle.build(replace(BUNDLE.manifest, heads=(replace(HEAD, **head),), **manifest), GRAPHS)
+
+
+def test_a_bundle_that_lists_its_units_opens_as_one_that_does_not():
+    fields = msgspec.to_builtins(BUNDLE.manifest)
+    fields["recipe"]["imu"]["units"] = ["g", "°/s", "µT", "°C"]
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("manifest.json", msgspec.json.encode(fields))
+        for name, graph in GRAPHS.items():
+            archive.writestr(f"{name}.onnx", graph)
+    assert Bundle(packed.getvalue()).manifest == BUNDLE.manifest
 
 
 def test_the_size_limit_is_on_what_unpacks():
