@@ -147,13 +147,7 @@ def budgets(
 @_common_options
 @click.option("--first-columns", type=_names, metavar="A,B,...", help="Take only these columns of FIRST.")
 @click.option("--second-columns", type=_names, metavar="A,B,...", help="Take only these columns of SECOND.")
-@click.option(
-    "--most-clusters",
-    "max_clusters",
-    type=click.IntRange(2, 30),
-    default=10,
-    help="The grid runs from 2 to this.",
-)
+@click.option("--most-clusters", type=click.IntRange(2, 30), default=10, help="The grid runs from 2 to this.")
 @click.option(
     "--estimator",
     type=click.Choice(list(ESTIMATORS)),

@@ -53,7 +53,9 @@ def test_shifts_are_earlier_windows_and_a_missing_one_repeats_the_current():
 def test_too_few_samples_or_a_wrong_unit_give_no_features(count, scale, usable):
     rows = windows(samples(scale * restless(count)), sets=EVERY_SET)
     assert rows["usable"].tolist() == [usable]
-    assert np.isfinite([rows.get("ax_mean"), rows.get("along"), rows["ax_q50"]]).tolist() == [[usable]] * 3
+    assert (
+        np.isfinite([rows.get("ax_mean"), rows.get("along"), rows.get("ax_q50")]).tolist() == [[usable]] * 3
+    )
 
 
 def test_a_window_counts_the_seconds_that_it_saw():
