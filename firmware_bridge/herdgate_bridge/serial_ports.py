@@ -115,9 +115,9 @@ class Link:
     def waiting(self) -> int:
         return self.received - self._taken
 
-    def take(self, most_bytes: int) -> list[Chunk]:
+    def take(self, max_bytes: int) -> list[Chunk]:
         parts: list[bytes] = []
-        chunks, until = [], min(self.received, self._taken + most_bytes)
+        chunks, until = [], min(self.received, self._taken + max_bytes)
         while self._reads and (self._taken < until or self._reads[0] is None):
             if (data := self._reads.popleft()) is None:
                 chunks.append(Chunk(self.source, b"".join(parts), cut=True))

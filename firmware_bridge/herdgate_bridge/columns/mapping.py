@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from herdgate_bridge.columns.names import USUAL, bare_key, heading, key
+from herdgate_bridge.columns.names import USUAL, bare_key, heading, key, whose_names
 from herdgate_bridge.columns.units import GROUPS, UNITS, conversion
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER
@@ -66,6 +66,10 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
     def headers(self) -> list[str]:
         """The file's own names that the mapping mentions."""
         return [name for names in self.columns.values() for name in _listed(names)] + self.detect
+
+    def whose_names(self, header: str) -> Literal["collars", "either"]:
+        """What the names under this header are of, once `labels.animal` has been applied to them."""
+        return "either" if "animal" in self.labels else whose_names(header)
 
     def unit(self, name: str) -> str | float | None:
         return self.units.get(name) or self.units.get(GROUPS.get(name, "") if name != "interval_s" else "")

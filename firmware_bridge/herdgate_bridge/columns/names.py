@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from herdgate_bridge.columns.units import GROUPS, UNITS, unit_key
 from herdgate_bridge.readings import TOTALS
@@ -21,7 +21,7 @@ USUAL = {
     "start": "starttime begin from",
     "end": "endtime stop stoptime until to",
     "animal": "animalid animalname animalnumber animalno cow cowid cowname cownumber cowno individual "
-    "individualid individuallocalidentifier subject eartag collar collarid collarnumber tagid "
+    "individualid individuallocalidentifier subject eartag collar collarid collarnumber collarno tagid "
     "device deviceid id",
     "behavior": "behaviour label",
     "posture": "",
@@ -52,6 +52,10 @@ USUAL = {
     "coverage": "",
     "gravity_g": "",
 }
+# A column of names under one of these holds collars' ids, which are never taken for animals' names.
+COLLAR_WORDS = re.compile(
+    r"(collar|device|dev|logger|sensor|node|serial|product)(id|no|nr|number|name|eui|serial)?|tagid|eui"
+)
 # These mean too many things to be taken without a unit.
 WITH_UNIT = {"speed": "speed_m_s", "battery": "battery_mv", "interval": "interval_s"}
 OWN_UNIT = {"millis": "ms", "micros": "us", "hour": "h"}
@@ -115,3 +119,8 @@ def heading(header: str) -> Heading:
 
 def standard_name(header: str) -> str | None:
     return heading(header).name
+
+
+def whose_names(header: str) -> Literal["collars", "either"]:
+    """What a column of names holds, as `Provenance.names` says it."""
+    return "collars" if COLLAR_WORDS.fullmatch(bare_key(header)) else "either"

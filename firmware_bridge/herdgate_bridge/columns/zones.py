@@ -4,6 +4,7 @@ A "wall" time is what a local clock shows, as the Unix seconds that it would be 
 is the local day.
 """
 
+import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -12,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 
 # Abbreviations with one meaning, and their hours ahead of UTC. IST, BST and CST have several.
@@ -39,6 +41,31 @@ def zone_named(name: str) -> tzinfo | None:
         return ZoneInfo(name.strip(" ()[]"))
     except (KeyError, ValueError, OSError):
         return None
+
+
+def fixed_offset_s(name: str | None) -> float:
+    """How far an abbreviation or an offset is ahead of UTC, or NaN if `name` is neither."""
+    zone = zone_named(name) if name else None
+    offset = zone.utcoffset(None) if zone else None
+    return math.nan if offset is None else offset.total_seconds()
+
+
+class ZoneChoice:
+    """Which zone wall times are in: the mapping's, else the header's, else the one that the user gave."""
+
+    def __init__(self, mapped: str | None, given: str | None) -> None:
+        self.mapped, self._given = mapped, given
+        for name in (mapped, given):
+            if name and not zone_named(name):
+                raise InputError(f"the time zone {name!r} is unknown; use a name like Europe/Zurich or UTC")
+
+    def zone(self, stated: str = "") -> tzinfo | None:
+        """`stated` is the zone that is named in or above the header."""
+        # People write CET all year, so the user's own word outranks such an abbreviation.
+        is_vague = stated.isalpha() and stated.lower() not in ("utc", "gmt")
+        names = (self.mapped, self._given, stated) if is_vague else (self.mapped, stated, self._given)
+        zones = (zone_named(name) for name in names if name)
+        return next((zone for zone in zones if zone), None)
 
 
 def local_time(time: Array, zone: tzinfo | str | None) -> Array:

@@ -1,28 +1,16 @@
 """Cells as numbers and as text."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
+from herdgate_bridge.columns.numbers import SPACED_THOUSANDS, TYPOGRAPHIC_MINUS, WITH_DECIMALS, WITH_THOUSANDS
+from herdgate_bridge.columns.words import MISSING
 from herdgate_bridge.readings import Array
 
-MISSING = ["", "-", "--", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "\\n"]
-MISSING += ["#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!"]
-EMPTY = ["", "NA", "N/A", "n/a", "-"]
-# Spreadsheets run text that starts so. It is written behind an apostrophe, which reading takes off.
-FORMULA = re.compile(r"'*[=+\-@\t\r]")
-REMEMBERED_NAMES = 20_000  # each piece of a herd's table names every animal again
-
-# Numbers that show which mark is the decimal one, and those that could have it between thousands.
-_DECIMAL = {
-    ".": r"^[-+]?(\d*|\d{1,3}(,\d{3})+)\.\d+(e[-+]?\d+)?$",
-    ",": r"^[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?$",
-}
-_THOUSANDS = {".": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$", ",": r"^[-+]?[1-9]\d{0,2}(,\d{3})+$"}
+COMMON_MISSING = ["", "NA", "N/A", "n/a", "-"]  # as they are mostly written, for the quick way
 
 
 class BadCell(Exception):
@@ -66,24 +54,31 @@ class Decimals:
         if self.mark == ",":
             value = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
         value = value.cast(pl.Float64, strict=False)
-        values, sound = cells.to_frame().select(value=value, sound=value.is_not_null() | text.is_in(EMPTY))
-        return values if sound.all() else None
+        values, valid = cells.to_frame().select(
+            value=value, valid=value.is_not_null() | text.is_in(COMMON_MISSING)
+        )
+        return values if valid.all() else None
 
     def _spelled(self, cells: pl.Series, durations: bool) -> pl.Series:
-        text = cells.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.replace("−", "-")
-        text = text.str.replace_all(r"(\d)[ '’](\d{3})\b", "$1$2")
+        text = (
+            cells.str.normalize("NFKC")
+            .str.to_lowercase()
+            .str.strip_chars()
+            .str.replace(TYPOGRAPHIC_MINUS, "-")
+        )
+        text = text.str.replace_all(SPACED_THOUSANDS, "$1$2")
         missing = text.is_in(MISSING).to_numpy()
         self._learn(text.head(10_000))
-        comma = text.str.contains(_DECIMAL[","])
-        either = text.str.contains(_THOUSANDS[","]).fill_null(False)
+        comma = text.str.contains(WITH_DECIMALS[","])
+        either = text.str.contains(WITH_THOUSANDS[","]).fill_null(False)
         if self._shown == {"."}:
             comma &= ~either
         elif not self._shown and self._separator != ";" and (doubt := (either & comma).to_numpy()).any():
             bad = cells[int(np.argmax(doubt))]
             raise BadCell(doubt, f"the comma in {bad!r} may mark decimals or thousands; write 1.5 or 1500")
         if self.mark == ",":
-            comma |= text.str.contains(_THOUSANDS["."])
-        grouped = either | text.str.contains(_DECIMAL["."])
+            comma |= text.str.contains(WITH_THOUSANDS["."])
+        grouped = either | text.str.contains(WITH_DECIMALS["."])
         pointed = text.str.replace_all(",", "").zip_with(grouped, text)
         pointed = text.str.replace_all(".", "", literal=True).str.replace(",", ".").zip_with(comma, pointed)
         values = pointed.cast(pl.Float64, strict=False)
@@ -99,32 +94,9 @@ class Decimals:
     def _learn(self, cells: Iterable[str]) -> None:
         lines = "\n".join(cells).lower().replace(" ", "")
         for mark in {".", ","} - self._shown:
-            numbers = re.finditer(_DECIMAL[mark], lines, re.MULTILINE) if mark in lines else ()
-            if any(not re.match(_THOUSANDS[mark], number[0]) for number in numbers):
+            numbers = re.finditer(WITH_DECIMALS[mark], lines, re.MULTILINE) if mark in lines else ()
+            if any(not re.match(WITH_THOUSANDS[mark], number[0]) for number in numbers):
                 self._shown.add(mark)
-
-
-def tidy(cell: str) -> str:
-    """A text cell as it was meant, however it was typed."""
-    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
-
-
-@lru_cache(REMEMBERED_NAMES)
-def unguarded(text: str) -> str:
-    """Text without what kept a spreadsheet from running it, or from dropping its leading zeros."""
-    if text.startswith("'") and FORMULA.match(text):
-        return text[1:]
-    return re.sub(r'^="(.*)"$', r"\1", text)
-
-
-@lru_cache(REMEMBERED_NAMES)
-def identifier(name: str) -> str:
-    """A name that is a number, after a program has taken it for a quantity."""
-    if match := re.fullmatch(r"(\d)[.,](\d+)E\+(\d\d)", name):
-        if len(match[2]) == int(match[3]):
-            return match[1] + match[2]
-        raise ValueError(f"a spreadsheet has rounded the animal's number to {name}; save that column as text")
-    return re.sub(r"^(\d+)\.0$", r"\1", name)
 
 
 def distinct(cells: pl.Series) -> tuple[Array, pl.Series]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -35,9 +36,16 @@ class Converter:
         fixed = layout.from_file_name()
         own_name = re.sub(r"\.[^.]+(\.gz)?$", "", layout.path.name, flags=re.IGNORECASE)
         fixed["animal"] = animal or fixed.get("animal") or layout.title("animal") or own_name
+        self.names: Literal["collars", "either"] = "either"
+        if "animal" in terms:
+            self.names = layout.mapping.whose_names(layout.header[terms["animal"][0].index])
+        elif not animal and fixed["animal"] == layout.title("animal"):
+            self.names = layout.mapping.whose_names(layout.mapping.titles["animal"])
         self._fixed = {name: word for name, word in fixed.items() if name in WORDS and name not in terms}
         blank = "animal" in terms and not "".join(choice.sample(terms["animal"][0].index)).strip()
         self._nameless = fixed["animal"] if blank and layout.grid.header.sample else ""
+        if self._nameless:
+            self.names = "either"
         self.unnamed = "animal" not in terms and not animal  # nothing says that it is one animal's
         if self.unnamed and choice.has_unread_names():
             raise choice.several_animals()

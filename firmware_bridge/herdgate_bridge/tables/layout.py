@@ -9,12 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
+from herdgate_bridge.columns.dates import Calendar
 from herdgate_bridge.columns.mapping import Mapping, Term, find, load_mapping, presets
 from herdgate_bridge.columns.names import bare_key, heading, key
+from herdgate_bridge.columns.words import MISSING_LABELS, identifier, is_missing, tidy, unguarded
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
-from herdgate_bridge.tables.cells import MISSING, BadCell, distinct, identifier, tidy, unguarded
-from herdgate_bridge.tables.dates import Calendar
+from herdgate_bridge.tables.cells import BadCell, distinct
 from herdgate_bridge.tables.delimited import open_delimited
 from herdgate_bridge.tables.grid import Grid, Listed, Parquet, opened
 from herdgate_bridge.tables.header import Header
@@ -87,7 +88,7 @@ class TableLayout:
         wanted = key(self.mapping.titles.get(name, ""))
         for cells in self.grid.header.titles:
             label, _, value = " ".join(cells).partition(":")
-            if wanted and key(label) == wanted and value.strip().lower() not in MISSING:
+            if wanted and key(label) == wanted and not is_missing(value):
                 return value.strip()
         return ""
 
@@ -101,7 +102,7 @@ class TableLayout:
         text = identifier(text) if name in ("animal", *LABELS) else text
         text = self._labels.get(name, {}).get(text.casefold(), text)
         if name in LABELS:
-            return "" if text.lower() in ("na", "n/a", "nan", "null", "-") else text.lower().removesuffix(".")
+            return "" if text.lower() in MISSING_LABELS else text.lower().removesuffix(".")
         return text
 
     def words(self, name: str, cells: pl.Series) -> tuple[Array, list[str]]:

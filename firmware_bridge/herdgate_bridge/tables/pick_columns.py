@@ -8,9 +8,9 @@ from itertools import pairwise
 
 from herdgate_bridge.columns.mapping import Term, find
 from herdgate_bridge.columns.names import heading, key
+from herdgate_bridge.columns.words import is_missing
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, TOTALS
-from herdgate_bridge.tables.cells import MISSING
 from herdgate_bridge.tables.layout import LABELS, TableLayout
 
 MAIN = COLUMNS["imu"][0] + COLUMNS["fix"][0] + COLUMNS["totals"][0]
@@ -63,7 +63,7 @@ class Choice:
                 self.terms["animal"] = [Term(found[0])]
             return
         found = [at for at in self._called("animal") if not self._counts_rows(at)]
-        filled = [at for at in found if any(cell.strip().lower() not in MISSING for cell in self.sample(at))]
+        filled = [at for at in found if any(not is_missing(cell) for cell in self.sample(at))]
         del self.terms["animal"]
         if found:
             self.terms["animal"] = [Term((filled or found)[0])]
@@ -138,7 +138,7 @@ class Choice:
         terms = self.terms
         for name in [name for name in TOTALS if name in terms and name not in self._mapped]:
             index = terms[name][0].index
-            cells = [cell for cell in self.sample(index) if cell.strip().lower() not in MISSING]
+            cells = [cell for cell in self.sample(index) if not is_missing(cell)]
             if name == "activity" and cells and not any(re.search(r"\d", cell) for cell in cells):
                 terms.setdefault("behavior", terms.pop(name))  # an "activity" in words is a label
             elif "ax" in terms and "interval_s" not in terms:

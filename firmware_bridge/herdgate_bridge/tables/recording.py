@@ -13,14 +13,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from herdgate_bridge.columns.dates import ReadAgain
+from herdgate_bridge.columns.spacing import steps
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS, Array, Provenance, Readings, Rows, by_kind
 from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.columns import Converter
-from herdgate_bridge.tables.dates import ReadAgain
 from herdgate_bridge.tables.external_sort import Columns, Sorter, take
 from herdgate_bridge.tables.layout import TableLayout
-from herdgate_bridge.tables.spacing import Spacing, check_intervals, drop_negatives, steps
+from herdgate_bridge.tables.spacing import Spacing, check_intervals, drop_negatives
 
 
 @dataclass(kw_only=True)
@@ -77,7 +78,8 @@ def _finished(
     words = {name: np.array(list(codes), object) for name, codes in converter.words.items()}
     collars = sorted(words["animal"])
     place = np.argsort(np.argsort(words.pop("animal")))  # so that the rows' order leaves no trace
-    is_export = {"sensor", "model"} <= words.keys()  # only a gateway writes both, and it names animals
+    # Only a gateway writes both of these columns, and it names animals.
+    is_export = {"sensor", "model"} <= words.keys() and converter.names != "collars"
     spacing = Spacing(len(collars), mapping.interval_s)
     for columns in batches:
         columns["animal"] = place[columns["animal"]]
@@ -109,7 +111,7 @@ def _finished(
                 part,
                 collars=collars,
                 provenance=Provenance(
-                    sensor or mapping.sensor, model or None, "animals" if is_export else "either"
+                    sensor or mapping.sensor, model or None, "animals" if is_export else converter.names
                 ),
             )
 

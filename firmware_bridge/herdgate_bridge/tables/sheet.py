@@ -10,15 +10,15 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from herdgate_bridge.columns.dates import EPOCH, ReadAgain
 from herdgate_bridge.columns.mapping import Term, find
 from herdgate_bridge.columns.names import heading
+from herdgate_bridge.columns.times import DAY_S
 from herdgate_bridge.columns.units import conversion
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
-from herdgate_bridge.tables.dates import EPOCH, ReadAgain
 from herdgate_bridge.tables.layout import TableLayout
 from herdgate_bridge.tables.repeated_hour import second_pass
-from herdgate_bridge.tables.stamps import DAY_S
 
 LARGEST_BYTES = 256 << 20
 T = TypeVar("T")

@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import numpy as np
 
+from herdgate_bridge.columns.spacing import steps, usual_step_s
 from herdgate_bridge.readings import TOTALS, Array
 from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.external_sort import Columns
 
 MIN_STEPS = 10  # for an animal to have a spacing of her own, rather than the herd's
 LASTING_STEPS = 10  # this many alike in a row are a new spacing, not lost rows
-MAX_S = 7 * 86400  # a longer step is a gap
 
 
 class Spacing:
@@ -31,9 +31,11 @@ class Spacing:
             fresh = np.isnan(known_s)
             if len(new := np.unique(who[unstated & counted & np.isnan(known_s[who])])):
                 whose, steps_s = steps(who[own & counted], time[own & counted])
-                herd_s = _usual_s(steps_s) if len(steps_s) else np.fmin.reduce(known_s)
+                herd_s = usual_step_s(steps_s) if len(steps_s) else np.fmin.reduce(known_s)
                 for animal, first, last in zip(new, *np.searchsorted(whose, [new, new + 1]), strict=True):
-                    known_s[animal] = _usual_s(steps_s[first:last]) if last - first >= MIN_STEPS else herd_s
+                    known_s[animal] = (
+                        usual_step_s(steps_s[first:last]) if last - first >= MIN_STEPS else herd_s
+                    )
             interval_s[unstated] = known_s[who[unstated]]
             if not self._stated and len(rows := np.flatnonzero(unstated & counted)):
                 rows = rows[np.lexsort((time[rows], who[rows]))]
@@ -53,7 +55,7 @@ def _followed_s(who: Array, time: Array, known_s: Array, fresh: Array) -> Array:
         first, last = edges[run : run + 2]
         animal = whose[first]
         changed = abs(steps_s[first] - known_s[animal]) > 0.2 * known_s[animal]
-        if changed and np.isfinite(step_s := _usual_s(steps_s[first:last])):
+        if changed and np.isfinite(step_s := usual_step_s(steps_s[first:last])):
             start, stop = np.searchsorted(who, [animal, animal + 1])
             interval_s[start if fresh[animal] else at[first] : stop] = known_s[animal] = step_s
         fresh[animal] = False
@@ -82,25 +84,5 @@ def check_intervals(columns: Columns) -> None:
             raise BadCell(over, f'{found}; in a mapping, set units.minutes (such as "s") or interval_s')
 
 
-def steps(who: Array, time: Array) -> tuple[Array, Array]:
-    """Whose they are, and the times between each animal's rows."""
-    order = np.lexsort((time, who))
-    who, steps_s = who[order], np.diff(time[order])
-    own = (who[1:] == who[:-1]) & (steps_s > 0)
-    return who[1:][own], steps_s[own]
-
-
 def _has_totals(columns: Columns) -> Array:
     return np.any([np.isfinite(columns[name]) for name in TOTALS if name in columns], axis=0)
-
-
-def _usual_s(steps_s: Array) -> float:
-    """The commonest step. Where a logger's clock jitters, it is rounded to whole seconds or minutes."""
-    middle_s = np.median(steps_s)
-    rough_s = 60 if middle_s > 200 else 1 if middle_s > 0.9 else 1e-3
-    rough = (steps_s / rough_s).round().clip(1)
-    values, count = np.unique(rough, return_counts=True)
-    usual = values[count.argmax()]
-    exact_s, count = np.unique(steps_s[rough == usual].round(3), return_counts=True)
-    usual_s = exact_s[count.argmax()] if count.max() > 0.8 * count.sum() else usual * rough_s
-    return float(usual_s) if usual_s <= MAX_S else np.nan

@@ -7,35 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from herdgate_bridge.columns.dates import EPOCH, SPREADSHEET_EPOCH, Calendar
 from herdgate_bridge.columns.mapping import Mapping
-from herdgate_bridge.columns.zones import zone_named
+from herdgate_bridge.columns.numbers import is_number
+from herdgate_bridge.columns.times import COMPACT, DAY_S, STAMP, UNIX_S, unix_ticks_per_s
+from herdgate_bridge.columns.words import MISSING, is_missing
+from herdgate_bridge.columns.zones import fixed_offset_s
 from herdgate_bridge.readings import Array
-from herdgate_bridge.tables.cells import MISSING, BadCell, Decimals, distinct
-from herdgate_bridge.tables.dates import EPOCH, SPREADSHEET_EPOCH, Calendar
+from herdgate_bridge.tables.cells import BadCell, Decimals, distinct
 
-DAY_S = 86400
-UNIX_S = (1e8, 5e9)  # 1973 to 2128
 CURE = "write it like 2024-05-31T14:05:00Z"
 
-STAMP = r"""(?x)^
-    (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\ +)?
-    (?P<date>
-        [0-9]{1,4} (?:[-/.]\ ?|\ ) [0-9]{1,2} (?:[-/.]\ ?|\ ) [0-9]{1,4}
-      | [0-9]{1,4} [-/.\ ]* [a-zà-ÿ]{3,9} [-/.,\ ]* [0-9]{2,4}
-      | [a-zà-ÿ]{3,9} [-/.\ ]+ [0-9]{1,2} [-/,\ ]+ [0-9]{2,4}
-      | [0-9]{8}
-    )?
-    (?:
-        (?:^|[t\ ,:_.-]+) (?P<h>[0-9]{1,2}) : (?P<m>[0-9]{1,2})
-        (?: : (?P<s>[0-9]{1,2}(?:[.,][0-9]+|:[0-9]{3})?) )?
-        \ * (?:(?P<half>[ap])\.?\ ?m\.?)?
-        \ * (?P<zone> (?:[a-z]{1,4}\ ?)? (?:[+-][0-9]{1,2}(?::?[0-9]{2})?)? )
-        (?:\[[a-z_/]+\])?
-    )?\.?$"""
-COMPACT = r"^((?:19|20)[0-9]{2}[01][0-9][0-3][0-9])[tT_ -]?([0-2][0-9])([0-5][0-9])([0-5][0-9])([^0-9].*)?$"
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d|)")
 DATE_AND_CLOCK = re.compile(r"\w+[-/.]\w+[-/.]\w+ \d+:")
-NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?([eE]\+?\d+)?\s*")
 
 
 class Stamps(NamedTuple):
@@ -57,10 +41,8 @@ class StampReader:
             return self._formatted(cells if dates is None else dates + " " + cells, self._format)
         first = ""
         if cells.dtype == pl.String:
-            first = next(
-                (cell for cell in cells.head(99) if cell and cell.strip().lower() not in MISSING), ""
-            )
-        counted = cells.dtype != pl.String or bool(NUMBER.fullmatch(first) and not re.match(COMPACT, first))
+            first = next((cell for cell in cells.head(99) if cell and not is_missing(cell)), "")
+        counted = cells.dtype != pl.String or (is_number(first) and not re.match(COMPACT, first))
         if counted:
             day, clock, offset = self._counted(self._decimals.numbers(cells), unit_s, dates is not None)
         else:
@@ -95,8 +77,8 @@ class StampReader:
             day, (second_day, clock, offset) = self._days(dates), self._spelled(clocks)
         except BadCell:
             return None
-        sound = np.isnan(second_day).all() and not (day < 0).any()
-        return Stamps(day, clock, offset) if sound else None
+        valid = np.isnan(second_day).all() and not (day < 0).any()
+        return Stamps(day, clock, offset) if valid else None
 
     def _iso(self, cells: pl.Series, first: str) -> Stamps | None:
         """The common case, quickly: a herd's rows share their times, and a minute is parsed once."""
@@ -109,12 +91,12 @@ class StampReader:
         second = text.slice(17).str.strip_suffix(zone).cast(pl.Float64, strict=False)
         parts = shared.select(minute=minute.to_physical(), second=second, zoned=text.ends_with(zone))
         minute_s, second_s = parts["minute"].to_numpy() / 1000, parts["second"].to_numpy()
-        sound = (minute_s > 0) & (second_s >= 0) & (second_s < 61)
-        if sound.sum() < len(shared) - shared["value"].null_count() or not parts["zoned"].all():
+        valid = (minute_s > 0) & (second_s >= 0) & (second_s < 61)
+        if valid.sum() < len(shared) - shared["value"].null_count() or not parts["zoned"].all():
             return None
         count, day = shared["len"].to_numpy(), minute_s // DAY_S * DAY_S
         clock = minute_s - day + second_s
-        return Stamps(day.repeat(count), clock.repeat(count), np.full(len(cells), _offset_s(zone)))
+        return Stamps(day.repeat(count), clock.repeat(count), np.full(len(cells), fixed_offset_s(zone)))
 
     def _spelled(self, cells: pl.Series) -> Stamps:
         which, values = distinct(cells)
@@ -141,7 +123,7 @@ class StampReader:
         day = self._days(parts["date"].gather(which)) if dated else np.full(len(cells), np.nan)
         day[day < -60 * 365 * DAY_S] = np.nan  # spreadsheets put a bare time on a day in 1899 or 1904
         nth, zones = distinct(parts["zone"])
-        return Stamps(day, clock[which], np.array([_offset_s(zone) for zone in zones])[nth][which])
+        return Stamps(day, clock[which], np.array([fixed_offset_s(zone) for zone in zones])[nth][which])
 
     def _days(self, cells: pl.Series) -> Array:
         which, values = distinct(cells)
@@ -150,7 +132,7 @@ class StampReader:
             if self._unit == "hhmmss" and text.isdigit():
                 text = text.zfill(6)  # a spreadsheet drops the zero of 010515
             try:
-                if text.lower() not in MISSING:
+                if not is_missing(text):
                     days[nth] = self._calendar.day(text) * DAY_S
             except ValueError as error:
                 raise BadCell(which == nth, str(error)) from None
@@ -169,19 +151,17 @@ class StampReader:
         if self._unit == "days":
             time, offset = ((values - (EPOCH - SPREADSHEET_EPOCH).days) * DAY_S).round(3), unknown
         else:
-            # Unix time tells its unit by its size: seconds, milliseconds, microseconds or nanoseconds.
-            by_size = 1000 ** (math.log10(max(usual / UNIX_S[0], 1)) // 3)
-            per_s = by_size if math.isnan(unit_s) else round(1 / unit_s, 9)
+            per_s = (unix_ticks_per_s(usual) or 1) if math.isnan(unit_s) else round(1 / unit_s, 9)
             time, offset = values / per_s, np.zeros(len(values))
             if usual / per_s < UNIX_S[0]:
                 cure = 'a mapping with units.time ("s", "ms", "hhmmss", or "days" for serial dates)'
                 complaint = f"is no date; give --start if it counts from zero, or {cure}"
                 _refuse(known & math.isnan(self._start), values, complaint)
                 time = time + self._start
-            elif usual > 1e11 and known.sum() > 2 and not (values[known] % 1e7).any():
+            elif usual > 1e11 and known.sum() > 2 and not (time[known] % 1e4).any():  # as in 1.71568E+12
                 _refuse(known, values, "was rounded by a spreadsheet; export the file again")
         _refuse((time < UNIX_S[0]) | (time > UNIX_S[1]), values, f"is no time; {CURE}")
-        return Stamps(0 * time, time, offset)
+        return Stamps(np.where(np.isnan(time), np.nan, 0), time, offset)
 
     def _formatted(self, cells: pl.Series, form: str) -> Stamps:
         try:
@@ -192,12 +172,11 @@ class StampReader:
             time = np.full(len(cells), np.nan)
         filled = cells.is_not_null().to_numpy()
         _refuse(np.isnan(time) & filled, cells, "does not fit the mapping's time_format; correct one of them")
-        return Stamps(0 * time, time, np.full(len(time), 0 if re.search(r"%:?[zs]", form) else np.nan))
-
-
-def _offset_s(name: str) -> float:
-    lead = zone.utcoffset(None) if name and (zone := zone_named(name)) else None
-    return math.nan if lead is None else lead.total_seconds()
+        return Stamps(
+            np.where(np.isnan(time), np.nan, 0),
+            time,
+            np.full(len(time), 0 if re.search(r"%:?[zs]", form) else np.nan),
+        )
 
 
 def _refuse(wrong: Array, cells: pl.Series | Array, complaint: str) -> None:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from herdgate_bridge.columns.dates import ReadAgain
 from herdgate_bridge.columns.mapping import Mapping
-from herdgate_bridge.columns.zones import wall_offsets_s, zone_named
-from herdgate_bridge.errors import InputError
+from herdgate_bridge.columns.zones import ZoneChoice, wall_offsets_s, zone_named
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import BadCell
-from herdgate_bridge.tables.dates import ReadAgain
 from herdgate_bridge.tables.stamps import Stamps
 
 
@@ -21,12 +20,9 @@ class Times(NamedTuple):
 
 class WallTimes:
     def __init__(self, mapping: Mapping, zone: str | None) -> None:
-        self._mapped, self._given = mapping.timezone, zone or mapping.default_timezone
+        self._choice = ZoneChoice(mapping.timezone, zone or mapping.default_timezone)
         self._first_offset_s: float | None = None
         self._unmoved: tzinfo | None = None
-        for name in filter(None, (self._mapped, self._given)):
-            if not zone_named(name):
-                raise InputError(f"the time zone {name!r} is unknown; use a name like Europe/Zurich or UTC")
 
     def times(self, stamps: Stamps, stated: str) -> Times:
         """`stated` is the zone that the file names in or above its header."""
@@ -36,7 +32,7 @@ class WallTimes:
         local = np.isnan(offset) & ~np.isnan(wall)
         if not local.any():
             return Times(wall - offset, np.zeros(len(wall)))
-        zone = self._zone(stated)
+        zone = self._unmoved or self._choice.zone(stated)
         if zone is None and timed.any():  # bare dates have no hour to get wrong
             raise BadCell(local, "its times state no zone; give --timezone, such as UTC or Europe/Zurich")
         before, after = wall_offsets_s(wall, zone or UTC)
@@ -44,7 +40,7 @@ class WallTimes:
             self._first_offset_s = float(before[local][0])
         if (skipped := local & timed & (before < after)).any():
             steady = timezone(timedelta(seconds=self._first_offset_s))
-            if stated and not self._mapped and zone is zone_named(stated):
+            if stated and not self._choice.mapped and zone is zone_named(stated):
                 self._unmoved = steady  # a logger that counts through that hour never moved its clock
                 raise ReadAgain
             raise BadCell(
@@ -53,9 +49,3 @@ class WallTimes:
                 f"such as --timezone Etc/GMT{-round(self._first_offset_s / 3600):+d} for {steady}",
             )
         return Times(wall - np.where(local, before, offset), np.where(local, before - after, 0).clip(0))
-
-    def _zone(self, stated: str) -> tzinfo | None:
-        # People write CET all year, so the user's own word outranks such an abbreviation.
-        vague = stated.isalpha() and stated.lower() not in ("utc", "gmt")
-        names = filter(None, (self._mapped, "" if vague else stated, self._given, stated))
-        return self._unmoved or next(filter(None, map(zone_named, names)), None)

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from herdgate_bridge.atomic_write import open_atomically
+from herdgate_bridge.columns.words import FORMULA
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.tables.cells import FORMULA
 
 
 class TableWriter:

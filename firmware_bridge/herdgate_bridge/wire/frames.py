@@ -10,9 +10,10 @@ from functools import lru_cache
 import numpy as np
 
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows
-from herdgate_bridge.wire.nmea import MAX_COLLARS, SENTENCE, Fix, Receiver, fix_readings
-from herdgate_bridge.wire.source import Source
+from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Provenance, Readings, Rows
+from herdgate_bridge.wire.clocks.uptime import LinkTime, UptimeClock
+from herdgate_bridge.wire.nmea import SENTENCE, Fix, Receiver, fix_readings
+from herdgate_bridge.wire.source import MAX_COLLARS, Source
 from herdgate_bridge.wire.spans import spans
 from herdgate_bridge.wire.totals import PAYLOAD, read_totals
 
@@ -47,22 +48,8 @@ class Collar:
         self.receiver = Receiver(name, fix_period_s, counts)
         self.dense_s = fix_period_s / 2
         self.sequence = -1
-        self.spare_from = self.spare_until = math.nan  # GNSS frames in this span are not needed
-        self._boot_ms = self._latest_ms = self._arrival_ms = 0
-        self._uptime_ms: dict[int, int] = {}  # by kind
-
-    def anchor(self, kind: int, uptime_ms: int, arrival_ms: int) -> int:
-        """UTC for a time counted from the collar's start, which is tied to arrival once per boot."""
-        back_ms = self._uptime_ms.get(kind, 0) - uptime_ms
-        # A repeat steps back too, but not by half her uptime, nor to less than she has been away.
-        away_ms = max(arrival_ms - self._arrival_ms, 0)
-        rebooted = back_ms > 5000 and (uptime_ms < away_ms + 30_000 or back_ms > max(uptime_ms, 120_000))
-        if rebooted or not self._uptime_ms:
-            self._boot_ms = max(arrival_ms, self._latest_ms + 1000) - uptime_ms
-            self._uptime_ms = {}
-        self._uptime_ms[kind] = max(uptime_ms, self._uptime_ms.get(kind, 0))
-        self._latest_ms, self._arrival_ms = max(self._latest_ms, self._boot_ms + uptime_ms), arrival_ms
-        return self._boot_ms + uptime_ms
+        self.skip_from = self.skip_until = math.nan  # GNSS frames in this span are not needed
+        self.clock = UptimeClock(resends=True)
 
 
 class FrameDecoder:
@@ -71,8 +58,9 @@ class FrameDecoder:
         self._port = source.port
         self.tail = b""
         self._arrival = math.nan
-        self._stepped_ms = 0  # anchors are kept on the clock as it first was
-        self._came_ms = self._reached_ms = self._elapsed_ms = 0
+        self._stepped_s = 0.0  # how far the gateway's clock has jumped
+        self._link_time = LinkTime()
+        self._provenance = Provenance(names="either" if source.animal else "collars")
         self._collar = lru_cache(MAX_COLLARS)(
             lambda number: Collar(source.animal or str(number), fix_period_s, self.counts)
         )
@@ -85,8 +73,8 @@ class FrameDecoder:
         return self._decode(self.tail, final=True)
 
     def clock_stepped(self, by_s: float) -> None:
-        """Collars that are anchored to the gateway's clock move with it."""
-        self._stepped_ms += round(by_s * 1000)
+        """Collars that are tied to the gateway's clock move with it."""
+        self._stepped_s += by_s
 
     def _decode(self, buffer: bytes, final: bool) -> list[Readings]:
         starts, used = self._scan(buffer, final)
@@ -101,13 +89,15 @@ class FrameDecoder:
         numbers, who = np.unique(headers["collar"], return_inverse=True)
         collars = [self._collar(number) for number in numbers.tolist()]
         self._count_losses(collars, who, headers["sequence"])
-        time_ms = self._times_ms(collars, who, headers)
+        time_ms, squeeze = self._times(collars, who, headers)
         columns = {
             "at": at + HEADER.itemsize,
             "length": headers["length"].astype(np.intp),
             "time_ms": time_ms,
+            "squeeze": squeeze,
+            "utc": headers["flags"] & UTC_FLAG,
         }
-        frames = Rows(who, time_ms / 1000, columns | {"utc": headers["flags"] & UTC_FLAG})
+        frames = Rows(who, time_ms / 1000, columns)
         batch = []
         for kind in np.unique(headers["kind"]).tolist():
             chosen = frames.take(np.flatnonzero(headers["kind"] == kind))
@@ -115,6 +105,8 @@ class FrameDecoder:
                 batch += PAYLOADS[kind](buffer, chosen, collars, self.counts)
             else:
                 self.counts["unknown_frames"] += len(chosen)
+        for readings in batch:
+            readings.provenance = self._provenance
         return batch
 
     def _scan(self, buffer: bytes, final: bool) -> tuple[list[int], int]:
@@ -132,47 +124,49 @@ class FrameDecoder:
                     continue
                 if end > size and not final:
                     break
-            self.counts["bad_frames"] += sync == SYNC
+            if sync == SYNC:
+                self.counts["bad_frames"] += 1
             at = buffer.find(SYNC, at + 1)
             if at < 0:
-                at = size - buffer.endswith(SYNC[:1])
+                at = size - 1 if buffer.endswith(SYNC[:1]) else size
         return starts, size if final else at
 
     def _count_losses(self, collars: list[Collar], who: Array, sequence: Array) -> None:
         order = np.argsort(who, kind="stable")
         sequence = sequence[order].astype(np.intp)
         first = np.searchsorted(who[order], np.arange(len(collars)))
+        last = sequence[np.append(first[1:], len(sequence)) - 1]
         before = np.roll(sequence, 1)
-        last = np.roll(before[first], -1)
         before[first] = [collar.sequence for collar in collars]
         for collar, number in zip(collars, last.tolist(), strict=True):
             collar.sequence = number
         step = (sequence - before) & 0xFFFF
         # A step of half the range or more is a step back: a repeat or a boot.
-        self.counts["lost_frames"] += int((step - 1)[(before >= 0) & (step > 0) & (step < 0x8000)].sum())
+        forward = (before >= 0) & (step > 0) & (step < 0x8000)
+        self.counts["lost_frames"] += int((step[forward] - 1).sum())
 
-    def _times_ms(self, collars: list[Collar], who: Array, headers: Array) -> Array:
-        time_ms = headers["time_ms"].astype(np.float64)
-        relative = np.flatnonzero(~headers["flags"] & UTC_FLAG)
-        if len(relative):
-            if math.isnan(self._arrival):
-                raise InputError(
-                    f"{self._port}: these frames carry no UTC time; say when they began with --start"
-                )
-            frames = zip(who[relative].tolist(), headers[["kind", "time_ms"]][relative].tolist(), strict=True)
-            time_ms[relative] = [self._anchor(collars[each], kind, uptime) for each, (kind, uptime) in frames]
-        return time_ms
-
-    def _anchor(self, collar: Collar, kind: int, uptime_ms: int) -> int:
-        """Frames with one arrival time, as in a backlog or a file, came as their own times went on."""
-        arrival_ms = round(self._arrival * 1000) - self._stepped_ms
-        if arrival_ms != self._came_ms:
-            self._came_ms, self._elapsed_ms = arrival_ms, 0
-            self._reached_ms = max(self._reached_ms, arrival_ms)
-        time_ms = collar.anchor(kind, uptime_ms, arrival_ms + self._elapsed_ms)
-        if 0 < (step_ms := time_ms - self._reached_ms) < 3_600_000:
-            self._reached_ms, self._elapsed_ms = time_ms, self._elapsed_ms + step_ms
-        return time_ms + self._stepped_ms
+    def _times(self, collars: list[Collar], who: Array, headers: Array) -> tuple[Array, Array]:
+        """Each frame's time in Unix milliseconds, and the factor for the spacing of its samples."""
+        time_ms, squeeze = headers["time_ms"].astype(np.float64), np.ones(len(headers))
+        counted = np.flatnonzero(headers["flags"] & UTC_FLAG == 0)
+        if not len(counted):
+            return time_ms, squeeze
+        if math.isnan(self._arrival):
+            raise InputError(
+                f"{self._port}: these frames carry no UTC time; say when they began with --start"
+            )
+        arrival, link = round(self._arrival - self._stepped_s, 3), self._link_time
+        times, squeezes = [], []
+        frames = who[counted].tolist(), headers["kind"][counted].tolist(), (time_ms[counted] / 1000).tolist()
+        for collar, kind, tick in zip(*frames, strict=True):
+            clock = collars[collar].clock
+            time = clock.time(tick, arrival, link.now(arrival), kind)
+            link.reach(time)
+            times.append(time)
+            squeezes.append(clock.squeeze)
+        time_ms[counted] = np.rint((np.array(times) + self._stepped_s) * 1000)
+        squeeze[counted] = squeezes
+        return time_ms, squeeze
 
 
 def _records(buffer: bytes, at: Array, layout: np.dtype) -> Array:
@@ -180,24 +174,25 @@ def _records(buffer: bytes, at: Array, layout: np.dtype) -> Array:
     return spans(np.frombuffer(buffer, np.uint8), at, layout.itemsize).view(layout)[:, 0]
 
 
-def _sound(frames: Rows, good: Array, counts: Counter[str]) -> Rows:
+def _valid(frames: Rows, good: Array, counts: Counter[str]) -> Rows:
     counts["bad_frames"] += len(frames) - int(good.sum())
     return frames.take(np.flatnonzero(good))
 
 
 def _imu(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
-    frames = _sound(frames, frames["length"] > IMU_HEADER.itemsize, counts)
+    frames = _valid(frames, frames["length"] > IMU_HEADER.itemsize, counts)
     if not len(frames):
         return []
     header = frames.columns["header"] = _records(buffer, frames["at"], IMU_HEADER)
     sample_bytes = 6 * np.bitwise_count(header["sensors"]).clip(1)
     whole = (frames["length"] - IMU_HEADER.itemsize) % sample_bytes == 0
-    frames = _sound(frames, whole & (header["sensors"] > 0) & (header["sensors"] < 8), counts)
+    frames = _valid(frames, whole & (header["sensors"] > 0) & (header["sensors"] < 8), counts)
     layouts = frames["header"]["sensors"]
     parts = [_samples(buffer, frames.take(layouts == each), each) for each in np.unique(layouts).tolist()]
     rows = Rows.concat(samples for samples, _ in parts)
     if len(parts) > 1:
-        rows = rows.take(np.argsort(np.concatenate([np.repeat(*place) for _, place in parts]), kind="stable"))
+        offsets = np.concatenate([np.repeat(begin, count) for _, (begin, count) in parts])
+        rows = rows.take(np.argsort(offsets, kind="stable"))  # back into the order in which they came
     names = [collar.name for collar in collars]
     return [Readings(rows.who, rows.time, rows.columns, kind="imu", collars=names)] if parts else []
 
@@ -211,7 +206,8 @@ def _samples(buffer: bytes, frames: Rows, sensors: int) -> tuple[Rows, tuple[Arr
     values = np.frombuffer(data, "<i2").reshape(-1, 3 * len(present))
     count = (end - begin) // (6 * len(present))
     nth = np.arange(len(values)) - np.repeat(np.cumsum(count) - count, count)
-    time_us = np.repeat(frames["time_ms"] * 1000, count) + nth * np.repeat(header["period_us"], count)
+    period_us = header["period_us"] * frames["squeeze"]
+    time_us = np.repeat(frames["time_ms"] * 1000, count) + nth * np.repeat(period_us, count)
     scales = (header["range_g"] / 32768, header["range_dps"] / 32768, np.full(len(frames), 0.1))
     columns = {"follows": nth > 0}
     for place, bit in enumerate(present):
@@ -224,8 +220,8 @@ def _gnss(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[st
     fixes: list[Fix] = []
     for index, (who, time) in enumerate(zip(frames.who.tolist(), frames.time.tolist(), strict=True)):
         collar = collars[who]
-        if collar.spare_from <= time < collar.spare_until and time - collar.spare_from < collar.dense_s:
-            collar.spare_from = time
+        if collar.skip_from <= time < collar.skip_until and time - collar.skip_from < collar.dense_s:
+            collar.skip_from = time
             continue
         at, before = int(frames["at"][index]), len(fixes)
         stamp, arrival = (time, math.nan) if frames["utc"][index] else (math.nan, time)
@@ -233,12 +229,12 @@ def _gnss(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[st
             fixes += collar.receiver.read(match, stamp, arrival)
         fixes += collar.receiver.close()
         if len(fixes) > before:
-            collar.spare_from, collar.spare_until = time, time + collar.receiver.wait_s() - 0.5
+            collar.skip_from, collar.skip_until = time, time + collar.receiver.wait_s() - 0.5
     return fix_readings(fixes)
 
 
 def _status(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
-    frames = _sound(frames, frames["length"] >= STATUS_PAYLOAD.itemsize, counts)
+    frames = _valid(frames, frames["length"] >= STATUS_PAYLOAD.itemsize, counts)
     status = _records(buffer, frames["at"], STATUS_PAYLOAD)
     columns = {"temperature": status["centidegrees"] / 100, "battery_mv": status["battery_mv"].astype(float)}
     names = [collar.name for collar in collars]
@@ -246,7 +242,7 @@ def _status(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[
 
 
 def _totals(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
-    frames = _sound(frames, frames["length"] >= PAYLOAD.itemsize, counts)
+    frames = _valid(frames, frames["length"] >= PAYLOAD.itemsize, counts)
     if not len(frames):
         return []
     records, names = _records(buffer, frames["at"], PAYLOAD), [collar.name for collar in collars]

@@ -9,13 +9,15 @@ import re
 from collections import Counter
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pynmea2
 
+from herdgate_bridge.columns.times import DAY_S, unix_ticks_per_s
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import Readings, is_position
-from herdgate_bridge.wire.source import Source
+from herdgate_bridge.readings import Provenance, Readings, is_position
+from herdgate_bridge.wire.source import MAX_COLLARS, Source
 
 SENTENCE = re.compile(
     rb"(?:\\(?P<tags>[^\\*$\r\n]{1,160})\*(?P<sum>[0-9A-Fa-f]{2})\\)?"
@@ -23,14 +25,18 @@ SENTENCE = re.compile(
     rb"(?P<void>[V,])?[ -#%-)+-~]{0,140}\*[0-9A-Fa-f]{2})"
 )
 MAX_MATCH = 340
-MAX_COLLARS = 65536  # remembered by a decoder; the one heard longest ago makes room
-DAY_S = 86400
 ROLLOVER_S = 1024 * 7 * DAY_S
 KNOT_M_S = 1852 / 3600
 MEASURED = {"1", "2", "3", "4", "5", "9"}  # GGA qualities; the rest are none, estimated or simulated
 FIX_COLUMNS = ("lat", "lon", "hdop", "satellites", "speed_m_s", "altitude_m")
 
-Fix = tuple[str, float, dict[str, float]]  # collar, time, columns
+
+class Fix(NamedTuple):
+    """One epoch's position, with what else its sentences gave."""
+
+    collar: str
+    time: float
+    columns: dict[str, float]
 
 
 class Receiver:
@@ -50,7 +56,9 @@ class Receiver:
         """Take one sentence. `stamp` is the UTC time of its frame or tag block, or NaN."""
         text, kind, clock, void = match.group("text", "type", "clock", "void")
         clock_s = int(clock[:2]) * 3600 + int(clock[2:4]) * 60 + float(clock[4:])
-        dense, self._read_s = clock_s - self._read_s < self._period_s / 2, clock_s
+        # A receiver that sends many fixes in each period has most of them skipped, unparsed.
+        dense = clock_s - self._read_s < self._period_s / 2
+        self._read_s = clock_s
         if dense and clock_s != self._clock_s and self._taken_s < clock_s < self._taken_s + self.wait_s():
             return []
         try:
@@ -86,7 +94,7 @@ class Receiver:
             self._counts["undated_fixes"] += 1
             return []
         self.last_time, self._taken_s = time, self._clock_s
-        return [(self._collar, time, epoch)]
+        return [Fix(self._collar, time, epoch)]
 
     def _date(self, midnight: float, stamp: float, arrival: float) -> float:
         if not math.isnan(stamp):
@@ -95,9 +103,9 @@ class Receiver:
         if math.isnan(midnight):
             # GGA has no date. It follows on from the last fix; after a gap, from arrival if that is later.
             time = self._next(self.last_time)
-            return (
-                time if time - self.last_time < 3600 else self._next(float(np.fmax(self.last_time, arrival)))
-            )
+            if time - self.last_time < 3600:
+                return time
+            return self._next(float(np.fmax(self.last_time, arrival)))
         time = midnight + self._clock_s
         # The gateway's clock is believed only where it confirms a week rollover to the day.
         return time + ROLLOVER_S if abs(time + ROLLOVER_S - arrival) < DAY_S else time
@@ -185,17 +193,25 @@ class NmeaDecoder:
         self.counts["skipped_bytes"] += len(buffer[end:keep].strip())
         self.counts["fixes"] += len(fixes)
         self.tail = buffer[keep:]
-        return fix_readings(fixes)
+        return self._readings(fixes)
 
     def finish(self) -> list[Readings]:
         fixes = [fix for receiver in self._heard for fix in receiver.close()]
         self.tail, self._heard = b"", {}
         if self.counts["undated_fixes"] and not self.counts["fixes"] and not fixes:
             raise InputError(f"{self._source.port}: no sentence has a date; give the day with --start")
-        return fix_readings(fixes)
+        return self._readings(fixes)
 
     def clock_stepped(self, by_s: float) -> None:
         """Fixes carry their own time."""
+
+    def _readings(self, fixes: list[Fix]) -> list[Readings]:
+        """A tag block names a collar. The link's own name may well be an animal's."""
+        tagged = fix_readings([fix for fix in fixes if fix.collar != self._unnamed])
+        untagged = fix_readings([fix for fix in fixes if fix.collar == self._unnamed])
+        for readings in untagged:
+            readings.provenance = Provenance(names="either")
+        return untagged + tagged
 
     def _sender(self, match: re.Match[bytes]) -> tuple[str, float]:
         if match["tags"] is None:
@@ -207,4 +223,4 @@ class NmeaDecoder:
         tags = dict(tag.split(":", 1) for tag in match["tags"].decode().split(","))
         self._tagged |= "s" in tags
         stamp = float(int(tags["c"])) if "c" in tags else math.nan
-        return tags.get("s") or self._unnamed, stamp / 1000 if stamp > 1e11 else stamp
+        return tags.get("s") or self._unnamed, stamp / (unix_ticks_per_s(stamp) or 1)

@@ -6,6 +6,7 @@ from zoneinfo import available_timezones
 
 from msgspec import Meta, Struct
 
+MAX_COLLARS = 65536  # remembered by a decoder; the one heard longest ago makes room
 FORMAT_NAMES = ("frames", "nmea", "csv", "artemis", "witmotion")  # each has its decoder in `FORMATS`
 
 

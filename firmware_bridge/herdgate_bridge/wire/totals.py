@@ -27,10 +27,10 @@ def read_totals(
 ) -> list[Readings]:
     """The readings in records of PAYLOAD, which were sent at these Unix seconds."""
     shares, coverage = _known(payloads["shares"]), payloads["coverage"]
-    sound = (payloads["mark"] == MARK) & (payloads["interval_min"] > 0) & (coverage <= WHOLE)
-    sound &= ~(shares > WHOLE).any(axis=1)
-    counts["bad_totals"] += int((~sound).sum())
-    payloads, who, sent, shares = payloads[sound], who[sound], sent[sound], shares[sound]
+    valid = (payloads["mark"] == MARK) & (payloads["interval_min"] > 0) & (coverage <= WHOLE)
+    valid &= ~(shares > WHOLE).any(axis=1)
+    counts["bad_totals"] += int((~valid).sum())
+    payloads, who, sent, shares = payloads[valid], who[valid], sent[valid], shares[valid]
 
     interval_s = 60.0 * payloads["interval_min"]
     latest_min = (sent + 3600) // 60

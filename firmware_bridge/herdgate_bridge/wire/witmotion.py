@@ -6,13 +6,23 @@ A BLE packet has no checksum, so it is believed only if the next packet begins r
 
 import math
 from collections import Counter
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from herdgate_bridge.columns.mapping import load_mapping
-from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows, by_kind
-from herdgate_bridge.wire.clocks import Clocks
+from herdgate_bridge.columns.zones import ZoneChoice
+from herdgate_bridge.readings import (
+    ACCELEROMETER,
+    GYROSCOPE,
+    MAGNETOMETER,
+    Array,
+    Provenance,
+    Readings,
+    Rows,
+    by_kind,
+)
+from herdgate_bridge.wire.clocks.link import LinkClocks
+from herdgate_bridge.wire.clocks.wall import WallClock
 from herdgate_bridge.wire.source import Source
 from herdgate_bridge.wire.spans import spans
 from herdgate_bridge.wire.thinning import Thinning
@@ -36,9 +46,10 @@ class WitMotionDecoder:
             self._scales |= {name: 1 / COUNTS_PER_UNIT[group] for name in names if not mapping.unit(name)}
         if not mapping.unit("mx"):  # its unit differs from model to model
             self._terms = {name: term for name, term in self._terms.items() if name not in MAGNETOMETER}
-        zone = source.timezone or mapping.timezone
-        self._paced = Clocks(source, self.counts, counting=False)
-        self._walled = Clocks(source, self.counts, counting=True, zone=ZoneInfo(zone) if zone else None)
+        zone = ZoneChoice(mapping.timezone, source.timezone or mapping.default_timezone).zone()
+        self._wall = WallClock(zone) if zone else None
+        self._paced = LinkClocks(source, self.counts, counting=False)
+        self._counted = LinkClocks(source, self.counts, counting=True)
         self._collars, self._thinned = [source.unnamed], Thinning()
         self.tail = b""
         self._cycle = np.empty((0, BLE_BYTES), np.uint8)  # the packets of the sample that is still open
@@ -51,13 +62,13 @@ class WitMotionDecoder:
 
     def finish(self) -> list[Readings]:
         batch = self._decode(self.tail, final=True)
-        self._walled.finish()
+        self._counted.finish()
         self._paced.finish()
         return batch
 
     def clock_stepped(self, by_s: float) -> None:
         self._paced.stepped_s += by_s
-        self._walled.stepped_s += by_s
+        self._counted.stepped_s += by_s
 
     def _decode(self, buffer: bytes, final: bool) -> list[Readings]:
         judged = len(buffer) if final else max(len(buffer) - LOOK_AHEAD, 0)
@@ -101,10 +112,12 @@ class WitMotionDecoder:
         self.counts["untimed_readings"] += int((sampled & has_clock & np.isnan(time)).sum())
         unclocked = rows if sampled.all() and not self._has_clock else rows.take(sampled & ~has_clock)
         paced = self._paced.stamp(unclocked, self._collars, self._arrival)
-        walled = self._walled.stamp(
-            rows.take(np.flatnonzero(sampled & (time >= 0))), self._collars, self._arrival
+        clocked = self._counted.stamp(
+            rows.take(np.flatnonzero(sampled & (time >= 0))), self._collars, self._arrival, self._wall
         )
-        return self._thinned(by_kind(Rows.concat([paced, walled]), self._collars))
+        return self._thinned(
+            by_kind(Rows.concat([paced, clocked]), self._collars, Provenance(names="either"))
+        )
 
 
 def _find_packets(chars: Array, size: int, judged: int) -> tuple[Array, Array]:
@@ -120,8 +133,8 @@ def _find_packets(chars: Array, size: int, judged: int) -> tuple[Array, Array]:
     followed = chars[end] == SYNC
     ble = ((kinds == MOTION) | (kinds == REGISTERS)) & followed
     ble &= (chars[end + 1] == MOTION) | (chars[end + 1] == REGISTERS) | (end + 1 >= size)
-    sound = np.flatnonzero(((serial & summed) | ble) & (end <= size))
-    start, end, followed = start[sound], end[sound], followed[sound]
+    valid = np.flatnonzero(((serial & summed) | ble) & (end <= size))
+    start, end, followed = start[valid], end[valid], followed[valid]
     kept = start < judged
     # One torn packet in 256 has the right sum. It gives way to a packet inside it that the next one follows.
     for first in np.flatnonzero(start[1:] < end[:-1]).tolist():
@@ -139,6 +152,6 @@ def _clock_times(packets: Array) -> Array:
     days = months.astype("datetime64[D]").astype(np.int64) + day - 1
     milliseconds = packets.view("<u2")[:, 4]
     time = days * 86400 + hour * 3600 + minute * 60 + second + milliseconds / 1000
-    sound = (month <= 12) & (day <= 31) & (hour < 24) & (minute < 60) & (second < 60) & (milliseconds < 1000)
+    valid = (month <= 12) & (day <= 31) & (hour < 24) & (minute < 60) & (second < 60) & (milliseconds < 1000)
     # A clock that stands at zero is no clock.
-    return np.where(sound & packets[:, 2:10].any(axis=1), time, np.nan)
+    return np.where(valid & packets[:, 2:10].any(axis=1), time, np.nan)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from herdgate_bridge.wire.clocks import Pace, Uptime
+from herdgate_bridge.wire.clocks.pace import Pace
+from herdgate_bridge.wire.clocks.uptime import UncheckedUptime
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_bridge.wire.source import Source
 from support.devices import START, witmotion_ble
@@ -63,7 +64,7 @@ def test_a_recording_poured_in_keeps_the_rate_that_was_said():
 @pytest.mark.parametrize("speed", [0.995, 1.005])
 def test_a_counter_does_not_drift(speed):
     sent = np.arange(0, 7200, 0.5)
-    times = timed(Uptime(), 40 + sent * speed, sent, reads(7000, 1))
+    times = timed(UncheckedUptime(), 40 + sent * speed, sent, reads(7000, 1))
     assert abs(times - sent[: len(times)]).max() < 3.5
     assert np.diff(times) == pytest.approx(0.5, rel=0.02)
 
@@ -72,7 +73,7 @@ def test_a_counter_that_is_torn_garbled_or_starts_again():
     sent = np.concatenate([np.arange(0, 20, 0.1), np.arange(30, 40, 0.1)])
     ticks = np.where(sent < 25, 1234 + sent, sent - 29)
     ticks[0], ticks[50], ticks[80] = 34, 2239, 2
-    times = timed(Uptime(), ticks, sent, np.arange(0.001, 41, 0.1))
+    times = timed(UncheckedUptime(), ticks, sent, np.arange(0.001, 41, 0.1))
     assert np.flatnonzero(np.isnan(times)).tolist() == [0, 50, 80]
     assert np.nanmax(abs(times - sent)) < 0.25
 

@@ -141,7 +141,7 @@ def test_totals_take_their_interval_from_the_spacing():
     assert set(totals["interval_s"]) == {900}
 
 
-def test_totals_need_an_interval_of_at_most_a_day():
+def test_totals_need_an_interval_of_at_most_a_week():
     data = b"time,activity,interval_s\n1780272000,5,900\n1780272900,5,4e8\n1780273800,5,0\n1780274700,5,\n"
     assert Decoded("csv", data).counts == {"lines": 1, "bad_lines": 3}
     assert not len(Decoded("csv", b"time,activity\n1380272000,5\n1780272000,5\n").totals)

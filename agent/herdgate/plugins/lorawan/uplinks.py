@@ -16,10 +16,9 @@ from herdgate.plugins.batching import Batcher
 from herdgate.plugins.lorawan.servers import SERVERS, Delivery
 from herdgate.service.plugins import Plugin
 from herdgate_bridge.columns.mapping import load_mapping
+from herdgate_bridge.columns.times import parse_instant
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS, Readings
-from herdgate_bridge.wire.text.cells import iso_time
-from herdgate_bridge.wire.text.layout import unix_tick_s
 from herdgate_bridge.wire.totals import MARK, PAYLOAD, read_totals, start_of
 
 MAX_BYTES = 1 << 16
@@ -98,7 +97,7 @@ class LoRaWan(Plugin):
             name: sum(_number(cells[term.index]) * term.scale + term.offset for term in terms)
             for name, terms in columns.items()
         }
-        stamp = _time(cells[columns["time"][0].index]) if "time" in columns else math.nan
+        stamp = parse_instant(str(cells[columns["time"][0].index])) if "time" in columns else math.nan
         time = stamp if stamp < sent + 3600 else sent
         interval_s = values.get("interval_s") or self._mapping.interval_s or math.nan
         made = False
@@ -128,10 +127,3 @@ def _number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
-
-
-def _time(value: Any) -> float:
-    """Unix seconds, from ISO 8601 (UTC unless it says otherwise) or Unix time in any usual unit."""
-    text = str(value).encode(errors="replace")
-    tick_s = unix_tick_s([text])
-    return float(text.replace(b",", b".")) * tick_s if tick_s else iso_time(text)

@@ -3,13 +3,16 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from herdgate_bridge.columns.mapping import Mapping
+from herdgate_bridge.columns.spacing import MAX_INTERVAL_S
+from herdgate_bridge.columns.times import DAY_S, RECENT_UNIX_S, UNIX_S, UNIX_TICKS_PER_S
+from herdgate_bridge.columns.words import identifier, tidy, unguarded
+from herdgate_bridge.columns.zones import ZoneChoice
 from herdgate_bridge.readings import (
     ACCELEROMETER,
     GYROSCOPE,
@@ -21,18 +24,21 @@ from herdgate_bridge.readings import (
     Rows,
     by_kind,
 )
-from herdgate_bridge.wire.clocks import Clocks
+from herdgate_bridge.wire.clocks.link import LinkClocks
+from herdgate_bridge.wire.clocks.wall import WallClock
 from herdgate_bridge.wire.source import Source
-from herdgate_bridge.wire.text.cells import Cells, Lines
-from herdgate_bridge.wire.text.layout import MAX_INTERVAL_S, UNIX_S, LineLayout
+from herdgate_bridge.wire.text.cells import Lines, midnight
+from herdgate_bridge.wire.text.layout import LineLayout
 from herdgate_bridge.wire.thinning import Thinning
 
 AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
-LARGEST = 1e10  # no sensor reads more, in any unit
+MAX_VALUE = 1e10  # no sensor reads more, in any unit
+TORN_UNIX_S = (7e8, RECENT_UNIX_S[0])  # what is left of the present when a line has lost its first digit
 # Where a good line begins, in a cell that has something else stuck to its front.
 DATED_START = re.compile(rb"(?:\d{4}-\d\d-\d\d[T ]\d\d:[^T]*|\d\d/\d\d/\d{4})$")
 UNIX_STARTS = {
-    tick: re.compile(rb"[1-3]\d{%d}(?:\.\d+)?$" % n) for tick, n in ((1, 9), (1e-3, 12), (1e-6, 15))
+    per_s: re.compile(rb"[1-3]\d{%d}(?:\.\d+)?$" % digits)
+    for per_s, digits in zip(UNIX_TICKS_PER_S, (9, 12, 15, 18), strict=True)
 }
 AFTER_NOISE = re.compile(rb"(?<=[^ -~])[ -~]+$")
 GARBLED_CELL = re.compile(rb"[\w.-]+[^ -~]{1,2}[ -~]+")
@@ -51,10 +57,12 @@ class Reader:
     def __init__(self, source: Source, mapping: Mapping, counts: Counter[str]) -> None:
         self._mapping, self._counts = mapping, counts
         self._unnamed, self._thinned = source.unnamed, Thinning()
-        zone = source.timezone or mapping.timezone
-        self._paced = Clocks(source, counts, counting=False)
-        self._counted = Clocks(source, counts, counting=True)
-        self._walled = Clocks(source, counts, counting=True, zone=ZoneInfo(zone) if zone else None)
+        self._zones = ZoneChoice(mapping.timezone, source.timezone or mapping.default_timezone)
+        self._paced = LinkClocks(source, counts, counting=False)
+        self._counted = LinkClocks(source, counts, counting=True)
+        self._dated = LinkClocks(source, counts, counting=True)
+        self._wall = lru_cache(1)(WallClock)
+        self._animals = {theirs.casefold(): ours for theirs, ours in mapping.labels.get("animal", {}).items()}
 
     def read(self, layout: LineLayout, text: bytes) -> Block:
         lines = Lines(text, layout.separator, layout.count)
@@ -81,59 +89,72 @@ class Reader:
         if not len(rows):
             return []
         self._counts["lines"] += len(rows)
-        if layout.spelling not in ("unix", "iso"):
-            clocks = {None: self._paced, "counter": self._counted}.get(layout.spelling, self._walled)
-            rows = clocks.stamp(rows, collars, arrival)
+        rows = self._in_utc(layout, rows, collars, arrival)
         if layout.interval_s:
             rows.columns["interval_s"] = np.full(len(rows), float(layout.interval_s))
         if self._mapping.stamped == "end":
             rows.time = rows.time - np.nan_to_num(rows["interval_s"])
-        batch = by_kind(rows, collars, Provenance(self._mapping.sensor))
+        batch = by_kind(rows, collars, Provenance(self._mapping.sensor, names=layout.names))
         if "ax" not in layout.values and "lat" in layout.values:
             self._counts["no_fix"] += len(rows) - sum(len(each) for each in batch if each.kind == "fix")
         return self._thinned(batch) if layout.animal is None else batch
 
     def clock_stepped(self, by_s: float) -> None:
-        for clocks in (self._counted, self._walled, self._paced):
+        for clocks in (self._counted, self._dated, self._paced):
             clocks.stepped_s += by_s
 
     def finish(self) -> None:
-        for clocks in (self._counted, self._walled, self._paced):
+        for clocks in (self._counted, self._dated, self._paced):
             clocks.finish()
 
     def _rows(self, layout: LineLayout, lines: Lines) -> tuple[Rows, list[str]]:
         columns, good = _values(layout, lines)
-        time = self._times(layout, lines)
+        time = _times(layout, lines)
         who, collars = np.zeros(len(time), np.intp), [self._unnamed]
         if layout.animal is not None:
             cells, who = lines.column(layout.animal).distinct()
-            collars = [_name(cell) for cell in cells]
+            collars = [self._animals.get(name.casefold(), name) for name in map(_name, cells)]
             good &= np.array([*map(bool, collars)], bool)[who]
         good &= np.isfinite(time)
         rows = Rows(who, time, columns | {"line": lines.fitting})
         return rows if good.all() else rows.take(np.flatnonzero(good)), collars
 
-    def _times(self, layout: LineLayout, lines: Lines) -> Array:
-        if layout.time is None or layout.spelling is None:
-            return np.zeros(len(lines.fitting))
-        cells = lines.column(layout.time)
-        if layout.spelling == "clock":
-            days = 0 if layout.date is None else _midnights(lines.column(layout.date), layout.date_order)
-            return cells.clock_times() + days
-        times = (
-            cells.iso_times()
-            if layout.spelling in ("iso", "local")
-            else cells.numbers() / (1 / layout.tick_s)
-        )
-        least_s = UNIX_S[0] if layout.spelling in ("unix", "iso") else 0
-        return np.where((times >= least_s) & (times < UNIX_S[1]), times, np.nan)
+    def _in_utc(self, layout: LineLayout, rows: Rows, collars: list[str], arrival: float) -> Rows:
+        if layout.spelling == "unix" or (layout.spelling == "iso" and layout.has_offset):
+            return rows
+        if layout.spelling is None:
+            return self._paced.stamp(rows, collars, arrival)
+        if layout.spelling == "counter":
+            return self._counted.stamp(rows, collars, arrival)
+        zone = UTC if layout.has_offset else self._zones.zone(layout.zone)
+        wall = self._wall(zone, layout.interval_s or 0) if zone else None
+        return self._dated.stamp(rows, collars, arrival, wall)
+
+
+def _times(layout: LineLayout, lines: Lines) -> Array:
+    """Seconds as the device counts them, or NaN. A wrong date is passed on, for the gateway to tell of."""
+    if layout.time is None or layout.spelling is None:
+        return np.zeros(len(lines.fitting))
+    cells = lines.column(layout.time)
+    if layout.spelling in ("clock", "other"):
+        times = cells.clock_times() if layout.spelling == "clock" else cells.written_times(layout.date_order)
+        if layout.date is None:
+            return times
+        dates, which = lines.column(layout.date).distinct()
+        midnights = np.array([midnight(date, layout.date_order) for date in dates])[which]
+        return np.where(times <= DAY_S, times + midnights, times)
+    times = cells.iso_times() if layout.spelling == "iso" else cells.numbers() / layout.ticks_per_s
+    valid = (times >= (UNIX_S[0] if layout.spelling == "unix" else 0)) & (times < UNIX_S[1])
+    if layout.spelling == "unix" and layout.time == 0:
+        valid &= (times < TORN_UNIX_S[0]) | (times >= TORN_UNIX_S[1])
+    return np.where(valid, times, np.nan)
 
 
 def _values(layout: LineLayout, lines: Lines) -> tuple[dict[str, Array], Array]:
-    """The readings' columns, and which lines are sound: no junk, no part of a sensor, and not empty."""
+    """The readings' columns, and which lines are valid: no junk, no part of a sensor, and not empty."""
     indexes = sorted({term.index for terms in layout.values.values() for term in terms})
     table = lines.column(*indexes).numbers().reshape(len(indexes), -1)
-    junk = abs(table) > LARGEST
+    junk = abs(table) > MAX_VALUE
     good = np.asarray(~junk.any(axis=0))
     table[junk] = np.nan
     columns: dict[str, Array] = {}
@@ -147,7 +168,8 @@ def _values(layout: LineLayout, lines: Lines) -> tuple[dict[str, Array], Array]:
         known = {name: ~np.isnan(column) for name, column in columns.items()}
         for sensor in (ACCELEROMETER, GYROSCOPE, MAGNETOMETER):
             axes = [known[name] for name in sensor if name in known]
-            good &= np.all(axes, axis=0) == np.any(axes, axis=0) if axes else True
+            if axes:
+                good &= np.all(axes, axis=0) == np.any(axes, axis=0)
         if "ax" in known:
             good &= np.any([known[name] for name in ("ax", "lat", *TOTALS) if name in known], axis=0)
             for name in {*GYROSCOPE, *MAGNETOMETER} & {*known}:
@@ -165,8 +187,8 @@ def _good_end(layout: LineLayout, line: bytes) -> bytes | None:
         return None
     front = front[-100:]
     if layout.time == 0 and layout.spelling == "unix":
-        found = UNIX_STARTS[layout.tick_s].search(front)
-    elif 0 in (layout.time, layout.date) and layout.spelling in ("iso", "local", "clock"):
+        found = UNIX_STARTS[layout.ticks_per_s].search(front)
+    elif 0 in (layout.time, layout.date) and layout.spelling in ("iso", "clock"):
         found = DATED_START.search(front)
     else:
         found = None if GARBLED_CELL.fullmatch(front) else AFTER_NOISE.search(front)
@@ -175,23 +197,9 @@ def _good_end(layout: LineLayout, line: bytes) -> bytes | None:
 
 @lru_cache(maxsize=1 << 16)
 def _name(cell: bytes) -> str:
-    name = cell.decode(errors="replace")
-    return name if name.isprintable() and "\ufffd" not in name else ""
-
-
-def _midnights(cells: Cells, order: str | None) -> Array:
-    """A date whose order is not known is left out, so its clock is a counter that starts again daily."""
-    dates, which = cells.distinct()
-    return np.array([_midnight(each, order) for each in dates])[which]
-
-
-def _midnight(date: bytes, order: str | None) -> float:
-    parts = re.fullmatch(rb"(\d{4}|\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d?)", date)
-    if parts is None:
-        return np.nan
-    order = "ymd" if len(parts[1]) == 4 else order
-    year, month, day = (int(parts[1 + order.index(each)]) for each in "ymd") if order else (1970, 1, 1)
+    """An animal's name as a table would give it, or "" if it is garbled."""
     try:
-        return datetime(year + 2000 * (year < 100), month, day, tzinfo=UTC).timestamp()
+        name = identifier(unguarded(tidy(cell.decode())))
     except ValueError:
-        return np.nan
+        return ""
+    return name if name.isprintable() else ""

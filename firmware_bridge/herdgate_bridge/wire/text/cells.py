@@ -3,22 +3,23 @@
 NumPy's own readers refuse a whole block for one bad line, and cost more than the rest of the pipeline.
 """
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import lru_cache
 
 import numpy as np
 
+from herdgate_bridge.columns.numbers import parse_number
+from herdgate_bridge.columns.times import Stamp, parse_day, parse_iso, parse_stamp
 from herdgate_bridge.readings import Array
 from herdgate_bridge.wire.spans import spans
 
 NEWLINE, SPACE = b"\n "
 MAX_CELL = 64
 MAX_PLAIN = 18  # longer numbers, and those with an exponent, are read one by one
-JUNK = np.inf  # the value of a cell that holds something else; an empty one, or "nan", is NaN
-NUMBER = re.compile(rb"[-+]?(?:\d+(?:[.,]\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?")
-MISSING = re.compile(rb"(?:-?nan|na|null|none)?", re.IGNORECASE)
+JUNK = np.inf  # the value of a cell that holds something else; an empty or unknown one is NaN
 CLOCK = re.compile(rb"(\d\d?):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 ISO_MINUTE = len("2026-06-01T00:00:")
 POWERS = 10.0 ** np.arange(MAX_PLAIN + 1)
@@ -33,28 +34,34 @@ class Cells:
     end: Array
 
     def numbers(self) -> Array:
+        """The cells as floats. This is the hot loop of text lines, so plain decimals are read all at once.
+
+        The cells are aligned at their ends and transposed: row k holds every cell's character at one place.
+        Going down the rows, `whole = whole * 10 + digit` builds each number without its decimal mark, whose
+        place gives the power of ten to divide by. Any cell that is not plain goes to `number` by itself.
+        Everything stays in bytes, and masks are multiplied in, since `np.where` takes several times as long.
+        """
         length = self.end - self.start
         width = int(np.clip(length.max(initial=1), 1, MAX_PLAIN))
-        # One row for each place, counted back from the cells' ends, so that every step is one long vector.
         chars = np.ascontiguousarray(spans(self.text, self.end - width, width).T)
-        place = np.arange(width, 0, -1, dtype=np.uint8)[:, None]
-        first = self.text[self.start]
-        negative = first == ord("-")
-        unsigned = (length - negative).clip(0, 255).astype(np.uint8)
-        inside = place <= unsigned
-        digits = chars - np.uint8(ord("0"))
-        is_digit, is_point = (digits < 10) & inside, (chars | 2 == ord(".")) & inside  # a comma too
+        place = np.arange(width, 0, -1, dtype=np.uint8)[:, None]  # 1 is a cell's last character
+        negative = self.text[self.start] == ord("-")
+        unsigned_length = (length - negative).clip(0, 255).astype(np.uint8)
+        inside = place <= unsigned_length  # what lies further left is the sign, or another cell's
+        digits = chars - np.uint8(ord("0"))  # any other character wraps around to 10 or more
+        is_digit = (digits < 10) & inside
+        is_mark = ((chars == ord(".")) | (chars == ord(","))) & inside
         digits *= is_digit
-        factors = is_point.view(np.uint8) * np.uint8(247) + np.uint8(10)  # wraps to 1 at the point
+        factors = np.uint8(10) - np.uint8(9) * is_mark.view(np.uint8)  # 1 at the mark, which takes no place
         whole: Array = np.zeros(len(length), np.uint32 if width < 10 else np.int64)
         for digit, factor in zip(digits, factors, strict=True):
             whole *= factor
             whole += digit
-        points = is_point.sum(axis=0, dtype=np.uint8)
-        decimals = (is_point * (place - np.uint8(1))).max(axis=0)
+        marks = is_mark.sum(axis=0, dtype=np.uint8)
+        decimals = (is_mark * (place - np.uint8(1))).max(axis=0)
         values = whole / POWERS.take(decimals)
         values *= 1 - 2 * negative.view(np.int8)
-        plain = (is_digit.sum(axis=0, dtype=np.uint8) + points == unsigned) & (points < 2) & is_digit[-1]
+        plain = (is_digit.sum(axis=0, dtype=np.uint8) + marks == unsigned_length) & (marks < 2) & is_digit[-1]
         if not plain.all():
             values[~plain] = np.nan
             unusual = np.flatnonzero(~plain & (length > 0))
@@ -78,16 +85,24 @@ class Cells:
         chars[(length > width) | (self.text[self.end - 1] == 0), 0] = 0xFF
         return chars.view(f"S{width}")[:, 0]
 
+    def written_times(self, date_order: str | None) -> Array:
+        """Seconds, as `written_time` gives them. Few devices write so, and each cell is read by itself."""
+        cells, which = self.distinct()
+        return np.array([written_time(cell, date_order) for cell in cells])[which]
+
     def clock_times(self) -> Array:
-        """Seconds since midnight, from hh:mm:ss.ss."""
-        return self._by_minute(self.start + 5 + (self.text[self.start + 1] != ord(":")), self.end, "clock")
+        """Seconds since midnight, from hh:mm:ss.ss or h:mm:ss.ss."""
+        has_one_digit_hour = self.text[self.start + 1] == ord(":")
+        split = self.start + np.where(has_one_digit_hour, len("h:mm:"), len("hh:mm:"))
+        return self._by_minute(split, self.end, lambda minute: written_time(minute, None))
 
     def iso_times(self) -> Array:
         """Unix seconds. Times without a zone are read as if they were UTC."""
-        end = self.end - (self.text[self.end - 1] == ord("Z"))
-        end -= 6 * ((self.text[end - 3] == ord(":")) & np.isin(self.text[end - 6], list(b"+-")))
-        times = self._by_minute(self.start + ISO_MINUTE, end, "iso")
-        zones, which = Cells(self.text, end, self.end).distinct()
+        has_z = self.text[self.end - 1] == ord("Z")
+        has_offset = (self.text[self.end - 3] == ord(":")) & np.isin(self.text[self.end - 6], list(b"+-"))
+        zone_start = self.end - np.select([has_z, has_offset], [len("Z"), len("+02:00")], 0)
+        times = self._by_minute(self.start + ISO_MINUTE, zone_start, iso_time)
+        zones, which = Cells(self.text, zone_start, self.end).distinct()
         times += np.array([iso_time(b"1970-01-01T00:00:00" + zone) for zone in zones])[which]
         unusual = np.flatnonzero(~np.isfinite(times))
         times[unusual] = [iso_time(cell) for cell in self.take(unusual).words().tolist()]
@@ -96,14 +111,13 @@ class Cells:
     def take(self, index: Array) -> "Cells":
         return Cells(self.text, self.start[index], self.end[index])
 
-    def _by_minute(self, split: Array, end: Array, spelling: str) -> Array:
+    def _by_minute(self, split: Array, end: Array, read: Callable[[bytes], float]) -> Array:
         """Many lines share a minute, which is read once; the seconds, from `split` to `end`, are numbers."""
         split = np.minimum(split, self.end)
         minutes, which = Cells(self.text, self.start, split).distinct()
-        read = clock_time if spelling == "clock" else iso_time
         seconds = Cells(self.text, split, np.maximum(split, end)).numbers()
-        sound = (seconds >= 0) & (seconds < 60) & (self.text[split - 1] == ord(":"))
-        return np.where(sound, np.array([read(each + b"00") for each in minutes])[which] + seconds, np.nan)
+        valid = (seconds >= 0) & (seconds < 60) & (self.text[split - 1] == ord(":"))
+        return np.where(valid, np.array([read(each + b"00") for each in minutes])[which] + seconds, np.nan)
 
 
 class Lines:
@@ -157,19 +171,31 @@ class Lines:
 
 @lru_cache(maxsize=256)
 def number(cell: bytes) -> float:
-    if NUMBER.fullmatch(cell):
-        return float(cell.replace(b",", b"."))
-    return np.nan if MISSING.fullmatch(cell) else JUNK
-
-
-def clock_time(cell: bytes) -> float:
-    parts = CLOCK.fullmatch(cell)
-    return int(parts[1]) * 3600 + int(parts[2]) * 60 + float(parts[3]) if parts else np.nan
+    value = parse_number(cell.decode(errors="replace"))
+    return JUNK if value is None else value
 
 
 def iso_time(cell: bytes) -> float:
-    try:
-        moment = datetime.fromisoformat(cell.decode()) if b":" in cell else None
-    except ValueError:
+    return parse_iso(cell.decode(errors="replace"))
+
+
+def stamp(cell: bytes, date_order: str | None = None) -> Stamp | None:
+    return parse_stamp(cell.decode(errors="replace"), date_order)
+
+
+@lru_cache(maxsize=256)
+def written_time(cell: bytes, date_order: str | None) -> float:
+    """Seconds from a time in any spelling. Without a date that can be read, they count from midnight."""
+    parts = stamp(cell, date_order)
+    if parts is None:
         return np.nan
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else np.nan
+    return sum(part for part in (parts.day, parts.clock, -parts.offset) if not math.isnan(part))
+
+
+@lru_cache(maxsize=256)
+def midnight(cell: bytes, date_order: str | None) -> float:
+    """A date whose order is open is left out, so that its clock is a counter which starts again daily."""
+    day = parse_day(cell.decode(errors="replace"), date_order)
+    if day is None:
+        return np.nan
+    return 0 if math.isnan(day) else day

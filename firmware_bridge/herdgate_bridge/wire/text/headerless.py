@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER
-from herdgate_bridge.wire.text.cells import CLOCK, JUNK, number
+from herdgate_bridge.wire.text.cells import JUNK, number, stamp
 from herdgate_bridge.wire.text.layout import ENOUGH_LINES, Column, UndecidedError, is_dated, mostly, steps
 
 AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
@@ -21,7 +21,7 @@ DEGREES = re.compile(rb"-?\d{1,3}[.,]\d{4,}")
 
 def sketch_header(columns: Sequence[Column], one_animal: bool) -> list[str] | None:
     """For a time and an id (either, both or none), then 3, 6 or 9 axes, a temperature and a position."""
-    names = ["time" if _is_time(cells) else "animal" if _is_text(cells) else "" for cells in columns]
+    names = [_plain_name(cells) for cells in columns]
     if any(names[2:]) or (len(names) > 1 and names[0] == names[1] != ""):
         return None
     if len(columns[0]) < (ENOUGH_LINES // 2 if "time" in names else 2 * ENOUGH_LINES):
@@ -29,8 +29,8 @@ def sketch_header(columns: Sequence[Column], one_animal: bool) -> list[str] | No
     # Gravity in m/s² can pass for degrees, so a position follows whole sensors, or none.
     rest = len(columns) - 2 - sum(map(bool, names))
     position = _is_position(columns[-2:]) and (rest in (0, *range(3, 13)) or _is_whole(columns[:-2], names))
-    end = len(columns) - 2 * position
-    lead = 2 if names[1] else 1 if names[0] else 0
+    end = len(columns) - 2 if position else len(columns)
+    lead = max((index + 1 for index in (0, 1) if names[index]), default=0)  # the cells before the sensors'
     while lead < min(end, 2) and (end - lead) % 3 and _is_count(columns[lead]):
         lead += 1
     body = list(AXES[: (end - lead) // 3 * 3])
@@ -42,10 +42,14 @@ def sketch_header(columns: Sequence[Column], one_animal: bool) -> list[str] | No
         body = body[:3]
     if not body and not (position and lead == end):
         return None
-    body += [""] * (end - lead - len(body)) + ["lat", "lon"] * position
+    body += [""] * (end - lead - len(body))
+    if position:
+        body += ["lat", "lon"]
     leading = _leading(names[:lead], columns[:lead], one_animal)
     if one_animal and "animal" in leading and len(set(columns[leading.index("animal")])) == 1:
         leading[leading.index("animal")] = ""  # the link's own name for her is the better one
+    if "animal" in leading and not _is_text(columns[leading.index("animal")]):
+        leading[leading.index("animal")] = "collar"  # firmware knows its own number, and not the cow's
     return leading + body
 
 
@@ -72,8 +76,11 @@ def _leading(names: list[str], columns: Sequence[Column], one_animal: bool) -> l
     return names
 
 
-def _is_time(cells: Column) -> bool:
-    return is_dated(cells) or mostly([bool(CLOCK.fullmatch(cell)) for cell in cells])
+def _plain_name(cells: Column) -> str:
+    """What a column is by its cells alone, or "" for numbers that could be anything."""
+    if is_dated(cells) or mostly([stamp(cell) is not None for cell in cells]):
+        return "time"
+    return "animal" if _is_text(cells) else ""
 
 
 def _is_text(cells: Column) -> bool:

@@ -1,7 +1,6 @@
 """What the cells of a link's lines mean, worked out from its header or mapping and its first lines."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,13 +8,13 @@ from typing import Literal
 import numpy as np
 
 from herdgate_bridge.columns.mapping import Mapping, Term
+from herdgate_bridge.columns.names import heading
+from herdgate_bridge.columns.spacing import MAX_INTERVAL_S, usual_step_s
+from herdgate_bridge.columns.times import DAY_S, RECENT_UNIX_S, UNIX_S, UNIX_TICKS_PER_S, unix_ticks_per_s
 from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, TOTALS
-from herdgate_bridge.wire.text.cells import CLOCK, iso_time, number
+from herdgate_bridge.wire.text.cells import CLOCK, iso_time, midnight, number, stamp, written_time
 
-UNIX_S = (9e8, 4e9)  # 1998 to 2096
 VALUES = {name for own, extra in COLUMNS.values() for name in own + extra}
-ZONE = re.compile(rb":\d\d(?:\.\d+)?(?:Z|[-+]\d\d(?::?\d\d)?)$")
-MAX_INTERVAL_S = 86400
 ENOUGH_LINES = 8  # to judge a counter by
 
 Column = Sequence[bytes]  # its cells in the first lines
@@ -27,15 +26,20 @@ class UndecidedError(Exception):
 
 @dataclass
 class LineLayout:
+    """What the cells of a link's lines are. The ints are indexes of cells."""
+
     separator: bytes
-    count: int
+    count: int  # of cells
     values: dict[str, list[Term]] = field(default_factory=dict)
     animal: int | None = None
+    names: Literal["collars", "either"] = "either"
     time: int | None = None
     date: int | None = None
     date_order: str | None = None
-    spelling: Literal["unix", "iso", "local", "clock", "counter", None] = None  # of the time
-    tick_s: float = 1
+    spelling: Literal["unix", "counter", "iso", "clock", "other", None] = None  # of the time
+    ticks_per_s: float = 1  # of Unix time or a counter
+    has_offset: bool = False  # each time says how far it is from UTC
+    zone: str = ""  # as the header names it
     interval_s: float | None = None  # of totals
 
 
@@ -55,19 +59,27 @@ def lay_out(
     separator: bytes, header: Sequence[str], columns: Sequence[Column], mapping: Mapping
 ) -> LineLayout:
     terms = mapping.resolve(header)
+    if "ax" in terms and "interval_s" not in terms:  # beside raw samples, "lying" is a flag
+        terms = {name: own for name, own in terms.items() if name not in TOTALS or name in mapping.columns}
+    if "time" not in terms and "start" in terms:
+        terms["time"] = terms["start"]
     layout = LineLayout(separator, len(columns), {name: terms[name] for name in terms if name in VALUES})
     layout.animal, layout.time, layout.date = (
         terms[name][0].index if name in terms else None for name in ("animal", "time", "date")
     )
     layout.date_order = mapping.date_order
+    zones = [heading(header[index]).zone for index in (layout.time, layout.date) if index is not None]
+    layout.zone = next(filter(None, zones), "")
     if layout.time is None:
         used = {term.index for each in layout.values.values() for term in each} | {layout.animal}
         dated = (index for index, cells in enumerate(columns) if index not in used and is_dated(cells))
         layout.time = next(dated, None)
-    animals = columns[layout.animal] if layout.animal is not None else None
+    animals = None
+    if layout.animal is not None:
+        animals, layout.names = columns[layout.animal], mapping.whose_names(header[layout.animal])
     if layout.time is not None:
-        tick_s = terms["time"][0].scale if "time" in terms else math.nan
-        _spell(layout, columns[layout.time], animals, tick_s)
+        stated_tick_s = terms["time"][0].scale if "time" in terms else math.nan
+        _find_spelling(layout, columns[layout.time], animals, stated_tick_s)
     if {*TOTALS} & {*terms} and "interval_s" not in terms:
         layout.interval_s = mapping.interval_s or _spacing_s(layout, columns, animals)
     return layout
@@ -78,16 +90,8 @@ def mostly(tests: Sequence[bool]) -> bool:
     return sum(tests) > 0.7 * len(tests)
 
 
-def unix_tick_s(cells: Column) -> float | None:
-    values = [number(cell) for cell in cells]
-    fitting = (
-        tick for tick in (1, 1e-3, 1e-6) if mostly([UNIX_S[0] < each * tick < UNIX_S[1] for each in values])
-    )
-    return next(fitting, None)
-
-
 def is_dated(cells: Column) -> bool:
-    return bool(unix_tick_s(cells)) or mostly([iso_time(cell) > 0 for cell in cells])
+    return bool(_unix_ticks_per_s(cells)) or mostly([iso_time(cell) > 0 for cell in cells])
 
 
 def steps(values: Sequence[float], animals: Column | None) -> list[float]:
@@ -96,33 +100,64 @@ def steps(values: Sequence[float], animals: Column | None) -> list[float]:
     found = []
     for animal, value in zip(animals or [b""] * len(values), values, strict=True):
         if math.isfinite(value):
-            found += [value - last[animal]] if animal in last else []
+            if animal in last:
+                found.append(value - last[animal])
             last[animal] = value
     return found
 
 
-def _spell(layout: LineLayout, cells: Column, animals: Column | None, tick_s: float) -> None:
+def _unix_ticks_per_s(cells: Column) -> float | None:
+    """A whole number may as well be `millis()` or `micros()`, so it must be a recent time to pass for one."""
+    found = [unix_ticks_per_s(number(cell), RECENT_UNIX_S if cell.isdigit() else UNIX_S) for cell in cells]
+    return next((per_s for per_s in UNIX_TICKS_PER_S if mostly([each == per_s for each in found])), None)
+
+
+def _find_spelling(layout: LineLayout, cells: Column, animals: Column | None, stated_tick_s: float) -> None:
+    stamps = [stamp(cell, layout.date_order) for cell in cells]
+    layout.has_offset = mostly([each is not None and not math.isnan(each.offset) for each in stamps])
+    unix_per_s = _unix_ticks_per_s(cells)
     if mostly([iso_time(cell) >= 0 for cell in cells]):
-        layout.spelling = "iso" if mostly([bool(ZONE.search(cell)) for cell in cells]) else "local"
+        layout.spelling = "iso"
     elif mostly([bool(CLOCK.fullmatch(cell)) for cell in cells]):
         layout.spelling = "clock"
-    elif (unix := unix_tick_s(cells)) and not (tick_s < unix):
-        layout.spelling, layout.tick_s = "unix", unix
+    elif mostly([each is not None for each in stamps]):
+        if len(cells) == 1:  # it may be the end of a torn time in ISO 8601
+            raise UndecidedError
+        layout.spelling = "other"
+    elif unix_per_s and not stated_tick_s < 1 / unix_per_s:
+        layout.spelling, layout.ticks_per_s = "unix", unix_per_s
     elif len(found := steps([number(cell) for cell in cells], animals)) >= ENOUGH_LINES - 2:
-        # From 0.5 to 200 Hz, the steps of seconds, milliseconds and microseconds do not overlap.
-        step = float(np.median(found))
-        by_step = 1 if step < 4 else 1e-3 if step < 4000 else 1e-6
-        counts_lines = step == 1 and math.isnan(tick_s) and not any(b"." in cell for cell in cells)
+        step, is_stated = float(np.median(found)), not math.isnan(stated_tick_s)
+        counts_lines = step == 1 and not is_stated and not any(b"." in cell for cell in cells)
         if step > 0 and not counts_lines:
-            layout.spelling, layout.tick_s = "counter", by_step if math.isnan(tick_s) else tick_s
+            layout.spelling = "counter"
+            layout.ticks_per_s = 1 / stated_tick_s if is_stated else _counter_ticks_per_s(step)
     elif len(cells) < ENOUGH_LINES or any(math.isfinite(number(cell)) for cell in cells):
         raise UndecidedError
 
 
+def _counter_ticks_per_s(step: float) -> float:
+    """From 0.5 to 200 Hz, the steps of seconds, milliseconds and microseconds do not overlap."""
+    if step < 4:
+        return 1
+    return 1e3 if step < 4000 else 1e6
+
+
 def _spacing_s(layout: LineLayout, columns: Sequence[Column], animals: Column | None) -> float:
-    cells = columns[layout.time] if layout.time is not None else []
-    read = iso_time if layout.spelling in ("iso", "local") else number
-    found = steps([read(cell) * layout.tick_s for cell in cells], animals) if cells else []
-    if not (rising := [step for step in found if 30 <= step <= MAX_INTERVAL_S]):
+    if layout.time is None:
         raise UndecidedError
-    return 60 * round(min(rising) / 60) or 60
+    cells = columns[layout.time]
+    if layout.spelling in ("unix", "counter"):
+        times = [number(cell) / layout.ticks_per_s for cell in cells]
+    elif layout.spelling == "iso":
+        times = [iso_time(cell) for cell in cells]
+    else:
+        times = [written_time(cell, layout.date_order) for cell in cells]
+        if layout.date is not None:
+            days = [midnight(cell, layout.date_order) for cell in columns[layout.date]]
+            times = [time + day if time <= DAY_S else time for time, day in zip(times, days, strict=True)]
+    # A backlog may come newest first.
+    steps_s = [abs(step) for step in steps(times, animals) if 1 <= abs(step) <= MAX_INTERVAL_S]
+    if not steps_s:
+        raise UndecidedError
+    return usual_step_s(np.array(steps_s))

@@ -54,6 +54,18 @@ class Calendar:
         return None
 
 
+def date_by_itself(text: str, order: str | None) -> date | None:
+    """A date that no other can help to read, as on a live link. None if it fits two orders."""
+    meanings = _meanings(text)
+    if not meanings:
+        raise ValueError(f"{text[:60]!r} is not a date")
+    for likeliest in ("", order, "dmy" if "." in text else None):
+        if likeliest is not None and likeliest in meanings:
+            return meanings[likeliest]
+    dates = set(meanings.values())
+    return dates.pop() if len(dates) == 1 else None
+
+
 @lru_cache(4096)
 def _meanings(text: str) -> dict[str, date]:
     """The date under each order that makes it one; under "" if its spelling leaves no choice."""
@@ -75,7 +87,11 @@ def _meanings(text: str) -> dict[str, date]:
         year, month, day = (parts[order.index(letter)] for letter in "ymd")
         with suppress(ValueError, OverflowError):
             if len(year) in (2, 4):
-                century = 0 if len(year) == 4 else 2000 if int(year) < 80 else 1900
+                century = 0 if len(year) == 4 else _century(int(year))
                 number = MONTHS.get(month[:4]) or MONTHS.get(month[:3]) or int(month)
                 meanings[order if len(orders) > 1 else ""] = date(century + int(year), number, int(day))
     return meanings
+
+
+def _century(two_digits: int) -> int:
+    return 2000 if two_digits < 80 else 1900
