@@ -5,11 +5,14 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from herdgate.replay.arrivals import BATCH_S, Arrival, stream_arrivals, table_arrivals
+from herdgate.replay.batches import BATCH_S, Arrival, gathered
 from herdgate.replay.captures import is_capture, read_captures
+from herdgate.replay.streams import stream_arrivals
+from herdgate.replay.tables import table_arrivals
 from herdgate_bridge.readings import Readings
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_bridge.wire.source import Source
@@ -17,8 +20,8 @@ from herdgate_bridge.wire.source import Source
 if TYPE_CHECKING:
     from herdgate_bridge.tables.recording import TableRows
 
-GATHERED_ROWS = 100_000  # several files' batches go as one up to this size, to share its fixed cost
 READ_BYTES = 1 << 21  # shared among the files
+MIN_READ_BYTES = 1 << 18
 
 
 @dataclass
@@ -42,7 +45,7 @@ class Playback:
         captures = [path for path in paths if is_capture(path)]
         tables = [path for path in paths if self.is_table(path)]
         streams = [path for path in paths if path not in captures + tables]
-        sources = [self._stream(path, max(READ_BYTES // len(streams), 1 << 18)) for path in streams]
+        sources = [self._stream(path, max(READ_BYTES // len(streams), MIN_READ_BYTES)) for path in streams]
         if captures:
             sources.append(read_captures(captures, self.fix_period_s, self.counts, on_step))
         if tables:
@@ -97,19 +100,12 @@ class Playback:
 
 
 def _merged(sources: list[Iterator[Arrival]]) -> Iterator[Arrival]:
-    def turn(arrival: Arrival) -> float:
-        """Fixes are let in a little early, since a window may look back on them."""
-        time, batch = arrival
-        return time - BATCH_S * all(readings.kind == "fix" for readings in batch)
+    in_time_order = heapq.merge(*map(_fixes_early, sources), key=itemgetter(0))
+    return gathered(in_time_order, BATCH_S / 2)
 
-    began, size = math.nan, 0
-    parts: list[Readings] = []
-    for arrival in heapq.merge(*sources, key=turn):
-        if parts and (size > GATHERED_ROWS or not 0 <= turn(arrival) - began < BATCH_S / 2):
-            yield began, parts
-            parts, size = [], 0
-        began = began if parts else turn(arrival)
-        parts += arrival[1]
-        size += sum(map(len, arrival[1]))
-    if parts:
-        yield began, parts
+
+def _fixes_early(arrivals: Iterator[Arrival]) -> Iterator[Arrival]:
+    """A batch of fixes alone is let in a little early, since a window may look back on it."""
+    for time, batch in arrivals:
+        only_fixes = bool(batch) and all(readings.kind == "fix" for readings in batch)
+        yield (time - BATCH_S if only_fixes else time), batch

@@ -82,7 +82,7 @@ def test_frames_of_every_kind(decoded):
 
 def test_totals_that_know_nothing_say_so(decoded):
     known = {name: column[0] for name, column in decoded.totals.columns.items() if column[0] == column[0]}
-    assert known == {"animal": "4000000000", "interval_s": 900, "coverage": 0}
+    assert known == {"animal": "4000000000", "interval_s": 900, "coverage": 0, "sent": START + 903}
     assert decoded.totals.time[0] == START
 
 

@@ -6,12 +6,14 @@ import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from herdgate.replay.arrivals import Arrival
+from herdgate.replay.batches import Arrival, gathered
 from herdgate.service.decoding import Decoding
 from herdgate.store.capture_format import (
     LENGTH,
@@ -31,7 +33,15 @@ from herdgate_bridge.wire.source import Source
 
 __all__ = ["is_capture", "read_captures"]
 
-GATHER_S = 30  # turns are joined into batches of up to this long, since each batch has a fixed cost
+GATHER_S = 30  # turns are joined into batches of up to this long
+
+
+class Decoded(NamedTuple):
+    """The readings of one or more of the service's turns."""
+
+    arrival: float
+    batch: list[Readings]
+    step_s: float = 0  # how far the clock stepped just before
 
 
 def read_captures(
@@ -45,7 +55,7 @@ def read_captures(
     ordered = sorted(headers, key=lambda header: (header.run, header.number))
     runs = [[headers[each] for each in files] for _, files in groupby(ordered, lambda header: header.run)]
     merged = heapq.merge(
-        *(_gathered(_run(run, fix_period_s, counts)) for run in runs), key=lambda each: each[0]
+        *(_batches(_run(run, fix_period_s, counts)) for run in runs), key=attrgetter("arrival")
     )
     for arrival, batch, step_s in merged:
         if step_s and on_step:
@@ -53,10 +63,7 @@ def read_captures(
         yield arrival, batch
 
 
-Stepped = tuple[float, list[Readings], float]  # an arrival, and the clock's step before it
-
-
-def _run(paths: list[Path], fix_period_s: float, counts: Counter[str]) -> Iterator[Stepped]:
+def _run(paths: list[Path], fix_period_s: float, counts: Counter[str]) -> Iterator[Decoded]:
     decoding, arrival = Decoding(fix_period_s), 0.0
     ports: list[Source] = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -72,25 +79,28 @@ def _run(paths: list[Path], fix_period_s: float, counts: Counter[str]) -> Iterat
                         raise InputError(f"{path}: the capture is damaged; copy it again")
                     arrival = record.arrival
                     chunks = [Chunk(ports[number], data, cut) for number, data, cut in record.chunks]
-                    yield arrival, decoding.feed(chunks, arrival), record.step_s
-        yield arrival, decoding.feed([Chunk(source, b"", cut=True) for source in ports], arrival), 0
+                    yield Decoded(arrival, decoding.feed(chunks, arrival), record.step_s)
+        yield Decoded(arrival, decoding.feed([Chunk(source, b"", cut=True) for source in ports], arrival))
     counts += decoding.total_counts()
 
 
-def _gathered(turns: Iterable[Stepped]) -> Iterator[Stepped]:
-    """Joined turns take the first one's time, so a collar is never found silent in a batch that has it."""
-    began, step_s, size = 0.0, 0.0, 0
-    parts: list[Readings] = []
-    for arrival, batch, stepped_s in turns:
-        if (parts or step_s) and (stepped_s or not 0 <= arrival - began < GATHER_S or size > 100_000):
-            yield began, joined(parts), step_s
-            parts, step_s, size = [], 0, 0
-        if not (parts or step_s):
-            began, step_s = arrival, stepped_s
-        parts += batch
-        size += sum(map(len, batch))
-    if parts:
-        yield began, joined(parts), step_s
+def _batches(turns: Iterable[Decoded]) -> Iterator[Decoded]:
+    """Turns are joined, but never across a step of the clock."""
+    steps = 0
+
+    def steps_so_far(turn: Decoded) -> int:
+        nonlocal steps
+        if turn.step_s:
+            steps += 1
+        return steps
+
+    for _, between_steps in groupby(turns, steps_so_far):
+        first = next(between_steps)
+        if first.step_s:
+            yield Decoded(first.arrival, [], first.step_s)
+        arrivals = ((turn.arrival, turn.batch) for turn in chain([first], between_steps))
+        for arrival, batch in gathered(arrivals, GATHER_S):
+            yield Decoded(arrival, joined(batch))
 
 
 def _source(port: Port, path: Path, scratch: Path) -> Source:

@@ -77,7 +77,7 @@ class Converter:
                 later = second_pass(columns["animal"], columns["time"], ends[-1] - ends[0])
             except BadCell as bad:
                 raise layout.grid.error(columns["line"][bad.row], str(bad)) from None
-            columns["time"] = columns["time"] + later * columns.pop("again_s")
+            columns["time"] = columns["time"] + np.where(later, columns.pop("again_s"), 0)
             yield columns
 
     def _converted(self, frame: pl.DataFrame) -> Columns:

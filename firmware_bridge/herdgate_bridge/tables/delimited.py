@@ -11,12 +11,13 @@ import polars as pl
 from bs4 import UnicodeDammit
 
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.tables.grid import Grid, opened
+from herdgate_bridge.tables.grid import PIECE_CELLS, Grid, opened
 from herdgate_bridge.tables.header import TOP_LINES, NumberedLine, find_header
 
 PIECE_BYTES = 1 << 23
 MAX_LINE = 1 << 20
 MAX_CELL_LINES = 1000
+FEW_COLUMNS = 12
 SEPARATORS = ",;\t|"
 BOM = "\ufeff"
 
@@ -67,6 +68,9 @@ class Delimited(Grid):
         """The piece as a frame, if each of its lines is one row that fits the header."""
         quoted, surplus = b'"' in piece, len(self.header.names)
         if self.separator == " " or (quoted and b' "' in piece):
+            return None
+        # A whole row has a byte for each cell, but polars would also make a row of each empty line.
+        if len(wanted) > FEW_COLUMNS and piece.count(b"\n") * len(wanted) > PIECE_CELLS:
             return None
         try:
             frame = pl.read_csv(

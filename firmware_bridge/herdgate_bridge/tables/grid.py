@@ -4,22 +4,24 @@ A frame has the column "line", and the file's columns under their indexes: "0", 
 null, except that a column asked for as numbers may come as floats where the file is clean.
 """
 
-import gzip
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.cells import Decimals
 from herdgate_bridge.tables.header import Header, NumberedLine
+from herdgate_bridge.unpacking import open_unpacked
 
+MAX_COLUMNS = 4096
 PIECE_ROWS = 1 << 15
+PIECE_CELLS = 1 << 24
 
 
 @dataclass
@@ -29,6 +31,10 @@ class Grid:
     separator: str = ""
 
     def __post_init__(self) -> None:
+        if len(self.header.names) > MAX_COLUMNS:
+            raise InputError(
+                f"{self.path} has over {MAX_COLUMNS} columns; a table has one row for each reading"
+            )
         self.decimals = Decimals((cell for row in self.header.sample for cell in row), self.separator)
 
     def frames(self, texts: Collection[int], numbers: Collection[int] = ()) -> Iterator[pl.DataFrame]:
@@ -40,7 +46,8 @@ class Grid:
     def _framed(self, lines: Iterable[NumberedLine], wanted: Collection[int]) -> Iterator[pl.DataFrame]:
         rows = ((number, cells) for number, cells in lines if self._is_row(number, cells))
         schema = {"line": pl.Int64} | {str(index): pl.String for index in wanted}
-        while piece := list(islice(rows, PIECE_ROWS)):
+        piece_rows = min(PIECE_ROWS, PIECE_CELLS // max(len(wanted), 1))
+        while piece := list(islice(rows, piece_rows)):
             columns = [[row[at] or None if at < len(row) else None for _, row in piece] for at in wanted]
             yield pl.DataFrame([[number for number, _ in piece], *columns], schema, orient="col")
 
@@ -70,29 +77,16 @@ class Listed(Grid):
         return self._framed(below, {*texts, *numbers})
 
 
-class Parquet(Grid):
-    def frames(self, texts: Collection[int], numbers: Collection[int] = ()) -> Iterator[pl.DataFrame]:
-        with opened(self.path):
-            table = pl.scan_parquet(self.path, glob=False)
-            columns = []
-            for at, dtype in enumerate(table.collect_schema().dtypes()):
-                column = pl.nth(at)
-                if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-                    column = column.dt.epoch("us") / 1e6
-                if at in texts or at in numbers:
-                    as_float = dtype.is_numeric() and at not in texts
-                    columns.append(column.cast(pl.Float64 if as_float else pl.String).alias(str(at)))
-            for first in range(0, table.select(pl.len()).collect().item(), 8 * PIECE_ROWS):
-                frame = table.slice(first, 8 * PIECE_ROWS).select(columns).collect()
-                yield frame.with_columns(line=pl.int_range(first + 1, first + 1 + len(frame)))
+def text_bytes(frame: pl.DataFrame) -> int:
+    """The length of all its text, with a text that many cells share counted for each."""
+    return sum(int(cells.str.len_bytes().cast(pl.Int64).sum()) for cells in frame if cells.dtype == pl.String)
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
     """A file's bytes, unpacked if need be. What goes wrong while they are read is the file's fault."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rb") as file:
+        with open_unpacked(path) as file:
             yield file
     except UnicodeError:
         raise InputError(f"{path} is not text in UTF-8; save it as CSV UTF-8, xlsx or Parquet") from None

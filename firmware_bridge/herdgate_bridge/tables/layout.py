@@ -17,8 +17,9 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import BadCell, distinct
 from herdgate_bridge.tables.delimited import open_delimited
-from herdgate_bridge.tables.grid import Grid, Listed, Parquet, opened
+from herdgate_bridge.tables.grid import Grid, Listed, opened
 from herdgate_bridge.tables.header import Header
+from herdgate_bridge.tables.parquet import Parquet, open_parquet
 from herdgate_bridge.tables.stamps import StampReader
 from herdgate_bridge.tables.timezones import Times, WallTimes
 
@@ -30,7 +31,7 @@ def open_grid(path: Path, expected: Collection[str], order: Sequence[str]) -> Gr
     with opened(path) as file:
         start = file.read(512)
         if start.startswith(b"PAR1"):
-            return Parquet(path, Header(list(pl.scan_parquet(path, glob=False).collect_schema())))
+            return open_parquet(path, file)
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from herdgate_bridge.tables.workbooks import best_sheet
 

@@ -21,7 +21,7 @@ from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.columns import Converter
 from herdgate_bridge.tables.external_sort import Columns, Sorter, take
 from herdgate_bridge.tables.layout import TableLayout
-from herdgate_bridge.tables.spacing import Spacing, check_intervals, drop_negatives
+from herdgate_bridge.tables.spacing import Spacing, check_intervals, refuse_many_negatives
 
 
 @dataclass(kw_only=True)
@@ -94,7 +94,7 @@ def _finished(
             try:
                 if not as_written:
                     check_intervals(columns)
-                    drop_negatives(columns)
+                    refuse_many_negatives(columns)
             except BadCell as bad:
                 raise layout.grid.error(columns["line"][bad.row], str(bad)) from None
         if not as_written:

@@ -17,10 +17,12 @@ from herdgate_bridge.columns.times import DAY_S
 from herdgate_bridge.columns.units import conversion
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
+from herdgate_bridge.tables.grid import text_bytes
 from herdgate_bridge.tables.layout import TableLayout
 from herdgate_bridge.tables.repeated_hour import second_pass
 
-LARGEST_BYTES = 256 << 20
+MAX_BYTES = 256 << 20
+MAX_CELLS = 50_000_000
 T = TypeVar("T")
 
 
@@ -32,11 +34,7 @@ class Sheet:
         self.path, self.header = layout.path, layout.header
         self.titles = [" ".join(filter(None, cells)) for cells in layout.grid.header.titles]
         self._places = self._placed(aliases)
-        cells = [str(at) for at in range(len(self.header))]
-        frames = [pl.DataFrame(schema=dict.fromkeys(cells, pl.String) | {"line": pl.Int64})]
-        frames += [frame.select(*cells, "line") for frame in layout.grid.frames(range(len(cells)))]
-        filled = pl.any_horizontal(False, pl.col(cells).str.strip_chars() != "")
-        self._frame = pl.concat(frames).filter(filled)
+        self._frame = _whole(layout)
         self.lines = self._frame["line"].to_numpy()
         self._fixed = layout.from_file_name()
 
@@ -92,7 +90,8 @@ class Sheet:
             animals = self.text("animal") if "animal" in self else [""] * len(self)
             who = np.unique(animals, return_inverse=True)[1][twice]
             with layout.blaming(self._frame[twice], index):
-                time[twice] += again_s[twice] * second_pass(who, time[twice], time[-1] - time[0])
+                later = twice[second_pass(who, time[twice], time[-1] - time[0])]
+            time[later] += again_s[later]
         return time
 
     def _settled(self, read: Callable[[], T]) -> T:
@@ -161,8 +160,25 @@ def read_sheet(
     aliases = aliases or {}
     expected = [*expect, *aliases, *(spelling for others in aliases.values() for spelling in others)]
     layout = TableLayout(path, mapping, timezone, date_order, expected=expected)
-    if path.stat().st_size > LARGEST_BYTES:
-        raise InputError(
-            f"{path} is over {LARGEST_BYTES >> 20} MB, too large for this kind of table; split it"
-        )
+    if path.stat().st_size > MAX_BYTES:
+        raise _too_large(path)
     return Sheet(layout, aliases)
+
+
+def _whole(layout: TableLayout) -> pl.DataFrame:
+    """Every cell as text, without the empty rows."""
+    names = [str(at) for at in range(len(layout.header))]
+    frames = [pl.DataFrame(schema=dict.fromkeys(names, pl.String) | {"line": pl.Int64})]
+    cells = size_bytes = 0
+    for frame in layout.grid.frames(range(len(names))):
+        cells += len(frame) * len(names)
+        size_bytes += text_bytes(frame)
+        if cells > MAX_CELLS or size_bytes > MAX_BYTES:
+            raise _too_large(layout.path)
+        frames.append(frame.select(*names, "line"))
+    return pl.concat(frames).filter(pl.any_horizontal(False, pl.col(names).str.strip_chars() != ""))
+
+
+def _too_large(path: Path) -> InputError:
+    limits = f"{MAX_BYTES >> 20} MB or {MAX_CELLS:,} cells"
+    return InputError(f"{path} has over {limits}, too much for this kind of table; split it")

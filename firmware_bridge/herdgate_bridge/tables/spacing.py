@@ -62,8 +62,8 @@ def _followed_s(who: Array, time: Array, known_s: Array, fresh: Array) -> Array:
     return interval_s
 
 
-def drop_negatives(columns: Columns) -> None:
-    """A stray negative total, such as -999, is unknown. A column of many is on some other scale."""
+def refuse_many_negatives(columns: Columns) -> None:
+    """A stray negative total, such as -999, is passed on. A column of many is on some other scale."""
     for name in (name for name in TOTALS if name in columns):
         values = columns[name]
         if (negative := values < 0).sum() > max(2, np.isfinite(values).sum() / 4):
@@ -71,7 +71,6 @@ def drop_negatives(columns: Columns) -> None:
             raise BadCell(
                 negative, f"the column {name} is often negative, here {values[negative][0]:g}; {cure}"
             )
-        columns[name] = np.where(negative, np.nan, values)
 
 
 def check_intervals(columns: Columns) -> None:

@@ -246,7 +246,12 @@ def _totals(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[
     if not len(frames):
         return []
     records, names = _records(buffer, frames["at"], PAYLOAD), [collar.name for collar in collars]
-    return read_totals(records, frames.who, frames.time, names, counts)
+    # Each record is read as a collar of its own, so that `who` leads back from its readings to its frame.
+    batch = read_totals(records, np.arange(len(frames)), frames.time, names, counts)
+    for readings in batch:
+        frame = readings.who
+        readings.who, readings.columns["sent"] = frames.who[frame], frames.time[frame]
+    return batch
 
 
 PAYLOADS: dict[int, Callable[[bytes, Rows, list[Collar], Counter[str]], list[Readings]]] = {

@@ -19,6 +19,9 @@ PAYLOAD = np.dtype(
 )  # fmt: skip
 WHOLE = 250  # a share of the interval
 START_WRAP_MIN = 1 << 15
+MAX_DELAY_S = 60 * START_WRAP_MIN  # a little over 22 days
+AHEAD_S = 3600  # how far a start may be ahead of when it was sent, by a clock that is off
+EARLY_S = 5  # a report may be sent this long before its interval is over
 SENDING_S = 120  # a report may take this long to get onto the air
 
 
@@ -33,7 +36,8 @@ def read_totals(
     payloads, who, sent, shares = payloads[valid], who[valid], sent[valid], shares[valid]
 
     interval_s = 60.0 * payloads["interval_min"]
-    latest_min = (sent + 3600) // 60
+    # The start is written modulo START_WRAP_MIN, and is the latest minute that fits.
+    latest_min = (sent + AHEAD_S) // 60
     start = 60 * (latest_min - (latest_min - payloads["start_min"]) % START_WRAP_MIN)
     start = np.where(payloads["start_min"] < START_WRAP_MIN, start, start_of(sent, interval_s))
     temperature = _known(payloads["temperature"]) / 2 - 40
@@ -52,7 +56,7 @@ def read_totals(
 
 def start_of(sent: Array, interval_s: Array) -> Array:
     """When intervals began that had just ended when they were sent: on UTC's grid, if that is near."""
-    past_s = (sent + 5) % interval_s - 5
+    past_s = (sent + EARLY_S) % interval_s - EARLY_S
     return np.where(past_s < np.minimum(SENDING_S, interval_s / 4), sent - past_s, sent // 1) - interval_s
 
 
@@ -69,4 +73,5 @@ def _known(field: Array) -> Array:
 
 
 def _degrees(field: Array, full: float) -> Array:
+    """Three bytes go to the top of a 32-bit integer, so that their highest bit is its sign."""
     return (field @ np.array([1 << 8, 1 << 16, 1 << 24])).astype(np.int32) * (full / 2**31)

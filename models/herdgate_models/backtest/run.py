@@ -17,7 +17,7 @@ from herdgate.core.state import HerdState
 from herdgate.core.streams import Streams
 from herdgate.core.totals.hours import HOUR_S
 from herdgate.files.register_file import read_register
-from herdgate.replay.arrivals import Arrival
+from herdgate.replay.batches import Arrival
 from herdgate_bridge.readings import Array, Readings, Rows
 
 BATCH_ROWS = 60_000

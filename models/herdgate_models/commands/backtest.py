@@ -15,7 +15,7 @@ from herdgate.core.alerts.rules.table import KINDS
 from herdgate.files.config_file import load_config
 from herdgate.messages import iso_time
 from herdgate.playback import Playback
-from herdgate.replay.arrivals import Arrival
+from herdgate.replay.batches import Arrival
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.sheet import read_sheet
 from herdgate_bridge.tables.writing import write_table

@@ -20,6 +20,7 @@ from herdgate.messages import iso_time
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import OWN_SENSOR, TOTALS, Array, Rows
+from herdgate_bridge.unpacking import open_unpacked
 
 Leaf = Literal["activity", "position"]
 # For each leaf: its columns, and the payload's field for each.
@@ -100,7 +101,11 @@ def read_observations(
             f"{paths[0]}: no rows or `{leaf}` messages found; give a table, or what `replay` prints"
         )
     rows = joined(parts)
-    return _in_written_order(rows) if as_written else rows
+    if as_written:
+        return _in_written_order(rows)
+    for name in rows.columns.keys() & TOTALS.keys():  # a stray -999 stands for no reading
+        rows.columns[name] = np.where(rows[name] < 0, np.nan, rows[name])
+    return rows
 
 
 def _in_written_order(rows: Observations) -> Observations:
@@ -118,11 +123,11 @@ def holds_messages(path: Path) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     if not path.is_file():
         raise InputError(f"{path}: a pipe cannot be read twice; save what it gives to a file first")
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with open_unpacked(path) as file:
             yield file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: {error}; copy or compress it again") from None

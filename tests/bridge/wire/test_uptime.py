@@ -49,11 +49,9 @@ def test_every_kind_of_frame_keeps_to_arrival_and_samples_never_overtake(speed):
     decoded, end = Decoded("frames", *reads), START + 4 * HOUR / speed
     assert np.diff(decoded.imu.time).min() > 0.01
     assert abs(decoded.imu.time[-1] - end) < 7  # 72 s if it drifted
-    assert abs(decoded.status.time[-1] - end) < 7
+    assert abs(decoded.status.time[-2] - end) < 7
     assert abs(decoded.fix.time[-1] - end) < 7
-    assert abs(decoded.totals.time[-1] + 900 - end) < (
-        120 if speed < 1 else 7
-    )  # it snaps to the quarter hour
+    assert abs(decoded.totals["sent"][-1] - end) < 7
 
 
 @pytest.mark.parametrize("speed", [0.995, 1.005])

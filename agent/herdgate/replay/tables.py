@@ -1,4 +1,4 @@
-"""When recorded readings would have arrived, and so the batches that a gateway would have got of them."""
+"""When the rows of tables would have arrived, and so the batches that a gateway would have got of them."""
 
 import heapq
 from collections.abc import Iterable, Iterator
@@ -8,49 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.replay.batches import BATCH_S, Arrival
 from herdgate_bridge.readings import Array, Readings, joined
 
-BATCH_S = 300  # what a batch may span where it must keep in step with others
 LONG_BATCH_S = 6 * 3600
-GAP_S = 720
-BEHIND_S, AHEAD_S = 3600, 120 * 86400  # around the time so far, what a stamp may be and still tell the time
-
-Arrival = tuple[float, list[Readings]]  # when a batch came, and the batch
-
-
-def stream_arrivals(batches: Iterable[list[Readings]]) -> Iterator[Arrival]:
-    """Cut what was decoded from a byte stream into batches of at most `BATCH_S`.
-
-    Its order is that of arrival, and its stamps may be wrong. So a reading came no later than any that
-    follows it, and one that is stamped far from the rest came with its neighbors.
-    """
-    now = np.nan
-    for batch in filter(None, batches):
-        firsts = [np.flatnonzero(readings["follows"] != 1) for readings in batch]
-        stamps = [
-            each.time[at] + np.nan_to_num(each["interval_s"][at])
-            for each, at in zip(batch, firsts, strict=True)
-        ]
-        every = np.concatenate(stamps)
-        if not _near(every, now).any():
-            now = float(np.quantile(every, 0.5, method="higher"))
-            now = float(every[abs(every - now) < AHEAD_S].min())
-        slices: dict[float, list[Arrival]] = {}
-        for readings, first, stamp in zip(batch, firsts, stamps, strict=True):
-            came = np.where(_near(stamp, now), np.maximum(stamp, now), np.nan)
-            if len(came) > 2 and came[-1] - came[-2] > 10 * max(came[-2] - came[-3], BATCH_S):
-                came[-1] = np.nan  # nothing follows that could bear it out
-            came = np.fmax.accumulate(np.fmax(np.fmin.accumulate(came[::-1])[::-1], now))
-            cuts = grouped.starts(came // BATCH_S)
-            for time, rows in zip(came[cuts].tolist(), pairwise([*first[cuts], len(readings)]), strict=True):
-                slices.setdefault(time // BATCH_S, []).append((time, [readings.take(slice(*rows))]))
-        for _, parts in sorted(slices.items()):
-            now = min(time for time, _ in parts)
-            yield now, [readings for _, [readings] in parts]
-
-
-def _near(stamps: Array, now: float) -> Array:
-    return (stamps > now - BEHIND_S) & (stamps < now + AHEAD_S)
+GAP_S = 720  # a collar that is away for this long, and for one and a half intervals, may be found silent
 
 
 def table_arrivals(tables: Iterable[Iterator[list[Readings]]], *, in_step: bool) -> Iterator[Arrival]:
@@ -67,14 +29,13 @@ def table_arrivals(tables: Iterable[Iterator[list[Readings]]], *, in_step: bool)
         cuts = []
         for readings in stretch:
             period = np.floor(readings["arrival"] / length_s)
-            cuts += [
-                period[grouped.starts(period)] * length_s,
-                _returns(readings, last_heard) // BATCH_S * BATCH_S,
-            ]
+            cuts.append(period[grouped.starts(period)] * length_s)
+            cuts.append(_ends_of_gaps(readings, last_heard) // BATCH_S * BATCH_S)
         edges = np.append(np.unique(np.concatenate(cuts)), np.inf)
         bounds = [pairwise(np.searchsorted(readings["arrival"], edges).tolist()) for readings in stretch]
         for spans in zip(*bounds, strict=True):
-            batch = [each.take(slice(a, b)) for each, (a, b) in zip(stretch, spans, strict=True) if a < b]
+            parts = zip(stretch, spans, strict=True)
+            batch = [readings.take(slice(start, stop)) for readings, (start, stop) in parts if start < stop]
             if batch:
                 yield min(float(readings["arrival"][0]) for readings in batch), batch
 
@@ -101,6 +62,7 @@ def _with_arrival(readings: Readings) -> Readings:
 
 
 def _split_off(waiting: list[Readings], horizon: float) -> list[Readings]:
+    """Take the rows that have arrived by `horizon` out of `waiting`."""
     due = []
     for place, readings in enumerate(waiting):
         if readings["arrival"][0] <= horizon:
@@ -109,7 +71,9 @@ def _split_off(waiting: list[Readings], horizon: float) -> list[Readings]:
             waiting[place] = readings.take(slice(stop, None))
     waiting[:] = filter(len, waiting)
     whole = joined(due)
-    return [_in_order(_side_by_side(readings) if len(whole) < len(due) else readings) for readings in whole]
+    if len(whole) < len(due):  # several files were joined
+        whole = [_side_by_side(readings) for readings in whole]
+    return [_in_order(readings) for readings in whole]
 
 
 def _side_by_side(readings: Readings) -> Readings:
@@ -118,24 +82,27 @@ def _side_by_side(readings: Readings) -> Readings:
     _, first, row = np.unique(keys, return_index=True, return_inverse=True)
     if len(first) == len(readings):
         return readings
+    # Totals that start together but differ in length are not of the same interval.
+    if (readings["arrival"] != readings["arrival"][first][row]).any():
+        intervals = np.column_stack([keys, grouped.key(readings.who, readings["arrival"])])
+        _, first, row = np.unique(intervals, axis=0, return_index=True, return_inverse=True)
     merged = readings.take(first)
     for name, column in merged.columns.items():
-        filling = np.isnan(column[row]) & (readings["arrival"] == merged["arrival"][row])
-        filling &= ~np.isnan(readings[name])
+        filling = np.isnan(column[row]) & ~np.isnan(readings[name])
         column[row[filling]] = readings[name][filling]
     return merged
 
 
 def _in_order(readings: Readings) -> Readings:
     arrival = readings["arrival"]
-    return (
-        readings.take(np.argsort(arrival, kind="stable")) if (arrival[1:] < arrival[:-1]).any() else readings
-    )
+    if (arrival[1:] < arrival[:-1]).any():
+        return readings.take(np.argsort(arrival, kind="stable"))
+    return readings
 
 
-def _returns(readings: Readings, last_heard: dict[tuple[str, str], float]) -> Array:
+def _ends_of_gaps(readings: Readings, last_heard: dict[tuple[str, str], float]) -> Array:
     """The times at which a collar's readings of this kind go on after a gap."""
-    order = np.argsort(readings.who.astype(np.uint16), kind="stable")
+    order = np.argsort(readings.who.astype(np.uint16), kind="stable")  # 16 bits get a radix sort
     who, arrival = readings.who[order], readings["arrival"][order]
     streams = [(readings.kind, collar) for collar in readings.collars]
     heard = np.array([last_heard.get(stream, np.nan) for stream in streams])

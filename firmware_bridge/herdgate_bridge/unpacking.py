@@ -1,0 +1,56 @@
+"""Packed files, and how far they may expand. Real tables unpack to between 3 and 30 times their size."""
+
+import gzip
+import io
+from pathlib import Path
+from typing import IO, Any
+
+from herdgate_bridge.errors import InputError
+
+MAX_RATIO = 100
+FREE_BYTES = 4 << 20  # what any file may unpack to, however small it is
+
+
+def max_unpacked_bytes(packed_bytes: int) -> int:
+    return FREE_BYTES + MAX_RATIO * packed_bytes
+
+
+def expands_too_far(path: Path) -> InputError:
+    return InputError(
+        f"{path} unpacks to over {MAX_RATIO} times its size, which no real table does; "
+        "if it is one, save it as plain CSV"
+    )
+
+
+def open_unpacked(path: Path) -> IO[bytes]:
+    """A file's bytes. One whose name ends in .gz is unpacked, and refused as soon as it expands too far."""
+    if path.suffix.lower() == ".gz":
+        return io.BufferedReader(_LimitedGzip(path), 1 << 16)
+    return path.open("rb")
+
+
+class _LimitedGzip(io.RawIOBase):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._packed = path.open("rb")
+        self._unpacked = gzip.GzipFile(fileobj=self._packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._unpacked.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._unpacked.readinto1(buffer)
+        if self._unpacked.tell() > max_unpacked_bytes(self._packed.tell()):
+            raise expands_too_far(self._path)
+        return count
+
+    def close(self) -> None:
+        if hasattr(self, "_packed"):  # it is absent if the file could not be opened
+            self._packed.close()
+        super().close()
