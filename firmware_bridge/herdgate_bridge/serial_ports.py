@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class Chunk(NamedTuple):
+    """Bytes that came from one port."""
+
     source: Source
     data: bytes
     cut: bool = False  # the stream broke off after these bytes

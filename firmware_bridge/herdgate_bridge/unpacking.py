@@ -30,6 +30,8 @@ def open_unpacked(path: Path) -> IO[bytes]:
 
 
 class _LimitedGzip(io.RawIOBase):
+    """A gzip file that compares what it has unpacked with what it has read."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._packed = path.open("rb")

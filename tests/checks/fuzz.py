@@ -22,6 +22,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import atheris
+import polars as pl
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -47,6 +48,7 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "pynmea2
     from herdgate.store import capture_format
     from herdgate_bridge.columns.mapping import load_mapping
     from herdgate_bridge.errors import InputError
+    from herdgate_bridge.tables.parquet_footer import unpacked_size
     from herdgate_bridge.tables.recording import read_rows
     from herdgate_bridge.wire.formats import FORMATS
     from herdgate_bridge.wire.frames import encode_frame
@@ -94,7 +96,7 @@ def wire(wire_format, data):
 
 
 def payloads(data):
-    """No mutation gets past a CRC, so this makes a sound frame of each part."""
+    """No mutation gets past a CRC, so this makes a valid frame of each part."""
     parts = [part for part in data[1:].split(APART) if len(part) > 10]
     frames = [
         encode_frame(part[0], part[1] % 4, int.from_bytes(part[3:11], "little"), part[11:], utc=part[2] & 1)
@@ -222,6 +224,17 @@ def table(name, data):
     play((START, rows.readings()) for rows in read_rows(saved(name, data), timezone="UTC"))
 
 
+def parquet_footer(data):
+    with suppress(ValueError):
+        unpacked_size(io.BytesIO(data))
+
+
+def parquet_seed():
+    file = io.BytesIO()
+    pl.DataFrame({"time": [START], "animal": ["daisy"]}).write_parquet(file)
+    return file.getvalue()
+
+
 def streams(*texts):
     return [bytes([choice]) + text for text in texts for choice in (0b0000_0011, 0b1111_0100)]
 
@@ -248,6 +261,7 @@ LINES = [
     b"time;cow;activity;lying_min\n2026-06-01T00:00:00+02:00;a;4;1\n2026-06-01T00:15:00+02:00;a;5,5;2\n",
     b"".join(b"%d\t7\t0.1\t0.2\t0.9\n" % (500 * n) for n in range(20)),
     b"0.1 0.2 0.9\n" * 20,
+    b"GMT Time;collar;activity\n5/14/2026 1:00 PM;7;1.200,5\n14.05.26 14:00:00;7;n/a\n" * 2,
 ]
 FIELDS = {"activity": 4, "gps": {"y": 46.8, "x": 7.1}, "time": START, "battery_mv": "3600", "coverage": 1}
 ORDER = msgspec.json.encode(Order("farm", None, 1, "push", "m", 3, "00"))
@@ -324,6 +338,7 @@ TARGETS = {
         [json.dumps({"type": "Feature", "properties": {"keep_out": True}, "geometry": SQUARE}).encode()],
     ),
     "table": (partial(table, "table.csv"), LINES[:2]),
+    "parquet-footer": (parquet_footer, [parquet_seed()]),
     "gpx": (partial(table, "track.gpx"), [GPX]),
 }
 

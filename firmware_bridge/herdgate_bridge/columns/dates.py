@@ -19,6 +19,8 @@ class ReadAgain(Exception):
 
 
 class Calendar:
+    """Reads one file's dates, and learns from them whether the day or the month comes first."""
+
     def __init__(self, given: str | None, usual: str | None) -> None:
         """The order `given` by the user must hold. A layout's `usual` one holds unless a date denies it."""
         self._given, self._usual = given, usual
@@ -42,7 +44,7 @@ class Calendar:
         self._open[text] = meanings
         return (meanings[possible[0]] - EPOCH).days
 
-    def doubt(self) -> str | None:
+    def ambiguity(self) -> str | None:
         """What to ask the user, if all the dates together still fit two orders."""
         for text, meanings in self._open.items():
             if self._usual in self._possible or ("." in text and "dmy" in self._possible):

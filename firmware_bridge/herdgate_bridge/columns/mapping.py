@@ -30,6 +30,8 @@ class Term(NamedTuple):
 
 
 class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a layout's columns, units, labels and times mean, where the usual names do not say."""
+
     columns: dict[str, str | list[str]] = {}  # a list is added up; "" leaves a usual name unread
     units: dict[str, str | Positive] = {}
     axes: tuple[str, str, str] = ("x", "y", "z")
@@ -91,6 +93,9 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
             for name, found in places.items()
             if found and None not in named.get(name, ())
         }
+        return self._with_axes_turned(terms)
+
+    def _with_axes_turned(self, terms: dict[str, list[Term]]) -> dict[str, list[Term]]:
         turned = {}
         for sensor in "agm":
             for ours, theirs in zip("xyz", self.axes, strict=True):
@@ -105,11 +110,8 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
             return Term(index, *known)
         if name in TIMES:
             return Term(index, math.nan)
-        if unit and GROUPS.get(name) not in (
-            None,
-            "position",
-            "length",
-        ):  # "m asl" is only a remark
+        # Beside a position or a length, an unknown unit such as "m asl" is only a remark.
+        if unit and GROUPS.get(name) not in (None, "position", "length"):
             raise InputError(
                 f"the unit of the column {header!r} is unknown; "
                 f"in a mapping, set units.{GROUPS[name]}: {_choice(name)}"

@@ -58,6 +58,7 @@ COLLAR_WORDS = re.compile(
 )
 # These mean too many things to be taken without a unit.
 WITH_UNIT = {"speed": "speed_m_s", "battery": "battery_mv", "interval": "interval_s"}
+ZONED_RANKS_AHEAD = 100  # a time that names its zone is taken before any that does not
 OWN_UNIT = {"millis": "ms", "micros": "us", "hour": "h"}
 
 ZONE = re.compile(
@@ -103,8 +104,9 @@ def heading(header: str) -> Heading:
         rest = heading(ZONE.sub("", text) if key(text) != key(zone[0]) else "time")
         if rest.name in ("time", "date", "start", "end"):
             # Loggers that write both give UTC and local time.
-            local = zone[0].lower() == "local"
-            return rest._replace(rank=rest.rank - 100 * (not local), zone="" if local else zone[0])
+            if zone[0].lower() == "local":
+                return rest._replace(zone="")
+            return rest._replace(rank=rest.rank - ZONED_RANKS_AHEAD, zone=zone[0])
     unit = next((inside.strip() for inside in BRACKETS.findall(text) if inside.strip()), "")
     stem = BRACKETS.sub("", text).strip()
     readings = [(key(stem), unit)]

@@ -1,9 +1,9 @@
-"""Tables as people and vendors save them.
+"""Tables as people and vendors save them, in the vocabulary of `columns`.
 
-    grid, delimited, workbooks, gpx   a file's header and cells, a bounded piece at a time
-    layout, choice                    what its columns mean: by a preset, a mapping or the usual names
-    cells, stamps, dates, clock       cells as numbers, text and times
-    recording                         readings in time order; `sheet` serves small tables instead
-
-`names`, `units` and `mapping` load no table library, so that serial decoders can share them.
+grid, header, delimited, workbooks, parquet, gpx   a file's header and cells, a bounded piece at a time
+layout, pick_columns                               which columns to read, and what they mean
+cells, stamps, timezones, repeated_hour            whole columns of cells as numbers and times
+columns, external_sort, spacing, recording         a recording of any size, as readings in time order
+sheet                                              a small table that people keep by hand, in memory
+writing                                            tables in which users' text stays text
 """

@@ -73,9 +73,11 @@ class Decimals:
         either = text.str.contains(WITH_THOUSANDS[","]).fill_null(False)
         if self._shown == {"."}:
             comma &= ~either
-        elif not self._shown and self._separator != ";" and (doubt := (either & comma).to_numpy()).any():
-            bad = cells[int(np.argmax(doubt))]
-            raise BadCell(doubt, f"the comma in {bad!r} may mark decimals or thousands; write 1.5 or 1500")
+        elif not self._shown and self._separator != ";" and (ambiguity := (either & comma).to_numpy()).any():
+            bad = cells[int(np.argmax(ambiguity))]
+            raise BadCell(
+                ambiguity, f"the comma in {bad!r} may mark decimals or thousands; write 1.5 or 1500"
+            )
         if self.mark == ",":
             comma |= text.str.contains(WITH_THOUSANDS["."])
         grouped = either | text.str.contains(WITH_DECIMALS["."])

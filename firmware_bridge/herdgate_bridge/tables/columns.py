@@ -12,7 +12,7 @@ from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOM
 from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.external_sort import Columns, take
 from herdgate_bridge.tables.layout import LABELS, TableLayout
-from herdgate_bridge.tables.pick_columns import Choice
+from herdgate_bridge.tables.pick_columns import ColumnPicker
 from herdgate_bridge.tables.repeated_hour import second_pass
 
 NUMBERS = tuple(dict.fromkeys(name for own, extra in COLUMNS.values() for name in own + extra))
@@ -27,8 +27,8 @@ class Converter:
         self, layout: TableLayout, animal: str | None, extra: Sequence[str], text: Sequence[str]
     ) -> None:
         self._layout = layout
-        self.choice = choice = Choice(layout, [*extra, *text])
-        self._terms = terms = choice.terms
+        self.picker = picker = ColumnPicker(layout, [*extra, *text])
+        self._terms = terms = picker.terms
         self._time, self._date = terms.get("time", []), terms.get("date", [])
         self._numbers = {name: terms[name] for name in (*NUMBERS, *extra) if name in terms}
         self._texts = {name: terms[name] for name in (*WORDS, *text) if name in terms}
@@ -42,13 +42,13 @@ class Converter:
         elif not animal and fixed["animal"] == layout.title("animal"):
             self.names = layout.mapping.whose_names(layout.mapping.titles["animal"])
         self._fixed = {name: word for name, word in fixed.items() if name in WORDS and name not in terms}
-        blank = "animal" in terms and not "".join(choice.sample(terms["animal"][0].index)).strip()
+        blank = "animal" in terms and not "".join(picker.sample(terms["animal"][0].index)).strip()
         self._nameless = fixed["animal"] if blank and layout.grid.header.sample else ""
         if self._nameless:
             self.names = "either"
         self.unnamed = "animal" not in terms and not animal  # nothing says that it is one animal's
-        if self.unnamed and choice.has_unread_names():
-            raise choice.several_animals()
+        if self.unnamed and picker.has_unread_names():
+            raise picker.several_animals()
         self.words: dict[str, dict[str, int]] = {name: {} for name in (*self._texts, *self._fixed)}
 
     def pieces(self) -> Iterator[Columns]:
@@ -60,8 +60,8 @@ class Converter:
         texts |= {term.index for term in self._date}
         spelled = layout.mapping.time_format or len(self._time) > 1
         (texts if spelled else numbers).update(term.index for term in self._time)
-        texts |= {at for at in numbers if not self.choice.is_numeric(at)}
-        layout.refuse_twins(texts | numbers)
+        texts |= {at for at in numbers if not self.picker.is_numeric(at)}
+        layout.refuse_repeated_names(texts | numbers)
         for frame in layout.grid.frames(texts, numbers):
             columns = self._converted(frame)
             twice = columns.pop("again_s")
@@ -105,11 +105,11 @@ class Converter:
         layout, parts = self._layout, []
         for index, scale, offset in terms:
             cells = frame[str(index)]
-            with layout.blaming(frame, index):
+            with layout.locating_errors(frame, index):
                 if name in SIDES:
                     values = self._degrees(frame, cells, name, scale)
                 else:
-                    values = layout.grid.decimals.numbers(cells, name in self.choice.durations)
+                    values = layout.grid.decimals.numbers(cells, name in self.picker.durations)
             parts.append(values if (scale, offset) == (1, 0) else values * scale + offset)
         total = sum(parts[1:], parts[0])
         if name in (*ACCELEROMETER, *GYROSCOPE, *MAGNETOMETER) and name not in self._extra:
@@ -138,7 +138,7 @@ class Converter:
         """Of several columns, a row takes the first that is not empty."""
         result = None
         for index, *_ in reversed(terms):
-            with self._layout.blaming(frame, index):
+            with self._layout.locating_errors(frame, index):
                 which, words = self._layout.words(name, frame[str(index)])
             own = np.array([self._code(name, word) for word in words], np.int32)[which]
             result = own if result is None else np.where(own == self.words[name].get("", -1), result, own)

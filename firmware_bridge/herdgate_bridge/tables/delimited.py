@@ -24,6 +24,8 @@ BOM = "\ufeff"
 
 @dataclass(kw_only=True)
 class Delimited(Grid):
+    """A table of text, with one separator between its cells."""
+
     encoding: str
     plain: bool  # UTF-8 with line feeds, which polars takes as it is
 
@@ -87,7 +89,7 @@ class Delimited(Grid):
         texts = [] if floats else sorted(wanted)[:1]  # a second header fails as numbers
         irregular = (
             frame[str(surplus)].null_count() < len(frame)
-            or (quoted and len(frame) != piece.count(b"\n") + (not piece.endswith(b"\n")))
+            or (quoted and len(frame) != _line_count(piece))
             or (b"#" in piece and self._has_comment(piece))
             or any(
                 (frame[str(at)].str.strip_chars_start(BOM) == self.header.written[at]).any() for at in texts
@@ -98,6 +100,11 @@ class Delimited(Grid):
     def _has_comment(self, piece: bytes) -> bool:
         separator, count = self.separator.encode(), len(self.header.names) - 1
         return any(line.count(separator) != count for line in re.findall(rb"(?m)^#.*", piece))
+
+
+def _line_count(piece: bytes) -> int:
+    ended = piece.count(b"\n")
+    return ended if piece.endswith(b"\n") else ended + 1
 
 
 def open_delimited(path: Path, expected: Collection[str], order: Sequence[str]) -> Delimited:
@@ -119,7 +126,8 @@ def open_delimited(path: Path, expected: Collection[str], order: Sequence[str]) 
         separators.append(" ")
     headers = {each: find_header(list(_split(text, each, None, 1)), expected, order) for each in separators}
     separator = max(headers, key=lambda separator: headers[separator].score)
-    plain = lines.encoding == "utf-8" and start.count(b"\r") == start.count(b"\r\n") + start.endswith(b"\r")
+    has_bare_returns = b"\r" in start.replace(b"\r\n", b"").removesuffix(b"\r")
+    plain = lines.encoding == "utf-8" and not has_bare_returns
     return Delimited(path, headers[separator], separator, encoding=lines.encoding, plain=plain)
 
 

@@ -40,6 +40,8 @@ class _Stored:
 
 
 class Sorter:
+    """Takes pieces of a table in any order, and gives them back in batches sorted by one column."""
+
     _open: ClassVar[WeakSet["Sorter"]] = WeakSet()
 
     def __init__(self, by: str) -> None:
@@ -60,7 +62,8 @@ class Sorter:
         self._samples.append(columns[self._by][::SAMPLE_EVERY].copy())
         size = sum(column.nbytes for column in columns.values())
         keep = size + sum(sorter._bytes for sorter in self._open) <= MEMORY_BYTES
-        self._bytes += size * keep
+        if keep:
+            self._bytes += size
         self._pieces.append({name: part if keep else self._store(part) for name, part in columns.items()})
 
     def batches(self) -> Iterator[Columns]:

@@ -26,6 +26,8 @@ PIECE_CELLS = 1 << 24
 
 @dataclass
 class Grid:
+    """A table file's header, and a way to read the cells below it."""
+
     path: Path
     header: Header
     separator: str = ""
@@ -67,7 +69,7 @@ class Grid:
 
 
 @dataclass(kw_only=True)
-class Listed(Grid):
+class SplitLines(Grid):
     """Rows that another library has split into cells."""
 
     lines: Iterable[NumberedLine]

@@ -17,6 +17,8 @@ NO_UNIT = re.compile(r"-*|utc|gmt|local|n|#|counts?|raw|lsb|text|id|[ymdhs]{2,4}
 
 @dataclass
 class Header:
+    """A table's column names, with the lines above them and the first rows below."""
+
     names: list[str]
     last_line: int = 0  # the rows begin below it
     written: list[str] = field(default_factory=list)  # the names before any tidying

@@ -17,7 +17,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import BadCell, distinct
 from herdgate_bridge.tables.delimited import open_delimited
-from herdgate_bridge.tables.grid import Grid, Listed, opened
+from herdgate_bridge.tables.grid import Grid, SplitLines, opened
 from herdgate_bridge.tables.header import Header
 from herdgate_bridge.tables.parquet import Parquet, open_parquet
 from herdgate_bridge.tables.stamps import StampReader
@@ -36,15 +36,17 @@ def open_grid(path: Path, expected: Collection[str], order: Sequence[str]) -> Gr
             from herdgate_bridge.tables.workbooks import best_sheet
 
             header, lines = best_sheet(path, file, expected, order)
-            return Listed(path, header, lines=lines)
+            return SplitLines(path, header, lines=lines)
     if b"<gpx" in start or ".gpx" in path.suffixes:
         from herdgate_bridge.tables.gpx import COLUMNS, Points
 
-        return Listed(path, Header(list(COLUMNS)), lines=Points(path))
+        return SplitLines(path, Header(list(COLUMNS)), lines=Points(path))
     return open_delimited(path, expected, order)
 
 
 class TableLayout:
+    """An open table with its mapping, through which its cells are read as words and times."""
+
     def __init__(
         self,
         path: Path,
@@ -79,7 +81,7 @@ class TableLayout:
         found = ", ".join(name[:40] for name in self.header[:60] if name) or "none"
         return InputError(f"{self.path} has no {what}; the columns found are {found}. {cure}")
 
-    def refuse_twins(self, indexes: Iterable[int]) -> None:
+    def refuse_repeated_names(self, indexes: Iterable[int]) -> None:
         for name in (self.header[index] for index in indexes):
             if name and sum(other.casefold() == name.casefold() for other in self.header) > 1:
                 raise InputError(f"{self.path}: two columns are called {name!r}; rename or remove one")
@@ -123,7 +125,7 @@ class TableLayout:
         """Either may be absent, or be in parts: hour, minute and second; year, month and day."""
         used = [*time, *date]
         stated = [heading(self.header[term.index]).zone for term in used] + [self.title("timezone")]
-        with self.blaming(frame, used[0].index):
+        with self.locating_errors(frame, used[0].index):
             if time:
                 dates = _joined(frame, date, "-") if date else None
                 stamps = self.stamps.times(_joined(frame, time, ":"), dates, time[0].scale)
@@ -133,11 +135,11 @@ class TableLayout:
 
     def settle_dates(self) -> None:
         """Call when every date has been read."""
-        if doubt := self.calendar.doubt():
-            raise InputError(f"{self.path}: {doubt}")
+        if ambiguity := self.calendar.ambiguity():
+            raise InputError(f"{self.path}: {ambiguity}")
 
     @contextmanager
-    def blaming(self, frame: pl.DataFrame, index: int) -> Iterator[None]:
+    def locating_errors(self, frame: pl.DataFrame, index: int) -> Iterator[None]:
         try:
             yield
         except BadCell as bad:

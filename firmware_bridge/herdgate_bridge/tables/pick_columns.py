@@ -27,7 +27,7 @@ COORDINATE = re.compile(r"\s*-?\d{6}")
 DURATION = re.compile(r"\s*\d+:\d\d:\d\d")
 
 
-class Choice:
+class ColumnPicker:
     """`terms` has the standard columns, and those that were `asked` for by name."""
 
     def __init__(self, layout: TableLayout, asked: Sequence[str]) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -77,14 +76,15 @@ def _finished(
     mapping = layout.mapping
     words = {name: np.array(list(codes), object) for name, codes in converter.words.items()}
     collars = sorted(words["animal"])
-    place = np.argsort(np.argsort(words.pop("animal")))  # so that the rows' order leaves no trace
+    # Animals were numbered as they were met. Numbered by name, the rows' order leaves no trace.
+    place = np.argsort(np.argsort(words.pop("animal")))
     # Only a gateway writes both of these columns, and it names animals.
     is_export = {"sensor", "model"} <= words.keys() and converter.names != "collars"
     spacing = Spacing(len(collars), mapping.interval_s)
     for columns in batches:
         columns["animal"] = place[columns["animal"]]
         if converter.unnamed and _holds_several(columns):
-            raise converter.choice.several_animals()
+            raise converter.picker.several_animals()
         if not as_written:
             columns = _without_repeats(columns, len(collars))
         if not columns.keys().isdisjoint(TOTALS):
@@ -164,5 +164,9 @@ def _by_sensor(columns: Columns) -> Iterator[Columns]:
     if "sensor" not in columns and "model" not in columns:
         yield columns
         return
-    kind: Any = np.int64(1 << 31) * columns.get("sensor", 0) + columns.get("model", 0)
-    yield from (take(columns, kind == one) for one in np.unique(kind))
+    absent = np.zeros(len(columns["time"]), np.int32)
+    sensors, models = columns.get("sensor", absent), columns.get("model", absent)
+    for sensor in np.unique(sensors):
+        of_sensor = sensors == sensor
+        for model in np.unique(models[of_sensor]):
+            yield take(columns, of_sensor & (models == model))

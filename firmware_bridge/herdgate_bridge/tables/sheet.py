@@ -63,7 +63,7 @@ class Sheet:
 
     def numbers(self, name: str) -> Array:
         index = self._index(name)
-        with self._layout.blaming(self._frame, index):
+        with self._layout.locating_errors(self._frame, index):
             return self._layout.grid.decimals.numbers(self._frame[str(index)])
 
     def is_numeric(self, name: str) -> bool:
@@ -75,7 +75,7 @@ class Sheet:
     def dates(self, name: str) -> list[date | None]:
         """The days as they are written, whatever time or zone follows."""
         index = self._index(name)
-        with self._layout.blaming(self._frame, index):
+        with self._layout.locating_errors(self._frame, index):
             days = self._settled(lambda: self._layout.stamps.dates(self._frame[str(index)]).day)
         return [None if math.isnan(day) else EPOCH + timedelta(day // DAY_S) for day in days.tolist()]
 
@@ -89,7 +89,7 @@ class Sheet:
         if len(twice := np.flatnonzero(again_s)):
             animals = self.text("animal") if "animal" in self else [""] * len(self)
             who = np.unique(animals, return_inverse=True)[1][twice]
-            with layout.blaming(self._frame[twice], index):
+            with layout.locating_errors(self._frame[twice], index):
                 later = twice[second_pass(who, time[twice], time[-1] - time[0])]
             time[later] += again_s[later]
         return time
@@ -114,7 +114,7 @@ class Sheet:
         if self._place(name) is None and name in self._fixed:
             return [self._layout.word(kind, self._fixed[name])] * len(self)
         index = self._index(name)
-        with self._layout.blaming(self._frame, index):
+        with self._layout.locating_errors(self._frame, index):
             which, words = self._layout.words(kind, self._frame[str(index)])
         return np.array(words, object)[which].tolist()
 
@@ -143,7 +143,7 @@ class Sheet:
     def _index(self, name: str) -> int:
         if (index := self._place(name)) is None:
             raise self._layout.lacks(f"column {name!r}", "Add it, or rename one of those.")
-        self._layout.refuse_twins([index])
+        self._layout.refuse_repeated_names([index])
         return index
 
 

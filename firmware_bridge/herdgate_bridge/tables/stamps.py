@@ -31,6 +31,8 @@ class Stamps(NamedTuple):
 
 
 class StampReader:
+    """Reads a file's columns of dates and times, by the quickest way that their spelling allows."""
+
     def __init__(self, mapping: Mapping, decimals: Decimals, calendar: Calendar, start: float) -> None:
         self._format, self._unit = mapping.time_format, mapping.units.get("time")
         self._decimals, self._calendar, self._start = decimals, calendar, start
@@ -66,9 +68,9 @@ class StampReader:
 
     def _written(self, cells: pl.Series, first: str) -> Stamps:
         """The first cell suggests a quick way, which gives up if another cell is spelled otherwise."""
-        return self._iso(cells, first) or self._halved(cells, first) or self._spelled(cells)
+        return self._iso(cells, first) or self._date_then_clock(cells, first) or self._spelled(cells)
 
-    def _halved(self, cells: pl.Series, first: str) -> Stamps | None:
+    def _date_then_clock(self, cells: pl.Series, first: str) -> Stamps | None:
         """Dates and clock times each repeat far more than their pairs do."""
         if not DATE_AND_CLOCK.match(first):
             return None

@@ -14,11 +14,15 @@ from herdgate_bridge.tables.stamps import Stamps
 
 
 class Times(NamedTuple):
+    """Times in UTC, with what is still open about the hour that comes twice."""
+
     time: Array  # Unix seconds; in an hour that came twice, its first coming
     again_s: Array  # how much later its second coming was; 0 at all other times
 
 
 class WallTimes:
+    """Turns a file's local times into UTC, and refuses those that its zone never had."""
+
     def __init__(self, mapping: Mapping, zone: str | None) -> None:
         self._choice = ZoneChoice(mapping.timezone, zone or mapping.default_timezone)
         self._first_offset_s: float | None = None

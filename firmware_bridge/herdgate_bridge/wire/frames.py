@@ -53,6 +53,8 @@ class Collar:
 
 
 class FrameDecoder:
+    """Finds the frames amid any other bytes, and reads each by its kind."""
+
     def __init__(self, source: Source, fix_period_s: float) -> None:
         self.counts: Counter[str] = Counter()
         self._port = source.port

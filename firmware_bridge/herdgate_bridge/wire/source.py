@@ -11,6 +11,8 @@ FORMAT_NAMES = ("frames", "nmea", "csv", "artemis", "witmotion")  # each has its
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True):
+    """A port, and what the user says of the stream that comes through it."""
+
     port: str
     format: str = "frames"
     baud: Annotated[int, Meta(gt=0)] = 115200

@@ -7,8 +7,8 @@ import numpy as np
 from herdgate_bridge.readings import Readings
 
 
-class Thinning:
-    """For a link with one collar."""
+class StatusThinner:
+    """Keeps the first status of each second, on a link with one collar."""
 
     def __init__(self) -> None:
         self._second = math.nan
@@ -19,5 +19,6 @@ class Thinning:
 
     def _thinned(self, status: Readings) -> Readings:
         seconds = np.floor(status.time)
-        first, self._second = np.diff(seconds, prepend=self._second) != 0, seconds[-1]
+        first = np.diff(seconds, prepend=self._second) != 0
+        self._second = seconds[-1]
         return status.take(np.flatnonzero(first))

@@ -25,7 +25,7 @@ from herdgate_bridge.wire.clocks.link import LinkClocks
 from herdgate_bridge.wire.clocks.wall import WallClock
 from herdgate_bridge.wire.source import Source
 from herdgate_bridge.wire.spans import spans
-from herdgate_bridge.wire.thinning import Thinning
+from herdgate_bridge.wire.thinning import StatusThinner
 
 SYNC = 0x55
 TIME, ACCELERATION, ANGULAR_RATE, MAGNETIC_FIELD, LAST_SERIAL = 0x50, 0x51, 0x52, 0x54, 0x5F
@@ -37,6 +37,8 @@ CHANNELS = (*ACCELEROMETER, "temperature", *GYROSCOPE, *MAGNETOMETER)
 
 
 class WitMotionDecoder:
+    """Finds one sensor's packets amid any other bytes, and joins each cycle of them into a sample."""
+
     def __init__(self, source: Source, fix_period_s: float) -> None:
         self.counts: Counter[str] = Counter()
         mapping = load_mapping(source.mapping)
@@ -50,7 +52,7 @@ class WitMotionDecoder:
         self._wall = WallClock(zone) if zone else None
         self._paced = LinkClocks(source, self.counts, counting=False)
         self._counted = LinkClocks(source, self.counts, counting=True)
-        self._collars, self._thinned = [source.unnamed], Thinning()
+        self._collars, self._thinned = [source.unnamed], StatusThinner()
         self.tail = b""
         self._cycle = np.empty((0, BLE_BYTES), np.uint8)  # the packets of the sample that is still open
         self._has_clock = False

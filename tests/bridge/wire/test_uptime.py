@@ -49,8 +49,9 @@ def test_every_kind_of_frame_keeps_to_arrival_and_samples_never_overtake(speed):
     decoded, end = Decoded("frames", *reads), START + 4 * HOUR / speed
     assert np.diff(decoded.imu.time).min() > 0.01
     assert abs(decoded.imu.time[-1] - end) < 7  # 72 s if it drifted
+    # The very last status and fix are those in the totals, whose interval snaps to the quarter hour.
     assert abs(decoded.status.time[-2] - end) < 7
-    assert abs(decoded.fix.time[-1] - end) < 7
+    assert abs(decoded.fix.time[-2] - end) < 7
     assert abs(decoded.totals["sent"][-1] - end) < 7
 
 

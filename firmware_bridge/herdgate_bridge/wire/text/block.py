@@ -29,7 +29,7 @@ from herdgate_bridge.wire.clocks.wall import WallClock
 from herdgate_bridge.wire.source import Source
 from herdgate_bridge.wire.text.cells import Lines, midnight
 from herdgate_bridge.wire.text.layout import LineLayout
-from herdgate_bridge.wire.thinning import Thinning
+from herdgate_bridge.wire.thinning import StatusThinner
 
 AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
 MAX_VALUE = 1e10  # no sensor reads more, in any unit
@@ -46,6 +46,8 @@ GARBLED_CELL = re.compile(rb"[\w.-]+[^ -~]{1,2}[ -~]+")
 
 @dataclass
 class Block:
+    """Some lines, and what could be read of them."""
+
     layout: LineLayout
     lines: Lines
     rows: Rows  # of the good lines, with the number of each as `line`
@@ -53,10 +55,12 @@ class Block:
     bad: Array  # the numbers of the other lines
 
 
-class Reader:
+class BlockReader:
+    """Reads blocks of lines, and gives their rows a time in UTC."""
+
     def __init__(self, source: Source, mapping: Mapping, counts: Counter[str]) -> None:
         self._mapping, self._counts = mapping, counts
-        self._unnamed, self._thinned = source.unnamed, Thinning()
+        self._unnamed, self._thinned = source.unnamed, StatusThinner()
         self._zones = ZoneChoice(mapping.timezone, source.timezone or mapping.default_timezone)
         self._paced = LinkClocks(source, counts, counting=False)
         self._counted = LinkClocks(source, counts, counting=True)

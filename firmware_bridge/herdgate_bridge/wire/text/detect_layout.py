@@ -9,19 +9,21 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.wire.source import Source
 from herdgate_bridge.wire.text.artemis import artemis_header, artemis_mapping
 from herdgate_bridge.wire.text.cells import number
-from herdgate_bridge.wire.text.headerless import MAX_LINES, sketch_header
+from herdgate_bridge.wire.text.headerless import MAX_LINES, infer_header
 from herdgate_bridge.wire.text.layout import LineLayout, UndecidedError, has_readings, lay_out, split
 
 NOISE = re.compile(rb".*(?:[\x00-\x08\x0b-\x1f\x7f\xf8-\xff]|\xef\xbb\xbf)", re.DOTALL)
 MAX_HELD = 8 * MAX_LINES
 MAX_LINE = 1000
 MAX_CELLS = 64
-PATIENCE = 32  # lines of one shape
+MIN_LINES_OF_NEW_SHAPE = 32  # beside a header; fewer may be torn ones
 
 Shape = tuple[bytes, int]  # a line's separator, and how many cells it has
 
 
-class Survey:
+class LayoutDetector:
+    """Holds a link's first lines until a header, a mapping or the lines themselves give their layout."""
+
     def __init__(self, source: Source, mapping: Mapping) -> None:
         self._source, self._mapping = source, mapping
         self._headers: dict[Shape, list[str]] = {}
@@ -43,7 +45,7 @@ class Survey:
             if has_readings([*self._mapping_for(header).resolve(header)]):
                 self._headers[shape], self.header_line = header, line + b"\n"
                 self._layouts.pop(shape, None)
-                self.release(skipping=True)
+                self._skip_held()
                 return True
         return None
 
@@ -52,7 +54,7 @@ class Survey:
         if self.read_header(line) is not None:
             return None
         if len(self._held) == MAX_HELD:
-            self.release(skipping=True)
+            self._skip_held()
         line = line if len(line) < MAX_LINE else b"\0\0" + line[-MAX_LINE:]
         self._held.append((arrival, line))
         separator, cells = self._split(line)
@@ -64,27 +66,30 @@ class Survey:
         lines = self._lines.setdefault(shape, [])
         lines.append(cells)
         # Looking only when the lines have doubled keeps the cost in step with them.
-        return self._look(shape) if len(lines).bit_count() == 1 else None
+        return self._detect(shape) if len(lines).bit_count() == 1 else None
 
     def conclude(self) -> LineLayout | None:
         """No more lines will come, so look once more at those of the commonest shape."""
         if not self._lines:
             return None
         shape = max(self._lines, key=lambda shape: len(self._lines[shape]))
-        return self._look(shape)
+        return self._detect(shape)
 
     def clock_stepped(self, by_s: float) -> None:
         self._held = [(arrival + by_s, line) for arrival, line in self._held]
 
-    def doubt(self, line: bytes) -> None:
+    def forget_layout(self, line: bytes) -> None:
         """Lines like this one keep failing, so their layout is to be found anew."""
         separator, cells = self._split(line)
         self._layouts.pop((separator, len(cells)), None)
 
-    def release(self, skipping: bool = False) -> list[tuple[float, bytes]]:
+    def release(self) -> list[tuple[float, bytes]]:
+        """Give up the held lines, each with its arrival."""
         held, self._held, self._lines = self._held, [], {}
-        self.skipped += len(held) * skipping
         return held
+
+    def _skip_held(self) -> None:
+        self.skipped += len(self.release())
 
     def _split(self, line: bytes) -> tuple[bytes, list[bytes]]:
         """Whether a last separator ends an empty cell is for the header to say."""
@@ -95,7 +100,7 @@ class Survey:
                     return separator, each
         return separator, cells
 
-    def _look(self, shape: Shape) -> LineLayout | None:
+    def _detect(self, shape: Shape) -> LineLayout | None:
         lines = self._lines[shape]
         columns = [*zip(*lines, strict=True)]
         with suppress(UndecidedError):
@@ -104,7 +109,7 @@ class Survey:
                 self._layouts[shape] = layout
                 self._drop_torn_start(lines)
                 return layout
-            if len(lines) >= 2 * PATIENCE:
+            if len(lines) >= 2 * MIN_LINES_OF_NEW_SHAPE:
                 lines.clear()
         if len(lines) >= 2 * MAX_LINES:
             lines.clear()
@@ -118,9 +123,9 @@ class Survey:
         if self._source.format == "artemis":
             return artemis_header(columns)
         # Beside a header, lines of another shape are torn ones, unless they keep coming.
-        if self._headers and len(columns[0]) < PATIENCE:
+        if self._headers and len(columns[0]) < MIN_LINES_OF_NEW_SHAPE:
             raise UndecidedError
-        return sketch_header(columns, one_animal=self._source.animal is not None)
+        return infer_header(columns, one_animal=self._source.animal is not None)
 
     def _mapping_for(self, header: list[str]) -> Mapping:
         is_artemis = self._source.format == "artemis" or "rtcTime" in header

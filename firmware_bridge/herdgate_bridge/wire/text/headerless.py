@@ -19,7 +19,7 @@ MAX_LINES = 2048  # a number that has not come again by then counts lines, not c
 DEGREES = re.compile(rb"-?\d{1,3}[.,]\d{4,}")
 
 
-def sketch_header(columns: Sequence[Column], one_animal: bool) -> list[str] | None:
+def infer_header(columns: Sequence[Column], one_animal: bool) -> list[str] | None:
     """For a time and an id (either, both or none), then 3, 6 or 9 axes, a temperature and a position."""
     names = [_plain_name(cells) for cells in columns]
     if any(names[2:]) or (len(names) > 1 and names[0] == names[1] != ""):
