@@ -2,13 +2,14 @@
 
 import socket
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import tzlocal
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, defstruct, field
 
+from herdgate.alert_kinds import KINDS
 from herdgate_bridge.wire.source import Source
 
 Name = Annotated[str, Meta(min_length=1, max_length=100)]
@@ -18,6 +19,8 @@ PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
 class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[mqtt]`: a broker, and how to log in to it."""
+
     url: str = "mqtt://127.0.0.1:1883"
     version: Literal["auto", "5", "3.1.1"] = "auto"
     username: str | None = None
@@ -58,11 +61,15 @@ class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class StoreSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[store]`: how much is kept on disk."""
+
     outbox_mb: Annotated[float, Meta(gt=0)] = 1000
     history_days: Annotated[int, Meta(ge=1)] = 400
 
 
 class CaptureSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[capture]`: recording of the ports' raw bytes."""
+
     enabled: bool = False
     folder: Path | None = None  # without it, `captures` in the state directory
     max_mb: Annotated[float, Meta(gt=0)] = 2000
@@ -73,6 +80,8 @@ TopicFilter = Annotated[str, Meta(pattern=r"^((\+|[^/+#]*)/)*(\+|#|[^/+#]+)$")]
 
 
 class Uplink(Struct, frozen=True, forbid_unknown_fields=True):
+    """One `[[uplink]]`: a LoRaWAN network server."""
+
     format: Literal["chirpstack", "things-stack"]
     topic: TopicFilter | None = None  # without it, the uplinks of every application
     mqtt: MqttSettings | None = None  # without it, the gateway's own broker
@@ -82,11 +91,15 @@ class Uplink(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class HubSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[hub]`: how long a hub waits for its feeders."""
+
     wait_s: Annotated[float, Meta(ge=0)] = 90  # for a better copy of an interval's totals
     offline_wait_h: Annotated[float, Meta(ge=0)] = 6  # for the backlog of a feeder that is offline
 
 
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[models]`: the bundle, and who may push one."""
+
     bundle: Path | None = None  # used until one is pushed; without it, the default
     trusted_keys: tuple[Path, ...] = ()  # with none, every push is refused
 
@@ -95,6 +108,8 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class ActivitySettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[activity]`: the interval, and the activity index."""
+
     interval_min: Annotated[int, Meta(ge=1, le=120)] = 15
     idle_below: Share = 0.25
     active_from: Share = 0.90
@@ -111,21 +126,24 @@ class ActivitySettings(Struct, frozen=True, forbid_unknown_fields=True):
 Factor = Annotated[float, Meta(ge=0, le=4)]
 
 
-class Sensitivity(Struct, frozen=True, forbid_unknown_fields=True):
-    """By kind of alert. At 2 a rule needs half the evidence that it needs at 1, and at 0 it is off."""
-
-    heat: Factor = 1
-    health: Factor = 1
-    calving: Factor = 1
-    geofence: Factor = 1
-    device: Factor = 1
-    herd: Factor = 1
+class ByKind(Struct, frozen=True, forbid_unknown_fields=True):
+    """A factor for each kind of alert. At 2 a rule needs half the evidence that it needs at 1; 0 is off."""
 
     def __getitem__(self, kind: str) -> float:
         return getattr(self, kind)
 
 
+if TYPE_CHECKING:
+    Sensitivity = ByKind
+else:
+    Sensitivity = defstruct(
+        "Sensitivity", [(kind, Factor, 1) for kind in KINDS], bases=(ByKind,), module=__name__
+    )
+
+
 class AlertSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[alerts]`: the fences, and the rules' limits."""
+
     sensitivity: Sensitivity = Sensitivity()
     fences: Path | None = None  # GeoJSON
     synchronized: tuple[str, ...] = ()  # groups whose cows come into heat together
@@ -134,6 +152,8 @@ class AlertSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    """The whole file."""
+
     farm: Name = "farm"
     gateway: Name = field(default_factory=socket.gethostname)
     timezone: str | None = None  # without it, the system's

@@ -121,7 +121,7 @@ class Readings(Rows):
     collars: Sequence[str]
     port: str = ""  # the link or file they came by
     provenance: Provenance = Provenance()
-    beside_totals: bool = False  # for fixes: totals come beside them, so they give only positions
+    beside_totals: bool = False  # for fixes and status that come with totals, and so in any order
 
     @property
     def nature(self) -> tuple[object, ...]:

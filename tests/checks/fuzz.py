@@ -122,7 +122,7 @@ def inbound(make, data):
         ending, _, payload = part.partition(b" ")
         answers = extension.receive(root + ending.decode(errors="replace"), payload, START)
         msgspec.json.encode(extension.observe(answers, START))
-    extension.restore(extension.snapshot())
+    pipeline = load_pipeline(CONFIG, BUNDLE, pipeline.snapshot(everything=True))
     play([(START + 9000, extension.readings(START + 9000))], pipeline)
 
 

@@ -4,6 +4,7 @@ import math
 import struct
 import time
 
+import msgspec
 import numpy as np
 import pynmea2
 
@@ -66,8 +67,8 @@ def shaking(start_s, seconds, rate_hz=10, size_g=0.1, animal="daisy"):
     return readings("imu", times, animal, ax=size_g * np.sin(turn), ay=size_g * np.cos(turn), az=1)
 
 
-def new_pipeline(everything=True, **config):
-    return Pipeline(Config(timezone="UTC", **config), load_bundle(), everything=everything)
+def new_pipeline(everything=True, snapshot=None, **config):
+    return Pipeline(Config(timezone="UTC", **config), load_bundle(), snapshot, everything=everything)
 
 
 def through(*batch, pipeline=None):
@@ -78,4 +79,4 @@ def through(*batch, pipeline=None):
 
 
 def leaf(messages, name):
-    return [message.payload for message in messages if message.leaf == name]
+    return [msgspec.to_builtins(message.payload) for message in messages if message.leaf == name]

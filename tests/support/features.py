@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from herdgate.core.admission import Admission
 from herdgate.core.features.extractor import Extractor
 from herdgate.core.features.gps import ABOUT_STEP
 from herdgate.core.features.imu import ABOUT_WINDOW
@@ -15,7 +16,7 @@ from support.collar import T0, readings
 def extracted(recipe, batches, part):
     herd = HerdState(8)
     extractor = Extractor(herd, recipe, every_step=True)
-    extracts = [each for batch in batches for each in extractor.feed(herd.admit(batch, T0), T0)]
+    extracts = [each for batch in batches for each in extractor.feed(Admission(herd).admit(batch, T0), T0)]
     rows = Rows.concat(getattr(each, part) for each in [*extracts, *extractor.finish()])
     return rows.take(np.lexsort([rows.time, rows.who]))
 

@@ -60,9 +60,13 @@ def sick(totals, cows, start_h=150, hours=48):
     return scale(totals, cows, start_h, hours, activity=0.4)
 
 
-def gateway(**settings):
+def gateway(snapshot=None, **settings):
     config = {"timezone": "UTC", "gateway": "barn"} | settings
-    return load_pipeline(msgspec.convert(config, Config, dec_hook=lambda kind, value: kind(value)))
+    return load_pipeline(
+        msgspec.convert(config, Config, dec_hook=lambda kind, value: kind(value)),
+        snapshot=snapshot,
+        keep_history=True,
+    )
 
 
 def feed(pipeline, readings, step_s=DAY):
@@ -75,7 +79,11 @@ def feed(pipeline, readings, step_s=DAY):
 
 
 def said(messages, leaf, animal=None):
-    return [each.payload for each in messages if each.leaf == leaf and animal in (None, each.animal)]
+    return [
+        msgspec.to_builtins(each.payload)
+        for each in messages
+        if each.leaf == leaf and animal in (None, each.animal)
+    ]
 
 
 def raised(messages):

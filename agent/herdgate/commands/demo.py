@@ -13,6 +13,7 @@ from herdgate.commands.watch_view import show
 from herdgate.files.config_file import load_config
 from herdgate.messages import Topics
 from herdgate.plugins.configured import configured_plugins
+from herdgate.service.clock import GivenClock
 from herdgate.service.loop import Service
 from herdgate.simulation import Event, Simulator
 from herdgate.simulation.broker import embedded_broker
@@ -54,7 +55,7 @@ def command(seconds: float) -> None:
         (folder / "register.csv").write_text(f"collar,animal\n{register}")
         config = load_config(folder / "demo.toml")
         service, done = (
-            Service(config, configured_plugins, clock=lambda: simulator.time, turn_s=TICK_S),
+            Service(config, configured_plugins, clock=GivenClock(lambda: simulator.time), turn_s=TICK_S),
             threading.Event(),
         )
         gateway = threading.Thread(target=service.run, daemon=True)

@@ -12,17 +12,15 @@ import numpy as np
 
 from herdgate.commands.recordings import FILE
 from herdgate.config import Config
-from herdgate.core.alerts import scoring
-from herdgate.core.alerts.episodes import distinct
 from herdgate.core.pipeline import Pipeline
-from herdgate.core.state import PREFIX
 from herdgate.files.config_file import load_config
 from herdgate.files.load import load_pipeline
+from herdgate.files.register_file import read_register
 from herdgate.messages import iso_time, topic_level
 from herdgate.store.history import SCALES, HistoryRow
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import TOTALS, Readings, Rows
+from herdgate_bridge.readings import TOTALS, Provenance, Readings
 from herdgate_bridge.tables.recording import read_rows
 from herdgate_bridge.tables.sheet import read_sheet
 
@@ -43,16 +41,16 @@ def command(folder: Path, config_path: Path | None) -> None:
     alerts = list(_alerts(folder / "alerts.csv", pipeline)) if (folder / "alerts.csv").exists() else []
     with Store(config) as store:
         store.history.add(_totals(totals_path, extra, config, pipeline), alerts)
-        kept = {
-            name: part for name, part in store.load().items() if not name.startswith(PREFIX + scoring.COLUMNS)
-        }
-        pipeline.restore(kept)
-        count = _learn(store.history.totals(), pipeline)
-        store.save(kept | pipeline.snapshot(everything=True))
+        pipeline = load_pipeline(config, snapshot=store.load())
+        records = list(store.history.totals())
+        pipeline.relearn(_readings(iter(records)))
+        store.save(pipeline.snapshot(everything=True))
+    count = len(records)
     click.echo(f"Learned {len(pipeline.herd)} animals from {count} intervals")
 
 
 def _totals(path: Path, extra: list[str], config: Config, pipeline: Pipeline) -> Iterator[HistoryRow]:
+    register = read_register(config.register, config.zone)
     for rows in read_rows(path, timezone=config.timezone, extra=extra):
         if rows.columns.keys().isdisjoint(TOTALS):
             raise InputError(f"{path} has no interval totals; give what `herdgate export` wrote")
@@ -60,7 +58,7 @@ def _totals(path: Path, extra: list[str], config: Config, pipeline: Pipeline) ->
         totals = Readings(
             rows.who, rows.time, rows.columns, kind="totals", collars=rows.collars, provenance=rows.provenance
         )
-        totals = pipeline.monitor.identify(totals.take(totals["interval_s"] > 0))
+        totals = register.identify(totals.take(totals["interval_s"] > 0))
         columns = [totals.time.tolist(), [totals.collars[each] for each in totals.who.tolist()]]
         for row in zip(*columns, *(totals.get(name).tolist() for name in SCALES), strict=True):
             yield dict(zip(("time", "animal", *SCALES), row, strict=True)) | same
@@ -87,8 +85,9 @@ def _alerts(path: Path, pipeline: Pipeline) -> Iterator[HistoryRow]:
 
     def message(row: int, leaf: str, time: float, fields: dict[str, Any], *distinctions: str) -> Any:
         animal, topics = text["animal"][row], pipeline.topics
-        made = topics.animal(animal, leaf, time, fields) if animal else topics.gateway(leaf, time, fields)
-        return distinct(made, *distinctions).payload
+        whose = {"animal": animal} if animal else {"gateway": topics.gateway_root.rpartition("/")[2]}
+        parts = (animal, leaf, iso_time(time), fields.get("kind"), fields.get("status"), *distinctions)
+        return whose | {"time": iso_time(time), "id": "/".join(filter(None, parts))} | fields
 
     for row, (raised, onset, cleared) in enumerate(zip(*times.values(), strict=True)):
         fields: dict[str, Any] = {name: text[name][row] or None for name in names[:6]}
@@ -106,20 +105,14 @@ def _alerts(path: Path, pipeline: Pipeline) -> Iterator[HistoryRow]:
             yield message(row, "verdict", raised, said | {"verdict": verdict == "true"}, fields["episode"])
 
 
-def _learn(records: Iterator[HistoryRow], pipeline: Pipeline) -> int:
-    count = 0
+def _readings(records: Iterator[HistoryRow]) -> Iterator[Readings]:
     while batch := list(islice(records, BATCH_ROWS)):
-        count += len(batch)
-        # An animal's totals must stay in order, so each run of one model goes in by itself.
         by_sensor = sorted(batch, key=lambda each: each["sensor"])
         for (sensor, model), run in groupby(by_sensor, key=lambda each: (each["sensor"], each["model"])):
-            part = [each for each in run if pipeline.herd.slot(each["animal"]) >= 0]
-            who = np.array([pipeline.herd.slots[each["animal"]] for each in part], np.intp)
+            part = list(run)
             time, *values = (np.array([each[name] for each in part], float) for name in ("time", *SCALES))
-            totals = Rows(who, time, dict(zip(SCALES, values, strict=True))).take(
-                np.argsort(who, kind="stable")
+            columns, animals = dict(zip(SCALES, values, strict=True)), [each["animal"] for each in part]
+            provenance = Provenance(sensor, model, "animals")
+            yield Readings(
+                np.arange(len(part)), time, columns, kind="totals", collars=animals, provenance=provenance
             )
-            if len(totals):
-                pipeline.activity.add_to(totals, sensor)
-                pipeline.monitor.learn(totals, sensor, model)
-    return count

@@ -1,4 +1,4 @@
-"""Array steps on rows that are sorted by animal, then time, so that each animal's rows are one run."""
+"""Array steps on rows that are sorted by animal, then time, so that each animal's rows are together."""
 
 from collections.abc import Iterator
 
@@ -23,13 +23,27 @@ def starts(*columns: Array) -> Array:
     return np.flatnonzero(changed)
 
 
-def shift(who: Array, values: Array, carried: Array) -> Array:
-    """Each row's previous value in its run. `carried`, by slot, gives the first and takes the last."""
+def order_by_animal(who: Array) -> Array:
+    """The order that brings each animal's rows together, and keeps them as they were among themselves."""
+    fits_16_bits = (
+        who.max(initial=0) <= np.iinfo(np.uint16).max
+    )  # those get a radix sort, which is far quicker
+    return np.argsort(who.astype(np.uint16) if fits_16_bits else who, kind="stable")
+
+
+def previous(who: Array, values: Array, earlier: Array) -> Array:
+    """Each row's previous value among its animal's. For her first, that is in `earlier`, by slot."""
     first = starts(who)
     before = np.empty_like(values)
     before[1:] = values[:-1]
-    before[first] = carried[who[first]]
-    carried[who[first - 1]] = values[first - 1]
+    before[first] = earlier[who[first]]
+    return before
+
+
+def carry(who: Array, values: Array, carried: Array) -> Array:
+    """Like `previous`, and each animal's last value is written into `carried` for the next batch."""
+    before, last = previous(who, values, carried), starts(who) - 1
+    carried[who[last]] = values[last]
     return before
 
 

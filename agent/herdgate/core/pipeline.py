@@ -1,162 +1,310 @@
 """The one pipeline: readings and the time go in, messages come out. It does no I/O.
 
-readings → features → states → interval totals → activity index → alerts → messages
+    readings → clocks → register → admission → features → states → intervals ↘
+                                           a collar's or a vendor's totals → ledger → activity index
+                                                                                    → hours → scores → alerts
+                                                                                    → days
+
+Only this module hands rows from one stage to the next.
 """
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
-import msgspec
 import numpy as np
+from msgspec import Struct
 
+from herdgate.alert_kinds import Cause
 from herdgate.config import Config
-from herdgate.core.alerts.monitor import OWN_SENSOR, Monitor
+from herdgate.core import grouped
+from herdgate.core.admission import Admission
+from herdgate.core.alerts.alerting import Alerting
+from herdgate.core.alerts.episode import Finding
+from herdgate.core.alerts.rules.collar_wear import OFF_REASON
 from herdgate.core.behavior.bundle import Bundle
 from herdgate.core.behavior.states import Classified, States
+from herdgate.core.collar_clocks import CollarClocks
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.features.extractor import Extract, Extractor
 from herdgate.core.features.gps import FIXES_LEAD_S
-from herdgate.core.publishing import RoutineMessages
+from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.register import Register
+from herdgate.core.history import HistoryLog, HistoryRows
+from herdgate.core.publishing import Publishing
+from herdgate.core.sensor import SensorStages
+from herdgate.core.snapshot import Snapshot
 from herdgate.core.state import HerdState
 from herdgate.core.streams import Streams
 from herdgate.core.totals.activity_index import ActivityIndex, Fits
-from herdgate.core.totals.intervals import Intervals
-from herdgate.messages import Message, Topics
-from herdgate_bridge.readings import Array, Readings, Rows
+from herdgate.core.totals.intervals import Intervals, blank_minutes
+from herdgate.core.totals.ledger import Entries
+from herdgate.core.totals.thermometers import THERMOMETER, Thermometers
+from herdgate.messages import Command, Message, Topics
+from herdgate_bridge.readings import OWN_SENSOR, Array, Provenance, Readings, Rows
+
+if TYPE_CHECKING:
+    from herdgate.core.herd.paddocks import Fences
 
 PATIENCE_S = 900  # an interval waits for each of her streams that was heard this recently
 MAX_PATIENCE_S = 7200  # or, for a slow receiver, within one and a half of its steps
+MAX_SENSORS = 16
+ON_TIME_S = 3 * HOUR_S
+
+
+class KnownSensors(Struct):
+    """The sensors that totals have come from."""
+
+    names: list[str] = []
 
 
 class Pipeline:
-    def __init__(self, config: Config, bundle: Bundle, *, everything: bool = False) -> None:
-        """With `everything`, each window, fix and step makes a message, not only those that are due."""
-        self.herd = herd = HerdState(config.max_collars)
+    """All that a gateway knows and decides."""
+
+    def __init__(
+        self,
+        config: Config,
+        bundle: Bundle,
+        snapshot: Snapshot | None = None,
+        *,
+        everything: bool = False,
+        keep_history: bool = False,
+    ) -> None:
+        """It carries on from the `snapshot`, if there is one.
+
+        With `everything`, each window, fix and step makes a message, not only those that are due. With
+        `keep_history`, rows gather for `take_history`.
+        """
+        self.herd = herd = HerdState(config.max_collars, snapshot)
         self.topics = Topics(config.farm, config.gateway)
-        self.activity = ActivityIndex(config.activity)
-        self.monitor = Monitor(config, herd, self.topics)
-        self._everything = everything
+        self._config, self._everything = config, everything
+        self._clocks = CollarClocks(herd, self._count_on_time)
+        self._register = RegisterColumns(herd, config.alerts.synchronized)
+        self._admission = Admission(herd)
         self._extractor = Extractor(herd, bundle.manifest.recipe, every_step=everything)
-        self._intervals = Intervals(herd, 60 * config.activity.interval_min)
-        self._announcer = RoutineMessages(herd, self.topics, everything=everything)
         self._states = States(herd, bundle, self._extractor)
         self._status_streams = Streams(herd, "status")
-        self._totals_streams: dict[str, Streams] = {}
+        self._intervals = Intervals(herd, 60 * config.activity.interval_min)
+        self._thermometers = Thermometers(herd)
+        self._index = ActivityIndex(herd, config.activity)
+        self._alerting = Alerting(config, herd, self._admission, self._register, self.topics)
+        self._publishing = Publishing(herd, self.topics, config.zone, everything=everything)
+        self._history = HistoryLog(herd, is_kept=keep_history)
+        self._given_until = herd.column("totals.given_until", -np.inf, durable=True)  # those not made here
+        self._known_sensors = herd.record("totals.sensors", KnownSensors)
+        self._sensors: dict[str, SensorStages] = {}
+        for sensor in self._known_sensors.names.copy():
+            self._stages_of(sensor)
+        self._messages: list[Message] = []
+        self._classified: list[Classified] = []
+
+    # Readings and time.
+
+    def feed(self, batch: Iterable[Readings], now: float) -> list[Message]:
+        """Take the readings that arrived at `now`. With none, time passes."""
+        self._alerting.tick(now)
+        self._collect_alerts()
+        admitted: dict[tuple[object, ...], list[Readings]] = {}
+        for readings in batch:
+            readings = self._admit(readings, now)
+            admitted.setdefault(readings.nature, []).append(readings)
+        # Samples go first, so that an animal with an IMU is known to have one; unless windows need the fixes.
+        first = "fix" if self.bundle.manifest.recipe.mixed else "imu"
+        for parts in sorted(admitted.values(), key=lambda parts: parts[0].kind != first):
+            rows = Rows.concat(parts)  # every port in one pass
+            if len(rows):
+                self._take(replace(parts[0], who=rows.who, time=rows.time, columns=rows.columns), now)
+        self._close_intervals(self._reached(now), now)
+        return self._take_messages()
+
+    def finish(self) -> list[Message]:
+        """The recording is over: close its last windows, steps, intervals, hours and days."""
+        for extract in self._extractor.finish():
+            self._take_extract(extract)
+        self._close_intervals(np.full(len(self.herd), np.inf), np.nan)
+        self._alerting.finish()
+        for stages in self._sensors.values():
+            stages.ledger.finish()
+            for hour in stages.scorer.take_due(stages.hours, everything=True):
+                self._alerting.scores(stages.scorer.score(hour))
+        self._collect_alerts()
+        for sensor, stages in self._sensors.items():
+            self._publish_days(stages.days.finish(), sensor)
+        return self._take_messages()
+
+    def clock_stepped(self, by_s: float) -> None:
+        """Arrival time has jumped, or the gateway was down for this long. Neither is a collar's silence."""
+        self.herd.clock_stepped(by_s)
+
+    # What the farm and its people say.
+
+    def use_bundle(self, bundle: Bundle, fallback: Bundle | None = None) -> None:
+        """Change models between two windows. If the new one ever fails, `fallback` takes over."""
+        self._states.use(bundle, fallback)
+
+    def use_register(self, register: Register, fences: "Fences | None") -> None:
+        self._register.use(register, fences)
+        self._alerting.register_changed()
+
+    def use_fits(self, fits: Fits) -> None:
+        self._index.adopt(fits)
+
+    def obey(self, animal: str, command: Command, now: float) -> list[Message]:
+        """Carry out a command for an animal who has a slot. Raises ValueError if that cannot be done."""
+        self._alerting.obey(self.herd.slots[animal], command, now)
+        return self._take_messages()
+
+    def gateway_fault(self, cause: Cause, subject: str, reason: str | None, now: float) -> list[Message]:
+        """Raise an alert about the gateway itself, unless it is open. With no `reason`, clear it."""
+        if reason is None:
+            self._alerting.episodes.end_for_gateway(cause, subject, now)
+        else:
+            self._alerting.episodes.begin_for_gateway(
+                cause, subject, now, Finding(reason, now, {}, "critical")
+            )
+        return self._take_messages()
+
+    # What others may ask.
 
     @property
     def bundle(self) -> Bundle:
         return self._states.bundle
+
+    @property
+    def last_heard(self) -> Array:
+        """By slot, on the gateway's clock."""
+        return self._admission.last_heard[: len(self.herd)]
+
+    @property
+    def established(self) -> Array:
+        """By slot: whether she is known to be an animal, and not a number that noise has made."""
+        return self._admission.established[: len(self.herd)]
+
+    def wearer(self, collar: str, time: float) -> str:
+        return self._register.register.wearer(collar, time)
+
+    def open_faults(self, cause: Cause) -> list[str]:
+        """The subjects of the gateway's open alerts of this cause."""
+        return list(self._alerting.episodes.of_gateway(cause))
+
+    def progress(self) -> Array:
+        """By slot: the time of her latest sample, fix or totals."""
+        latest = (self._extractor.imu_streams.latest, self._extractor.fix_streams.latest, self._given_until)
+        return np.max([each[: len(self.herd)] for each in latest], axis=0)
 
     def take_model_failure(self) -> str | None:
         """Why a bundle has been given up for its fallback, if one has since this was last asked."""
         failure, self._states.failure = self._states.failure, None
         return failure
 
-    def use(self, bundle: Bundle, fallback: Bundle | None = None) -> None:
-        """Change models between two windows. If the new one ever fails, `fallback` takes over."""
-        self._states.use(bundle, fallback)
-
-    def feed(self, batch: Iterable[Readings], now: float) -> list[Message]:
-        """Take the readings that arrived at `now`. With none, time passes."""
-        messages = self.monitor.tick(now)
-        self.herd.forget_strangers(now)
-        admitted: dict[tuple[Any, ...], list[Readings]] = {}
-        for readings in batch:
-            readings = self.herd.admit(self.monitor.identify(readings), now)
-            messages += self.monitor.heard(readings, now)
-            self._announcer.heard(readings)
-            admitted.setdefault(readings.nature, []).append(readings)
-        # Samples go first, so that an animal with an IMU is known to have one; unless windows need the fixes.
-        first = "fix" if self.bundle.manifest.recipe.mixed else "imu"
-        for parts in sorted(admitted.values(), key=lambda parts: parts[0].kind != first):
-            rows = Rows.concat(parts)  # every port in one pass
-            messages += self._take(replace(parts[0], who=rows.who, time=rows.time, columns=rows.columns), now)
-        return messages + self._close(self._reached(now))
-
-    def finish(self) -> list[Message]:
-        """The recording is over: close its last windows, steps and intervals."""
-        messages = [message for extract in self._extractor.finish() for message in self._extract(extract)]
-        return messages + self._close(np.full(len(self.herd), np.inf)) + self.monitor.finish()
-
     def open_totals(self, wanted: Array) -> list[Message]:
         """`activity` messages for the open intervals of the marked slots, as far as they have come."""
-        return self._announcer.activity(self._intervals.peek(wanted), sensor=OWN_SENSOR, model=self.bundle.id)
+        return self._publishing.open_activity(self._intervals.peek(wanted), self._own_provenance())
 
-    def snapshot(self, *, everything: bool = False) -> dict[str, bytes]:
+    def standing_messages(self) -> list[Message]:
+        """Every animal's `alerts` and the `attention` list, as they were last published."""
+        return self._alerting.episodes.standing_messages()
+
+    def latest_messages(self) -> list[Message]:
+        """Every animal's last retained `activity`, `daily`, `position` and `device`."""
+        return self._publishing.latest()
+
+    # The past.
+
+    def snapshot(self, *, everything: bool = False) -> Snapshot:
         """What must outlast a crash; with `everything`, also open windows, so that a stop loses nothing."""
         self._intervals.compact()
-        fits = msgspec.json.encode(self.activity.fits())
-        return self.herd.snapshot(everything=everything) | {"fits": fits} | self.monitor.snapshot()
+        return self.herd.snapshot(everything=everything)
 
-    def restore(self, snapshot: dict[str, bytes]) -> None:
-        self.herd.restore(snapshot)
-        if "fits" in snapshot:
-            self.activity.adopt(msgspec.json.decode(snapshot["fits"], type=Fits))
-        self.monitor.restore(snapshot)
+    def take_history(self) -> HistoryRows:
+        return self._history.take()
 
-    def clock_stepped(self, by_s: float) -> None:
-        """Arrival time has jumped, or the gateway was down for this long. Neither is a collar's silence."""
-        self.herd.clock_stepped(by_s)
+    def relearn(self, history: Iterable[Readings]) -> None:
+        """Learn baselines, fits and days afresh from past totals in time order, and publish nothing.
 
-    def progress(self) -> Array:
-        """By slot: the time of her latest sample, fix or totals."""
-        streams = [self._extractor.imu_streams, self._extractor.fix_streams, *self._totals_streams.values()]
-        return np.max([each.latest[: len(self.herd)] for each in streams], axis=0)
+        The days go to the history.
+        """
+        self._index.forget()
+        for known in self._sensors.values():
+            known.forget()
+        for readings in history:
+            totals = self._admission.admit_past(readings)
+            if len(totals) and (stages := self._stages_of(readings.provenance.sensor)):
+                self._learn(stages, totals, readings.provenance)
 
-    def _take(self, readings: Readings, now: float) -> list[Message]:
-        if readings.kind == "status":
-            return self._status(readings, now)
+    # The stages, in order.
+
+    def _admit(self, readings: Readings, now: float) -> Readings:
+        register, slots = self._register.register, self.herd.slots
+        readings, news = self._clocks.retime(readings, now)
+        readings = self._admission.admit(register.identify(readings), now, register.animals)
+        wearers = {register.wearer(each.collar, now): each for each in news}
+        self._alerting.heard(
+            readings, {slots[name]: each for name, each in wearers.items() if name in slots}, now
+        )
+        self._thermometers.heard(readings)
+        self._publishing.heard(readings)
+        self._collect_alerts()
+        return readings
+
+    def _take(self, readings: Readings, now: float) -> None:
         if readings.kind == "totals":
-            return self._given_totals(readings, now)
-        messages = []
+            self._take_totals(readings, readings.provenance, now, made_here=False)
+            return
+        if readings.beside_totals:
+            readings = self._in_order(readings, now)
+        if readings.kind == "status":
+            for progress in self._status_streams.admit(readings, now):
+                self._take_status(progress.rows, now)
+            return
         for extract in self._extractor.feed(readings, now):
-            if readings.beside_totals:
+            if readings.beside_totals:  # their totals and their history have been seen to
                 extract.track = extract.steps = Rows()
-            messages += self._extract(extract)
-        return messages
+            self._take_extract(extract, to_history=not readings.beside_totals)
 
-    def _extract(self, extract: Extract) -> list[Message]:
-        messages = []
+    def _in_order(self, readings: Readings, now: float) -> Readings:
+        """What comes beside totals comes in any order, like them. Old fixes go only to the history."""
+        streams = self._extractor.fix_streams if readings.kind == "fix" else self._status_streams
+        if readings.kind == "fix":
+            self._history.add_positions(readings)
+        readings = readings.take(np.argsort(grouped.key(readings.who, readings.time), kind="stable"))
+        latest = streams.latest[readings.who]
+        return readings.take((readings.time > latest) | (latest > now + DAY_S))
+
+    def _take_extract(self, extract: Extract, *, to_history: bool = True) -> None:
         if len(extract.spans):
             self._intervals.add_motion(extract.spans)
-            messages += self.monitor.motion(extract.spans)
+            self._alerting.motion(extract.spans)
         if len(extract.windows):
-            messages += self._classified(self._states.of_windows(extract.windows))
-        if len(extract.fixes):
+            self._take_states(self._states.of_windows(extract.windows))
+        if len(fixes := extract.fixes):
             self._intervals.add_track(extract.track)
-            messages += self._announcer.positions(extract.fixes)
-            messages += self.monitor.fixes(extract.fixes.take(extract.fixes["needed"]))
+            due = self._publishing.due_fixes(fixes)
+            self._messages += self._publishing.positions(fixes, due)
+            if to_history:
+                self._history.add_positions(fixes.take(due))
+            self._alerting.fixes(fixes.take(fixes["needed"]))
         if len(extract.steps):
-            messages += self._classified(self._states.of_steps(extract.steps, everyone=self._everything))
-        return messages
+            self._take_states(self._states.of_steps(extract.steps, everyone=self._everything))
+        self._collect_alerts()
 
-    def _classified(self, said: Classified) -> list[Message]:
-        self._intervals.add_behavior(said.counted, said.hop_s, said.behavior, said.source)
-        if said.source == "imu" and said.posture.offered:
-            self._intervals.add_posture(said.counted, said.hop_s, said.posture)
-        return self._announcer.movements(said.movements, model=said.model) + self._announcer.states(
-            said.states, source=said.source, model=said.model, window_s=said.window_s
-        )
+    def _take_states(self, said: Classified) -> None:
+        self._intervals.add_states(said)
+        self._classified.append(said)  # published last, when it is known whose collar is off
 
-    def _status(self, readings: Readings, now: float) -> list[Message]:
-        messages = []
-        for progress in self._status_streams.admit(readings, now):
-            self._intervals.add_temperature(progress.rows.take(self._extractor.hears(progress.rows.who)))
-            messages += self._announcer.devices(progress.rows) + self.monitor.status(progress.rows)
-        return messages
-
-    def _given_totals(self, readings: Readings, now: float) -> list[Message]:
-        """Totals that a collar, a vendor or another gateway has made."""
-        if readings.provenance.sensor not in self._totals_streams:
-            self._totals_streams[readings.provenance.sensor] = Streams(
-                self.herd, f"totals.{readings.provenance.sensor}"
+    def _take_status(self, status: Rows, now: float) -> None:
+        self._intervals.add_temperature(status.take(self._extractor.hears(status.who)))
+        self._messages += self._publishing.devices(status)
+        self._alerting.status(status)
+        totals = self._thermometers.totals(status)
+        if len(totals) and (stages := self._stages_of(THERMOMETER)):
+            self._score(
+                stages,
+                stages.ledger.enter(totals, now, in_order=True),
+                Provenance(THERMOMETER),
+                made_here=True,
             )
-        messages = []
-        for progress in self._totals_streams[readings.provenance.sensor].admit(readings, now):
-            totals = progress.rows
-            totals.columns["coverage"] = np.nan_to_num(totals["coverage"], nan=1)
-            messages += self._totals(totals, readings.provenance.sensor, readings.provenance.counted_by)
-        return messages
+        self._collect_alerts()
 
     def _reached(self, now: float) -> Array:
         """By slot: the time up to which her totals are complete."""
@@ -165,24 +313,97 @@ class Pipeline:
         by_imu = np.floor(imu.latest[everyone] / recipe.imu.hop_s) * recipe.imu.hop_s
         by_fix = fix.latest[everyone]
         # On fixes alone, her behavior is known only after the look-ahead; or her IMU is yet to be heard.
-        by_fix -= max(recipe.gps.span_s, FIXES_LEAD_S) * extractor.lacks_imu(everyone, by_fix)
+        by_fix -= np.where(extractor.lacks_imu(everyone, by_fix), max(recipe.gps.span_s, FIXES_LEAD_S), 0)
         fix_patience_s = np.clip(1.5 * extractor.tracks.step_s[everyone], PATIENCE_S, MAX_PATIENCE_S)
         waited_for = (now - imu.heard[everyone] < PATIENCE_S) & (now - fix.heard[everyone] < fix_patience_s)
         return np.where(waited_for, np.minimum(by_imu, by_fix), np.maximum(by_imu, by_fix))
 
-    def _close(self, reached: Array) -> list[Message]:
+    def _close_intervals(self, reached: Array, now: float) -> None:
         totals = self._intervals.close(reached, np.maximum(self.progress(), reached))
         # Beside a vendor's totals, those from her fixes alone would be a second series on the same topic.
-        for streams in self._totals_streams.values() if len(totals) else ():
-            totals = totals.take(
-                np.isfinite(totals["gravity_g"]) | (streams.latest[totals.who] < totals.time - 86400)
-            )
-        return self._totals(totals, OWN_SENSOR, self.bundle.id)
+        totals = totals.take((totals["sampled"] == 1) | (self._given_until[totals.who] < totals.time - DAY_S))
+        if len(totals):
+            self._take_totals(totals, self._own_provenance(), now, made_here=True)
 
-    def _totals(self, totals: Rows, sensor: str, model: str | None) -> list[Message]:
+    def _take_totals(self, totals: Rows, provenance: Provenance, now: float, *, made_here: bool) -> None:
+        if not (stages := self._stages_of(provenance.sensor)):
+            self.herd.counts["totals_of_too_many_sensors"] += len(totals)
+            return
+        entries = stages.ledger.enter(totals, now, in_order=made_here)
+        if not len(totals := entries.totals):
+            return
+        if not made_here:
+            self._given_until[totals.who] = stages.ledger.newest[totals.who]
+        is_new = ~totals["better"] & ~totals["stale"]
+        self._index.add_to(totals, provenance.sensor, teaches=self._admission.trusted(totals) & is_new)
+        self._score(stages, entries, provenance, made_here=made_here)
+        if made_here:
+            end = totals.time + totals["interval_s"]
+            blank_minutes(totals, stages.scorer.wear.is_off(totals.who, end, totals["activity"]))
+        self._messages += self._publishing.activity(totals, provenance)
+        self._history.add_totals(totals, provenance)
+        self._collect_alerts()
+        if self._config.role != "feeder":
+            self._publish_days(
+                stages.days.add(totals.take(~totals["stale"]), entries.replaced), provenance.sensor
+            )
+
+    def _score(
+        self, stages: SensorStages, entries: Entries, provenance: Provenance, *, made_here: bool
+    ) -> None:
+        totals, replaced = entries
+        if self._config.role == "feeder" or not len(totals):
+            return
+        totals = totals.take(self._admission.trusted(totals) & ~totals["stale"])
+        if len(totals):
+            self._alerting.totals(totals, made_here=made_here)
+            stages.scorer.add(
+                stages.hours.add(totals, replaced.take(self._admission.trusted(replaced)), provenance)
+            )
+            for hour in stages.scorer.take_due(stages.hours):
+                self._alerting.scores(stages.scorer.score(hour))
+
+    def _learn(self, stages: SensorStages, totals: Rows, provenance: Provenance) -> None:
+        totals, _ = stages.ledger.enter(totals, np.nan, in_order=True)
         if not len(totals):
-            return []
-        self.activity.add_to(totals, sensor)
-        return self._announcer.activity(totals, sensor=sensor, model=model) + self.monitor.totals(
-            totals, sensor, model
-        )
+            return
+        self._history.add_days(stages.days.add(totals, Rows()), provenance.sensor)
+        totals = totals.take(self._admission.trusted(totals))
+        self._index.add_to(totals, provenance.sensor, teaches=np.ones(len(totals), bool))
+        stages.scorer.add(stages.hours.add(totals, Rows(), provenance))
+        for hour in stages.scorer.take_due(stages.hours):
+            self._alerting.past_scores(stages.scorer.score(hour))
+
+    def _publish_days(self, days: Rows, sensor: str) -> None:
+        if len(days):
+            days.columns["alerts"] = self._alerting.count_raised(days)
+            self._messages += self._publishing.daily(days, sensor)
+            self._history.add_days(days, sensor)
+
+    def _collect_alerts(self) -> None:
+        self._messages += self._alerting.episodes.take_messages()
+        self._history.add_episodes(self._alerting.episodes.take_rows())
+
+    def _take_messages(self) -> list[Message]:
+        self._collect_alerts()
+        states = []
+        for said in self._classified:
+            if own := self._sensors.get(OWN_SENSOR):
+                said.make_unknown(own.scorer.wear.is_off, OFF_REASON)
+            states += self._publishing.movements(said.movements, said.model)
+            states += self._publishing.states(said.states, said.source, said.model, said.window_s)
+        messages, self._messages, self._classified = states + self._messages, [], []
+        return messages
+
+    def _stages_of(self, sensor: str) -> SensorStages | None:
+        if sensor not in self._sensors and (len(self._sensors) < MAX_SENSORS or sensor == OWN_SENSOR):
+            self._sensors[sensor] = SensorStages(self._config, self.herd, self._register, sensor)
+            self._alerting.add_sensor(sensor, self._sensors[sensor].scorer.baselines)
+            self._known_sensors.names = list(self._sensors)
+        return self._sensors.get(sensor)
+
+    def _own_provenance(self) -> Provenance:
+        return Provenance(OWN_SENSOR, self.bundle.id, "animals")
+
+    def _count_on_time(self, now: float) -> int:
+        return int((self.established & (np.abs(self.progress() - now) < ON_TIME_S)).sum())

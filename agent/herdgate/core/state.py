@@ -1,32 +1,46 @@
-"""The herd as arrays: each animal has a slot, and every stage keeps its state here, by slot.
+"""All that the gateway remembers. Each animal has a slot, and every stage keeps its state here, by name.
+
+A stage claims what it needs when it is made, and gets back what was saved under that name:
+
+- a *column* is a value, or an array, for each slot;
+- a *buffer* is rows that wait for more data;
+- a *record* is a struct, for what has no slot.
 
 Because the state is in one place, bounding it, forgetting an animal and surviving a restart are each
 written once.
+
+Invariants:
+- An axis of a column is taken up by its labels, so adding or reordering them loses nothing.
+- What no stage has claimed is kept, and saved again.
+- What cannot be taken up starts blank and is listed in `misfits`. It never stops the gateway.
 """
 
 import heapq
-import io
 from collections import Counter
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec import Struct, msgpack
 
 from herdgate.core import grouped
-from herdgate_bridge.readings import Array, Readings, Rows
+from herdgate.core.snapshot import Axis, ColumnLayout, Snapshot, copy_by_label, pack, unpack
+from herdgate_bridge.readings import Array, Rows
 
-STRANGER_HEARD_S = 60  # heard for less than this, and in under three readings, a collar may be noise
-STRANGER_KEPT_S = 600
-ANIMAL_KEPT_S = 60 * 86400
-PREFIX = "herd/"
+MAX_WORDS = 10_000
+R = TypeVar("R", bound=Struct)
 
 
 class Buffer:
     """Rows that a stage must keep until more data comes."""
 
-    def __init__(self) -> None:
+    def __init__(self, durable: bool = False) -> None:
+        self.durable = durable
         self._parts: list[Rows] = []
+
+    def __len__(self) -> int:
+        return sum(map(len, self._parts))
 
     def add(self, rows: Rows) -> None:
         if len(rows):
@@ -38,7 +52,7 @@ class Buffer:
 
     def pull(self, wanted: Array) -> Rows:
         """Take out the rows of the slots marked in `wanted`, sorted by animal and time."""
-        if not wanted.any():
+        if not (self._parts and wanted.any()):
             return Rows()
         rows = self.peek()
         chosen = wanted[rows.who]
@@ -49,23 +63,51 @@ class Buffer:
         return rows.take(np.argsort(grouped.key(rows.who, rows.time), kind="stable"))
 
 
+class Vocabulary(Struct, dict=True):
+    """Texts, such as ports or models, by the numbers that columns hold for them. 0 is no text."""
+
+    words: list[str] = []
+
+    def __post_init__(self) -> None:
+        self._numbers = {word: number for number, word in enumerate(self.words, start=1)}
+
+    def __getitem__(self, number: int) -> str | None:
+        return self.words[number - 1] if 0 < number <= len(self.words) else None
+
+    def number(self, word: str | None) -> int:
+        if word is None:
+            return 0
+        if word not in self._numbers and len(self.words) < MAX_WORDS:
+            self.words.append(word)
+            self._numbers[word] = len(self.words)
+        return self._numbers.get(word, 0)
+
+
+class _Column(NamedTuple):
+    values: Array
+    blank: Array
+    layout: ColumnLayout
+
+
 class HerdState:
-    def __init__(self, capacity: int = 20_000) -> None:
+    """The slots, and every stage's columns, buffers and records."""
+
+    def __init__(self, capacity: int = 20_000, snapshot: Snapshot | None = None) -> None:
         self.capacity = capacity
         self.counts: Counter[str] = Counter()  # everything dropped, for `health`
         self.names: list[str] = []  # by slot; empty for a free one
         self.slots: dict[str, int] = {}
+        self.misfits: list[str] = []  # the names of the lasting parts that could not be taken up
+        self.on_release: list[
+            Callable[[str], None]
+        ] = []  # each is told the name of an animal who is forgotten
         self._free: list[int] = []
-        self._columns: dict[str, tuple[Array, Any]] = {}
+        self._columns: dict[str, _Column] = {}
         self._buffers: dict[str, Buffer] = {}
-        self._on_arrival: list[Array] = []
-        self._durable: set[str] = set()
-        self._saved: dict[str, Array] = {}  # restored, and waiting for the stage that it belongs to
-        self.first_heard = self.column("first_heard", np.nan, durable=True, arrival=True)
-        self.last_heard = self.column("last_heard", np.nan, durable=True, arrival=True)
-        self.came = self.column("came", np.nan)  # the arrival of her first row in the latest readings
-        self.established = self.column("established", False, durable=True)  # no longer a stranger
-        self._readings = self.column("readings", 0)
+        self._records: dict[str, Struct] = {}
+        self._unclaimed_records: dict[str, bytes] = {}
+        if snapshot:
+            self._load(snapshot)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -74,27 +116,44 @@ class HerdState:
         self,
         name: str,
         blank: Any,
-        shape: tuple[int, ...] = (),
+        axes: Sequence[Axis] = (),
         *,
         durable: bool = False,
         arrival: bool = False,
     ) -> Array:
-        """A value (or an array of `shape`) for each slot, of `blank`'s type.
+        """For each slot, a value of `blank`'s type, or an array with these axes.
 
-        A `durable` one outlasts a crash. One that holds `arrival` times moves when the clock steps.
+        A `durable` one outlasts a crash, and any outlasts a clean stop. One that holds `arrival` times moves
+        when the gateway's clock steps.
         """
-        column = np.empty((self.capacity, *shape), np.asarray(blank).dtype)  # takes memory only as slots fill
-        column[: len(self)] = blank
-        self._columns[name] = column, blank
-        if arrival:
-            self._on_arrival.append(column)
-        self._adopt(name, durable)
-        return column
+        listed = [axis if isinstance(axis, int) else list(axis) for axis in axes]
+        layout = ColumnLayout(listed, pack(np.asarray(blank)), durable, arrival)
+        old, new = self._columns.get(name), self._allocate(name, layout)
+        if (
+            old
+            and not copy_by_label(old.values[: len(self)], old.layout, new[: len(self)], layout)
+            and durable
+        ):
+            self.misfits.append(name)
+        return new
 
     def buffer(self, name: str, *, durable: bool = False) -> Buffer:
-        buffer = self._buffers[name] = Buffer()
-        self._adopt(name, durable)
+        buffer = self._buffers.setdefault(name, Buffer())
+        buffer.durable = durable
         return buffer
+
+    def record(self, name: str, kind: type[R]) -> R:
+        """A struct that is saved as it then stands. Each of its fields needs a default."""
+        if name not in self._records:
+            saved = self._unclaimed_records.pop(name, None)
+            try:
+                self._records[name] = msgpack.decode(saved, type=kind) if saved else kind()
+            except msgspec.DecodeError:
+                self._records[name] = kind()
+                self.misfits.append(name)
+        record = self._records[name]
+        assert isinstance(record, kind)
+        return record
 
     def slot(self, animal: str) -> int:
         """The animal's slot, a new one if she is new, or -1 if the herd is full."""
@@ -106,90 +165,97 @@ class HerdState:
                 self.names.append("")
             slot = self.slots[animal] = heapq.heappop(self._free)
             self.names[slot] = animal
-            for column, blank in self._columns.values():
-                column[slot] = blank
+            for values, blank, _ in self._columns.values():
+                values[slot] = blank
         return self.slots[animal]
 
-    def admit(self, readings: Readings, now: float) -> Readings:
-        """The readings with `who` as slots, less those that there is no room for."""
-        count = np.bincount(readings.who, minlength=len(readings.collars))
-        present = np.flatnonzero(count)
-        slots = np.full(len(count), -1)
-        slots[present] = [self.slot(readings.collars[each]) for each in present.tolist()]
-        readings = replace(readings, who=slots[readings.who], collars=self.names)
-        if (slots[present] < 0).any():
-            self.counts["readings_without_room"] += int((readings.who < 0).sum())
-            readings, present = readings.take(readings.who >= 0), present[slots[present] >= 0]
-        heard = slots[present]
-        if "arrival" in readings.columns:
-            self.came[heard] = np.inf
-            np.minimum.at(self.came, readings.who, readings["arrival"])
-            np.fmax.at(self.last_heard, readings.who, readings["arrival"])
-        else:
-            self.came[heard] = self.last_heard[heard] = now
-        if not self.established[heard].all():
-            self.first_heard[heard] = np.fmin(self.first_heard[heard], now)
-            np.add.at(self._readings, readings.who[readings["follows"] != 1], 1)
-            lasting = now - self.first_heard[heard] >= STRANGER_HEARD_S
-            self.established[heard] |= lasting | (self._readings[heard] >= 3) | (readings.kind == "totals")
-        return readings
-
-    def forget_strangers(self, now: float) -> None:
-        """When the herd is full, free the slots of numbers that came once, and of collars long gone."""
-        if len(self.slots) < self.capacity:
-            return
-        gone = now - self.last_heard > np.where(self.established, ANIMAL_KEPT_S, STRANGER_KEPT_S)
-        for buffer in self._buffers.values():
-            buffer.pull(gone)
-        for slot in np.flatnonzero(gone).tolist():
-            del self.slots[self.names[slot]]
-            self.names[slot] = ""
+    def release(self, slots: Array) -> None:
+        """Forget these animals, and free their slots."""
+        self.reset([*self._columns, *self._buffers], slots)
+        for slot in slots.tolist():
+            name, self.names[slot] = self.names[slot], ""
+            del self.slots[name]
             heapq.heappush(self._free, slot)
-            self.counts["strangers_forgotten"] += 1
+            for callback in self.on_release:
+                callback(name)
+
+    def reset(self, parts: Sequence[str], slots: Array) -> None:
+        """Put these animals' share of some columns and buffers back to how a new animal starts."""
+        marked = self.marked(slots)
+        for name in parts:
+            if name in self._columns:
+                self._columns[name].values[slots] = self._columns[name].blank
+            if name in self._buffers:
+                self._buffers[name].pull(marked)
+
+    def marked(self, slots: Array) -> Array:
+        """By slot: whether it is among these."""
+        marks = np.zeros(len(self), bool)
+        marks[slots] = True
+        return marks
 
     def clock_stepped(self, by_s: float) -> None:
         """Move all that is on arrival time along with the gateway's clock, so that a step is no silence."""
-        for column in self._on_arrival:
-            column[: len(self)] += by_s
+        for values, _, layout in self._columns.values():
+            if layout.arrival:
+                values[: len(self)] += by_s
 
-    def snapshot(self, *, everything: bool) -> dict[str, bytes]:
-        """The durable state or, for a clean stop, all of it: arrays in .npy form, by name."""
-        wanted = {*self._columns, *self._buffers} if everything else self._durable
-        arrays = {name: column[: len(self)] for name, (column, _) in self._columns.items() if name in wanted}
-        for name in wanted & self._buffers.keys():
-            rows = self._buffers[name].peek()
-            parts = {"who": rows.who, "time": rows.time} | rows.columns
-            arrays |= {f"{name}|{part}": column for part, column in parts.items()}
-        packed = {PREFIX + name: _npy(array) for name, array in arrays.items()}
-        return packed | {"herd": msgspec.json.encode(self.names)}
+    def snapshot(self, *, everything: bool) -> Snapshot:
+        """The durable state or, for a clean stop, all of it."""
+        columns = {name: each for name, each in self._columns.items() if everything or each.layout.durable}
+        parts = {
+            "names": msgspec.json.encode(self.names),
+            "layouts": msgpack.encode({name: each.layout for name, each in columns.items()}),
+        }
+        parts |= {f"column/{name}": pack(each.values[: len(self)]) for name, each in columns.items()}
+        for name, buffer in self._buffers.items():
+            if len(buffer) and (everything or buffer.durable):
+                rows = buffer.peek()
+                arrays = {"who": rows.who, "time": rows.time} | rows.columns
+                parts |= {f"buffer/{name}|{column}": pack(array) for column, array in arrays.items()}
+        records = {name: msgpack.encode(record) for name, record in self._records.items()}
+        return parts | {f"record/{name}": data for name, data in (self._unclaimed_records | records).items()}
 
-    def restore(self, snapshot: dict[str, bytes]) -> None:
-        """Take up a snapshot, before any animal is heard. What no longer fits its stage starts afresh."""
-        own = (name for name in snapshot if name.startswith(PREFIX))
-        self._saved = {name.removeprefix(PREFIX): np.load(io.BytesIO(snapshot[name])) for name in own}
-        self.names[:] = msgspec.json.decode(snapshot.get("herd", b"[]"))[: self.capacity]
+    def _allocate(self, name: str, layout: ColumnLayout) -> Array:
+        blank = unpack(layout.blank)
+        values = np.empty((self.capacity, *layout.shape), blank.dtype)  # it takes memory only as slots fill
+        values[: len(self)] = blank
+        self._columns[name] = _Column(values, blank, layout)
+        return values
+
+    def _load(self, snapshot: Snapshot) -> None:
+        self.names = msgspec.json.decode(snapshot["names"], type=list[str])[: self.capacity]
         self.slots = {name: slot for slot, name in enumerate(self.names) if name}
         self._free = [slot for slot, name in enumerate(self.names) if not name]
-        for column, blank in self._columns.values():
-            column[: len(self)] = blank
-        for name in [*self._columns, *self._buffers]:
-            self._adopt(name, durable=False)
-
-    def _adopt(self, name: str, durable: bool) -> None:
-        if durable:
-            self._durable.add(name)
-        if name in self._saved:
-            column, saved = self._columns[name][0], self._saved.pop(name)[: len(self)]
-            if saved.shape[1:] == column.shape[1:]:
-                column[: len(saved)] = saved
-        elif f"{name}|who" in self._saved:
-            own = [each for each in self._saved if each.startswith(f"{name}|")]
-            parts = {each.removeprefix(f"{name}|"): self._saved.pop(each) for each in own}
-            rows = Rows(parts.pop("who"), parts.pop("time"), parts)
-            self._buffers[name].add(rows.take(rows.who < len(self)))
+        for name, layout in msgpack.decode(snapshot["layouts"], type=dict[str, ColumnLayout]).items():
+            self._allocate(name, layout)[: len(self)] = unpack(snapshot[f"column/{name}"])[: len(self)]
+        buffers: dict[str, dict[str, Array]] = {}
+        for part, data in snapshot.items():
+            form, _, name = part.partition("/")
+            if form == "record":
+                self._unclaimed_records[name] = data
+            elif form == "buffer":
+                name, _, column = name.rpartition("|")
+                buffers.setdefault(name, {})[column] = unpack(data)
+        for name, arrays in buffers.items():
+            rows = Rows(arrays.pop("who"), arrays.pop("time"), arrays)
+            self.buffer(name, durable=True).add(rows.take(rows.who < len(self)))
 
 
-def _npy(array: Array) -> bytes:
-    file = io.BytesIO()
-    np.save(file, array, allow_pickle=False)
-    return file.getvalue()
+class StatePart:
+    """Durable columns and buffers under one name, which can be reset together."""
+
+    def __init__(self, herd: HerdState, name: str) -> None:
+        self.herd, self.name = herd, name
+        self._claimed: list[str] = []
+
+    def column(self, name: str, blank: Any, *axes: Axis, arrival: bool = False) -> Array:
+        self._claimed.append(f"{self.name}.{name}")
+        return self.herd.column(self._claimed[-1], blank, axes, durable=True, arrival=arrival)
+
+    def buffer(self, name: str) -> Buffer:
+        self._claimed.append(f"{self.name}.{name}")
+        return self.herd.buffer(self._claimed[-1], durable=True)
+
+    def reset(self, slots: Array) -> None:
+        self.herd.reset(self._claimed, slots)

@@ -1,4 +1,9 @@
-"""Time order. A stream is one kind of reading from one animal, and only its own data moves it on.
+"""Time order for samples, fixes and status. Totals have the ledger in its place.
+
+A stream is one kind of reading from one animal, and only its own data moves it on. Most batches simply go on
+from where each stream stood, and pass in one step. Rows that are a little late are dropped, unless their
+window is still open. A jump of over an hour is either noise or a clock that has been set, and only the next
+reading can tell which: so the jump is held, and begins a new *segment* if that reading agrees.
 
 Invariants:
 - Rows leave sorted by animal, and none is older than the part of its stream that has been closed.
@@ -13,11 +18,12 @@ from itertools import pairwise
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array, Rows
 
-JUMP_S = 3600
-REPEATED_S = 86400  # a stream that goes back by less is going over published time again
+JUMP_S = HOUR_S
+REPEATED_S = DAY_S  # a stream that goes back by less is going over published time again
 LATEST_S = 1e10  # the year 2286
 DROPPED, HELD = -1, -2
 
@@ -55,10 +61,10 @@ class Streams:
         if not len(rows):
             return
         present = np.bincount(rows.who, minlength=len(self._herd)) > 0
-        held = self._held.pull(present) if len(self._held.peek()) else Rows()
+        held = self._held.pull(present)
         rows = Rows.concat([held, rows])
-        rows = rows.take(np.argsort(rows.who.astype(np.uint16), kind="stable"))  # 16 bits get a radix sort
-        step = rows.time - grouped.shift(rows.who, rows.time, self.latest[: len(present)].copy())
+        rows = rows.take(grouped.order_by_animal(rows.who))
+        step = rows.time - grouped.previous(rows.who, rows.time, self.latest)
         ordered = step.min() > 0.0005
         heard = self.heard[: len(present)]
         away_s = np.where(heard > -np.inf, np.maximum(now - heard, 0), 0)
@@ -66,7 +72,7 @@ class Streams:
         doubtful = held.who
         if len(jumps := np.flatnonzero((np.abs(step) > JUMP_S) & (step < np.inf))):
             odd = rows.take(jumps)
-            leeway_s = JUMP_S + away_s[odd.who] + np.nan_to_num(odd["interval_s"])
+            leeway_s = JUMP_S + away_s[odd.who]
             doubtful = np.append(doubtful, odd.who[(step[jumps] < 0) | (step[jumps] > leeway_s)])
         if not len(doubtful):
             yield self._advance(rows, open_s, ordered)
@@ -119,7 +125,6 @@ def _segments(rows: Rows, latest: float, away_s: float) -> Array:
     """For one stream's rows: how many times it has started again in the past, or DROPPED, or HELD."""
     segment, number = np.full(len(rows), HELD), 0
     held: slice | None = None
-    leeway_s = JUMP_S + float(np.nan_to_num(rows["interval_s"][0]))
     for start, stop in pairwise([*np.flatnonzero(rows["follows"] != 1).tolist(), len(rows)]):
         time = rows.time[start]
         if held is not None:
@@ -131,7 +136,7 @@ def _segments(rows: Rows, latest: float, away_s: float) -> Array:
                 segment[held], latest = number, rows.time[held.stop - 1]
             else:
                 segment[held] = DROPPED
-        if latest == -np.inf or latest - leeway_s <= time <= latest + leeway_s + away_s:
+        if latest == -np.inf or latest - JUMP_S <= time <= latest + JUMP_S + away_s:
             segment[start:stop], latest, held = number, max(latest, rows.time[stop - 1]), None
         else:
             held = slice(start, stop)

@@ -5,11 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import json
 
-from herdgate.messages import Topics
+from herdgate.messages import Status, Topics
 from herdgate.mqtt.connect import Session
 from herdgate.mqtt.connection import FIRST_RETRY_S, Address, Connection
 from herdgate.store.outbox import Outbox, QueuedMessage
@@ -56,12 +56,11 @@ class Publisher(Connection):
         while self.connection and self._in_flight and time.monotonic() < deadline:
             self._exchange(self.connection, 0.1)
 
-    def _status(self, status: str) -> tuple[str, bytes]:
-        message = self.topics.gateway("status", self._clock(), {"status": status, "version": self._version})
-        payload = message.payload or {}
-        return message.topic, json.encode(payload | {"id": f"{payload['id']}/{status}"})
+    def _status(self, status: Literal["online", "offline"]) -> tuple[str, bytes]:
+        payload = Status(status=status, version=self._version)
+        return self.topics.gateway(self._clock(), payload, status).topic, json.encode(payload)
 
-    def _say(self, connection: Session, status: str) -> None:
+    def _say(self, connection: Session, status: Literal["online", "offline"]) -> None:
         self._in_flight[connection.client.publish(*self._status(status), qos=1, retain=True).mid] = None
 
     def _will(self) -> tuple[str, bytes]:

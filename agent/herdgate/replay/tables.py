@@ -106,6 +106,6 @@ def _ends_of_gaps(readings: Readings, last_heard: dict[tuple[str, str], float]) 
     who, arrival = readings.who[order], readings["arrival"][order]
     streams = [(readings.kind, collar) for collar in readings.collars]
     heard = np.array([last_heard.get(stream, np.nan) for stream in streams])
-    gap_s = arrival - grouped.shift(who, arrival, heard)
+    gap_s = arrival - grouped.carry(who, arrival, heard)
     last_heard.update(zip(streams, heard.tolist(), strict=True))
     return arrival[gap_s > np.fmax(GAP_S, 1.5 * readings["interval_s"][order])]

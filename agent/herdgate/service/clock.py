@@ -1,6 +1,11 @@
 """Arrival time: the system's clock where the network sets it, and otherwise what the collars' fixes say.
 
 The system's clock itself is never set. Every step of ours is reported, so that it is not taken for silence.
+
+Each collar's fixes give an offset from the monotonic clock to UTC. It counts once it has stayed the same for
+a few seconds, which a backlog's does not. The clock follows the offset that most collars agree on.
+
+Invariant: no fix, and no saved time, moves the clock to another decade than the system's or this program's.
 """
 
 import ctypes
@@ -9,17 +14,17 @@ import statistics
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from herdgate.core.collar_clocks import PROGRAM_WRITTEN, is_of_this_era
 from herdgate_bridge.readings import Readings
 
-EARLIEST = 1767225600  # 2026: this program is no older, so a clock that says less is wrong
 STEP_S = 2  # a smaller change of the system's clock is drift
 AGREE_S = 3
 STEADY_S = 8  # a receiver is believed once it has kept pace with real time for this long; a backlog does not
 LATE_S = 120  # fixes this far behind may only have been slow to come
 FORGET_S = 1800
-MAX_WITNESSES = 64
+MAX_COLLARS = 64
 TIME_ERROR = 5
 
 log = logging.getLogger(__name__)
@@ -43,6 +48,8 @@ class GnssOffset(NamedTuple):
 
 
 class GatewayClock:
+    """The monotonic clock plus an offset, which follows the best source of the time."""
+
     def __init__(
         self,
         system: Callable[[], float] = time.time,
@@ -51,15 +58,15 @@ class GatewayClock:
     ) -> None:
         self._system, self._monotonic, self._synchronized = system, monotonic, synchronized
         self._offset = self._system_offset = system() - monotonic()
-        self._witnesses: dict[str, GnssOffset] = {}
-        self.source = "network" if self._trusted() else "system"
+        self._offsets: dict[str, GnssOffset] = {}
+        self.source: Literal["network", "gnss", "system"] = "network" if self._trusted() else "system"
 
     def now(self) -> float:
         return self._monotonic() + self._offset
 
     def resume(self, saved: float) -> None:
         """A machine with no clock battery boots in the past: start no earlier than the last run ended."""
-        if self.source != "network":
+        if self.source != "network" and is_of_this_era(saved, self.now()):
             self._offset += max(saved - self.now(), 0)
 
     def hear(self, batch: Iterable[Readings]) -> None:
@@ -69,12 +76,14 @@ class GatewayClock:
         for fixes in batch:
             if fixes.kind == "fix":
                 for who, stamp in dict(zip(fixes.who.tolist(), fixes.time.tolist(), strict=True)).items():
+                    if not is_of_this_era(stamp, self._system()):
+                        continue
                     collar, offset = fixes.collars[who], stamp - moment
-                    known = self._witnesses.get(collar)
+                    known = self._offsets.get(collar)
                     if known and abs(offset - known.offset) <= AGREE_S:
-                        self._witnesses[collar] = known._replace(heard=moment)
-                    elif known or len(self._witnesses) < MAX_WITNESSES:
-                        self._witnesses[collar] = GnssOffset(offset, moment, moment)
+                        self._offsets[collar] = known._replace(heard=moment)
+                    elif known or len(self._offsets) < MAX_COLLARS:
+                        self._offsets[collar] = GnssOffset(offset, moment, moment)
 
     def adjust(self) -> float:
         """Follow the best source. Returns the step that this made, or 0."""
@@ -86,7 +95,7 @@ class GatewayClock:
             self.source = "gnss"
             if not -LATE_S < gnss - self._offset < AGREE_S:
                 self._offset = gnss
-        elif self.source != "gnss" and system_offset + self._monotonic() > EARLIEST:
+        elif self.source != "gnss" and system_offset + self._monotonic() > PROGRAM_WRITTEN:
             self._offset, self.source = system_offset if abs(drift) > STEP_S else before + drift, "system"
         if abs(step_s := self._offset - before) <= STEP_S:
             return 0
@@ -94,22 +103,20 @@ class GatewayClock:
         return step_s
 
     def _trusted(self) -> bool:
-        return self._system() > EARLIEST and self._synchronized()
+        return self._system() > PROGRAM_WRITTEN and self._synchronized()
 
     def _gnss(self) -> float | None:
         """The offset that most of the collars agree on."""
         moment = self._monotonic()
-        self._witnesses = {
-            name: each for name, each in self._witnesses.items() if moment - each.heard < FORGET_S
-        }
-        offsets = [each.offset for each in self._witnesses.values() if each.heard - each.since >= STEADY_S]
+        self._offsets = {name: each for name, each in self._offsets.items() if moment - each.heard < FORGET_S}
+        offsets = [each.offset for each in self._offsets.values() if each.heard - each.since >= STEADY_S]
         if not offsets:
             return None
         middle = statistics.median_high(offsets)
         agreeing = sum(abs(offset - middle) <= 2 * AGREE_S for offset in offsets)
         # Old receivers are 1024 weeks behind, and a recording may be played in real time.
-        believable = moment + middle > min(EARLIEST, self.now() - LATE_S)
-        return middle if believable and 2 * agreeing > len(self._witnesses) else None
+        believable = moment + middle > min(PROGRAM_WRITTEN, self.now() - LATE_S)
+        return middle if believable and 2 * agreeing > len(self._offsets) else None
 
 
 class GivenClock(GatewayClock):

@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from herdgate.alert_kinds import STORAGE
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
-from herdgate.messages import Message, Topics, iso_time
+from herdgate.messages import Message, PortHealth
 from herdgate.mqtt.publisher import Publisher
 from herdgate.service.intake import Intake
 from herdgate.service.plugins import Plugins
@@ -23,7 +24,9 @@ CALM_S = 600  # a storage alert clears after this long without trouble, so a nea
 log = logging.getLogger(__name__)
 
 
-class Health:
+class HealthReport:
+    """Gathers the fields of `health`."""
+
     def __init__(self) -> None:
         self.asked = False
         self._began = self._told_at = time.monotonic()
@@ -70,19 +73,20 @@ class Health:
             "model": pipeline.bundle.id,
             "store": store.failure or "ok",
             "last_refusal": publisher.last_refusal,
-            "ports": ports,
+            "ports": [PortHealth(**port) for port in ports],
             "counts": dict(counts),
         }
         return fields | plugins.health()
 
 
 class StorageAlert:
-    def __init__(self, onset: float | None) -> None:
-        self.onset = onset  # of the open episode
+    """Raises one alert for a spell of trouble with the disk."""
+
+    def __init__(self) -> None:
         self._troubled_at = time.monotonic()
         self._told: set[str] = set()
 
-    def check(self, store: Store, topics: Topics, now: float) -> list[Message]:
+    def check(self, store: Store, pipeline: Pipeline, now: float) -> list[Message]:
         troubles = [database.troubles.pop(0) for database in store.databases if database.troubles]
         if store.failure:
             troubles.append(f"{store.failure}; publishing goes on, but nothing would outlast a restart")
@@ -91,19 +95,11 @@ class StorageAlert:
             for trouble in set(troubles) - self._told:
                 log.error("%s", trouble)
             self._told = set(troubles)
-            if self.onset is None:
-                self.onset = now
-                return [_alert(topics, now, now, "raised", "; ".join(troubles))]
-        elif self.onset is not None and time.monotonic() - self._troubled_at > CALM_S:
-            onset, self.onset, self._told = self.onset, None, set()
-            return [_alert(topics, now, onset, "cleared", "the gateway's storage is working")]
+            return pipeline.gateway_fault(STORAGE, "", "; ".join(troubles), now)
+        if time.monotonic() - self._troubled_at > CALM_S:
+            self._told = set()
+            return pipeline.gateway_fault(STORAGE, "", None, now)
         return []
-
-
-def _alert(topics: Topics, now: float, onset: float, status: str, reason: str) -> Message:
-    fields: dict[str, Any] = {"kind": "device", "fault": "storage", "status": status, "severity": "critical"}
-    fields |= {"episode": f"device/storage/{iso_time(onset)}", "onset": iso_time(onset), "reason": reason}
-    return topics.gateway("alert", now, fields | {"subject": None, "figures": {}})
 
 
 def _resident_bytes() -> int:

@@ -5,18 +5,19 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
+from herdgate.core.snapshot import Snapshot
 from herdgate.files.load import load_pipeline
-from herdgate.messages import Message
+from herdgate.messages import Health, Message
 from herdgate.mqtt.connect import Session, credentials
 from herdgate.mqtt.connection import Address, Connection
 from herdgate.mqtt.publisher import Publisher
 from herdgate.service.checkpoints import Checkpoints
-from herdgate.service.clock import GatewayClock, GivenClock
-from herdgate.service.health import Health, StorageAlert
+from herdgate.service.clock import GatewayClock
+from herdgate.service.health import HealthReport, StorageAlert
 from herdgate.service.intake import Intake
 from herdgate.service.plugins import MakePlugins, Plugins
 from herdgate.service.systemd import notify
@@ -39,7 +40,6 @@ class Memory(Struct):
     time: float | None = None
     tails: dict[str, bytes] = {}
     dropped: dict[str, int] = {}
-    storage_onset: float | None = None
 
 
 class Service:
@@ -49,7 +49,8 @@ class Service:
     _store: Store
     _intake: Intake
     _publisher: Publisher
-    _storage: StorageAlert
+    _pipeline: Pipeline
+    _plugins: Plugins
     _checkpoints: Checkpoints
 
     def __init__(
@@ -57,21 +58,19 @@ class Service:
         config: Config,
         make_plugins: MakePlugins,
         *,
-        clock: GatewayClock | Callable[[], float] | None = None,
+        clock: GatewayClock | None = None,
         turn_s: float = TURN_S,
     ) -> None:
-        self._clock = (
-            clock if isinstance(clock, GatewayClock) else GivenClock(clock) if clock else GatewayClock()
-        )
+        self._clock = clock or GatewayClock()
         prepare(config.state_dir)
         self._config, self._make_plugins, self._turn_s = config, make_plugins, turn_s
-        self._pipeline, self._plugins = self._build(config)
+        self._storage = StorageAlert()
         self._stopping = False
         self._load: Callable[[], Config] | None = None
         self._connections: list[Connection] = []
         self._greeted: Session | None = None
         self._standing: dict[str, Message] = {}
-        self._health = Health()
+        self._health = HealthReport()
 
     def stop(self) -> None:
         self._stopping = True
@@ -93,19 +92,16 @@ class Service:
                 self._intake.stop()
                 self._intake.recorder.close()
 
-    def _build(self, config: Config) -> tuple[Pipeline, Plugins]:
+    def _build(self, config: Config, snapshot: Snapshot | None) -> tuple[Pipeline, Plugins]:
         """Raises InputError for anything wrong with the configuration or the files that it names."""
         serial_ports.check(config.source)
         for source in config.source:
             FORMATS[source.format](source, 0)  # it reads the mapping
-        pipeline = load_pipeline(config)
+        pipeline = load_pipeline(config, snapshot=snapshot)
         plugins = Plugins(self._make_plugins(config, pipeline), config.mqtt, pipeline.herd.counts)
         for address in _addresses(pipeline, plugins):
             credentials(address.settings)
         return pipeline, plugins
-
-    def _snapshot(self, *, everything: bool) -> dict[str, bytes]:
-        return self._pipeline.snapshot(everything=everything) | self._plugins.snapshot()
 
     def _serve(self) -> None:
         config = self._config
@@ -145,7 +141,7 @@ class Service:
             for message in connection.take()
         ]
         self._health.asked |= any(topic == _doctor_topic(pipeline) for _, topic, _ in inbox)
-        answers += plugins.receive(inbox, now) + self._storage.check(store, pipeline.topics, now)
+        answers += plugins.receive(inbox, now) + self._storage.check(store, pipeline, now)
         messages = plugins.observe(answers + pipeline.feed(batch + plugins.readings(now), now), now)
         if fresh or (publisher.connection and (self._health.due or self._stopping)):
             messages.append(self._tell_health(now))
@@ -170,34 +166,32 @@ class Service:
             self._pipeline, self._plugins, self._config, self._intake, self._store, self._publisher
         )
         notify(f"STATUS={fields['animals']} animals, {fields['backlog']} messages waiting")
-        return self._pipeline.topics.gateway("health", now, fields | {"clock": self._clock.source})
+        return self._pipeline.topics.gateway(now, Health(**fields, clock=self._clock.source))
 
     def _checkpoint(self, *, everything: bool = False) -> None:
         now, counts = self._clock.now(), self._store.outbox.counts
-        dropped = {name: count for name, count in counts.items() if name.startswith("dropped")}
-        memory = Memory(now, self._intake.tails(), dropped, self._storage.onset)
-        snapshot = self._snapshot(everything=everything) | {"service": msgpack.encode(memory)}
+        memory = self._pipeline.herd.record("service", Memory)
+        memory.time, memory.tails = now, self._intake.tails()
+        memory.dropped = {name: count for name, count in counts.items() if name.startswith("dropped")}
+        snapshot = self._pipeline.snapshot(everything=everything)
+        self._plugins.saved()
         saved = self._store.checkpoint(snapshot, now, everything=everything)
         self._checkpoints.made(self._pipeline.progress(), saved=saved)
 
     def _restore(self) -> Memory:
-        snapshot, memory = self._store.load(), Memory()
         try:
-            self._pipeline.restore(snapshot)
-            self._plugins.restore(snapshot)
-            if "service" in snapshot:
-                memory = msgpack.decode(snapshot["service"], type=Memory)
-        except InputError:
+            self._pipeline, self._plugins = self._build(self._config, self._store.load())
+        except (InputError, OSError):
             raise
         except Exception as error:  # or the gateway would never start again
             self._store.state.set_aside(repr(error))
-            self._pipeline, self._plugins = self._build(self._config)
+            self._pipeline, self._plugins = self._build(self._config, None)
+        memory = self._pipeline.herd.record("service", Memory)
         if memory.time is not None:
             # While the gateway was down, no collar was silent.
             self._clock.resume(memory.time)
             self._pipeline.clock_stepped(self._clock.now() - memory.time)
         self._store.outbox.counts += Counter(memory.dropped)
-        self._storage = StorageAlert(memory.storage_onset)
         self._checkpoints = Checkpoints(self._pipeline.progress())
         return memory
 
@@ -225,11 +219,8 @@ class Service:
             config = load()
             if config.state_dir != self._config.state_dir:
                 raise InputError("a new `state_dir` needs a restart")
-            pipeline, plugins = self._build(config)
             self._checkpoint()
-            snapshot = self._snapshot(everything=True)
-            pipeline.restore(snapshot)
-            plugins.restore(snapshot)
+            pipeline, plugins = self._build(config, self._pipeline.snapshot(everything=True))
         except Exception as error:  # whatever is wrong with the new, the old works
             expected = isinstance(error, InputError | OSError)
             log.error("Not reloaded; carrying on as before: %s", error, exc_info=not expected)

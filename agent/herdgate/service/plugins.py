@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 class Plugin:
     """The service calls these from its one thread, between batches. `now` is arrival time.
 
-    A plugin is made at the start and again at each reload, and then given its snapshot.
+    A plugin is made at the start and again at each reload. What it must remember, it keeps in a record of
+    `pipeline.herd`, which is saved with the rest.
     """
 
     subscriptions: Sequence[str] = ()  # topic filters
@@ -48,13 +49,6 @@ class Plugin:
     def health(self) -> dict[str, Any]:
         """Fields to add to the gateway's `health`."""
         return {}
-
-    def snapshot(self) -> dict[str, bytes]:
-        """State to commit together with the pipeline's, under names of the plugin's own."""
-        return {}
-
-    def restore(self, snapshot: dict[str, bytes]) -> None:
-        """Take up the whole of the last snapshot, which may lack any name."""
 
     def close(self) -> None:
         """The service is stopping cleanly, or a reload has replaced this plugin."""
@@ -116,16 +110,10 @@ class Plugins:
     def unsaved(self) -> bool:
         return any(plugin.unsaved for plugin in self._plugins)
 
-    def snapshot(self) -> dict[str, bytes]:
-        snapshot: dict[str, bytes] = {}
+    def saved(self) -> None:
+        """A snapshot has been taken."""
         for plugin in self._plugins:
-            snapshot |= plugin.snapshot()
             plugin.unsaved = False
-        return snapshot
-
-    def restore(self, snapshot: dict[str, bytes]) -> None:
-        for plugin in self._plugins:
-            plugin.restore(snapshot)
 
     def close(self) -> None:
         for plugin in self._plugins:

@@ -5,6 +5,8 @@ from collections import deque
 from contextlib import ExitStack, suppress
 from typing import Self
 
+import msgspec
+
 from herdgate.config import Config
 from herdgate.messages import Message
 from herdgate.store import outbox, snapshots
@@ -69,7 +71,11 @@ class Store:
     def add(self, messages: list[Message]) -> bool:
         """Take messages to publish and remember. Returns whether any must be committed at once."""
         self.outbox.add(messages)
-        payloads = [(message.leaf, message.payload) for message in messages if message.payload]
+        payloads = [
+            (message.leaf, msgspec.to_builtins(message.payload))
+            for message in messages
+            if message.leaf in ("alert", "verdict", "activity")
+        ]
         alerts = [payload for leaf, payload in payloads if outbox.LANES.get(leaf) == outbox.ALERTS]
         self._alerts += alerts
         self._totals += [payload for leaf, payload in payloads if leaf == "activity" and "animal" in payload]

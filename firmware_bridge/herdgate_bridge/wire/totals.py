@@ -50,7 +50,7 @@ def read_totals(
     end = start + interval_s
     fixed = end - 60 * _known(payloads["fix_age_min"])
     batch = [Readings(who, start, totals, kind="totals", collars=collars)] if len(who) else []
-    batch += by_kind(Rows(who, end, status), collars)
+    batch += beside_totals(by_kind(Rows(who, end, status), collars))
     return batch + beside_totals(by_kind(Rows(who, fixed, place).take(fixed > 0), collars))
 
 
@@ -61,7 +61,7 @@ def start_of(sent: Array, interval_s: Array) -> Array:
 
 
 def beside_totals(batch: list[Readings]) -> list[Readings]:
-    """Mark fixes that come beside totals, so that no second set of totals is made from them."""
+    """Mark fixes and status that come with totals: they may be as late, and no totals are made from them."""
     for readings in batch:
         readings.beside_totals = True
     return batch

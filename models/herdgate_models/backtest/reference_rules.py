@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.durations import HOUR_S
 from herdgate.core.totals.gamma import GammaSums
-from herdgate.core.totals.hours import HOUR_S
 from herdgate_bridge.readings import Array
 from herdgate_models.backtest.run import Alerts, Outcome
 

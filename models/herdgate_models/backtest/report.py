@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from herdgate.core.alerts.rules.table import KINDS
-from herdgate.core.totals.hours import HOUR_S
+from herdgate.alert_kinds import SCORED_KINDS
+from herdgate.core.durations import HOUR_S
 from herdgate_bridge.readings import Array
 from herdgate_models.backtest.events import Event
 from herdgate_models.backtest.run import Alerts, Outcome
@@ -130,7 +130,7 @@ def _timelines(
             for (axes,), slot in zip(rows, slots, strict=True):
                 _timeline(axes, outcome, slot, grid)
                 for kind, each in raised.items():
-                    color = COLORS[KINDS.index(kind)]
+                    color = COLORS[SCORED_KINDS.index(kind)]
                     _event_bands(axes, [event for who, event in scorer.events[kind] if who == slot], color)
                     own = each.who == slot
                     _alert_marks(axes, each.time[own], true[kind][own], color)
@@ -162,7 +162,7 @@ def _timeline(axes: Any, outcome: Outcome, slot: int, grid: Array) -> None:
         axes.fill_between(
             moments, 0.6 * smooth / smooth[smooth > 0].mean(), color=GRAY, alpha=0.3, lw=0, rasterized=True
         )
-    for index, kind in enumerate(KINDS):
+    for index, kind in enumerate(SCORED_KINDS):
         if np.isfinite(score := np.where(there, outcome.scores[index, row, slot], np.nan)).any():
             axes.plot(moments, score, color=COLORS[index], lw=0.9, label=kind, rasterized=True)
     axes.axhline(1, color=GRAY, lw=0.8, ls=":")

@@ -1,4 +1,4 @@
-"""Recorded totals through the gateway's own judge and triggers, at several sensitivities at once."""
+"""Recorded totals through the gateway's own scorer and watches, at several sensitivities at once."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from herdgate.alert_kinds import SCORED_KINDS
 from herdgate.config import Config
-from herdgate.core.alerts.rules.table import KINDS, OF_KIND
-from herdgate.core.alerts.scoring import HourScores, Scorer
-from herdgate.core.alerts.triggers import WATCH, trigger
+from herdgate.core.admission import Admission
+from herdgate.core.alerts.episode import Watch
+from herdgate.core.alerts.hourly import follow_score, start_watch
+from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.sensor import SensorStages
 from herdgate.core.state import HerdState
-from herdgate.core.streams import Streams
-from herdgate.core.totals.hours import HOUR_S
 from herdgate.files.register_file import read_register
 from herdgate.replay.batches import Arrival
 from herdgate_bridge.readings import Array, Readings, Rows
@@ -25,99 +27,116 @@ SENSITIVITIES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5)
 
 
 class Alerts(NamedTuple):
+    """Who had an alert, and when."""
+
     who: Array
     time: Array
 
 
 @dataclass
 class Outcome:
+    """What the rules made of a recording."""
+
     animals: list[str]
-    hours: Array  # the start of each hour in which anything was judged
+    hours: Array  # the start of each hour in which anything was scored
     activity: dict[str, Array]  # by sensor, as (hours, animals)
     scores: Array  # (kinds, hours, animals)
     observed: Array  # (hours, animals)
     alerts: dict[str, dict[float, Alerts]]  # by kind and sensitivity
 
 
+class ScoredHour(NamedTuple):
+    """What is kept of one group's hour, for the animals whose collars were on."""
+
+    sensor: str
+    start: float
+    slots: Array
+    activity: Array
+    scores: Array  # (kinds, animals)
+
+
 class Backtest:
+    """Drives the stages from the ledger to the scorer, and follows the episodes at each sensitivity."""
+
     def __init__(self, config: Config) -> None:
-        self._config, self._zone = config, config.zone
+        self._config = config
         self._herd = herd = HerdState(config.max_collars)
-        self._roster = RegisterColumns(herd, config.alerts.synchronized)
-        self._roster.use(read_register(config.register, self._zone))
-        self._sources: dict[str, tuple[Streams, Scorer]] = {}
-        chosen = {config.alerts.sensitivity[kind] for kind in KINDS}
-        self._sensitivities = np.array(sorted({*SENSITIVITIES, *chosen}))
-        shape = (len(KINDS), len(self._sensitivities))
-        self._open = herd.column("trial.open", False, shape)
-        self._watch = herd.column("trial.watch", WATCH, (*shape, len(WATCH)))
-        self._raised: dict[tuple[str, int], list[tuple[int, float]]] = defaultdict(list)
-        self._judged: list[tuple[str, float, Array, Array, Array]] = []
+        self._admission = Admission(herd)
+        self._register = RegisterColumns(herd, config.alerts.synchronized)
+        self._register.use(read_register(config.register, config.zone), None)
+        self._sensors: dict[str, SensorStages] = {}
+        self._sensitivities = sorted(
+            {*SENSITIVITIES, *(config.alerts.sensitivity[kind] for kind in SCORED_KINDS)}
+        )
+        # By kind, slot and sensitivity: the watches of the open episodes.
+        self._open: dict[str, dict[int, dict[float, Watch]]] = {kind: {} for kind in SCORED_KINDS}
+        self._has_open = {kind: herd.column(f"backtest.{kind}", False) for kind in SCORED_KINDS}
+        self._raised: dict[tuple[str, float], list[tuple[int, float]]] = defaultdict(list)
+        self._scored: list[ScoredHour] = []
 
     def run(self, arrivals: Iterable[Arrival]) -> Outcome:
+        register = self._register.register
         for readings in _gathered(arrivals):
-            now = float(readings.time[0])
-            readings = self._herd.admit(self._roster.register.identify(readings), now)
-            streams, judge = self._source(readings.provenance.sensor)
-            for progress in streams.admit(readings, now):
-                if len(progress.rows):
-                    self._take(
-                        readings.provenance.sensor, judge.feed(progress.rows, readings.provenance.counted_by)
-                    )
-        for sensor, (_, judge) in self._sources.items():
-            self._take(sensor, judge.finish())
+            now, provenance = float(readings.time[0]), readings.provenance
+            readings = self._admission.admit(register.identify(readings), now, register.animals)
+            stages = self._stages_of(provenance.sensor)
+            totals, _ = stages.ledger.enter(readings, now)
+            if len(totals):
+                totals = totals.take(self._admission.trusted(totals) & ~totals["stale"] & ~totals["better"])
+                stages.scorer.add(stages.hours.add(totals, Rows(), provenance))
+                for hour in stages.scorer.take_due(stages.hours):
+                    self._take(stages.scorer.score(hour))
+        for stages in self._sensors.values():
+            for hour in stages.scorer.take_due(stages.hours, everything=True):
+                self._take(stages.scorer.score(hour))
         return self._outcome()
 
-    def _source(self, sensor: str) -> tuple[Streams, Scorer]:
-        if sensor not in self._sources:
-            judge = Scorer(
-                self._herd, self._roster, sensor, self._zone, self._config.alerts.sensitivity.device
-            )
-            self._sources[sensor] = Streams(self._herd, sensor), judge
-        return self._sources[sensor]
+    def _stages_of(self, sensor: str) -> SensorStages:
+        if sensor not in self._sensors:
+            self._sensors[sensor] = SensorStages(self._config, self._herd, self._register, sensor)
+        return self._sensors[sensor]
 
-    def _take(self, sensor: str, judgements: Iterator[HourScores]) -> None:
-        for judged in judgements:
-            slots, time = judged.slots, judged.time
-            watched = time < self._roster.watched_until[slots]
+    def _take(self, scores: HourScores) -> None:
+        slots = scores.slots
+        watched = scores.time < self._register.watched_until[slots]
+        for kind, score in scores.by_kind.items():
             # Nothing can change for an animal with no open episode and a score too low to begin one.
-            stirring = (judged.scores * self._sensitivities[-1] >= 1) | self._open[slots].any(axis=2).T
-            stirring &= watched
-            for index in np.flatnonzero(stirring.any(axis=1)).tolist():
-                self._follow(sensor, judged, index, np.flatnonzero(stirring[index]))
-            worn = np.flatnonzero(watched & ~judged.wear["off"] & judged.observed)
-            kept = (slots[worn].astype(np.uint16), judged.activity[worn], judged.scores.take(worn, axis=1))
-            self._judged.append((sensor, time - HOUR_S, *kept))
+            may_change = (score * self._sensitivities[-1] >= 1) | self._has_open[kind][slots]
+            if len(rows := np.flatnonzero(may_change & watched)):
+                weighed = score[rows, None] * np.array(self._sensitivities, np.float32)
+                for row, own in zip(rows.tolist(), weighed.tolist(), strict=True):
+                    self._follow(scores, kind, row, own)
+        worn = np.flatnonzero(watched & ~scores.worn.off & scores.observed)
+        by_kind = np.array([score[worn] for score in scores.by_kind.values()])
+        start, few_bytes = scores.time - HOUR_S, slots[worn].astype(np.uint16)
+        self._scored.append(ScoredHour(scores.sensor, start, few_bytes, scores.activity[worn], by_kind))
 
-    def _follow(self, sensor: str, judged: HourScores, index: int, rows: Array) -> None:
-        """One kind of episode, at every sensitivity."""
-        slots, score, time = judged.slots[rows], judged.scores[index, rows], judged.time
-        kind, at = KINDS[index], (slots, index)
-        by_rule = judged.by_rule.take(rows, axis=1)[OF_KIND[kind], :, None]
-        weighed, is_open = score[:, None] * self._sensitivities.astype(np.float32), self._open[at]
-        begins, ends, _, self._watch[at] = trigger(
-            kind, weighed, by_rule, is_open, self._watch[at], time, sensor
-        )
-        self._open[at] = (is_open | begins) & ~ends
-        for row, column in zip(*begins.nonzero(), strict=True):
-            self._raised[kind, column].append((slots[row], time))
+    def _follow(self, scores: HourScores, kind: str, row: int, weighed: list[float]) -> None:
+        """One animal's episodes of one kind. `weighed` is her score at each sensitivity."""
+        slot = int(scores.slots[row])
+        watches = self._open[kind].setdefault(slot, {})
+        for sensitivity, score in zip(self._sensitivities, weighed, strict=True):
+            if watch := watches.get(sensitivity):
+                if follow_score(watch, kind, scores, row, score):
+                    del watches[sensitivity]
+            elif score >= 1:
+                watches[sensitivity] = start_watch(kind, scores, row)
+                self._raised[kind, sensitivity].append((slot, scores.time))
+        self._has_open[kind][slot] = bool(watches)
 
     def _outcome(self) -> Outcome:
-        hours = np.unique([start for _, start, *_ in self._judged])
+        hours = np.unique([each.start for each in self._scored])
         shape = (len(hours), len(self._herd))
-        activity = {sensor: np.full(shape, np.nan, np.float32) for sensor in self._sources}
-        scores, observed = np.full((len(KINDS), *shape), np.nan, np.float32), np.zeros(shape, bool)
-        while self._judged:
-            sensor, start, slots, values, own_scores = self._judged.pop()
-            hour, slots = hours.searchsorted(start), slots.astype(np.intp)
-            activity[sensor][hour, slots], observed[hour, slots] = values, True
-            scores[:, hour, slots] = np.fmax(scores[:, hour].take(slots, axis=1), own_scores)
+        activity = {sensor: np.full(shape, np.nan, np.float32) for sensor in self._sensors}
+        scores, observed = np.full((len(SCORED_KINDS), *shape), np.nan, np.float32), np.zeros(shape, bool)
+        while self._scored:
+            scored = self._scored.pop()
+            hour, slots = hours.searchsorted(scored.start), scored.slots.astype(np.intp)
+            activity[scored.sensor][hour, slots], observed[hour, slots] = scored.activity, True
+            scores[:, hour, slots] = np.fmax(scores[:, hour].take(slots, axis=1), scored.scores)
         alerts = {
-            kind: {
-                sensitivity: _alerts(self._raised[kind, column])
-                for column, sensitivity in enumerate(self._sensitivities.tolist())
-            }
-            for kind in KINDS
+            kind: {each: _alerts(self._raised[kind, each]) for each in self._sensitivities}
+            for kind in SCORED_KINDS
         }
         return Outcome(self._herd.names, hours, activity, scores.clip(0, 100, out=scores), observed, alerts)
 

@@ -10,8 +10,8 @@ import click
 import msgspec
 import numpy as np
 
+from herdgate.alert_kinds import SCORED_KINDS
 from herdgate.commands.recordings import FILE, recordings
-from herdgate.core.alerts.rules.table import KINDS
 from herdgate.files.config_file import load_config
 from herdgate.messages import iso_time
 from herdgate.playback import Playback
@@ -43,7 +43,7 @@ LARGE_BYTES = 20e6
 @click.option(
     "--window",
     "windows",
-    type=(click.Choice(KINDS), click.IntRange(-60, 0), click.IntRange(0, 60)),
+    type=(click.Choice(SCORED_KINDS), click.IntRange(-60, 0), click.IntRange(0, 60)),
     multiple=True,
     metavar="KIND FROM TO",
     help="The days around an event in which an alert counts.",
@@ -84,9 +84,9 @@ def command(
     if scorer.left_out and not any(scorer.events.values()):
         raise InputError(f"{event_paths[0]}: no event can be scored: {'; '.join(scorer.left_out)}")
 
-    raised = {kind: outcome.alerts[kind][config.alerts.sensitivity[kind]] for kind in KINDS}
+    raised = {kind: outcome.alerts[kind][config.alerts.sensitivity[kind]] for kind in SCORED_KINDS}
     reference, scores = reference_alerts(outcome, config.zone), {}
-    for index, kind in enumerate(KINDS):
+    for index, kind in enumerate(SCORED_KINDS):
         if kind == "calving" and not scorer.events[kind] and not np.isfinite(outcome.scores[index]).any():
             continue
         scores[kind] = [
@@ -95,7 +95,7 @@ def command(
         ]
         scores[kind] += [scorer.score(kind, rule, alerts) for rule, alerts in reference[kind].items()]
     notes = [f"{count} of the events left out: {why}." for why, count in scorer.left_out.items()]
-    if scorer.events["calving"] and not np.isfinite(outcome.scores[KINDS.index("calving")]).any():
+    if scorer.events["calving"] and not np.isfinite(outcome.scores[SCORED_KINDS.index("calving")]).any():
         notes.append(
             "Calving was not looked for: it needs due dates in a register, and lying bouts or rumination."
         )

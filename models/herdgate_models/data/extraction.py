@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from herdgate.core import grouped
+from herdgate.core.admission import Admission
 from herdgate.core.behavior.manifest import Origin
 from herdgate.core.features.extractor import Extract, Extractor
 from herdgate.core.features.gps import ABOUT_STEP, FIXES_LEAD_S
@@ -106,12 +107,12 @@ def needed(features: Recipe, source: Origin) -> Recipe:
 
 def _extracts(stream: Iterator[Readings], animals: list[str], features: Recipe) -> Iterator[Extract]:
     herd = HerdState(len(animals))
-    extractor = Extractor(herd, features, every_step=True)
+    admission, extractor = Admission(herd), Extractor(herd, features, every_step=True)
     for animal in animals:
         herd.slot(animal)  # so that her slot is her index
     for readings in stream:
         now = float(readings.time[-1])
-        yield from extractor.feed(herd.admit(readings, now), now)
+        yield from extractor.feed(admission.admit(readings, now), now)
     yield from extractor.finish()
 
 

@@ -5,6 +5,7 @@ import csv
 from herdgate.files.config_file import load_config
 from herdgate.plugins.animal_commands import AnimalCommands
 from herdgate.store.store import Store
+from herdgate_bridge.readings import Provenance
 from support.command import herdgate
 from support.totals import DAY, HOUR, START, feed, gateway, heat, herd_totals, raised, sick
 
@@ -17,7 +18,7 @@ def card(folder):
 
 def test_an_export_rebuilds_baselines_and_history_on_a_new_card(tmp_path):
     totals = sick(heat(herd_totals(days=9, interval_s=HOUR), 1, start_h=130), 2, start_h=170)
-    totals.collars[0], totals.model = "=Zoë", "default"
+    totals.collars[0], totals.provenance = "=Zoë", Provenance("tag", "default", "either")
     old, new, pipeline, cut = card(tmp_path / "old"), card(tmp_path / "new"), gateway(), START + 7 * DAY
     messages = feed(pipeline, totals.take(totals.time < cut))
     topic, command = "herdgate/farm/animal/%3DZo%C3%AB/command", b'{"action": "acknowledge", "verdict": true}'
@@ -41,7 +42,7 @@ def test_an_export_rebuilds_baselines_and_history_on_a_new_card(tmp_path):
             (first / name).read_text().splitlines()
         )
     with Store(load_config(new)) as store:
-        (pipeline := gateway()).restore(store.load())
+        pipeline = gateway(store.load())
     assert raised(feed(pipeline, totals.take(totals.time >= cut))) == [("2", "health")]
 
 

@@ -1,5 +1,6 @@
 import subprocess
 
+from msgspec import to_builtins
 from rich.console import Console
 
 from herdgate.commands.watch_view import WatchView
@@ -11,7 +12,7 @@ from support.command import HERDGATE, herdgate
 def test_names_are_shown_as_text():
     board, console = WatchView("Farm"), Console(width=120)
     for message in through(shaking(T0, 900, size_g=0, animal="[red]Zoë\x1b[2J")):
-        board.take(message.leaf, message.payload)
+        board.take(message.leaf, to_builtins(message.payload))
     with console.capture() as capture:
         console.print(board.render(40))
     assert capture.get().splitlines()[4].split()[:4] == ["[red]Zoë�[2J", "resting", "100%", "learning"]

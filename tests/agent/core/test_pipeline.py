@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import to_builtins
 
 from herdgate.core.features.tracks import FIX_PERIOD_S
 from herdgate.simulation import Simulator
@@ -29,7 +30,7 @@ def by_topic(pieces, pipeline=None, fix_period_s=FIX_PERIOD_S, finish=True):
     topics = {}
     for message in messages + (pipeline.finish() if finish else []):
         if message.leaf in ROUTINE and message.animal in "123":
-            topics.setdefault(message.topic, []).append(message.payload)
+            topics.setdefault(message.topic, []).append(to_builtins(message.payload))
     return topics
 
 
@@ -69,17 +70,17 @@ def test_a_flood_of_collars_is_bounded_and_forgotten():
 
 
 def test_a_clean_stop_loses_nothing():
-    before, after = new_pipeline(everything=False), new_pipeline(everything=False)
+    before = new_pipeline(everything=False)
     first = by_topic([b"".join(seconds()[:613])], before, finish=False)
-    after.restore(before.snapshot(everything=True))
+    after = new_pipeline(everything=False, snapshot=before.snapshot(everything=True))
     second = by_topic([b"".join(seconds()[613:])], after)
     assert {topic: first.get(topic, []) + second.get(topic, []) for topic in first | second} == undisturbed()
 
 
 def test_a_crash_loses_only_the_open_window():
-    before, after = new_pipeline(), new_pipeline()
+    before = new_pipeline()
     before.feed([shaking(T0, 403)], T0)
-    after.restore(before.snapshot())
+    after = new_pipeline(snapshot=before.snapshot())
     [total] = leaf(through(shaking(T0 + 405, 495), pipeline=after), "activity")
     assert total["coverage"] == pytest.approx(895 / 900, abs=1e-3)
 
@@ -102,7 +103,7 @@ def test_a_steady_state_is_published_once_a_minute_and_staggered():
 def test_names_are_safe_in_topics():
     message = next(each for each in through(shaking(T0, 10, animal="Zoë/#+ 07")) if each.leaf == "state")
     assert (message.topic, message.retain) == ("herdgate/farm/animal/Zo%C3%AB%2F%23%2B%2007/state", True)
-    assert message.payload["animal"] == "Zoë/#+ 07"
+    assert message.payload.animal == "Zoë/#+ 07"
 
 
 def test_old_frames_sent_again_publish_no_interval_twice():

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from herdgate.core.admission import Admission
 from herdgate.core.state import HerdState
 from herdgate.core.streams import Streams
 from support.collar import T0, readings
@@ -15,7 +16,7 @@ def admitted(*pieces, open_s=0, now=lambda times: 0, **columns):
     herd = HerdState(2)
     streams, result = Streams(herd, "test"), []
     for times in pieces:
-        rows = herd.admit(readings("imu", T0 + np.array(times), **columns), 0)
+        rows = Admission(herd).admit(readings("imu", T0 + np.array(times), **columns), 0)
         for progress in streams.admit(rows, now(times), open_s):
             result += ["end"] if progress.until[0] == np.inf else (progress.rows.time - T0).tolist()
     return result, +herd.counts

@@ -18,6 +18,7 @@ from herdgate.mqtt.connection import Address
 from herdgate.mqtt.publisher import Publisher
 from herdgate.simulation.broker import embedded_broker
 from herdgate.store.store import Store
+from support import messages
 from support.broker import Broker, Subscriber, wait_for
 from support.command import payloads
 
@@ -53,7 +54,7 @@ def certificate(folder, name, address="127.0.0.1"):
 
 def test_a_broker_that_speaks_only_3_1_1_is_spoken_to_so(tmp_path):
     with embedded_broker() as url, session_with(tmp_path, url) as (session, outbox):
-        outbox.add([TOPICS.animal("1", "state", 1, {})])
+        outbox.add([messages.message("1", "state", 1, {})])
         work(session, lambda: not len(outbox))
         assert session.connection.version == "3.1.1"
 
@@ -70,7 +71,7 @@ def test_a_refused_message_is_reported_and_blocks_nothing(tmp_path, limit, versi
         Subscriber(broker) as subscriber,
         session_with(tmp_path, broker.url, version=version) as (session, outbox),
     ):
-        outbox.add(TOPICS.animal(str(n), "state", 1, {"pad": "x" * 2000 * (n == 2)}) for n in range(6))
+        outbox.add(messages.message(str(n), "state", 1, {"pad": "x" * 2000 * (n == 2)}) for n in range(6))
         work(session, lambda: not len(outbox))
         wait_for(lambda: {each["animal"] for each in payloads(subscriber.messages, "state")} == set("01345"))
         assert session.counts["refused_by_broker"] == 1 and "animal/2/state" in session.last_refusal
@@ -120,7 +121,7 @@ def test_tls_checks_the_brokers_certificate_and_shows_ours(tmp_path):
     with strict_broker("right", "127.0.0.1") as broker, strict_broker("misnamed", "127.0.0.2") as misnamed:
         url = f"mqtts://127.0.0.1:{broker.port}"
         with session_with(tmp_path, url, **files) as (session, outbox):
-            outbox.add(TOPICS.animal("1", "state", n, {"pad": "x" * 5000}) for n in range(500))
+            outbox.add(messages.message("1", "state", n, {"pad": "x" * 5000}) for n in range(500))
             work(session, lambda: not len(outbox))
             assert session.counts == {"published": 501}
         for settings, cause in (

@@ -23,8 +23,7 @@ class Farm:
         payload = command if isinstance(command, bytes) else json.dumps(command).encode()
         topic = f"herdgate/farm/animal/{animal}/command"
         messages = AnimalCommands(Config(), self.pipeline).receive(topic, payload, START + self.hour * HOUR)
-        snapshot, self.pipeline = self.pipeline.snapshot(), gateway()  # a command must outlast a restart
-        self.pipeline.restore(snapshot)
+        self.pipeline = gateway(self.pipeline.snapshot())  # a command must outlast a restart
         return messages
 
 

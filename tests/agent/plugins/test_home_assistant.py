@@ -65,7 +65,7 @@ def test_all_is_told_again_when_home_assistant_returns_or_the_classes_change():
     first = configs(discovery.observe(heard(pipeline, "daisy"), NOW))
     discovery.receive("homeassistant/status", b"online", NOW + 60)
     assert configs(discovery.observe([], NOW + 60)) == first
-    pipeline.use(always("drinking"))
+    pipeline.use_bundle(always("drinking"))
     *_, daisy = configs(discovery.observe([], NOW + 61)).values()
     assert {"drinking", "grazing"} <= set(daisy["components"]["behavior"]["options"])
     discovery.connected(NOW + 40 * 86400)
@@ -75,15 +75,15 @@ def test_all_is_told_again_when_home_assistant_returns_or_the_classes_change():
 def test_a_stranger_gets_no_device():
     pipeline, discovery = started()
     messages = heard(pipeline, "4000000000")
-    pipeline.herd.established[:] = False
+    pipeline.established[:] = False
     assert len(configs(discovery.observe(messages, NOW))) == 1
 
 
 def test_it_is_silent_when_off_and_takes_its_devices_back():
     pipeline, discovery = started()
     told = configs(discovery.observe(heard(pipeline, "daisy"), NOW))
-    pipeline, off = started(home_assistant=False)
-    assert not configs(off.observe(heard(pipeline, "daisy"), NOW))
-    off.restore(discovery.snapshot())
+    never_on, off = started(home_assistant=False)
+    assert not configs(off.observe(heard(never_on, "daisy"), NOW))
+    off = Discovery(Config(farm=pipeline._config.farm, gateway=pipeline._config.gateway), pipeline)
     assert configs(off.observe([], NOW)) == dict.fromkeys(told)
     assert off.observe([], NOW) == []

@@ -1,12 +1,13 @@
 import json
-from collections import Counter
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import json as msgspec_json
+from msgspec import to_builtins
 
 from herdgate.config import Config, HubSettings
+from herdgate.core.state import HerdState
 from herdgate.files.load import load_pipeline
 from herdgate.messages import iso_time
 from herdgate.plugins.configured import configured_plugins
@@ -21,75 +22,74 @@ from support.devices import START
 from support.gateway import Gateway
 
 
-class Vote:
-    """A ballot for one cow's quarter hours, which are numbered from 0."""
+class Offers:
+    """The copies of one cow's quarter hours, which are numbered from 0."""
 
     def __init__(self):
-        self.counts = Counter()
-        self.ballot = BestCopies(HubSettings(), 10, self.counts)
+        self.copies = BestCopies(HubSettings(), HerdState(10))
 
     def offer(self, nth, coverage, at_s, feeder="barn", is_open=False):
         copy = Copy(feeder, None, {"coverage": coverage, "interval_s": 900})
-        self.ballot.offer("daisy", "imu", START + 900 * nth, copy, is_open, START + at_s)
+        return self.copies.offer("daisy", "imu", START + 900 * nth, copy, is_open, START + at_s)
 
     def winners(self, at_s):
         return [
-            ((start - START) / 900, copy.coverage) for _, start, copy in self.ballot.winners(START + at_s)
+            ((start - START) / 900, copy.coverage) for _, start, copy in self.copies.winners(START + at_s)
         ]
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.floats(0, 1))))
 def test_the_highest_coverage_wins_in_any_order(copies):
-    vote, best = Vote(), {}
+    offers, best = Offers(), {}
     for nth, coverage in copies:
-        vote.offer(nth, coverage, 0)
+        offers.offer(nth, coverage, 0)
         best[nth] = max(coverage, best.get(nth, 0))
-    assert vote.winners(89) == []
-    assert vote.winners(90) == sorted(best.items())
+    assert offers.winners(89) == []
+    assert offers.winners(90) == sorted(best.items())
     for nth, coverage in copies:
-        vote.offer(nth, coverage, 100)
-    assert vote.winners(1000) == []
+        assert not offers.offer(nth, coverage, 100)  # it is late, and left to the ledger
+    assert offers.winners(1000) == []
 
 
 def test_a_whole_interval_that_follows_the_last_does_not_wait():
-    vote = Vote()
-    vote.offer(0, 1, 900)
-    assert vote.winners(1000) == [(0, 1)]
-    vote.offer(1, 1, 1800)
-    vote.offer(3, 1, 1800)
-    assert vote.winners(1800) == [(1, 1)]
+    offers = Offers()
+    offers.offer(0, 1, 900)
+    assert offers.winners(1000) == [(0, 1)]
+    offers.offer(1, 1, 1800)
+    offers.offer(3, 1, 1800)
+    assert offers.winners(1800) == [(1, 1)]
 
 
 def test_an_open_copy_waits_for_a_closed_one_but_not_for_ever():
-    vote = Vote()
-    vote.offer(0, 0.7, 680, is_open=True)
-    assert vote.winners(900) == []
-    vote.offer(0, 0.3, 905, "field")
-    vote.offer(1, 0.1, 1000, "field", is_open=True)
-    assert vote.winners(3000) == [(0, 0.7)]
-    assert vote.winners(6000) == [(1, 0.1)]
+    offers = Offers()
+    offers.offer(0, 0.7, 680, is_open=True)
+    assert offers.winners(900) == []
+    offers.offer(0, 0.3, 905, "field")
+    offers.offer(1, 0.1, 1000, "field", is_open=True)
+    assert offers.winners(3000) == [(0, 0.7)]
+    assert offers.winners(6000) == [(1, 0.1)]
 
 
 @pytest.mark.parametrize("returns", [True, False])
 def test_her_gap_waits_for_the_backlog_of_a_feeder_that_is_offline(returns):
-    vote = Vote()
-    vote.offer(0, 1, 900)
-    vote.winners(1000)
-    vote.ballot.feeder_is("barn", False, START + 1100)
-    vote.offer(2, 1, 2700, "field")
-    assert vote.winners(9000) == []
+    offers = Offers()
+    offers.offer(0, 1, 900)
+    offers.winners(1000)
+    offers.copies.feeder_is("barn", False, START + 1100)
+    offers.offer(2, 1, 2700, "field")
+    assert offers.winners(9000) == []
     if returns:
-        vote.ballot.feeder_is("barn", True, START + 9000)
-        vote.offer(1, 1, 9001)
-    assert vote.winners(9002 if returns else 23_000) == [(1, 1), (2, 1)][1 - returns :]
+        offers.copies.feeder_is("barn", True, START + 9000)
+        offers.offer(1, 1, 9001)
+    assert offers.winners(9002 if returns else 23_000) == [(1, 1), (2, 1)][1 - returns :]
 
 
 def test_a_wrong_clock_does_not_shut_her_out():
-    vote = Vote()
-    vote.offer(100_000, 1, 0)
-    vote.winners(100)
-    vote.offer(0, 1, 900)
-    assert vote.winners(1000) == [(0, 1)]
+    offers = Offers()
+    offers.offer(100_000, 1, 0)
+    offers.winners(100)
+    offers.offer(0, 1, 900)
+    assert offers.winners(1000) == [(0, 1)]
 
 
 class Agent:
@@ -123,12 +123,12 @@ def test_a_cow_who_walks_to_another_gateway_keeps_the_larger_part_of_her_interva
         fed += news
         published += hub.turn(now, messages=news)
     assert all(each.topic.startswith("herdgate/hill/gateway/") for each in fed)
-    assert [each.payload["fault"] for each in fed if each.leaf == "alert"] == ["port_quiet"]
-    totals = [each.payload for each in published if each.leaf == "activity"]
+    assert [each.payload.fault for each in fed if each.leaf == "alert"] == ["port_quiet"]
+    totals = [to_builtins(each.payload) for each in published if each.leaf == "activity"]
     assert [each["coverage"] for each in totals] == pytest.approx([1, 0.8, 1, 1, 1], abs=0.01)
     assert {"state", "position", "device"} < {each.leaf for each in published}
     assert {each.animal for each in published} - {None} == {"Daisy"}
-    ids = [each.payload["id"] for each in published if each.leaf != "alerts"]
+    ids = [each.payload.id for each in published if each.leaf != "alerts"]
     assert len(set(ids)) == len(ids)
     assert not [each for each in published if each.leaf == "alert"]
 
@@ -215,4 +215,4 @@ def test_a_backlog_from_feeders_with_different_models_loses_no_interval():
         )
     for second in range(100, 105):
         published += hub.turn(START + second)
-    assert [each.payload["activity"] for each in published if each.leaf == "activity"] == [*range(6)]
+    assert [each.payload.activity for each in published if each.leaf == "activity"] == [*range(6)]

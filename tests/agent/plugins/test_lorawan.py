@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from msgspec import to_builtins
 
 from herdgate.config import Config, Uplink
 from herdgate.files.load import load_pipeline
@@ -29,7 +30,7 @@ def heard(server, *uplinks, **settings):
     for topic, message in uplinks:
         door.receive(topic, message, START)
         for each in pipeline.feed(door.readings(START), START):
-            found.setdefault(each.leaf, []).append(each.payload)
+            found.setdefault(each.leaf, []).append(to_builtins(each.payload))
     return found, +pipeline.herd.counts
 
 

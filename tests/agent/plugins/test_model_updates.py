@@ -7,6 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec import to_builtins
 
 from herdgate.config import Config, ModelSettings
 from herdgate.core.behavior.bundle import MAX_BYTES
@@ -55,7 +56,7 @@ class Barn:
         return self.hear(push_messages(self.key, bundle.data, serial, **fields))
 
     def payloads(self, leaf):
-        return [message.payload for message in self.messages if message.leaf == leaf]
+        return [to_builtins(message.payload) for message in self.messages if message.leaf == leaf]
 
 
 @pytest.fixture

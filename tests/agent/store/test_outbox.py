@@ -15,6 +15,7 @@ from herdgate.store import outbox
 from herdgate.store.store import Store
 from herdgate_bridge.wire.frames import FrameDecoder
 from herdgate_bridge.wire.source import Source
+from support import messages
 
 TOPICS = Topics("hill", "barn")
 
@@ -24,7 +25,7 @@ def opened(folder, **settings):
 
 
 def message(leaf, time, animal="daisy"):
-    return TOPICS.animal(animal, leaf, time, {"n": time, "kind": "heat", "status": "raised"})
+    return messages.message(animal, leaf, time, {"n": time, "kind": "heat", "status": "raised"})
 
 
 def drained(store):

@@ -14,6 +14,7 @@ from herdgate.messages import Topics
 from herdgate.store.history import DAY_S, History
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
+from support import messages
 
 TOPICS = Topics("hill", "barn")
 T0 = 1_780_272_000
@@ -93,11 +94,11 @@ def test_a_state_directory_has_one_writer(tmp_path):
 def test_history_keeps_what_was_published_and_can_be_read_meanwhile(tmp_path):
     values = {"activity": 51.237, "grazing_min": 7.25, "lying_min": None, "activity_index": 0.9876}
     values |= {"sensor": "imu", "model": "default-1", "interval_s": 900, "distance_m": 1e30}
-    alert = TOPICS.animal("007", "alert", T0, {"kind": "heat", "status": "raised"})
-    verdict = TOPICS.animal("007", "verdict", T0 + 5, {"verdict": True})
+    alert = messages.message("007", "alert", T0, {"kind": "heat", "status": "raised"})
+    verdict = messages.message("007", "verdict", T0 + 5, {"verdict": True})
     with opened(tmp_path) as store:
         for _ in range(2):
-            store.add([verdict, alert, TOPICS.animal("007", "activity", T0, values)])
+            store.add([verdict, alert, messages.message("007", "activity", T0, values)])
             store.checkpoint({}, T0)
         with History(tmp_path) as history:
             (record,) = history.totals()

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from herdgate.core.admission import Admission
 from herdgate.core.features.extractor import Extractor
 from herdgate.core.state import HerdState
 from herdgate.playback import Playback
@@ -21,7 +22,7 @@ def as_the_agent(paths, features, source):
     extractor = Extractor(animals, features, every_step=True)
     for now, batch in Playback().arrivals(paths):
         for readings in sorted(batch, key=lambda each: each.kind != "fix"):
-            parts += extractor.feed(animals.admit(readings, now), now)
+            parts += extractor.feed(Admission(animals).admit(readings, now), now)
     pieces = [each.windows if source == "imu" else each.steps for each in [*parts, *extractor.finish()]]
     return [
         {"time": rows.time, "animal": np.array(animals.names)[rows.who]} | rows.columns for rows in pieces

@@ -11,7 +11,7 @@ from paho.mqtt.client import MQTTMessage
 
 from herdgate.commands.doctor.finding import Finding
 from herdgate.config import Config
-from herdgate.messages import Topics
+from herdgate.messages import Doctor, Topics
 from herdgate.mqtt.connect import BrokerError, Session, connect, exchange
 from herdgate_bridge.errors import InputError
 
@@ -62,7 +62,7 @@ def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
 
 
 def _probe(connection: Session, url: str, topics: Topics) -> Finding:
-    probe, acks = topics.gateway("doctor", time.time(), {}), list[Any]()
+    probe, acks = topics.gateway(time.time(), Doctor()), list[Any]()
     connection.client.on_publish = lambda _client, _data, _mid, reason, _properties: acks.append(reason)
     connection.client.publish(probe.topic, msgspec.json.encode(probe.payload), qos=1)
     _wait(connection, lambda: bool(acks), WAIT_S)

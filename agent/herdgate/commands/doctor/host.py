@@ -8,11 +8,12 @@ from collections.abc import Iterator
 
 from herdgate.commands.doctor.finding import Finding
 from herdgate.config import Config
+from herdgate.core.collar_clocks import PROGRAM_WRITTEN
 from herdgate.files.load import load_pipeline
 from herdgate.messages import iso_time
 from herdgate.plugins.model_updates.installed_models import InstalledModels
 from herdgate.plugins.model_updates.orders import load_public_key
-from herdgate.service.clock import EARLIEST, synchronized
+from herdgate.service.clock import synchronized
 from herdgate_bridge.errors import InputError
 
 MIN_FREE_MB = 100
@@ -66,7 +67,7 @@ def _disk(config: Config, free_mb: float) -> Finding:
 def check_clock(config: Config) -> Iterator[Finding]:
     now = time.time()
     text = f"{iso_time(round(now))}, with days in {config.zone}"
-    if now > EARLIEST and synchronized():
+    if now > PROGRAM_WRITTEN and synchronized():
         yield Finding("ok", "clock", f"{text}; set from the network")
     else:
         cure = (

@@ -1,1 +1,1 @@
-"""Alerts: the rules, and the episodes that they raise and clear."""
+"""Alerts: hourly scores, the rules, and the episodes that they raise and clear."""

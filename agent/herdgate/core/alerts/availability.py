@@ -1,42 +1,34 @@
-"""Which rules can work, for a model and for each animal."""
+"""Which rules can work for each animal, and what the others lack."""
 
 import math
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 
+from herdgate.alert_kinds import ANIMAL_KINDS, SCORED_KINDS
+from herdgate.core.alerts.baselines import LEARNING_H, Baselines
 from herdgate.core.alerts.measures import PLAUSIBLE_RUMINATION_MIN, implausible
-from herdgate.core.alerts.rules.table import OF_KIND, RULES
+from herdgate.core.alerts.muting import Muting
+from herdgate.core.alerts.rules.table import RULES, RULES_OF, SIGNALS
 from herdgate.core.alerts.scoring import HourScores
-from herdgate.core.totals.hours import SIGNALS
-from herdgate.messages import iso_time
+from herdgate.core.durations import HOUR_S
+from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.state import HerdState, Vocabulary
+from herdgate.messages import RuleStatus, iso_time
 from herdgate_bridge.readings import TOTALS, Array
 
 # What keeps a rule from judging her. Of two sensors, the one that comes earlier here counts.
-HINDRANCES = (
-    NOTHING := "",
-    UNWORN := "her collar is off, stuck or erratic",
-    GAP := "too few of her last 24 hours were observed",
-    ALONE := "she has no group to compare with",
-    SELDOM := "she usually shows too little of it",
-    UNLEARNED := "her usual is not yet known",
-)
+HINDRANCES = {
+    "nothing": "",
+    "unworn": "her collar is off, stuck or erratic",
+    "gap": "too few of her last 24 hours were observed",
+    "alone": "she has no group to compare with",
+    "seldom": "she usually shows too little of it",
+    "unlearned": "her usual is not yet known",
+}
 _FEEDS = np.array([[signal in rule.needs for signal in SIGNALS] for rule in RULES], np.float32)
-_NEEDS_GROUP = np.array([[rule.needs == ("temperature",)] for rule in RULES])
-
-
-def hindrances(judged: HourScores) -> Array:
-    """(rules, animals), as places in `HINDRANCES`."""
-    recent, wear = judged.cows.recent, judged.wear
-    tests = {  # the first that holds is the cause
-        UNLEARNED: _FEEDS @ recent.ready == 0,
-        UNWORN: wear["off"] | wear["stuck"] | wear["erratic"],
-        NOTHING: np.isfinite(judged.by_rule),
-        GAP: _FEEDS @ (recent.ready & np.isnan(recent.seen).any(axis=0)) > 0,
-        ALONE: _NEEDS_GROUP,
-    }
-    return np.select(list(tests.values()), [*map(HINDRANCES.index, tests)], HINDRANCES.index(SELDOM))
+_NEEDS_GROUP = np.array([[rule.needs_group] for rule in RULES])
+_SIGNS = [rule.sign for rule in RULES]
 
 
 def unfed(totals: Collection[str]) -> list[str]:
@@ -48,15 +40,110 @@ def unfed(totals: Collection[str]) -> list[str]:
     ]
 
 
-def status(state: str, why: str | None = None, until: float | None = None) -> dict[str, Any]:
-    return {"status": state, "until": iso_time(until) if until else None, "why": why}
+class Availability:
+    """Gives the `rules` of her `alerts` message."""
+
+    def __init__(self, herd: HerdState, register: RegisterColumns, muting: Muting) -> None:
+        self._herd, self._register, self._muting = herd, register, muting
+        self.located = herd.column("alerts.located", False, durable=True)  # her collar has given a position
+        self._rumination_min = herd.column("alerts.rumination_min", np.float32("nan"), durable=True)
+        self._words = herd.record("alerts.hindrances", Vocabulary)
+        # These are by sensor.
+        self._baselines: dict[str, Baselines] = {}
+        self._hindrances: dict[str, Array] = {}
+        self._usable_from: dict[str, Array] = {}
+        self._flags: dict[str, Array] = {}
+
+    def add_sensor(self, sensor: str, baselines: Baselines) -> None:
+        herd, name = self._herd, f"alerts.{sensor}"
+        self._baselines[sensor] = baselines
+        self._hindrances[sensor] = herd.column(f"{name}.hindrances", np.uint8(0), [_SIGNS], durable=True)
+        self._usable_from[sensor] = herd.column(f"{name}.usable_from", -1.0, [SIGNALS])
+        flags = ("implausible_rumination", "near_calving", "can_be_in_heat")
+        self._flags[sensor] = herd.column(f"{name}.flags", False, [flags])
+
+    def note(self, scores: HourScores) -> Array:
+        """Take an hour's scores. Returns the slots whose statuses may have changed with it."""
+        slots, sensor, rumination_min = scores.slots, scores.sensor, scores.cows.rumination_min
+        known = ~np.isnan(rumination_min)
+        self._rumination_min[slots[known]] = rumination_min[known]
+        flags = [
+            implausible(self._rumination_min[slots]),
+            self._register.near_calving(slots, scores.time),
+            self._register.can_be_in_heat(slots, scores.time),
+        ]
+        changed = np.zeros(len(slots), bool)
+        for column, values in (
+            (self._hindrances[sensor], self._hindrance_numbers(scores).T),
+            (self._usable_from[sensor], np.fmax(scores.baselines.usable_from(slots), -1)),  # -1 for never
+            (self._flags[sensor], np.column_stack(flags)),
+        ):
+            changed |= (column.take(slots, axis=0) != values).any(axis=1)
+            column[slots] = values
+        return slots[changed]
+
+    def statuses(self, slot: int, time: float) -> dict[str, RuleStatus]:
+        """By kind of alert."""
+        usable_from, hindrances, statuses = self._soonest(slot, time), self._least_hindrances(slot), {}
+        for kind in ANIMAL_KINDS:
+            if why := self._muting.why_off(slot, kind, time):
+                statuses[kind] = RuleStatus("unavailable", None, why)
+            elif kind in SCORED_KINDS:
+                statuses[kind] = _scored_status(
+                    kind, usable_from, float(self._rumination_min[slot]), hindrances
+                )
+            elif kind == "geofence":
+                statuses[kind] = self._geofence_status(slot)
+            else:
+                statuses[kind] = RuleStatus("active", None, None)
+        return statuses
+
+    def _geofence_status(self, slot: int) -> RuleStatus:
+        if not self.located[slot]:
+            return RuleStatus("unavailable", None, "her collar has given no position")
+        if not self._register.is_fenced(slot):
+            return RuleStatus(
+                "active", None, "she has no fences, so only her distance from the herd is watched"
+            )
+        return RuleStatus("active", None, None)
+
+    def _hindrance_numbers(self, scores: HourScores) -> Array:
+        """(rules, animals)."""
+        recent, worn = scores.cows.recent, scores.worn
+        tests = {  # the first that holds is the cause
+            "unlearned": _FEEDS @ recent.ready == 0,
+            "unworn": worn.off | worn.stuck | worn.erratic,
+            "nothing": np.isfinite(list(scores.by_rule.values())),
+            "gap": _FEEDS @ (recent.ready & np.isnan(recent.seen).any(axis=0)) > 0,
+            "alone": _NEEDS_GROUP,
+        }
+        numbers = np.full(tests["nothing"].shape, self._words.number("seldom"), np.uint8)
+        for name, holds in reversed(tests.items()):
+            np.copyto(numbers, self._words.number(name), where=holds)
+        return numbers
+
+    def _soonest(self, slot: int, time: float) -> dict[str, float]:
+        """By signal, from whichever sensor is soonest. Before her first hour is over, any may yet come."""
+        scored = [each for each in self._baselines.values() if each.latest[slot] >= 0]
+        if not scored:
+            return dict.fromkeys(SIGNALS, (time // HOUR_S + LEARNING_H) * HOUR_S)
+        soonest = np.fmin.reduce([baselines.usable_from(np.array([slot]))[0] for baselines in scored])
+        return dict(zip(SIGNALS, soonest.tolist(), strict=True))
+
+    def _least_hindrances(self, slot: int) -> dict[str, str]:
+        """By the rule's sign, from whichever sensor is least hindered."""
+        least = {}
+        for place, sign in enumerate(_SIGNS):
+            found = {self._words[int(column[slot, place])] for column in self._hindrances.values()}
+            least[sign] = next((name for name in HINDRANCES if name in found), "unlearned")
+        return least
 
 
-def status_from_totals(
-    kind: str, usable_from: Array, rumination_min: float, hindered: Array
-) -> dict[str, Any]:
-    """`usable_from` is by signal, as the baselines give it, and `hindered` by rule."""
-    times, why = dict(zip(SIGNALS, usable_from.tolist(), strict=True)), None
+def _scored_status(
+    kind: str, usable_from: dict[str, float], rumination_min: float, hindrances: dict[str, str]
+) -> RuleStatus:
+    """`usable_from` is by signal: a time, 0 if it is usable, and NaN if it has never come."""
+    times, why = dict(usable_from), None
     if implausible(np.array(rumination_min)):
         times["ruminating_min"] = math.nan
         low, high = PLAUSIBLE_RUMINATION_MIN
@@ -64,17 +151,17 @@ def status_from_totals(
         why = f"rumination is left out: the herd's is {off} min a day, which is not plausible"
     elif times["ruminating_min"] > 0 and times["activity"] == 0:
         why = f"rumination is left out until {iso_time(times['ruminating_min'])}, while it is learned"
-    needs = list(dict.fromkeys(signal for rule in RULES if rule.kind == kind for signal in rule.needs))
+    needs = list(dict.fromkeys(signal for rule in RULES_OF[kind] for signal in rule.needs))
     fed = [times[signal] for signal in needs if not math.isnan(times[signal])]
     if not fed:
-        return status("unavailable", why or f"her collar gives no {' or '.join(needs)}")
-    if min(fed):
-        return status("learning", why, min(fed))
+        return RuleStatus("unavailable", None, why or f"her collar gives no {' or '.join(needs)}")
+    if min(fed) > 0:
+        return RuleStatus("learning", iso_time(min(fed)), why)
     signs: dict[str, list[str]] = {}  # by hindrance
-    for index in OF_KIND[kind]:
-        if any(times[signal] == 0 for signal in RULES[index].needs):
-            signs.setdefault(HINDRANCES[hindered[index]], []).append(RULES[index].sign)
-    if not signs.pop(NOTHING, None):
-        return status("unavailable", "; ".join(signs))
-    blind = [f"no {' or '.join(each)} can be told: {hindrance}" for hindrance, each in signs.items()]
-    return status("active", "; ".join(filter(None, [why, *blind])) or None)
+    for rule in RULES_OF[kind]:
+        if any(times[signal] == 0 for signal in rule.needs):
+            signs.setdefault(hindrances[rule.sign], []).append(rule.sign)
+    if not signs.pop("nothing", None):
+        return RuleStatus("unavailable", None, "; ".join(HINDRANCES[name] for name in signs))
+    blind = [f"no {' or '.join(each)} can be told: {HINDRANCES[name]}" for name, each in signs.items()]
+    return RuleStatus("active", None, "; ".join(filter(None, [why, *blind])) or None)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from herdgate.alert_kinds import Cause
+from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.episodes import Episodes
-from herdgate.core.alerts.kinds import Cause, Finding
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array, Rows
 
@@ -14,33 +15,37 @@ SPARSE_S = 1200  # two readings this far apart are a streak too
 
 
 class Lasting(NamedTuple):
+    """How long a streak must be."""
+
     readings: int
     span_s: float
 
 
 class Debounce:
+    """Each animal's streak of readings that speak for raising one cause, or for clearing it if it is open."""
+
     def __init__(
         self, herd: HerdState, episodes: Episodes, cause: Cause, begins: Lasting, ends: Lasting
     ) -> None:
-        self._episodes, self._cause, self._lasting = episodes, cause, (begins, ends)
+        self._episodes, self._cause, self._begins, self._ends = episodes, cause, begins, ends
         self._count = herd.column(f"alerts.{cause.fault}.count", np.int32(0))
         self._since = herd.column(f"alerts.{cause.fault}.since", 0.0)
 
     def follow(self, rows: Rows, bad: Array, good: Array, find: Callable[[int, float], Finding]) -> None:
         """A row that is neither `bad` nor `good` breaks a streak. `find` takes a row and the onset."""
         is_open = self._episodes.is_open(self._cause)
-        stirring = np.where(is_open[rows.who], good, bad) | (self._count[rows.who] > 0)
-        if not stirring.any():
+        in_streak = np.where(is_open[rows.who], good, bad) | (self._count[rows.who] > 0)
+        if not in_streak.any():
             return
-        for row in np.flatnonzero(np.isin(rows.who, rows.who[stirring])).tolist():
+        for row in np.flatnonzero(np.isin(rows.who, rows.who[in_streak])).tolist():
             slot, time = int(rows.who[row]), float(rows.time[row])
-            if not (good if is_open[slot] else bad)[row]:
+            if not (good[row] if is_open[slot] else bad[row]):
                 self._count[slot] = 0
                 continue
             if not self._count[slot] or time < self._since[slot]:
                 self._since[slot] = time
             self._count[slot] += 1
-            readings, span_s = self._lasting[int(is_open[slot])]
+            readings, span_s = self._ends if is_open[slot] else self._begins
             lasted_s = time - self._since[slot]
             if lasted_s >= span_s and (self._count[slot] >= readings or lasted_s >= SPARSE_S):
                 if is_open[slot]:

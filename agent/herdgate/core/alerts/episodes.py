@@ -1,212 +1,308 @@
-"""The episodes that are open, who may not have one, and the messages that tell of both.
+"""The episodes that are open, and the messages that tell of them.
 
-Rules only say that a cause holds or is over. That one episode makes one alert is kept here.
+A rule only says that a cause holds, or is over. Here that becomes an *episode*: one `alert` when it is
+raised, and one when it clears. Her retained `alerts` and the gateway's `attention` say how things stand, and
+are published when their content changes.
+
+Invariants:
+- An animal, or a subject of the gateway's, has at most one open episode of each cause.
+- No episode begins for an animal who is muted.
+- The ids of `alerts` and `attention` end in a checksum of their content, so the same id means the same
+  message.
 """
 
-import math
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
-from herdgate.config import Sensitivity
-from herdgate.core.alerts.kinds import ANIMAL_KINDS, CAUSES, COLUMN, SEVERITIES, Cause, Episode, Finding
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.alert_kinds import ANIMAL_CAUSES, ANIMAL_KINDS, CAUSES, Cause
+from herdgate.core.alerts.episode import Episode, Finding, Watch
+from herdgate.core.alerts.muting import Muting
+from herdgate.core.history import EpisodeRow
 from herdgate.core.state import HerdState
-from herdgate.messages import Message, Topics, iso_time, topic_level
+from herdgate.messages import (
+    Alert,
+    Alerts,
+    Attention,
+    Message,
+    NeedsALook,
+    OpenAlert,
+    Payload,
+    RuleStatus,
+    Topics,
+    Verdict,
+    iso_time,
+    topic_level,
+)
 from herdgate_bridge.readings import Array
 
 ATTENTION_LENGTH = 20  # longer lists go unread
 PAST_KEPT = 5  # of an animal's ended episodes, for verdicts that come later
+NO_LONGER_WATCHED = "herdgate no longer watches for this"
+PLACES = {cause.name: place for place, cause in enumerate(ANIMAL_CAUSES)}
+
+RuleStatuses = Callable[[int, float], dict[str, RuleStatus]]  # of a slot at a time, by kind
 
 
-class Book(msgspec.Struct):
-    """The episodes as they are stored."""
+class SavedEpisodes(Struct):
+    """The episodes as they are saved."""
 
     animals: dict[str, list[Episode]] = {}  # oldest first
     gateway: list[Episode] = []  # open ones only
-    attention: int | None = None  # a checksum of the list last published
+    attention_checksum: int | None = None  # of the list that was last published
+    attention_time: float = 0
 
 
 class Episodes:
-    def __init__(
-        self, herd: HerdState, roster: RegisterColumns, topics: Topics, sensitivity: Sensitivity
-    ) -> None:
-        self._herd, self._roster, self._topics, self._sensitivity = herd, roster, topics, sensitivity
-        self.book = Book()
-        self.rules_of: Callable[[int, float], dict[str, Any]] = lambda slot, time: {}
-        self.paused = herd.column("alerts.paused", False, durable=True)
-        self.snoozed_until = herd.column("alerts.snoozed_until", -np.inf, (len(ANIMAL_KINDS),), durable=True)
-        self._open = herd.column("alerts.open", False, (len(CAUSES),))
-        self.told = herd.column("alerts.told", np.uint32(0), durable=True)  # her last `alerts`, as a checksum
-        self._outbox: list[Message] = []
-        self._changed_at: float | None = None
+    """Every alert is raised and cleared here."""
 
-    def restore(self, book: Book) -> None:
-        self.book = book
-        book.animals = {name: each for name, each in book.animals.items() if name in self._herd.slots}
-        for name in book.animals:
+    def __init__(self, herd: HerdState, topics: Topics, muting: Muting, statuses: RuleStatuses) -> None:
+        self._herd, self._topics, self._muting, self._statuses = herd, topics, muting, statuses
+        self._saved = herd.record("alerts.episodes", SavedEpisodes)
+        self._open = herd.column("alerts.open", False, [list(PLACES)])
+        # Of her last `alerts` message; 0 before the first.
+        self._checksum = herd.column("alerts.checksum", np.uint32(0), durable=True)
+        self._told_at = herd.column("alerts.told_at", 0.0, durable=True)
+        self._messages: list[Message] = []
+        self._rows: list[EpisodeRow] = []
+        self._changed_at: float | None = None
+        for name in self._saved.animals.keys() - herd.slots.keys():
+            self._forget(name)
+        for name in self._saved.animals:
             for episode in self.open_of(name):
-                episode.cause = CAUSES[[each[:2] for each in CAUSES].index(episode.cause[:2])]
-                self.is_open(episode.cause)[self._herd.slots[name]] = True
+                if episode.cause in PLACES:
+                    self._open[herd.slots[name], PLACES[episode.cause]] = True
+        herd.on_release.append(self._forget)
 
     def is_open(self, cause: Cause) -> Array:
         """By slot."""
-        return self._open[:, COLUMN[cause]]
+        return self._open[:, PLACES[cause.name]]
+
+    def has_been_told(self) -> Array:
+        """By slot: whether she has had an `alerts` message."""
+        return self._checksum[: len(self._herd)] > 0
+
+    def of_animal(self, animal: str) -> list[Episode]:
+        """Her open episodes and her last few that ended, oldest first."""
+        return self._saved.animals.get(animal, [])
 
     def open_of(self, animal: str) -> list[Episode]:
         """Most urgent first."""
-        return sorted((each for each in self.book.animals.get(animal, ()) if each.is_open), key=_urgency)
+        return sorted(
+            (each for each in self.of_animal(animal) if each.is_open), key=lambda each: each.urgency
+        )
 
-    def watched(self, slots: Array, time: float) -> Array:
-        return ~self.paused[slots] & (time < self._roster.update().watched_until[slots])
+    def find(self, slot: int, cause: Cause) -> Episode | None:
+        """Her open episode of this cause."""
+        own = self.of_animal(self._herd.names[slot])
+        return next((each for each in own if each.is_open and each.cause == cause.name), None)
 
     def may_begin(self, slots: Array, cause: Cause, time: float) -> Array:
-        awake = time >= self.snoozed_until[slots, ANIMAL_KINDS.index(cause.kind)]
-        on = self._sensitivity[cause.kind] > 0
-        return on & awake & self.watched(slots, time) & ~self.is_open(cause)[slots]
+        return self._muting.may_alert(slots, cause.kind, time) & ~self.is_open(cause)[slots]
 
-    def begin(self, slot: int, cause: Cause, time: float, finding: Finding, origin: str = "") -> None:
+    def begin(
+        self,
+        slot: int,
+        cause: Cause,
+        time: float,
+        finding: Finding,
+        origin: str = "",
+        watch: Watch | None = None,
+    ) -> None:
         if not self.may_begin(np.array([slot]), cause, time)[0]:
             return
-        name, episode = self._herd.names[slot], Episode(cause, time, finding, origin)
-        past = [each for each in self.book.animals.get(name, ()) if not each.is_open]
-        self.book.animals[name] = [*past[-PAST_KEPT:], *self.open_of(name), episode]
+        name, episode = (
+            self._herd.names[slot],
+            Episode(cause.kind, cause.fault, time, finding, origin, watch=watch),
+        )
+        past = [each for each in self.of_animal(name) if not each.is_open]
+        self._saved.animals[name] = [*past[-PAST_KEPT:], *self.open_of(name), episode]
         self.is_open(cause)[slot] = True
         self._alert(name, episode, time, finding.reason)
         self.tell(slot, time)
 
     def end(self, slot: int, cause: Cause, time: float, origin: str | None = None, why: str = "") -> None:
-        name = self._herd.names[slot]
-        for episode in self.open_of(name):
-            if episode.cause == cause and origin in (None, episode.origin):
-                episode.is_open = self.is_open(cause)[slot] = False
-                self._alert(name, episode, time, why or cause.over)
-                self.tell(slot, time)
+        """With an `origin`, only an episode that this sensor raised is ended."""
+        if (episode := self.find(slot, cause)) and origin in (None, episode.origin):
+            self.clear(slot, episode, time, why or cause.cleared)
 
-    def of_gateway(self, cause: Cause, subject: str) -> Episode | None:
-        mine = (each for each in self.book.gateway if each.cause[:2] == cause[:2] and each.subject == subject)
-        return next(mine, None)
+    def clear(self, slot: int, episode: Episode, time: float, reason: str) -> None:
+        episode.cleared, episode.watch = time, None
+        if episode.cause in PLACES:
+            self._open[slot, PLACES[episode.cause]] = False
+        self._alert(self._herd.names[slot], episode, time, reason)
+        self.tell(slot, time)
 
-    def begin_for_gateway(self, cause: Cause, subject: str, time: float, finding: Finding) -> None:
-        if self._sensitivity[cause.kind] and not self.of_gateway(cause, subject):
-            self.book.gateway.append(episode := Episode(cause, time, finding, subject=subject))
+    def of_gateway(self, cause: Cause) -> dict[str, Episode]:
+        """Its open episodes of this cause, by subject."""
+        return {each.subject or "": each for each in self._saved.gateway if each.cause == cause.name}
+
+    def begin_for_gateway(
+        self, cause: Cause, subject: str, time: float, finding: Finding, watch: Watch | None = None
+    ) -> None:
+        if (cause.always or self._muting.sensitivity[cause.kind]) and subject not in self.of_gateway(cause):
+            episode = Episode(cause.kind, cause.fault, time, finding, subject=subject, watch=watch)
+            self._saved.gateway.append(episode)
             self._alert(None, episode, time, finding.reason)
 
     def end_for_gateway(self, cause: Cause, subject: str, time: float, why: str = "") -> None:
-        if episode := self.of_gateway(cause, subject):
-            self.book.gateway.remove(episode)
-            episode.is_open = False
-            self._alert(None, episode, time, why or cause.over)
+        if episode := self.of_gateway(cause).get(subject):
+            self._clear_for_gateway(episode, time, why or cause.cleared)
+
+    def end_unknown_causes(self, time: float) -> None:
+        """Clear the episodes that were saved under a cause which this release does not have."""
+        for episode in [each for each in self._saved.gateway if each.cause not in CAUSES]:
+            self._clear_for_gateway(episode, time, NO_LONGER_WATCHED)
+        for name in self._saved.animals:
+            for episode in self.open_of(name):
+                if episode.cause not in CAUSES:
+                    self.clear(self._herd.slots[name], episode, time, NO_LONGER_WATCHED)
 
     def acknowledge(self, slot: int, episode: Episode, verdict: bool | None, time: float) -> None:
-        episode.acknowledged = True
-        episode.verdict = episode.verdict if verdict is None else verdict
-        fields = {"episode": episode_name(episode), "kind": episode.cause.kind}
-        fields |= {"raised": iso_time(episode.raised), "verdict": episode.verdict}  # type: ignore[dict-item]
-        self._send(self._topics.animal(self._herd.names[slot], "verdict", time, fields), fields["episode"])
+        name, episode.acknowledged = self._herd.names[slot], True
+        if verdict is not None:
+            episode.verdict = verdict
+        payload = Verdict(
+            episode=episode.name, kind=episode.kind, raised=iso_time(episode.raised), verdict=episode.verdict
+        )
+        self._messages.append(self._topics.animal(name, time, payload, episode.name))
+        self._rows.append(_row(name, episode))
 
     def tell(self, slot: int, time: float) -> None:
         """Publish her `alerts`, if it has changed."""
-        name, snoozed_until = self._herd.names[slot], float(self.snoozed_until[slot].max())
-        episodes = self.open_of(name)
-        fields = {
-            "count": len(episodes),
-            "kinds": list(dict.fromkeys(each.cause.kind for each in episodes)),
-            "reason": episodes[0].finding.reason if episodes else None,
-            "open": [
-                _summary(each) | {"onset": iso_time(each.finding.onset), "verdict": each.verdict}
-                for each in episodes
-            ],
-            "rules": self.rules_of(slot, time),
-            "snoozed_until": iso_time(snoozed_until) if snoozed_until > time else None,
-            "paused": bool(self.paused[slot]),
-        }
-        if episodes or self.book.attention is None or name in self.book.animals:
+        name, payload = self._herd.names[slot], self._alerts(slot, time)
+        if self._saved.attention_checksum is None or name in self._saved.animals:
             self._changed_at = time
-        if (checksum := _checksum(fields)) != self.told[slot]:
-            self.told[slot] = checksum
-            self._send(self._topics.animal(name, "alerts", time, fields), f"{checksum:08x}")
+        if (checksum := _checksum(payload)) != self._checksum[slot]:
+            self._checksum[slot], self._told_at[slot] = checksum, time
+            self._messages.append(self._topics.animal(name, time, payload, f"{checksum:08x}"))
 
-    def flush(self) -> list[Message]:
+    def take_messages(self) -> list[Message]:
         """What has been said since the last call, and the attention list if that changed it."""
         if self._changed_at is not None:
             time, self._changed_at = self._changed_at, None
-            ranked = sorted(self._wanting_attention(time), key=lambda pair: (_urgency(pair[1]), pair[0]))
-            animals = [{"animal": name} | _summary(episode) for name, episode in ranked[:ATTENTION_LENGTH]]
-            fields = {"count": len(ranked), "animals": animals}
-            if (checksum := _checksum(fields)) != self.book.attention:
-                self.book.attention = checksum
-                self._send(self._topics.gateway("attention", time, fields), f"{checksum:08x}")
-        messages, self._outbox = self._outbox, []
+            payload, saved = self._attention(time), self._saved
+            if (checksum := _checksum(payload)) != saved.attention_checksum:
+                saved.attention_checksum, saved.attention_time = checksum, time
+                self._messages.append(self._topics.gateway(time, payload, f"{checksum:08x}"))
+        messages, self._messages = self._messages, []
         return messages
+
+    def take_rows(self) -> list[EpisodeRow]:
+        """The episodes that have changed since the last call."""
+        rows, self._rows = self._rows, []
+        return rows
+
+    def standing_messages(self) -> list[Message]:
+        """Each animal's `alerts` and the `attention` list again, at the times when they last changed."""
+        messages = []
+        for slot in np.flatnonzero(self.has_been_told()).tolist():
+            time = float(self._told_at[slot])
+            alerts = self._alerts(slot, time)
+            messages.append(
+                self._topics.animal(self._herd.names[slot], time, alerts, f"{_checksum(alerts):08x}")
+            )
+        if self._saved.attention_checksum is not None:
+            attention = self._attention(time := self._saved.attention_time)
+            messages.append(self._topics.gateway(time, attention, f"{_checksum(attention):08x}"))
+        return messages
+
+    def _alerts(self, slot: int, time: float) -> Alerts:
+        episodes = [each for each in self.open_of(self._herd.names[slot]) if each.cause in CAUSES]
+        snoozed_until = float(self._muting.snoozed_until[slot].max())
+        return Alerts(
+            count=len(episodes),
+            kinds=list(dict.fromkeys(each.kind for each in episodes)),
+            reason=episodes[0].finding.reason if episodes else None,
+            open=[
+                OpenAlert(**_summary(each), onset=iso_time(each.finding.onset), verdict=each.verdict)
+                for each in episodes
+            ],
+            rules=self._statuses(slot, time),
+            snoozed_until=iso_time(snoozed_until) if snoozed_until > time else None,
+            paused=bool(self._muting.paused[slot]),
+        )
+
+    def _attention(self, time: float) -> Attention:
+        ranked = sorted(self._wanting_attention(time), key=lambda pair: (pair[1].urgency, pair[0]))
+        animals = [
+            NeedsALook(animal=name, **_summary(episode)) for name, episode in ranked[:ATTENTION_LENGTH]
+        ]
+        return Attention(count=len(ranked), animals=animals)
 
     def _wanting_attention(self, time: float) -> Iterator[tuple[str, Episode]]:
         for slot in np.flatnonzero(self._open[: len(self._herd)].any(axis=1)).tolist():
-            name, snoozed_until = self._herd.names[slot], self.snoozed_until[slot]
+            name = self._herd.names[slot]
             for episode in self.open_of(name):
-                if not episode.acknowledged and time >= snoozed_until[ANIMAL_KINDS.index(episode.cause.kind)]:
+                awake = episode.kind in ANIMAL_KINDS and time >= self._muting.snooze_end(episode.kind)[slot]
+                if awake and not episode.acknowledged:
                     yield name, episode
                     break
 
+    def _clear_for_gateway(self, episode: Episode, time: float, reason: str) -> None:
+        self._saved.gateway.remove(episode)
+        episode.cleared = time
+        self._alert(None, episode, time, reason)
+
     def _alert(self, animal: str | None, episode: Episode, time: float, reason: str) -> None:
         finding = episode.finding
-        fields = {
-            "kind": episode.cause.kind,
-            "status": "raised" if episode.is_open else "cleared",
-            "episode": episode_name(episode),
-            "severity": finding.severity,
-            "reason": reason,
-            "onset": iso_time(finding.onset),
-            "fault": episode.cause.fault,
-            "subject": episode.subject or None,
-            "figures": finding.figures if episode.is_open else {},
-        }
-        topics = self._topics
-        message = (
-            topics.animal(animal, "alert", time, fields) if animal else topics.gateway("alert", time, fields)
+        alert = Alert(
+            kind=episode.kind,
+            status="raised" if episode.is_open else "cleared",
+            episode=episode.name,
+            severity=finding.severity,
+            reason=reason,
+            onset=iso_time(finding.onset),
+            fault=episode.fault,
+            subject=episode.subject or None,
+            figures=dict(finding.figures) if episode.is_open else {},
         )
-        self._send(message, episode.cause.fault, topic_level(episode.subject or ""))
+        id_parts = (alert.kind, alert.status, alert.fault, topic_level(episode.subject or ""))
+        if animal:
+            self._messages.append(self._topics.animal(animal, time, alert, *id_parts))
+        else:
+            self._messages.append(self._topics.gateway(time, alert, *id_parts))
+        self._rows.append(_row(animal, episode))
 
-    def _send(self, message: Message, *distinctions: str | None) -> None:
-        self._outbox.append(distinct(message, *distinctions))
-
-
-def distinct(message: Message, *distinctions: str | None) -> Message:
-    """Where two messages on a topic can share a time, these tell their ids apart."""
-    assert message.payload is not None
-    message.payload["id"] = "/".join([message.payload["id"], *filter(None, distinctions)])
-    return message
-
-
-def episode_name(episode: Episode) -> str:
-    parts = (
-        episode.cause.kind,
-        episode.cause.fault,
-        topic_level(episode.subject or ""),
-        iso_time(episode.raised),
-    )
-    return "/".join(filter(None, parts))
-
-
-def _urgency(episode: Episode) -> tuple[float, ...]:
-    strength = episode.finding.figures.get("score", 0)
-    rank = COLUMN.get(episode.cause, math.inf)
-    return SEVERITIES.index(episode.finding.severity), rank, -strength, -episode.raised
+    def _forget(self, animal: str) -> None:
+        self._saved.animals.pop(animal, None)
 
 
 def _summary(episode: Episode) -> dict[str, Any]:
     return {
-        "kind": episode.cause.kind,
-        "fault": episode.cause.fault,
-        "episode": episode_name(episode),
+        "kind": episode.kind,
+        "fault": episode.fault,
+        "episode": episode.name,
         "severity": episode.finding.severity,
         "reason": episode.finding.reason,
         "raised": iso_time(episode.raised),
     }
 
 
-def _checksum(fields: dict[str, Any]) -> int:
+def _row(animal: str | None, episode: Episode) -> EpisodeRow:
+    finding = episode.finding
+    return EpisodeRow(
+        animal=animal,
+        episode=episode.name,
+        kind=episode.kind,
+        fault=episode.fault,
+        subject=episode.subject or None,
+        severity=finding.severity,
+        reason=finding.reason,
+        figures=finding.figures,
+        onset=finding.onset,
+        raised=episode.raised,
+        cleared=episode.cleared,
+        verdict=episode.verdict,
+    )
+
+
+def _checksum(payload: Payload) -> int:
+    """Of a payload's own fields, before it is given its time and id. It is never 0."""
+    fields = msgspec.to_builtins(payload)
+    del fields["time"], fields["id"]
     return zlib.crc32(msgspec.json.encode(fields)) or 1

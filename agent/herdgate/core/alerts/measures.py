@@ -1,102 +1,139 @@
 """What the rules look at: how far an animal is from her usual, and how far her group is from its own."""
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from herdgate.core.alerts.baselines import DAY_H, WINDOWS_H, Recent
-from herdgate.core.totals.hours import SIGNALS
+from herdgate.core.alerts.baselines import Recent
+from herdgate.core.alerts.signals import RESTLESSNESS, RUMINATING, RUMINATION, WINDOWS_H, Measure
+from herdgate.core.durations import DAY_H
 from herdgate_bridge.readings import Array
 
 MIN_PEERS = 5
 PLAUSIBLE_RUMINATION_MIN = (250, 650)
+# When a whole group does twice as much, its members also differ by twice as much. By form, these are the
+# bounds within which a group's change scales its members' departures.
+SCALING = {"ratio": (-0.3, np.inf), "excess": (0, np.inf), "difference": (0, 0)}
 
 
-class Measure(NamedTuple):
-    signal: str
-    window_h: int
-    # A "ratio" is a share of her usual for those hours. An "excess" is a share of her usual for the whole
-    # day, so that getting up at night is no great rise. A "difference" is in the signal's unit.
-    form: Literal["ratio", "excess", "difference"]
-    first_spread: float  # the mean size of a healthy cow's departures, until her own is known
-    least_usual: float = 0  # an hour; with less, a share of it means nothing
+class Norm(Struct):
+    """A group's medians in one hour. One is left out if fewer than five peers had a value."""
+
+    levels: dict[str, float]  # by signal: its usual hourly mean
+    changes: dict[str, float]  # by measure
+    scatters: dict[str, float]  # by measure: the size of the animals' departures from that change
 
 
-MEASURES = {
-    "restlessness": Measure("activity", 15, "excess", 0.14),
-    "activity": Measure("activity", DAY_H, "ratio", 0.11),
-    "stillness": Measure("activity", 8, "excess", 0.2),
-    "rumination": Measure("ruminating_min", 15, "ratio", 0.11, least_usual=5),
-    "eating": Measure("grazing_min", DAY_H, "ratio", 0.13, least_usual=3),
-    "lying": Measure("lying_min", 8, "difference", 6),
-    "bouts": Measure("lying_bouts", 15, "excess", 0.25, least_usual=0.05),
-    "temperature": Measure("temperature", 8, "difference", 0.2),
-}
-FIRST_SPREADS = np.array([measure.first_spread for measure in MEASURES.values()])
-INDEX = {name: index for index, name in enumerate(MEASURES)}
-_SIGNAL = np.array([SIGNALS.index(measure.signal) for measure in MEASURES.values()])
-_WINDOW = np.array([WINDOWS_H.index(measure.window_h) for measure in MEASURES.values()])
-_MIN_USUAL = np.array([[measure.least_usual] for measure in MEASURES.values()], np.float32)
-_FORM = np.array([measure.form for measure in MEASURES.values()])
-_EXCESSES, _DIFFERENCES = (np.flatnonzero(form == _FORM) for form in ("excess", "difference"))
-_FORMS = {"ratio": (-0.3, np.inf), "excess": (0, np.inf), "difference": (0, 0)}
-_SCALING = np.array([_FORMS[form] for form in _FORM], np.float32).T
+class Change(NamedTuple):
+    """One measure of some animals. NaN while an animal is being learned."""
 
-
-class Norm(NamedTuple):
-    """A group's medians in one hour. NaN where fewer than five peers had a value."""
-
-    levels: list[float]  # the usual hourly mean of each signal
-    changes: list[float]  # of each measure
-    scatters: list[float]  # the size of the animals' departures from those
+    own: Array  # her change from her usual
+    departure: Array  # that, less her group's change
+    spread: Array  # how large her departures usually are
 
 
 @dataclass
 class Comparison:
-    """Some animals of one group in one hour. Arrays are (measures, animals), NaN while she is learned."""
+    """Some animals of one group in one hour. Arrays are (measures, animals)."""
 
+    places: dict[str, int]  # of the measures
     recent: Recent
     norm: Norm
-    own: Array  # her change from her usual
-    departure: Array  # and that, less her group's change
+    own: Array
+    departure: Array
     spread: Array
     rumination_min: Array  # a day: her group's usual, or without a group her own
 
-    def of(self, name: str) -> tuple[Array, Array, Array]:
-        """One measure's own change, departure and spread."""
-        index = INDEX[name]
-        return self.own[index], self.departure[index], self.spread[index]
+    def of(self, measure: Measure) -> Change:
+        place = self.places[measure.name]
+        return Change(self.own[place], self.departure[place], self.spread[place])
 
-    def group_change(self, name: str) -> float:
-        return self.norm.changes[INDEX[name]]
+    def group_change(self, measure: Measure) -> float:
+        return self.norm.changes.get(measure.name, math.nan)
+
+    def group_scatter(self, measure: Measure) -> float:
+        return self.norm.scatters.get(measure.name, math.nan)
 
 
-def compare(recent: Recent, spread: Array, stored: Norm | None, synchronized: Array) -> Comparison:
-    """Against the `stored` norm if the hour has been judged before, and otherwise against one another."""
-    level = recent.usual[-1]
-    levels = np.array(stored.levels, np.float32) if stored else _medians(level)
-    scale = np.fmax(level, levels[:, None])  # a quiet cow's small rise is not a large one
-    seen, usual = recent.seen[_WINDOW, _SIGNAL], recent.usual[_WINDOW, _SIGNAL]
-    base = usual.copy()
-    base[_EXCESSES], base[_DIFFERENCES] = scale[_SIGNAL[_EXCESSES]], 1
-    own = (seen - usual) / np.where(base > _MIN_USUAL, base, np.nan)
-    ruminating = SIGNALS.index("ruminating_min")
-    rumination_min = DAY_H * np.where(np.isnan(levels[ruminating]), level[ruminating], levels[ruminating])
-    own[INDEX["rumination"]][implausible(rumination_min)] = np.nan
+class Rule(NamedTuple):
+    """A rule that works from hourly totals."""
 
-    changes = np.array(stored.changes, np.float32) if stored else _medians(own)
-    own[~recent.ready[_SIGNAL]] = np.nan
-    shared = np.where(np.isnan(changes), 0, changes)
-    # When a whole group does twice as much, its members also differ by twice as much.
-    departure = (own - shared[:, None]) / (1 + shared.clip(*_SCALING))[:, None]
-    np.copyto(departure[INDEX["restlessness"]], own[INDEX["restlessness"]], where=synchronized)
-    norm = stored or Norm(levels.tolist(), changes.tolist(), _medians(np.abs(departure)).tolist())
-    return Comparison(recent, norm, own, departure, spread, rumination_min)
+    kind: str
+    sign: str  # what it looks for, which is also its name
+    # A score for each animal: 1 raises an alert at the default sensitivity, and NaN means that it cannot
+    # tell.
+    score: Callable[[Comparison], Array]
+    measures: tuple[Measure, ...]  # what its reason tells of; the first that is known gives the onset
+    severity: str = "warning"
+    headline: str = ""
+    also_reads: tuple[Measure, ...] = ()
+    fed_by: int = 1  # it can work with any one of this many of its first measures
+    needs_group: bool = False
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The totals, any one of which feeds it."""
+        return tuple(measure.signal.column for measure in self.measures[: self.fed_by])
+
+
+def beyond(own: Array, departure: Array, limit: Array | float) -> Array:
+    """A score. Her own change counts too: a cow who stays as she was while her group changes is well."""
+    return np.minimum(departure, 2 * own) / limit
 
 
 def implausible(rumination_min: Array) -> Array:
     return (rumination_min < PLAUSIBLE_RUMINATION_MIN[0]) | (rumination_min > PLAUSIBLE_RUMINATION_MIN[1])
+
+
+class Measuring:
+    """Works out all measures at once."""
+
+    def __init__(self, signals: Sequence[str], measures: Sequence[Measure]) -> None:
+        self._signals, self._places = signals, {each.name: place for place, each in enumerate(measures)}
+        self._signal = np.array([signals.index(each.signal.column) for each in measures])
+        self._window = np.array([WINDOWS_H.index(each.window_h) for each in measures])
+        self._min_usual = np.array([[each.min_usual] for each in measures], np.float32)
+        self._excesses = np.flatnonzero([each.form == "excess" for each in measures])
+        self._differences = np.flatnonzero([each.form == "difference" for each in measures])
+        self._scaling = np.array([SCALING[each.form] for each in measures], np.float32).T
+
+    def compare(self, recent: Recent, spread: Array, stored: Norm | None, synchronized: Array) -> Comparison:
+        """Against the `stored` norm if the hour has been judged before, and otherwise against one another."""
+        places, level = self._places, recent.usual[-1]
+        levels = _listed(stored.levels, self._signals) if stored else _medians(level)
+        scale = np.fmax(level, levels[:, None])  # a quiet cow's small rise is not a large one
+        seen, usual = recent.seen[self._window, self._signal], recent.usual[self._window, self._signal]
+        base = usual.copy()
+        base[self._excesses], base[self._differences] = scale[self._signal[self._excesses]], 1
+        own = (seen - usual) / np.where(base > self._min_usual, base, np.nan)
+        chewing = self._signals.index(RUMINATION.column)
+        rumination_min = DAY_H * np.where(np.isnan(levels[chewing]), level[chewing], levels[chewing])
+        own[places[RUMINATING.name], implausible(rumination_min)] = np.nan
+
+        changes = _listed(stored.changes, list(places)) if stored else _medians(own)
+        own[~recent.ready[self._signal]] = np.nan
+        shared = np.where(np.isnan(changes), 0, changes)
+        departure = (own - shared[:, None]) / (1 + shared.clip(*self._scaling))[:, None]
+        restlessness = places[RESTLESSNESS.name]
+        np.copyto(departure[restlessness], own[restlessness], where=synchronized)
+        norm = stored or Norm(
+            _named(levels, self._signals),
+            _named(changes, list(places)),
+            _named(_medians(np.abs(departure)), list(places)),
+        )
+        return Comparison(places, recent, norm, own, departure, spread, rumination_min)
+
+
+def _named(values: Array, names: Sequence[str]) -> dict[str, float]:
+    return {name: value for name, value in zip(names, values.tolist(), strict=True) if not math.isnan(value)}
+
+
+def _listed(values: dict[str, float], names: Sequence[str]) -> Array:
+    return np.array([values.get(name, math.nan) for name in names], np.float32)
 
 
 def _medians(values: Array) -> Array:

@@ -1,160 +1,233 @@
-"""One sensor's totals to hourly scores. The gateway, `replay` and `backtest` all score through here.
+"""One sensor's hours to scores. The gateway, `replay` and `backtest` all score through here.
+
+An animal is compared with her usual and with her group, so her hour *waits* until the group's is due. Then
+the whole group is scored at once: the collars' wear is followed, the baselines move on, each measure is
+taken, and each rule gives a score. The group's medians for that hour are kept as its *norm*.
 
 Invariants:
-- A group's hour is judged once: when all its animals have reached its end, or most have moved beyond it.
-  So for totals that come in time order, it does not matter how they were batched.
-- A late hour is judged against the stored norm, and nothing is retracted.
+- A group's hour is due when all its animals have reached its end, or most have moved beyond it. So for totals
+  that come in time order, it does not matter how they were batched.
+- Each animal's hours are scored in order, and each once. One that comes after her group's meets the stored
+  norm. One that comes after a later hour of her own only fills in her last day. Nothing is retracted.
 - Scores do not depend on the sensitivities of the rules that they are for.
 """
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from zoneinfo import ZoneInfo
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
+from herdgate.alert_kinds import KINDS
+from herdgate.config import Config
 from herdgate.core import grouped
 from herdgate.core.alerts.baselines import Baselines
-from herdgate.core.alerts.measures import FIRST_SPREADS, MIN_PEERS, Comparison, Norm, compare
-from herdgate.core.alerts.rules.collar_wear import Wear
+from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm, Rule
+from herdgate.core.alerts.rules.collar_wear import Wear, Worn
 from herdgate.core.alerts.rules.heat import Cycle
-from herdgate.core.alerts.rules.table import KINDS, OF_KIND, rule_scores
+from herdgate.core.alerts.rules.table import MEASURES, RULES, RULES_OF, SIGNALS
+from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.columns import RegisterColumns
-from herdgate.core.state import HerdState
-from herdgate.core.totals.hours import COUNTED, HOUR_S, SLACK_S, Hours, possible
-from herdgate_bridge.readings import Array, Rows
+from herdgate.core.state import StatePart
+from herdgate.core.totals.hours import SLACK_S, Hours, adds_up
+from herdgate_bridge.readings import Array, Provenance, Rows
 
-COLUMNS = "judge."  # how the names of all that is learned here begin
-RECENTLY_S = 6 * HOUR_S  # an animal whose totals are this near an hour has a say in when it is judged
+RECENTLY_S = 6 * HOUR_S  # an animal whose totals are this near an hour has a say in when it is due
 LATELY_S = 48 * HOUR_S  # and one this near is waited for, until most have moved on
-MAX_H = np.array([[{"heat": 30, "health": 7 * 24, "calving": 48}[kind]] for kind in KINDS])
 PATIENCE_S = 2 * HOUR_S  # if most of a group has fallen silent, the rest wait this long
-MAX_INTERVAL_S = 25 * HOUR_S  # each of its hours is judged, so a longer one could stall the gateway
 NORMS_KEPT = 7 * 24
-HEAT, HEALTH, CALVING = map(KINDS.index, ("heat", "health", "calving"))
+SAME_INTERVAL = (0.6, 1.6)  # an interval within these ratios of her last is taken for the same length
+
+
+class Norms(Struct):
+    """Each group's norms, by the hour since 1970."""
+
+    groups: dict[str, dict[int, Norm]] = {}
+
+
+class DueHour(NamedTuple):
+    """One hour of some animals of one group, ready to be scored."""
+
+    group: str
+    rows: Rows
 
 
 @dataclass
 class HourScores:
-    """Some animals of one group, at the end of one hour."""
+    """Some animals of one group, at the end of one hour. Arrays have a value for each animal."""
 
+    sensor: str
+    group: str
     slots: Array
     time: float
-    group: str
-    first: bool  # false for latecomers
+    sets_norm: bool  # false for latecomers, and without a group
     cows: Comparison
-    by_rule: Array  # (rules, animals)
-    scores: Array  # (kinds, animals)
-    wear: dict[str, Array]
+    by_rule: dict[str, Array]  # by the rule's sign
+    by_kind: dict[str, Array]  # the strongest of its rules, where the kind applies to her
+    worn: Worn
     activity: Array  # in this hour
     observed: Array  # whether any signal was
+    baselines: Baselines  # as they stand until the next hour is scored
+
+    def strongest(self, kind: str, row: int) -> Rule:
+        rules = RULES_OF[kind]
+        return rules[int(np.nanargmax([self.by_rule[rule.sign][row] for rule in rules]))]
+
+    def can_judge(self, kind: str, sign: str, row: int) -> bool:
+        """Whether one rule could tell how this animal is. A rule that is no more leaves it to its kind."""
+        score = self.by_kind[kind][row]
+        return math.isfinite(score) and (sign not in self.by_rule or math.isfinite(self.by_rule[sign][row]))
 
 
 class Scorer:
-    def __init__(
-        self, herd: HerdState, roster: RegisterColumns, sensor: str, zone: ZoneInfo, wear_sensitivity: float
-    ) -> None:
-        self._herd, self._roster, self._zone = herd, roster, zone
-        name = f"{COLUMNS}{sensor}"
-        self.baselines = Baselines(herd, name, FIRST_SPREADS)
-        self.norms: dict[str, dict[int, Norm]] = {}  # by group and hour
-        self._hours = Hours(herd, name)
-        self._wear = Wear(herd, name, wear_sensitivity)
-        self._cycle = Cycle(herd, name)
-        self._waiting = herd.buffer(f"{name}.waiting", durable=True)
-        self._model = herd.column(f"{name}.model", np.nan, durable=True)
-        self._interval_s = herd.column(f"{name}.interval_s", np.nan, durable=True)
+    """The stage that keeps one sensor's baselines, and scores its hours."""
 
-    def feed(self, totals: Rows, model: str | None) -> Iterator[HourScores]:
-        """Take totals sorted by animal and time. Use each judgement before asking for the next."""
-        if not (usable := totals["interval_s"] <= MAX_INTERVAL_S).all():
-            self._herd.counts["intervals_too_long_to_judge"] += int((~usable).sum())
-            if not len(totals := totals.take(usable)):
-                return iter(())
-        if model and not np.isfinite(totals["activity"]).all():
-            # Minutes that a model counted from position alone are too rough to judge a cow by.
-            coverage = np.where(np.isnan(totals["activity"]), 0, totals["coverage"])
-            totals = Rows(totals.who, totals.time, totals.columns | {"coverage": coverage})
-        self._waiting.add(self._hours.add(possible(totals, self._herd.counts), model))
-        return self._judge_waiting(everything=False)
+    def __init__(self, config: Config, state: StatePart, register: RegisterColumns, sensor: str) -> None:
+        self._herd, self._register, self._sensor, self._zone = state.herd, register, sensor, config.zone
+        self._in_milli_g = Provenance(sensor).in_milli_g
+        self.baselines = Baselines(state, SIGNALS, MEASURES)
+        self.wear = Wear(state, self._in_milli_g, config.alerts.sensitivity["device"])
+        self.norms = state.herd.record(f"{state.name}.norms", Norms).groups
+        self._measuring, self._cycle = Measuring(SIGNALS, MEASURES), Cycle(state)
+        self._waiting = state.buffer("waiting")
+        self._model = state.column("model", np.int32(-1))
+        self._interval_s = state.column("interval_s", np.nan)
 
-    def finish(self) -> Iterator[HourScores]:
-        return self._judge_waiting(everything=True)
+    def add(self, hours: Rows) -> None:
+        """Take what `Hours.add` gave."""
+        if len(hours) and hours["late"].any():
+            scored = hours["late"] & (hours.time // HOUR_S <= self.baselines.latest[hours.who])
+            self._fill_in(hours.take(scored))
+            hours = hours.take(~scored)
+        self._waiting.add(hours)
 
-    def _judge_waiting(self, everything: bool) -> Iterator[HourScores]:
-        if not len(self._waiting.peek()):
-            return
+    def take_due(self, progress: Hours, *, everything: bool = False) -> list[DueHour]:
+        """The hours that need wait no longer, in the order in which they are to be scored."""
+        if not len(self._waiting):
+            return []
         hours = self._waiting.pull(np.ones(len(self._herd), bool))
-        group = self._roster.update().group[hours.who]
+        if hours["late"].any():  # a correction replaces the hour that was waiting
+            hours = hours.take(np.roll(grouped.starts(hours.who, hours.time) - 1, -1))
+        register = self._register.update()
+        group = register.group[hours.who]
         order = np.lexsort((group, hours.time))
-        hours, group = hours.take(order), group[order]
-        held = np.zeros(len(self._herd), bool)  # her hours are judged in order
+        hours, group, due = hours.take(order), group[order], []
+        held = np.zeros(len(self._herd), bool)  # her hours are scored in order
         for start, stop in pairwise([*grouped.starts(hours.time, group).tolist(), len(hours)]):
             part = hours.take(slice(start, stop))
-            if not (everything or self._is_due(int(group[start]), float(part.time[0]))):
+            if not (everything or self._is_due(progress, int(group[start]), float(part.time[0]))):
                 held[part.who] = True
             if held[part.who].any():
                 self._waiting.add(part.take(held[part.who]))
                 part = part.take(~held[part.who])
             if len(part):
-                yield self._judge(part, self._roster.groups[group[start]])
+                due.append(DueHour(register.groups[group[start]], part))
+        return due
 
-    def _is_due(self, group: int, start: float) -> bool:
-        if start // HOUR_S in self.norms.get(self._roster.groups[group], ()):
-            return True
-        members = np.flatnonzero(self._roster.group[: len(self._herd)] == group)
-        beyond_s = self._hours.reached[members] - (start + HOUR_S - SLACK_S)
-        if not ((beyond_s < 0) & (beyond_s > -LATELY_S)).any():
-            return True
-        near = (beyond_s > -RECENTLY_S) & (beyond_s < LATELY_S)
-        moved_on_s = self._hours.began[members[near]] - (start + HOUR_S - SLACK_S)
-        heard = beyond_s[near] >= 0
-        return bool(
-            2 * (moved_on_s >= 0).sum() > near.sum() or 2 * (moved_on_s >= PATIENCE_S).sum() > heard.sum()
-        )
-
-    def _judge(self, hours: Rows, group: str) -> HourScores:
+    def score(self, due: DueHour) -> HourScores:
+        group, hours = due
         slots, start = hours.who, float(hours.time[0])
         hour, end = int(start // HOUR_S), start + HOUR_S
-        self._forget_other_scales(hours)
-        wear = self._wear.advance(hours)
-        if wear["came_off"].any():
-            self.baselines.discard_last_day(slots[wear["came_off"]])
-        values, unworn = hours["values"].copy(), wear["off"] | wear["stuck"]
-        values[np.flatnonzero(unworn | (wear["spike_h"] > 0))] = np.nan
-        recent = self.baselines.advance(slots, hour, datetime.fromtimestamp(start, self._zone).hour, values)
+        values = _values(hours)
+        observed = np.isfinite(values).sum(axis=1) > 0
+        self._forget_other_scales(hours, observed)
+        worn = self.wear.advance(hours)
+        if worn.came_off.any():
+            self.baselines.discard_last_day(slots[worn.came_off])
+        values[np.flatnonzero(worn.unusable)] = np.nan
+        recent = self.baselines.advance(slots, hour, self._local_hour(start), values)
 
         norms = self.norms.setdefault(group, {})
-        stored = norms.get(hour)
         spread = self.baselines.spread.take(slots, axis=0).T
-        cows = compare(recent, spread, stored, self._roster.synchronized[slots])
-        if first := stored is None and len(slots) > MIN_PEERS:
+        cows = self._measuring.compare(recent, spread, norms.get(hour), self._register.synchronized[slots])
+        if sets_norm := hour not in norms and len(slots) > MIN_PEERS:
             norms[hour] = cows.norm
             if len(norms) > NORMS_KEPT:
                 del norms[next(iter(norms))]
 
-        by_rule = rule_scores(cows)
-        scores = np.array([np.fmax.reduce(by_rule.take(OF_KIND[kind], axis=0)) for kind in KINDS])
-        scores[HEAT] = self._cycle.weigh(slots, end, scores[HEAT])
-        scores[CALVING][~self._roster.near_calving(slots, end)] = np.nan
-        scores[HEAT][~self._roster.can_be_in_heat(slots, end)] = np.nan
-        scores[HEALTH][scores[CALVING] >= 1] = np.nan
-        longest_h = np.fmax.reduce(np.where(scores >= 1, MAX_H, np.nan))
-        self.baselines.settle(slots, hour, cows.departure.T, longest_h)
-        np.copyto(scores, np.nan, where=unworn | wear["doubtful"] | wear["erratic"])
+        by_rule = _rule_scores(cows)
+        by_kind = self._kind_scores(by_rule, slots, end)
+        longest_h = [np.where(score >= 1, KINDS[kind].longest_h, np.nan) for kind, score in by_kind.items()]
+        self.baselines.settle(slots, hour, cows.departure.T, np.fmax.reduce(longest_h))
+        unjudged = worn.off | worn.stuck | worn.doubtful | worn.erratic
+        for score in by_kind.values():
+            score[unjudged] = np.nan
         return HourScores(
-            slots, end, group, first, cows, by_rule, scores, wear, hours["values"][:, 0], hours["observed"]
+            sensor=self._sensor,
+            group=group,
+            slots=slots,
+            time=end,
+            sets_norm=sets_norm,
+            cows=cows,
+            by_rule=by_rule,
+            by_kind=by_kind,
+            worn=worn,
+            activity=hours["activity"],
+            observed=observed,
+            baselines=self.baselines,
         )
 
-    def _forget_other_scales(self, hours: Rows) -> None:
+    def _is_due(self, progress: Hours, group: int, start: float) -> bool:
+        if start // HOUR_S in self.norms.get(self._register.groups[group], ()):
+            return True
+        members = np.flatnonzero(self._register.group[: len(self._herd)] == group)
+        end = start + HOUR_S - SLACK_S
+        beyond_s = progress.reached[members] - end
+        if not ((beyond_s < 0) & (beyond_s > -LATELY_S)).any():
+            return True
+        near = (beyond_s > -RECENTLY_S) & (beyond_s < LATELY_S)
+        moved_on_s = progress.began[members[near]] - end
+        most_moved_on = 2 * (moved_on_s >= 0).sum() > near.sum()
+        waited_enough = 2 * (moved_on_s >= PATIENCE_S).sum() > (beyond_s[near] >= 0).sum()
+        return bool(most_moved_on or waited_enough)
+
+    def _kind_scores(self, by_rule: dict[str, Array], slots: Array, time: float) -> dict[str, Array]:
+        scores = {
+            kind: np.fmax.reduce([by_rule[rule.sign] for rule in rules]) for kind, rules in RULES_OF.items()
+        }
+        scores["heat"][:] = self._cycle.weigh(slots, time, scores["heat"])
+        scores["heat"][~self._register.can_be_in_heat(slots, time)] = np.nan
+        scores["calving"][~self._register.near_calving(slots, time)] = np.nan
+        scores["health"][scores["calving"] >= 1] = np.nan  # a cow who calves is not sick
+        return scores
+
+    def _fill_in(self, hours: Rows) -> None:
+        usable = ~self.wear.is_off(hours.who, hours.time + HOUR_S, hours["activity"]) & (
+            hours["model"] == self._model[hours.who]
+        )
+        for start in np.unique(hours.time[usable]).tolist():
+            part = hours.take(usable & (hours.time == start))
+            self.baselines.fill_in(part.who, int(start // HOUR_S), self._local_hour(start), _values(part))
+
+    def _forget_other_scales(self, hours: Rows, observed: Array) -> None:
         """Another model counts minutes differently, and a vendor's sum grows with its interval."""
-        slots, counted = hours.who, hours["observed"]
-        if (changed := counted & (hours["model"] != self._model[slots])).any():
-            self.baselines.forget(slots[changed], COUNTED)
+        slots = hours.who
+        if (changed := observed & (hours["model"] != self._model[slots])).any():
+            self.baselines.forget(slots[changed], list(filter(adds_up, SIGNALS)))
             self._model[slots[changed]] = hours["model"][changed]
-        ratio = hours["interval_s"] / self._interval_s[slots]
-        if (changed := counted & ~hours["in_milli_g"] & ~((ratio > 0.6) & (ratio < 1.6))).any():
-            self.baselines.forget(slots[changed], slice(0, 1))
-            self._interval_s[slots[changed]] = hours["interval_s"][changed]
+        if not self._in_milli_g:
+            ratio = hours["interval_s"] / self._interval_s[slots]
+            if (changed := observed & ~((ratio > SAME_INTERVAL[0]) & (ratio < SAME_INTERVAL[1]))).any():
+                self.baselines.forget(slots[changed], ["activity"])
+                self._interval_s[slots[changed]] = hours["interval_s"][changed]
+
+    def _local_hour(self, time: float) -> int:
+        return datetime.fromtimestamp(time, self._zone).hour
+
+
+def _values(hours: Rows) -> Array:
+    """(animals, signals). An hour that was saved before a signal was added does not have it."""
+    return np.column_stack([hours.get(signal) for signal in SIGNALS])
+
+
+def _rule_scores(cows: Comparison) -> dict[str, Array]:
+    """Few sensors give every signal, and a rule that none feeds is not worked out."""
+    fed = {SIGNALS[place] for place in np.flatnonzero(cows.recent.ready.any(axis=1))}
+    unknown = np.full(cows.own.shape[1], np.nan, np.float32)
+    return {
+        rule.sign: rule.score(cows).astype(np.float32) if fed.intersection(rule.needs) else unknown
+        for rule in RULES
+    }

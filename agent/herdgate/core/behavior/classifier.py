@@ -17,7 +17,7 @@ class ModelError(Exception):
 
 @dataclass
 class Predictions:
-    """For each row. `label` and `total` hold names, or None where no head could be fed."""
+    """What a bundle says of each row. `label` and `total` hold names, or None where no head could be fed."""
 
     label: Array
     total: Array  # the standard total that the label counts toward
@@ -37,15 +37,11 @@ def smooth(probabilities: Array, who: Array, follows: Array, transitions: Array,
 
 
 class Classifier:
+    """Runs one bundle's heads."""
+
     def __init__(self, herd: HerdState, bundle: Bundle) -> None:
-        self.bundle = bundle
-        self._memory = {
-            head.name: (
-                herd.column(f"head{number}.belief", 1.0, (len(head.classes),)),
-                herd.column(f"head{number}.time", 0.0),
-            )
-            for number, head in enumerate(bundle.manifest.heads)
-        }
+        self._herd, self.bundle = herd, bundle
+        self._memories: dict[str, tuple[Array, Array]] = {}
 
     def heads(self, target: Target, source: Origin) -> list[Head]:
         return [head for head in self.bundle.manifest.heads if (head.target, head.source) == (target, source)]
@@ -84,7 +80,15 @@ class Classifier:
         if head.transitions is None:
             return chances
         recipe = self.bundle.manifest.recipe
-        belief, latest = self._memory[head.name]
+        belief, latest = self._memory(head)
         hop_s = recipe.imu.hop_s if head.source == "imu" else recipe.gps.step_s
-        follows = np.abs(time - grouped.shift(who, time, latest) - hop_s) < 1e-3
+        follows = np.abs(time - grouped.carry(who, time, latest) - hop_s) < 1e-3
         return smooth(chances, who, follows, np.array(head.transitions), belief)
+
+    def _memory(self, head: Head) -> tuple[Array, Array]:
+        """By slot: the belief in each class, and its time. It is claimed on first use, so that a bundle which
+        is replaced at the start leaves alone what was saved for the one that follows."""
+        if head.name not in self._memories:
+            belief = self._herd.column(f"heads.{head.name}.belief", 1.0, [head.classes])
+            self._memories[head.name] = belief, self._herd.column(f"heads.{head.name}.time", 0.0)
+        return self._memories[head.name]

@@ -1,6 +1,7 @@
 """Features to states: from her IMU where a head can use it, and otherwise from her position."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +30,16 @@ class Classified:
     behavior: Predictions
     posture: Predictions
     states: Rows  # those to publish, with `behavior`, `confidence`, `posture` and `reason`
+    activity: Array  # in each of those states' windows; NaN for a step
     movements: Rows
+
+    def make_unknown(self, applies: Callable[[Array, Array, Array], Array], reason: str) -> None:
+        """Take back what was said of the rows that `applies` picks by their slots, times and activity."""
+        blanks = {"behavior": None, "posture": None, "confidence": np.nan, "reason": reason}
+        for rows, activity in (self.states, self.activity), (self.movements, self.movements["activity"]):
+            if (unknown := applies(rows.who, rows.time, activity)).any():
+                for name in blanks.keys() & rows.columns.keys():
+                    rows.columns[name][unknown] = blanks[name]
 
 
 class States:
@@ -65,9 +75,8 @@ class States:
         located = extractor.fix_streams.latest[windows.who] > windows.time - recipe.gps.longest_gap_s
         # The window that was open when her IMU fell silent closes after states that are newer.
         overtaken_s = self._by_position[windows.who] - windows.time
-        wanted = ~(unfit & located & bool(recipe.gps.sets)) & ~(
-            (overtaken_s >= 0) & (overtaken_s < REPEATED_S)
-        )
+        overtaken = (overtaken_s >= 0) & (overtaken_s < REPEATED_S)
+        wanted = ~(unfit & located & bool(recipe.gps.sets)) & ~overtaken
         rows = _rows(windows, behavior, posture, _reasons(windows, unknown, recipe)).take(wanted)
         return Classified(
             "imu",
@@ -78,6 +87,7 @@ class States:
             behavior,
             posture,
             rows,
+            windows["activity"][wanted],
             Rows(),
         )
 
@@ -96,7 +106,18 @@ class States:
         movement = movement.take(alone | everyone)
         rows = rows.take(alone)
         self._by_position[rows.who] = rows.time
-        return Classified("gnss", self.bundle.id, step_s, step_s, counted, behavior, posture, rows, movement)
+        return Classified(
+            "gnss",
+            self.bundle.id,
+            step_s,
+            step_s,
+            counted,
+            behavior,
+            posture,
+            rows,
+            rows["activity"],
+            movement,
+        )
 
     def _classify(self, rows: Rows, source: Origin) -> tuple[Predictions, Predictions]:
         try:
@@ -143,5 +164,6 @@ def _reasons(windows: Rows, unknown: Array, recipe: Recipe) -> Array:
         elif too_slow[row]:
             reasons[row] = f"the collar sends {rate_hz:.2g} Hz; the model needs {imu.rate_hz:g} Hz"
         else:
-            reasons[row] = f"the model needs {', '.join(imu.channels)}" + " and recent fixes" * recipe.mixed
+            fixes = " and recent fixes" if recipe.mixed else ""
+            reasons[row] = f"the model needs {', '.join(imu.channels)}{fixes}"
     return reasons

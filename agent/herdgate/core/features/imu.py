@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from msgspec import Struct
 
 from herdgate.core import grouped
 from herdgate.core.features import motion
@@ -22,7 +23,13 @@ IMU_SETS: dict[str, Callable[[Block, ImuRecipe], Features]] = {
     "quantiles": quantiles,
 }
 # What a window's row has besides its features.
-ABOUT_WINDOW = ("samples", "seconds", "rate_hz", "gravity_g", "usable")
+ABOUT_WINDOW = ("samples", "seconds", "rate_hz", "activity", "gravity_g", "usable")
+
+
+class MadeWith(Struct):
+    """The recipe of the windows that are kept for their successors to look back on."""
+
+    recipe: ImuRecipe | None = None
 
 
 class ImuFeatures:
@@ -31,11 +38,12 @@ class ImuFeatures:
     def __init__(self, herd: HerdState, recipe: ImuRecipe) -> None:
         self._herd = herd
         self._samples = herd.buffer("samples")
+        self._earlier = herd.buffer("earlier_windows")
+        self._earlier_made = herd.record("earlier_windows", MadeWith)
         self.use(recipe)
 
     def use(self, recipe: ImuRecipe) -> None:
         self.recipe = recipe
-        self._earlier = self._herd.buffer("earlier_windows")  # a new one: the old recipe's are of no use
         self.channels = tuple(dict.fromkeys(ACCELEROMETER + recipe.channels))
         self.open_s = math.gcd(round(recipe.hop_s * 1000), motion.SPAN_S * 1000) / 1000
 
@@ -86,6 +94,9 @@ class ImuFeatures:
         shifts, window_s = self.recipe.shifts, self.recipe.window_s
         if not shifts:
             return {}
+        if self._earlier_made.recipe != self.recipe:  # another recipe's windows are of no use
+            self._earlier.pull(np.ones(len(self._herd), bool))
+            self._earlier_made.recipe = self.recipe
         self._earlier.add(rows.only(rows.columns))
         earlier = self._earlier.pull(progress.crossed(self.open_s))
         self._earlier.add(earlier.take(earlier.time > progress.until[earlier.who] - (shifts + 1) * window_s))

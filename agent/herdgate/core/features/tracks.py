@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.durations import DAY_S
 from herdgate.core.geo import to_space
 from herdgate.core.state import HerdState
 from herdgate.core.streams import Progress
@@ -23,14 +24,19 @@ MAX_GAP_S = 1800  # or three of her last steps, for a collar that is slower than
 SMOOTHING_S = 40
 STRIDE_M = (12, 30)  # what counts as having moved, for dense fixes (smoothed) and sparse ones (not)
 
+Step = tuple[float, float]  # its seconds and its meters
+
 
 class Tracks:
+    """Follows each animal from fix to fix."""
+
     def __init__(self, herd: HerdState) -> None:
         self._herd = herd
         self._previous = herd.column("track.previous", 0.0)
         self._latest = herd.column("track.latest", -np.inf, durable=True)
-        self._state = herd.column("track.state", 0.0, (11,), durable=True)
-        self.step_s = self._state[:, 1]  # by slot: the time between her last two fixes
+        self._jumps = herd.column("track.jumps", 0, durable=True)  # impossible ones, in a row
+        self.step_s = herd.column("track.step_s", 0.0, durable=True)  # between her last two fixes
+        self._points = herd.column("track.points", 0.0, [("last", "smooth", "anchor"), "xyz"], durable=True)
 
     def advance(self, progress: Progress) -> tuple[Rows, Progress]:
         """All believable fixes, and the progress of the tracks through those that they take.
@@ -38,7 +44,7 @@ class Tracks:
         A track's rows have `point`, and the `step_s` and `distance_m` since the row before: NaN over a gap.
         """
         fixes, after = progress.rows, self._latest[: len(progress.after)].copy()
-        before = grouped.shift(fixes.who, fixes.time, self._previous)
+        before = grouped.carry(fixes.who, fixes.time, self._previous)
         needed = (fixes.time // FIX_PERIOD_S != before // FIX_PERIOD_S) | (
             fixes.time - before >= FIX_PERIOD_S / 2
         )
@@ -47,11 +53,12 @@ class Tracks:
         doubt = np.fmax(1, fixes["hdop"] / 2)
         columns = (fixes.time, point, needed, fastest, doubt)
         rows = list(zip(*(column.tolist() for column in columns), strict=True))
-        steps: list[tuple[float, float]] = []
+        steps: list[Step | None] = []
         for start, stop in pairwise([*grouped.starts(fixes.who).tolist(), len(fixes)]):
             steps += self._follow(fixes.who[start], rows[start:stop])
-        step_s, distance_m = np.array(steps).reshape(-1, 2).T
-        believed = step_s != -1
+        possible = [step is not None for step in steps]
+        step_s, distance_m = np.array([step or (0, 0) for step in steps], float).reshape(-1, 2).T
+        believed = np.array(possible, bool)
         self._herd.counts["impossible_fixes"] += int((needed & ~believed).sum())
         until = np.where(progress.until == np.inf, np.inf, self._latest[: len(after)])
         self._latest[np.flatnonzero(until == np.inf)] = -np.inf
@@ -61,22 +68,22 @@ class Tracks:
 
     def _follow(
         self, slot: int, fixes: list[tuple[float, list[float], bool, float, float]]
-    ) -> list[tuple[float, float]]:
-        """One animal's step and distance at each fix; a step of -1 marks an impossible jump.
+    ) -> list[Step | None]:
+        """One animal's step to each fix, or None for an impossible jump.
 
         Distance is counted in strides of the smoothed position, which a receiver's wander does not make.
         """
         latest = float(self._latest[slot])
-        jumps, usual_s, *rest = self._state[slot].tolist()
-        last, smooth, anchor = rest[0:3], rest[3:6], rest[6:9]
-        steps = []
+        jumps, usual_s = int(self._jumps[slot]), float(self.step_s[slot])
+        last, smooth, anchor = self._points[slot].tolist()
+        steps: list[Step | None] = []
         for time, point, needed, fastest, doubt in fixes:
             step_s, moved_m = time - latest, math.dist(point, last)
             jumped = moved_m > FIX_ERROR_M + fastest * step_s
             if jumped:
                 jumps += needed
             if jumped and jumps < JUMPS_UNTIL_BELIEVED:
-                steps.append((-1.0, 0.0))
+                steps.append(None)
                 continue
             if not needed:
                 steps.append((0.0, 0.0))
@@ -93,6 +100,7 @@ class Tracks:
                 else:
                     stride_m = 0.0
                 steps.append((step_s, stride_m))
-            latest, last, jumps, usual_s = time, point, 0, step_s if step_s < 86400 else 0
-        self._latest[slot], self._state[slot] = latest, [jumps, usual_s, *last, *smooth, *anchor]
+            latest, last, jumps, usual_s = time, point, 0, step_s if step_s < DAY_S else 0
+        self._latest[slot], self._jumps[slot], self.step_s[slot] = latest, jumps, usual_s
+        self._points[slot] = last, smooth, anchor
         return steps

@@ -1,33 +1,39 @@
 """What the register says of each animal, as columns by slot."""
 
 from collections.abc import Collection
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from herdgate.core.durations import DAY_S
 from herdgate.core.herd.register import Register
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array
 
-DAY_S = 86400
+if TYPE_CHECKING:
+    from herdgate.core.herd.paddocks import Fences
+
 CALVING_DAYS = (-14, 21)  # around the due date, in which calving is looked for
 
 
 class RegisterColumns:
+    """The register and the fences in force. Its columns are filled in from them, and mean nothing saved."""
+
     def __init__(self, herd: HerdState, synchronized: Collection[str]) -> None:
         self._herd, self._synchronized = herd, {group.casefold() for group in synchronized}
         self.register = Register()
+        self.fences: Fences | None = None
         self.groups = [""]  # their names; animals without a group make one together
-        self.group = herd.column("roster.group", np.int32(0))
-        self.synchronized = herd.column("roster.synchronized", False)
-        self.due = herd.column("roster.due", np.nan)
-        self.watched_until = herd.column("roster.watched_until", np.inf)
-        self._no_heat = herd.column("roster.no_heat", False)
-        self._entered = herd.column("roster.entered", False)
+        self.group = herd.column("register.group", np.int32(0))
+        self.synchronized = herd.column("register.synchronized", False)
+        self.due = herd.column("register.due", np.nan)
+        self.watched_until = herd.column("register.watched_until", np.inf)
+        self._no_heat = herd.column("register.no_heat", False)
+        self._entered = herd.column("register.entered", False)
         self._stale = True
 
-    def use(self, register: Register) -> None:
-        self.register, self._stale = register, True
+    def use(self, register: Register, fences: "Fences | None") -> None:
+        self.register, self.fences, self._stale = register, fences, True
 
     def update(self) -> Self:
         """Enter the animals that are new, or all of them under a new register."""
@@ -38,6 +44,9 @@ class RegisterColumns:
             for slot in np.flatnonzero(~entered).tolist():
                 self._enter(slot)
         return self
+
+    def is_fenced(self, slot: int) -> bool:
+        return self.fences is not None and self.fences.applies(self.groups[self.update().group[slot]])
 
     def near_calving(self, slots: Array, time: float) -> Array:
         days = (time - self.due[slots]) / DAY_S

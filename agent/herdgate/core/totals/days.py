@@ -1,85 +1,70 @@
 """Each animal's totals over the farm's day."""
 
-from datetime import datetime, time, timedelta
-from functools import lru_cache
-from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from herdgate.core import grouped
-from herdgate.core.state import HerdState
+from herdgate.core.durations import HOUR_S
+from herdgate.core.state import StatePart
+from herdgate.core.totals.accumulator import Accumulator, LocalDays
 from herdgate.core.totals.hours import SLACK_S
-from herdgate_bridge.readings import TOTALS, Array, Rows
+from herdgate.core.totals.ledger import KEPT_DAYS
+from herdgate_bridge.readings import TOTALS, Rows
 
-QUARTER_S = 900  # every zone's midnight falls on one
-_SUMMED = tuple(TOTALS)[1:]
-
-
-class Day(NamedTuple):
-    slot: int
-    start: float
-    end: float
-    fields: dict[str, Any]
+WHOLE_DAY_S = 23 * HOUR_S  # a total this long is some day's own, even if that began in another zone
 
 
 class Days:
-    """One sensor's open day for each animal. An interval counts toward the day in which it starts."""
+    """One sensor's days for each animal. An interval across midnight is shared between its two days."""
 
-    def __init__(self, herd: HerdState, sensor: str, zone: ZoneInfo) -> None:
-        self._herd, self._zone = herd, zone
-        self._start = herd.column(f"daily.{sensor}.start", np.nan, durable=True)
-        self._sums = herd.column(f"daily.{sensor}.sums", np.nan, (len(_SUMMED) + 3,), durable=True)
+    def __init__(self, state: StatePart, zone: ZoneInfo) -> None:
+        self._herd, self._days = state.herd, LocalDays(zone)
+        self._reached = state.column("days.reached", -np.inf)
+        self._means = [name for name, total in TOTALS.items() if not total.adds_up]
+        sums = ["observed_s", *TOTALS, *(f"{name}.observed_s" for name in self._means)]
+        # The ledger's days are those of UTC, so they touch one local day more.
+        self._sums = Accumulator(state, "days", self._days, sums, kept=KEPT_DAYS + 1, slack_s=SLACK_S)
 
-    def add(self, totals: Rows) -> list[Day]:
-        """The days that these totals complete."""
-        quarters, nth = np.unique(totals.time // QUARTER_S, return_inverse=True)
-        start, end = np.array([_day(each * QUARTER_S, self._zone) for each in quarters.tolist()])[nth].T
-        observed_s = totals["interval_s"] * totals["coverage"]
-        activity_s = np.where(np.isnan(totals["activity"]), np.nan, observed_s)
-        parts = np.column_stack(
-            [observed_s, activity_s, totals["activity"] * observed_s, *(totals[name] for name in _SUMMED)]
-        )
-        first = grouped.starts(totals.who, start)
-        known = np.logical_or.reduceat(np.isfinite(parts), first)
-        sums = np.where(known, np.add.reduceat(np.nan_to_num(parts), first), np.nan)
-        complete = (totals.time + totals["interval_s"] >= end - SLACK_S)[np.roll(first, -1) - 1]
-        who, start, days = totals.who[first], start[first], []
-        for turn in grouped.turns(who):
-            slots = who[turn]
-            days += self._close(slots[self._start[slots] != start[turn]])
-            before = self._sums[slots]
-            self._sums[slots] = np.where(np.isnan(before), sums[turn], before + np.nan_to_num(sums[turn]))
-            self._start[slots] = start[turn]
-            days += self._close(slots[complete[turn]])
+    def add(self, totals: Rows, replaced: Rows) -> Rows:
+        """The days that these totals complete or correct, timed at their start.
+
+        Each has the totals, `coverage`, `observed_s`, its `end`, and `late` if it is a correction.
+        """
+        if not len(totals):
+            return Rows()
+        self._add(totals, sign=1)
+        if len(replaced):
+            self._add(replaced, sign=-1)
+        return self._totals(self._sums.close_until(self._herd.marked(totals.who), self._reached))
+
+    def finish(self) -> Rows:
+        """The recording is over: close each animal's last day."""
+        everyone = np.ones(len(self._herd), bool)
+        return self._totals(self._sums.close_until(everyone, np.full(len(everyone), np.inf)))
+
+    def _add(self, totals: Rows, sign: int) -> None:
+        observed_s = sign * totals["interval_s"].astype(float) * totals["coverage"]
+        columns = {"observed_s": observed_s}
+        for name in TOTALS.keys() & totals.columns.keys():
+            if name in self._means:
+                columns[name] = totals[name] * observed_s
+                columns[f"{name}.observed_s"] = np.where(np.isnan(totals[name]), np.nan, observed_s)
+            else:
+                columns[name] = sign * totals[name].astype(float)
+        end = totals.time + totals["interval_s"]
+        if (whole := totals["interval_s"] >= WHOLE_DAY_S).any():
+            end = np.where(whole, self._days.start(self._days.number(totals.time) + 1), end)
+        np.maximum.at(self._reached, totals.who, end)
+        self._sums.add(self._sums.split(totals.who, totals.time, end, columns))
+
+    def _totals(self, sums: Rows) -> Rows:
+        sums = sums.take(sums["observed_s"] > 0)
+        if not len(sums):
+            return Rows()
+        end = self._days.start(self._days.number(sums.time) + 1)
+        days = sums.only((*TOTALS, "observed_s", "late"))
+        days.columns |= {"end": end, "coverage": np.minimum(sums["observed_s"] / (end - sums.time), 1)}
+        for name in self._means:
+            observed_s = sums[f"{name}.observed_s"]
+            days.columns[name] = sums[name] / np.where(observed_s > 0, observed_s, np.nan)
         return days
-
-    def finish(self) -> list[Day]:
-        return self._close(np.arange(len(self._herd)))
-
-    def _close(self, slots: Array) -> list[Day]:
-        days = []
-        for slot in slots[self._sums[slots, 0] > 0].tolist():
-            start, end = _day(float(self._start[slot]), self._zone)
-            observed_s, activity_s, activity, *sums = self._sums[slot].tolist()
-            figures = {
-                "coverage": min(observed_s / (end - start), 1),
-                "activity": activity / (activity_s or np.nan),
-            }
-            figures |= dict(zip(_SUMMED, sums, strict=True))
-            fields = {
-                name: None if np.isnan(value) else round(value, 3 if name == "coverage" else 2)
-                for name, value in figures.items()
-            }
-            date = datetime.fromtimestamp(start, self._zone).date().isoformat()
-            days.append(Day(slot, start, end, {"date": date} | fields))
-        self._sums[slots] = np.nan
-        return days
-
-
-@lru_cache(maxsize=256)
-def _day(moment: float, zone: ZoneInfo) -> tuple[float, float]:
-    """When the local day begins and ends. Across a clock change it has 23 or 25 hours."""
-    date = datetime.fromtimestamp(moment, zone).date()
-    start, end = (datetime.combine(day, time(), zone).timestamp() for day in (date, date + timedelta(days=1)))
-    return start, end

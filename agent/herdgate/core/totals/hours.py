@@ -1,111 +1,81 @@
 """Totals of any interval to the UTC hours that the rules work in."""
 
-import zlib
-from collections import Counter
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from herdgate.core import grouped
-from herdgate.core.state import HerdState
+from herdgate.core.durations import DAY_H, HOUR_S
+from herdgate.core.state import StatePart, Vocabulary
+from herdgate.core.totals.accumulator import Accumulator, EvenPeriods
 from herdgate.core.totals.activity_index import MIN_COVERAGE
-from herdgate_bridge.readings import TOTALS, Array, Rows
+from herdgate_bridge.readings import TOTALS, Array, Provenance, Rows
 
-HOUR_S = 3600
-SIGNALS = ("activity", "temperature", "ruminating_min", "grazing_min", "lying_min", "lying_bouts")
-MEANS = slice(0, 2)  # the signals that are averaged over an hour
-COUNTED = slice(2, None)  # those that add up, and that a model counts
-SLACK_S = 1
-LEAST = dict.fromkeys(TOTALS, 0) | {"temperature": -90}
+SLACK_S = 1  # a logger's intervals may be this far off the hour
+MAX_INTERVAL_S = 25 * HOUR_S  # each of its hours is judged, so a longer one could stall the gateway
+HIGHEST = ("peak", "minus_low", "interval_s", "model")
 
 
-def possible(totals: Rows, counts: Counter[str]) -> Rows:
-    """A value such as -999 is how a logger writes that it has none."""
-    columns = dict(totals.columns)
-    for name in LEAST.keys() & columns.keys():
-        if (impossible := columns[name] < LEAST[name]).any():
-            counts["negative_totals"] += int(impossible.sum())
-            columns[name] = np.where(impossible, np.nan, columns[name])
-    return Rows(totals.who, totals.time, columns)
+def adds_up(signal: str) -> bool:
+    """Whether an hour's value is the sum of its intervals' values, and not their mean."""
+    return signal in TOTALS and TOTALS[signal].adds_up
 
 
 class Hours:
-    """One sensor's open hour for each animal, which her own totals close."""
+    """One sensor's hours for each animal. Her own totals close them, and late ones correct her last day's."""
 
-    def __init__(self, herd: HerdState, name: str) -> None:
-        self.began = herd.column(f"{name}.began", -np.inf, durable=True)  # her latest totals' start
-        self.reached = herd.column(f"{name}.reached", -np.inf, durable=True)  # and their end
-        self._hour = herd.column(f"{name}.hour", -1, durable=True)
-        self._open = herd.column(f"{name}.open", False, durable=True)
-        self._sums = herd.column(f"{name}.sums", 0.0, (2 * len(SIGNALS),), durable=True)
-        self._marks = herd.column(f"{name}.marks", np.nan, (5,), durable=True)
+    def __init__(self, state: StatePart, signals: Sequence[str]) -> None:
+        self._herd, self._signals = state.herd, signals
+        self.began = state.column("hours.began", -np.inf)  # the start of her newest totals
+        self.reached = state.column("hours.reached", -np.inf)  # and their end
+        self._models = state.herd.record("models", Vocabulary)
+        sums = [*signals, *(f"{signal}.observed_s" for signal in signals)]
+        self._sums = Accumulator(
+            state, "hours", EvenPeriods(HOUR_S), sums, highest=HIGHEST, kept=DAY_H, slack_s=SLACK_S
+        )
 
-    def add(self, totals: Rows, model: str | None) -> Rows:
-        """The hours that these totals complete, timed at their start.
+    def add(self, totals: Rows, replaced: Rows, provenance: Provenance) -> Rows:
+        """The hours that these totals complete or correct, timed at their start.
 
-        `values` is (hours, signals), NaN where under half the hour was observed, and `observed` says
-        whether any is known. `low` and `peak` are the extremes of activity, which `in_milli_g` says is our
-        own measure.
+        Each signal is a column, NaN where under half the hour was observed. `low` and `peak` are the
+        extremes of activity, `model` is a number for what counted the minutes, and `late` marks a correction.
         """
-        last = grouped.starts(totals.who) - 1
-        self.began[totals.who[last]] = totals.time[last]
-        self.reached[totals.who[last]] = totals.time[last] + totals["interval_s"][last]
-        who, hour, sums, marks = _by_hour(totals, model)
+        if not (usable := totals["interval_s"] <= MAX_INTERVAL_S).all():
+            self._herd.counts["intervals_too_long_to_judge"] += int((~usable).sum())
+            totals = totals.take(usable)
+        if not len(totals):
+            return Rows()
+        self._add(totals, provenance, sign=1)
+        if len(replaced):
+            self._add(replaced, provenance, sign=-1)
+        np.maximum.at(self.began, totals.who, totals.time)
+        np.maximum.at(self.reached, totals.who, totals.time + totals["interval_s"])
+        return self._hours(self._sums.close_until(self._herd.marked(totals.who), self.reached))
 
-        head = grouped.starts(who)
-        same = head[hour[head] == self._hour[who[head]]]
-        resumed, repeated = same[self._open[who[same]]], same[~self._open[who[same]]]
-        sums[resumed] += self._sums[who[resumed]]
-        marks[resumed] = np.fmax(marks[resumed], self._marks[who[resumed]])
-        self._open[who[resumed]] = False
-        left = who[head][self._open[who[head]]]
-        unfinished = _hours(left, self._hour[left], self._sums[left], self._marks[left])
+    def _add(self, totals: Rows, provenance: Provenance, sign: int) -> None:
+        covered = ~(totals["coverage"] < MIN_COVERAGE)
+        if provenance.counted_by:
+            # A bundle that had no samples counted from position alone, which is too rough to judge a cow by.
+            covered &= np.isfinite(totals["activity"])
+        observed_s = totals["interval_s"] * np.fmin(totals["coverage"], 1)
+        columns: dict[str, Array] = {}
+        for signal in self._signals:
+            if signal in totals.columns:
+                known = covered & np.isfinite(totals[signal])
+                weight = HOUR_S if adds_up(signal) else observed_s
+                columns[signal] = sign * np.where(known, totals[signal], 0).astype(float) * weight
+                columns[f"{signal}.observed_s"] = sign * np.where(known, observed_s, 0).astype(float)
+        activity = np.where(covered, totals["activity"], np.nan)
+        columns |= {"peak": activity, "minus_low": -activity, "interval_s": totals["interval_s"]}
+        columns["model"] = np.full(len(totals), self._models.number(provenance.counted_by), np.int32)
+        self._sums.add(self._sums.split(totals.who, totals.time, totals.time + totals["interval_s"], columns))
 
-        done = np.ones(len(who), bool)
-        tail = head - 1
-        slots = who[tail]
-        done[tail] = self.reached[slots] >= (hour[tail] + 1) * HOUR_S - SLACK_S
-        self._hour[slots], self._open[slots] = hour[tail], ~done[tail]
-        self._sums[slots], self._marks[slots] = sums[tail], marks[tail]
-        done[repeated] = False
-        return Rows.concat([unfinished, _hours(who, hour, sums, marks).take(np.flatnonzero(done))])
-
-
-def _by_hour(totals: Rows, model: str | None) -> tuple[Array, Array, Array, Array]:
-    """A row for each animal's hour that the totals touch: what adds up, and what is kept at its highest."""
-    end = totals.time + totals["interval_s"]
-    hour = totals.time.astype(np.int64) // HOUR_S
-    touched = (np.ceil((end - SLACK_S) / HOUR_S) - hour).clip(1).astype(np.intp)
-    if touched.max() > 1:
-        row, nth = grouped.expand(touched)
-        totals, end, hour = totals.take(row), end[row], hour[row] + nth
-    first = grouped.starts(totals.who, hour)
-    whose = np.repeat(np.arange(len(first)), np.diff(first, append=len(hour)))
-    start = hour * float(HOUR_S)
-    inside_s = np.minimum(end, start + HOUR_S) - np.maximum(totals.time, start)
-    covered = ~(totals["coverage"] < MIN_COVERAGE)
-    observed_s = inside_s * np.fmin(totals["coverage"], 1) * covered
-    share = inside_s / totals["interval_s"] * HOUR_S
-    sums = np.zeros((2, len(SIGNALS), len(first)))
-    for index, name in enumerate(SIGNALS):
-        if name in totals.columns:
-            known = covered & np.isfinite(totals[name])
-            amount = np.where(known, totals[name], 0) * (observed_s if index < MEANS.stop else share)
-            sums[:, index] = np.bincount(whose, amount), np.bincount(whose, observed_s * known)
-    activity = np.where(covered, totals["activity"], np.nan)
-    in_milli_g = np.isfinite(totals["gravity_g"]) | bool(model)
-    marks = [
-        np.fmax.reduceat(each, first) for each in (activity, -activity, in_milli_g, totals["interval_s"])
-    ]
-    marks.append(np.full(len(first), zlib.crc32((model or "").encode())))
-    return totals.who[first], hour[first], sums.reshape(-1, len(first)).T, np.array(marks, float).T
-
-
-def _hours(who: Array, hour: Array, sums: Array, marks: Array) -> Rows:
-    total, observed_s = sums[:, : len(SIGNALS)], sums[:, len(SIGNALS) :]
-    values = total / np.where(observed_s >= HOUR_S * MIN_COVERAGE - SLACK_S, observed_s, np.nan)
-    values = values.astype(np.float32)
-    columns: dict[str, Any] = {"values": values, "observed": np.isfinite(values).any(axis=1)}
-    columns |= {"peak": marks[:, 0], "low": -marks[:, 1]}
-    columns |= {"in_milli_g": marks[:, 2] > 0, "interval_s": marks[:, 3], "model": marks[:, 4]}
-    return Rows(who, hour * float(HOUR_S), columns)
+    def _hours(self, sums: Rows) -> Rows:
+        if not len(sums):
+            return sums
+        hours = sums.only(("peak", "interval_s", "model", "late"))
+        hours.columns["low"] = -sums["minus_low"]
+        for signal in self._signals:
+            observed_s = sums[f"{signal}.observed_s"]
+            enough = observed_s >= HOUR_S * MIN_COVERAGE - SLACK_S
+            hours.columns[signal] = (sums[signal] / np.where(enough, observed_s, np.nan)).astype(np.float32)
+        return hours

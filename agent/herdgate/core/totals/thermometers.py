@@ -11,6 +11,8 @@ MAX_S = 7200  # that one reading stands for
 
 
 class Thermometers:
+    """The stage that turns lone temperatures into totals."""
+
     def __init__(self, herd: HerdState) -> None:
         self._totalled = herd.column("thermometers.totalled", False, durable=True)
         self._read_at = herd.column("thermometers.read_at", np.nan, durable=True)
@@ -26,6 +28,6 @@ class Thermometers:
         status = status.take(np.isfinite(status["temperature"]) & ~self._totalled[status.who])
         if not len(status):
             return status
-        step_s = np.minimum(status.time - grouped.shift(status.who, status.time, self._read_at), MAX_S)
+        step_s = np.minimum(status.time - grouped.carry(status.who, status.time, self._read_at), MAX_S)
         columns = {"interval_s": step_s, "temperature": status["temperature"]}
         return Rows(status.who, status.time - step_s, columns).take(step_s > 0)

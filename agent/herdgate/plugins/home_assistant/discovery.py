@@ -18,14 +18,19 @@ from herdgate_bridge.readings import BEHAVIORS
 PREFIX = "homeassistant"
 GONE_S = 30 * 86400  # an animal silent for this long is not told again, so that deleting her device sticks
 MIN_GAP_S = 10  # between two rounds of telling everything
-SNAPSHOT = "home_assistant.animals"
+
+
+class Told(msgspec.Struct):
+    """The animals that Home Assistant has been told of; None while it does not know even the gateway."""
+
+    animals: set[str] | None = None
 
 
 class Discovery(Plugin):
     def __init__(self, config: Config, pipeline: Pipeline) -> None:
         self._config, self._pipeline = config, pipeline
         self.subscriptions = [f"{PREFIX}/status"] if config.home_assistant else []
-        self._animals: set[str] | None = None  # those told of; None while not even the gateway is
+        self._told = pipeline.herd.record("home_assistant", Told)
         self._origin = {"name": "herdgate", "sw_version": version("herdgate")}
         self._classes = {"behavior": set(BEHAVIORS), "posture": {"standing", "lying"}}
         self._model = ""
@@ -43,29 +48,27 @@ class Discovery(Plugin):
         if not self._config.home_assistant:
             return self._removals() + messages
         herd, root = self._pipeline.herd, f"{self._pipeline.topics.root}/animal/"
-        known = self._animals = self._animals or set()
+        known = self._told.animals = self._told.animals or set()
         # A stranger's number may be noise, and a feeder's animals belong to the hub.
         names = {
             each.animal
             for each in messages
             if each.animal and each.animal not in known and each.topic.startswith(root)
         }
-        names = {name for name in names if name in herd.slots and herd.established[herd.slots[name]]}
+        names = {
+            name for name in names if name in herd.slots and self._pipeline.established[herd.slots[name]]
+        }
         known |= names
         devices = []
         if self._new_classes() or (self._due and abs(now - self._told_at) >= MIN_GAP_S):
             self._due, self._told_at = False, now
             names |= {
-                name for name in known & herd.slots.keys() if now - herd.last_heard[herd.slots[name]] < GONE_S
+                name
+                for name in known & herd.slots.keys()
+                if now - self._pipeline.last_heard[herd.slots[name]] < GONE_S
             }
             devices.append(self._gateway_device())
         return devices + [self._animal_device(name) for name in sorted(names)] + messages
-
-    def snapshot(self) -> dict[str, bytes]:
-        return {SNAPSHOT: msgspec.json.encode(self._animals, order="sorted")}
-
-    def restore(self, snapshot: dict[str, bytes]) -> None:
-        self._animals = msgspec.json.decode(snapshot.get(SNAPSHOT, b"null"), type=set[str] | None)
 
     def _new_classes(self) -> bool:
         """Whether the model has a class that Home Assistant would refuse as not among a sensor's options."""
@@ -77,10 +80,10 @@ class Discovery(Plugin):
         return sum(map(len, self._classes.values())) > before
 
     def _removals(self) -> list[Message]:
-        if self._animals is None:
+        if self._told.animals is None:
             return []
-        ids = [self._id("animal", name) for name in sorted(self._animals)]
-        self._animals = None
+        ids = [self._id("animal", name) for name in sorted(self._told.animals)]
+        self._told.animals = None
         return [_config(each, None) for each in [*ids, self._id("gateway", self._config.gateway)]]
 
     def _gateway_device(self) -> Message:

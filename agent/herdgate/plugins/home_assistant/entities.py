@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from herdgate.alert_kinds import ANIMAL_KINDS
+
 Entity = dict[str, Any]
 STALE_S = 1800  # a silent collar must not go on showing her last behavior
-ALERT_KINDS = ["heat", "health", "calving", "geofence", "device"]
 DAILY_MINUTES = ("grazing", "ruminating", "resting", "walking", "lying")
 
 
@@ -76,7 +77,7 @@ def animal_entities(behaviors: Iterable[str], postures: Iterable[str]) -> dict[s
             "Alert",
             "alert",
             "dict(value_json, event_type=value_json.kind ~ '_' ~ value_json.status) | to_json",
-            event_types=[f"{kind}_{status}" for kind in ALERT_KINDS for status in ("raised", "cleared")],
+            event_types=[f"{kind}_{status}" for kind in ANIMAL_KINDS for status in ("raised", "cleared")],
         ),
         "snooze": _button("snooze", "mdi:bell-sleep"),
         "acknowledge": _button("acknowledge", "mdi:check"),

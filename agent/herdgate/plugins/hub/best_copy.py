@@ -1,27 +1,31 @@
 """Of the copies of an interval's totals that feeders send, the one with the highest coverage wins.
 
 Invariants:
-- Each animal's intervals leave once, oldest first. A copy of one that has left is late.
+- Each animal's intervals leave oldest first, and each once. A copy that comes after that, or after a later
+  interval has left, is late: it is not held, and the pipeline's ledger decides whether it is news.
 - A whole interval that follows the last one cannot be bettered, and leaves at once. Any other waits.
 - An open copy, of an interval that its feeder has not closed, starts only a long wait.
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from herdgate.config import HubSettings
+from herdgate.core.durations import DAY_S, HOUR_S
+from herdgate.core.state import HerdState
 
 WHOLE = 0.999
 POOR = 0.5  # with less coverage, another feeder likely has more
-OPEN_WAIT_S = 3600  # beyond the interval's own length
-AHEAD_S = 3600
+OPEN_WAIT_S = HOUR_S  # beyond the interval's own length
+AHEAD_S = HOUR_S
 MAX_HELD = 2000  # for one animal: three weeks of quarter hours
 
 
 class Copy(Struct):
+    """One feeder's totals of one interval."""
+
     feeder: str
     model: str | None
     values: dict[str, float]
@@ -43,41 +47,53 @@ class Stream(Struct):
     feeder: str = ""  # that it came from
 
 
+class Streams(Struct):
+    """All of them, as they are saved."""
+
+    streams: list[Stream] = []
+
+
 class BestCopies:
-    def __init__(self, settings: HubSettings, most_streams: int, counts: Counter[str]) -> None:
-        self._settings, self._most_streams, self._counts = settings, most_streams, counts
-        self._streams: dict[tuple[str, str], Stream] = {}
-        self._waiting: dict[tuple[str, str], Stream] = {}
+    """Holds each interval's totals while a better copy may still come."""
+
+    def __init__(self, settings: HubSettings, herd: HerdState) -> None:
+        self._settings, self._max_streams = settings, herd.capacity
+        self._saved = herd.record("hub.copies", Streams).streams
+        self._streams = {(each.animal, each.sensor): each for each in self._saved}
+        self._waiting = {key: stream for key, stream in self._streams.items() if stream.held}
         self._awaited: dict[str, tuple[bool, float]] = {}  # by feeder: whether it is online, and until when
         self._quiet_until = -math.inf
 
     def __len__(self) -> int:
         return sum(len(stream.held) for stream in self._waiting.values())
 
-    def offer(self, animal: str, sensor: str, start: float, copy: Copy, is_open: bool, now: float) -> None:
+    def offer(self, animal: str, sensor: str, start: float, copy: Copy, is_open: bool, now: float) -> bool:
+        """Returns whether the copy is held. One that is not should be passed on at once."""
         key, start_ms = (animal, sensor), round(start * 1000)
-        if key not in self._streams and len(self._streams) >= self._most_streams:
-            self._counts["readings_without_room"] += 1
-            return
-        stream = self._streams.setdefault(key, Stream(animal, sensor))
-        if start <= now + AHEAD_S < stream.start_ms / 1000 - 86400:  # her clock was wrong, and has been set
+        if key not in self._streams:
+            if len(self._streams) >= self._max_streams:
+                return False
+            self._streams[key] = Stream(animal, sensor)
+            self._saved.append(self._streams[key])
+        stream = self._streams[key]
+        if start <= now + AHEAD_S < stream.start_ms / 1000 - DAY_S:  # her clock was wrong, and has been set
             stream.start_ms = stream.end_ms = 0
         if start_ms <= stream.start_ms:
-            self._counts["late_totals"] += start_ms < stream.start_ms
-            return
+            return False
         copy.due = now + (copy.values["interval_s"] + OPEN_WAIT_S if is_open else self._settings.wait_s)
         rival = stream.held.setdefault(start_ms, copy)
         best = stream.held[start_ms] = copy if copy.coverage > rival.coverage else rival
         best.due = min(copy.due, rival.due)
         self._waiting[key] = stream
+        return True
 
     def hold_on(self, now: float) -> None:
         """The broker may be about to deliver what it has queued, so nothing's wait ends just yet."""
         self._quiet_until = now + self._settings.wait_s
 
     def feeder_is(self, feeder: str, online: bool, now: float) -> None:
-        if self._awaited.get(feeder, (True, 0))[0] != online and len(self._awaited) < self._most_streams:
-            wait_s = self._settings.wait_s if online else 3600 * self._settings.offline_wait_h
+        if self._awaited.get(feeder, (True, 0))[0] != online and len(self._awaited) < self._max_streams:
+            wait_s = self._settings.wait_s if online else HOUR_S * self._settings.offline_wait_h
             self._awaited[feeder] = online, now + wait_s
 
     def winners(self, now: float) -> Iterator[tuple[Stream, float, Copy]]:
@@ -100,12 +116,3 @@ class BestCopies:
                 yield stream, start / 1000, stream.held.pop(start)
             if not stream.held:
                 del self._waiting[key]
-
-    def snapshot(self) -> bytes:
-        return json.encode([*self._streams.values()])
-
-    def restore(self, snapshot: bytes) -> None:
-        self._streams = {
-            (each.animal, each.sensor): each for each in json.decode(snapshot, type=list[Stream])
-        }
-        self._waiting = {key: stream for key, stream in self._streams.items() if stream.held}

@@ -2,24 +2,24 @@
 
 import logging
 import math
-from collections import defaultdict
 from typing import Annotated, Any
 
-import numpy as np
-from msgspec import Meta, Struct, convert, json
+from msgspec import UNSET, Meta, Struct, convert, json
 
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
-from herdgate.messages import Message
-from herdgate.plugins.batching import Batcher
+from herdgate.messages import Message, Movement, Payload, State
+from herdgate.plugins.batching import Batcher, Origin
 from herdgate.plugins.hub.best_copy import AHEAD_S, BestCopies, Copy
 from herdgate.plugins.lorawan.servers import Moment, Name
 from herdgate.service.plugins import Plugin
-from herdgate_bridge.readings import Readings
+from herdgate_bridge.readings import Provenance, Readings
 
 MAX_BYTES = 1 << 14
-RELAYED = ("state", "movement")  # published as the feeder made them, once
-ENVELOPE = ("animal", "time", "id")
+RELAYED: dict[str, type[Payload]] = {
+    "state": State,
+    "movement": Movement,
+}  # published as the feeder made them, once
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,8 @@ class Report(Struct):
 
 
 class Totals(Report):
+    """What its `activity` has besides."""
+
     interval_s: Annotated[float, Meta(ge=1, le=86400)]
     coverage: Annotated[float, Meta(ge=0, le=1)]
     sensor: Name = "imu"
@@ -40,22 +42,30 @@ class Totals(Report):
     open: bool = False
 
 
+class Latest(Struct):
+    """The time of the newest message that is not a total, by leaf and then collar."""
+
+    times: dict[str, dict[str, float]] = {}
+
+
 class Hub(Plugin):
+    """Subscribes to the feeders, and turns their messages back into readings."""
+
     def __init__(self, config: Config, pipeline: Pipeline) -> None:
         self._pipeline, self._counts = pipeline, pipeline.herd.counts
         feeders = f"{pipeline.topics.root}/gateway/+"
         self.subscriptions = [f"{feeders}/animal/+/activity", f"{feeders}/status"]
         self.live_subscriptions = [f"{feeders}/animal/+/{leaf}" for leaf in ("position", "device", *RELAYED)]
-        self._most = config.max_collars
-        self._ballot = BestCopies(config.hub, self._most, self._counts)
-        self._records = Batcher()
-        self._latest: defaultdict[str, dict[str, float]] = defaultdict(dict)  # by leaf, then animal
+        self._max_collars = config.max_collars
+        self._copies = BestCopies(config.hub, pipeline.herd)
+        self._batcher = Batcher()
+        self._latest = pipeline.herd.record("hub.latest", Latest).times
         self._is_listening = False
         self._counted = -math.inf
 
     def connected(self, now: float) -> list[Message]:
         self._is_listening = True
-        self._ballot.hold_on(now)
+        self._copies.hold_on(now)
         return []
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
@@ -73,27 +83,17 @@ class Hub(Plugin):
     def readings(self, now: float) -> list[Readings]:
         if self._is_listening and not 0 <= now - self._counted < 1:
             self._counted = now
-            for stream, start, copy in self._ballot.winners(now):
-                about: dict[str, Any] = {"sensor": stream.sensor, "model": copy.model, "in_order": True}
-                # The register takes totals that name a model to be named by animal already.
-                for animal in self._wearer(stream.animal, start) if copy.model else [stream.animal]:
-                    self._records.add("totals", animal, start, copy.values, copy.feeder, **about)
+            for stream, start, copy in self._copies.winners(now):
+                self._pass_on(stream.animal, stream.sensor, start, copy)
                 self.unsaved = True
-        return self._records.take()
+        return self._batcher.take()
 
     def health(self) -> dict[str, Any]:
-        return {"held_totals": len(self._ballot)}
-
-    def snapshot(self) -> dict[str, bytes]:
-        return {"hub.ballot": self._ballot.snapshot(), "hub.latest": json.encode(self._latest)}
-
-    def restore(self, snapshot: dict[str, bytes]) -> None:
-        self._ballot.restore(snapshot.get("hub.ballot", b"[]"))
-        self._latest |= json.decode(snapshot.get("hub.latest", b"{}"))
+        return {"held_totals": len(self._copies)}
 
     def _take(self, leaf: str, fields: dict[str, Any], now: float) -> list[Message]:
         if leaf == "status":
-            self._ballot.feeder_is(str(fields.get("gateway")), fields.get("status") == "online", now)
+            self._copies.feeder_is(str(fields.get("gateway")), fields.get("status") == "online", now)
             return []
         report = convert(fields, Totals if leaf == "activity" else Report)
         time = report.time.timestamp()
@@ -102,33 +102,33 @@ class Hub(Plugin):
         values = {name: float(value) for name, value in fields.items() if type(value) in (int, float)}
         if isinstance(report, Totals):
             copy = Copy(report.gateway, report.model, values)
-            self._ballot.offer(report.animal, report.sensor, time, copy, report.open, now)
+            if not self._copies.offer(report.animal, report.sensor, time, copy, report.open, now):
+                self._pass_on(report.animal, report.sensor, time, copy)
             self.unsaved = True
         elif not self._is_news(leaf, report.animal, time, now):
             pass
         elif leaf in RELAYED:
-            own = {name: value for name, value in fields.items() if name not in (*ENVELOPE, "gateway")}
-            return [
-                self._pipeline.topics.animal(each, leaf, time, own)
-                for each in self._wearer(report.animal, time)
-            ]
+            relayed = convert(fields, RELAYED[leaf])
+            relayed.gateway = UNSET
+            return [self._pipeline.topics.animal(self._pipeline.wearer(report.animal, time), time, relayed)]
         elif leaf == "position":
             values |= {"lat": values.get("latitude", math.nan), "lon": values.get("longitude", math.nan)}
-            self._records.add("fix", report.animal, time, values, report.gateway, beside_totals=True)
+            self._batcher.add("fix", report.animal, time, values, Origin(report.gateway, beside_totals=True))
         else:
-            self._records.add("status", report.animal, time, values, report.gateway)
+            self._batcher.add(
+                "status", report.animal, time, values, Origin(report.gateway, beside_totals=True)
+            )
         return []
+
+    def _pass_on(self, collar: str, sensor: str, start: float, copy: Copy) -> None:
+        """A feeder has no register, so what it calls an animal is a collar."""
+        origin = Origin(copy.feeder, Provenance(sensor, copy.model, "collars"))
+        self._batcher.add("totals", collar, start, copy.values, origin)
 
     def _is_news(self, leaf: str, animal: str, time: float, now: float) -> bool:
         """Whether no feeder has told of this moment or a later one, by a clock that can be believed."""
-        latest = self._latest[leaf]
-        before = latest.get(animal, 0 if len(latest) < self._most else math.inf)
+        latest = self._latest.setdefault(leaf, {})
+        before = latest.get(animal, 0 if len(latest) < self._max_collars else math.inf)
         if is_news := time > before or (time <= now + AHEAD_S < before - 86400 < math.inf):
             latest[animal] = time
         return is_news
-
-    def _wearer(self, collar: str, time: float) -> list[str]:
-        """The animal whom the hub's register gives this collar to, if any."""
-        heard = Readings(np.zeros(1, np.intp), np.array([time]), kind="status", collars=[collar])
-        known = self._pipeline.monitor.identify(heard)
-        return [known.collars[each] for each in known.who.tolist()]

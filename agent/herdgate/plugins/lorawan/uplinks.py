@@ -12,13 +12,13 @@ import numpy as np
 from herdgate.config import Uplink
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message
-from herdgate.plugins.batching import Batcher
+from herdgate.plugins.batching import Batcher, Origin
 from herdgate.plugins.lorawan.servers import SERVERS, Delivery
 from herdgate.service.plugins import Plugin
 from herdgate_bridge.columns.mapping import load_mapping
 from herdgate_bridge.columns.times import parse_instant
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import TOTALS, Readings
+from herdgate_bridge.readings import TOTALS, Provenance, Readings
 from herdgate_bridge.wire.totals import MARK, PAYLOAD, read_totals, start_of
 
 MAX_BYTES = 1 << 16
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 
 class LoRaWan(Plugin):
+    """Subscribes to one network server."""
+
     def __init__(self, uplink: Uplink, pipeline: Pipeline) -> None:
         self._uplink, self._server = uplink, SERVERS[uplink.format]
         self.subscriptions, self.broker = [uplink.topic or self._server.topic], uplink.mqtt
@@ -41,7 +43,7 @@ class LoRaWan(Plugin):
         self._last: Callable[[str], dict[tuple[int, bytes], float]]  # each collar's last frame, and its time
         self._last = lru_cache(pipeline.herd.capacity)(lambda _collar: {})
         self._payloads: list[tuple[str, float, bytes]] = []
-        self._records = Batcher()
+        self._batcher = Batcher()
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
         try:
@@ -55,7 +57,7 @@ class LoRaWan(Plugin):
         return []
 
     def readings(self, now: float) -> list[Readings]:
-        batch = self._records.take()
+        batch = self._batcher.take()
         if self._payloads:
             collars, sent, payloads = zip(*self._payloads, strict=True)
             records, who = np.frombuffer(b"".join(payloads), PAYLOAD), np.arange(len(sent))
@@ -100,6 +102,7 @@ class LoRaWan(Plugin):
         stamp = parse_instant(str(cells[columns["time"][0].index])) if "time" in columns else math.nan
         time = stamp if stamp < sent + 3600 else sent
         interval_s = values.get("interval_s") or self._mapping.interval_s or math.nan
+        origin = Origin(self._uplink.format, Provenance(self._mapping.sensor), beside_totals=interval_s > 0)
         made = False
         coverage = values.get("coverage", 1)
         if 1 <= interval_s <= 86400 and not (coverage < 0 or coverage > 1):
@@ -108,9 +111,9 @@ class LoRaWan(Plugin):
             else:
                 start = float(start_of(np.array(sent), np.array(interval_s)))
             totals = values | {"interval_s": interval_s}
-            made = self._records.add("totals", collar, start, totals, "", sensor=self._mapping.sensor)
-        made |= self._records.add("fix", collar, time, values, "", beside_totals=interval_s > 0)
-        return self._records.add("status", collar, time, values, "") or made
+            made = self._batcher.add("totals", collar, start, totals, origin)
+        made |= self._batcher.add("fix", collar, time, values, origin)
+        return self._batcher.add("status", collar, time, values, origin) or made
 
 
 def _flattened(fields: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:

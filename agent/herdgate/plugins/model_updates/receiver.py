@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from herdgate.config import Config
 from herdgate.core.behavior.bundle import MAX_BYTES, Bundle
 from herdgate.core.pipeline import Pipeline
-from herdgate.messages import Message
+from herdgate.messages import Message, Model, State
 from herdgate.plugins.model_updates.delivery import Delivery, Refusal
 from herdgate.plugins.model_updates.installed_models import InstalledModels, PushOutcome, PushRecord
 from herdgate.plugins.model_updates.orders import Order, decode, load_public_key, push_root
@@ -28,19 +28,21 @@ log = logging.getLogger(__name__)
 
 
 class PushReceiver(Plugin):
+    """Subscribes to the push topics, and decides which bundle the pipeline runs."""
+
     def __init__(self, config: Config, pipeline: Pipeline) -> None:
         self._gateway, self._pipeline = config.gateway, pipeline
         self._keys = [load_public_key(path) for path in config.models.trusted_keys]
         self._deliveries = {push_root(config.farm, each): Delivery() for each in (None, config.gateway)}
         self.subscriptions = [f"{root}/#" for root in self._deliveries]
-        self._shelf, self._trial = InstalledModels(config), Probation()
+        self._installed, self._probation = InstalledModels(config), Probation()
         self._started: float = math.nan
         self._progress: float | None = None
         self._told: dict[str, Any] = {}
         self._logged: dict[str, Any] = {}
         self._told_at = -math.inf
         self._in_use: tuple[Bundle, Bundle | None] | None = None
-        self._use_shelf()
+        self._use_installed()
 
     def connected(self, now: float) -> list[Message]:
         self._told = {}  # the broker may have forgotten it
@@ -59,7 +61,7 @@ class PushReceiver(Plugin):
 
     def observe(self, messages: list[Message], now: float) -> list[Message]:
         self._begin(now)
-        self._watch_model([message for message in messages if message.leaf == "state"], now)
+        self._watch_model([each.payload for each in messages if isinstance(each.payload, State)], now)
         for delivery in self._deliveries.values():
             delivery.tidy(now)
         self._progress = None
@@ -84,11 +86,13 @@ class PushReceiver(Plugin):
         """
         if not math.isnan(self._started):
             return
-        self._started, self._shelf.record = now, self._shelf.read()
-        crashes = self._shelf.record.crashes or 0
+        self._started, self._installed.record = now, self._installed.read()
+        crashes = self._installed.record.crashes or 0
         if crashes >= MAX_CRASHES:
-            self._keep(self._shelf.given_up(f"the gateway crashed or hung {crashes} times with the model"))
-        self._use_shelf()
+            self._keep(
+                self._installed.given_up(f"the gateway crashed or hung {crashes} times with the model")
+            )
+        self._use_installed()
         self._set_crashes(crashes + 1)
 
     def _take_order(self, root: str, payload: bytes, now: float) -> None:
@@ -96,7 +100,7 @@ class PushReceiver(Plugin):
             order = decode(payload, Order)
         except ValueError as error:
             return self._refuse(None, f"unreadable order: {error}")
-        settled, waiting = self._shelf.record.serials.get(root, 0), self._deliveries[root].order
+        settled, waiting = self._installed.record.serials.get(root, 0), self._deliveries[root].order
         newest = waiting.serial if waiting else settled
         if not self._keys:
             self._refuse(order, "this gateway trusts no key; add the .pub file to its [models] trusted_keys")
@@ -113,7 +117,7 @@ class PushReceiver(Plugin):
         return None
 
     def _carry_out(self, order: Order, delivery: Delivery, now: float) -> None:
-        record = self._shelf.record
+        record = self._installed.record
         if order.serial <= record.serial:  # a later order on the other topic came first
             self._settle(order, delivery, record, record.outcome)
         elif order.action == "rollback":
@@ -123,12 +127,12 @@ class PushReceiver(Plugin):
             self._settle(order, delivery, record, _outcome(order, "refused", reason))
         elif (data := delivery.bundle(order, now)) is None:
             self._progress = round(len(delivery.parts(order)) / order.chunks, 3)
-            self._fate = _outcome(order, "receiving")
+            self._outcome = _outcome(order, "receiving")
         else:
             self._swap(order, delivery, data, now)
 
     def _roll_back(self, order: Order, delivery: Delivery) -> None:
-        record, running = self._shelf.record, self._pipeline.bundle.id
+        record, running = self._installed.record, self._pipeline.bundle.id
         if order.leave.get(self._gateway) != running:
             fate = _outcome(order, "running", "it was not running the model to be undone")
         elif not record.stack:
@@ -136,92 +140,94 @@ class PushReceiver(Plugin):
         else:
             record, fate = replace(record, stack=record.stack[:-1], crashes=None), _outcome(order, "running")
         self._settle(order, delivery, record, fate)
-        self._trial.end()
+        self._probation.end()
 
     def _swap(self, order: Order, delivery: Delivery, data: bytes, now: float) -> None:
         try:
             bundle = self._checked(order, data)
         except InputError as error:
-            return self._settle(order, delivery, self._shelf.record, _outcome(order, "refused", str(error)))
+            return self._settle(
+                order, delivery, self._installed.record, _outcome(order, "refused", str(error))
+            )
         if bundle.id == self._pipeline.bundle.id:
-            return self._settle(order, delivery, self._shelf.record, _outcome(order, "running"))
-        self._settle(order, delivery, self._shelf.put(bundle), _outcome(order, "running"))
+            return self._settle(order, delivery, self._installed.record, _outcome(order, "running"))
+        self._settle(order, delivery, self._installed.put(bundle), _outcome(order, "running"))
         self._started = now
-        return self._trial.begin(bundle.id, now)
+        return self._probation.begin(bundle.id, now)
 
     def _checked(self, order: Order, data: bytes) -> Bundle:
         """The order is retained, so a bundle that hangs or kills its check would do so at every start."""
-        serial, tries = self._shelf.record.checking
+        serial, tries = self._installed.record.checking
         tries = tries if serial == order.serial else 0
         if tries >= MAX_CRASHES:
             raise InputError(f"the gateway crashed or hung {tries} times while checking it")
-        self._shelf.save(replace(self._shelf.record, checking=(order.serial, tries + 1)))
+        self._installed.save(replace(self._installed.record, checking=(order.serial, tries + 1)))
         return Bundle(data, "the push")
 
     def _settle(self, order: Order, delivery: Delivery, record: PushRecord, fate: PushOutcome) -> None:
         serials = record.serials | {push_root(order.farm, order.gateway): order.serial}
-        changed = record.stack != self._shelf.record.stack
-        self._shelf.save(replace(record, serials=serials, outcome=fate))
+        changed = record.stack != self._installed.record.stack
+        self._installed.save(replace(record, serials=serials, outcome=fate))
         delivery.settle()
-        self._fate = fate
+        self._outcome = fate
         if changed:
-            self._use_shelf()
+            self._use_installed()
 
     def _refuse(self, order: Order | None, reason: str) -> None:
-        self._fate = _outcome(order, "refused", reason) if order else PushOutcome("refused", reason=reason)
+        self._outcome = _outcome(order, "refused", reason) if order else PushOutcome("refused", reason=reason)
 
-    def _watch_model(self, states: list[Message], now: float) -> None:
-        failure = self._pipeline.take_model_failure() or self._trial.failure(states, now)
+    def _watch_model(self, states: list[State], now: float) -> None:
+        failure = self._pipeline.take_model_failure() or self._probation.failure(states, now)
         if failure:
-            self._trial.end()
-            self._keep(self._shelf.given_up(f"the model failed: {failure}"))
-            self._use_shelf()
+            self._probation.end()
+            self._keep(self._installed.given_up(f"the model failed: {failure}"))
+            self._use_installed()
         elif states:
             self._set_crashes(None)
         elif now - self._started > PROBATION_S:
             self._set_crashes(0)
 
-    def _use_shelf(self) -> None:
-        bundle, previous = self._shelf.current(), self._shelf.previous()
+    def _use_installed(self) -> None:
+        bundle, previous = self._installed.current(), self._installed.previous()
         if self._in_use != (bundle, previous):
             self._in_use = bundle, previous
-            self._pipeline.use(bundle, previous)
-        self._previous, self._fate = previous.id if previous else None, self._shelf.record.outcome
+            self._pipeline.use_bundle(bundle, previous)
+        self._previous, self._outcome = previous.id if previous else None, self._installed.record.outcome
 
     def _set_crashes(self, crashes: int | None) -> None:
-        if self._shelf.record.crashes not in (None, crashes):
-            self._keep(replace(self._shelf.record, crashes=crashes))
+        if self._installed.record.crashes not in (None, crashes):
+            self._keep(replace(self._installed.record, crashes=crashes))
 
     def _keep(self, record: PushRecord) -> None:
         """A change that holds even if the disk does not take it."""
         try:
-            self._shelf.save(record)
+            self._installed.save(record)
         except OSError as error:
             log.warning("Cannot store the record of models: %s", error)
-            self._shelf.record = record
+            self._installed.record = record
 
     def _news(self, now: float) -> list[Message]:
         """The `model` message, if it has changed."""
         bundle = self._pipeline.bundle
-        fields = {
+        fields: dict[str, Any] = {
             "model": bundle.id,
             "previous_model": self._previous,
-            "serial": self._shelf.record.serial,
-            **msgspec.structs.asdict(self._fate),
+            "serial": self._installed.record.serial,
+            **msgspec.structs.asdict(self._outcome),
             "push_progress": self._progress,
         }
         changed = {name for name in fields if name not in self._told or fields[name] != self._told[name]}
         if not changed or (changed == {"push_progress"} and 0 <= now - self._told_at < PROGRESS_S):
             return []
-        if self._fate.push_status != "receiving" and fields != self._logged:
+        if self._outcome.push_status != "receiving" and fields != self._logged:
             self._logged = fields
-            trouble = self._fate.push_status in ("refused", "rolled_back")
-            note = f"; last order {self._fate.push_status}: {self._fate.reason}" if trouble else ""
+            trouble = self._outcome.push_status in ("refused", "rolled_back")
+            note = f"; last order {self._outcome.push_status}: {self._outcome.reason}" if trouble else ""
             log.log(logging.WARNING if trouble else logging.INFO, "Running the model %s%s", bundle.id, note)
         # The id is made from the time, so no two may share a millisecond.
         self._told_at = self._told_at + 0.002 if -1 < now - self._told_at < 0.002 else now
         self._told = fields
-        return [self._pipeline.topics.gateway("model", self._told_at, fields)]
+        return [self._pipeline.topics.gateway(self._told_at, Model(**fields))]
 
 
 def _outcome(order: Order, status: Any, reason: str | None = None) -> PushOutcome:

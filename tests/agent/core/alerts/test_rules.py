@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from herdgate_bridge.readings import Readings
+from herdgate_bridge.readings import Provenance, Readings
 from support.totals import (
     DAY,
     HOUR,
@@ -106,7 +106,7 @@ def test_the_usual_follows_the_farms_clock_across_a_change():
 
     pipeline = gateway(timezone=zone.key)
     messages = feed(pipeline, herd_totals(cows=1, days=9, start=start, clock=clock))
-    seen, usual = pipeline.monitor._condition.judges["tag"].baselines.last_day(0, "activity")
+    seen, usual = pipeline._sensors["tag"].scorer.baselines.last_day(0, "activity")
     assert np.abs(seen / usual - 1).mean() < 0.1
     long_day = next(each for each in said(messages, "daily") if each["date"] == "2026-10-25")
     assert (long_day["time"], long_day["coverage"]) == ("2026-10-24T22:00:00Z", 1)
@@ -223,11 +223,11 @@ def test_a_dropped_or_stuck_collar_is_never_a_sick_cow(value, fault):
     assert "her collar is off, stuck or erratic" in reasons
 
 
-@pytest.mark.parametrize("model", [None, "ours"])
+@pytest.mark.parametrize("sensor", ["tag", "imu"])
 @pytest.mark.parametrize("chewing", ["ruminating_min", "grazing_min"])
-def test_a_still_cow_who_chews_is_sick_and_has_her_collar_on(chewing, model):
+def test_a_still_cow_who_chews_is_sick_and_has_her_collar_on(chewing, sensor):
     totals = scale(herd_totals(days=9, signals=["activity", chewing]), 1, 150, 44, activity=0)
-    totals.model = model
+    totals.provenance = Provenance(sensor, names="either")
     assert raised(feed(gateway(), totals)) == [("1", "health")]
     assert raised(feed(gateway(), scale(totals, 1, 150, 44, **{chewing: 0}))) == [("1", "fallen_off")]
 
@@ -256,7 +256,7 @@ def test_a_change_of_model_is_no_change_in_the_cows():
         totals.take(totals.time < START + 6 * DAY),
         heat(totals, 3).take(totals.time >= START + 6 * DAY),
     )
-    before.model, after.model = "old", "new"
+    before.provenance, after.provenance = (Provenance("tag", model, "either") for model in ("old", "new"))
     messages = feed(pipeline, before) + feed(pipeline, after)
     assert raised(messages) == [("3", "heat")]
     assert "while it is learned" in said(messages, "alerts", "1")[-1]["rules"]["health"]["why"]

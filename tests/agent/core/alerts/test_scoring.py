@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from herdgate.core.state import HerdState
+from herdgate.core.state import HerdState, StatePart
 from herdgate.core.totals.hours import Hours
+from herdgate_bridge.readings import Provenance, Rows
 from support.totals import (
     DAY,
     HOUR,
@@ -45,8 +46,7 @@ def test_an_episode_is_one_alert_across_restarts(eventful):
     totals, expected = eventful
     snapshot, messages = {}, []
     for rows in np.array_split(np.arange(len(totals)), 23):
-        pipeline = gateway()
-        pipeline.restore(snapshot)
+        pipeline = gateway(snapshot)
         messages += feed(pipeline, totals.take(rows))
         snapshot = pipeline.snapshot()
     assert said(messages, "alert") == said(expected, "alert")
@@ -88,9 +88,11 @@ def test_hours_keep_a_steady_rate_however_intervals_fall(interval_s, offset_s, r
     totals = herd_totals(cows=1, days=0.4, interval_s=interval_s, start=START + offset_s)
     totals.columns |= {"activity": np.full(len(totals), 7.0), "ruminating_min": totals["interval_s"] / 180}
     herd = HerdState(1)
-    hours, _ = Hours(herd, "test"), herd.slot("1")
+    hours, _ = Hours(StatePart(herd, "test"), ["activity", "ruminating_min"]), herd.slot("1")
     made = totals.concat(
-        hours.add(totals.take(slice(at, at + rows)), None) for at in range(0, len(totals), rows)
+        hours.add(totals.take(slice(at, at + rows)), Rows(), Provenance())
+        for at in range(0, len(totals), rows)
     )
     assert (np.diff(made.time) == HOUR).all()
-    assert made["values"][1:, [0, 2]] == pytest.approx(np.tile([7, 20], (len(made) - 1, 1)), rel=1e-3)
+    assert made["activity"][1:] == pytest.approx(7, rel=1e-3)
+    assert made["ruminating_min"][1:] == pytest.approx(20, rel=1e-3)

@@ -10,7 +10,7 @@ VALUES = np.random.default_rng(0).gamma(2, 50, 200)
 
 def totals(first, stop, sensor="tag"):
     rows = readings("totals", T0 + 900 * np.arange(first, stop), activity=VALUES[first:stop], interval_s=900)
-    rows.provenance = Provenance(sensor)
+    rows.provenance = Provenance(sensor, names="animals")
     return rows
 
 
@@ -22,7 +22,8 @@ def test_the_index_is_null_until_learned_and_then_the_cdf_of_what_came_before():
     found = indexes(totals(0, 200))
     assert [index is None for index in found] == [True] * 48 + [False] * 152
     assert found[-1] == pytest.approx(
-        stats.gamma.cdf(VALUES[-1], *stats.gamma.fit(VALUES[:-1], floc=0)), abs=1e-4
+        stats.gamma.cdf(VALUES[-1], *stats.gamma.fit(VALUES[:-1], floc=0)),
+        abs=2e-3,  # the older values have faded a little
     )
 
 
@@ -31,7 +32,7 @@ def test_each_sensor_has_its_own_fit():
 
 
 def test_the_fit_survives_a_crash():
-    before, after = new_pipeline(), new_pipeline()
+    before = new_pipeline()
     before.feed([totals(0, 100)], T0 + 90_000)
-    after.restore(before.snapshot())
+    after = new_pipeline(snapshot=before.snapshot())
     assert indexes(totals(98, 200), pipeline=after) == indexes(totals(0, 200))[100:]

@@ -1,9 +1,17 @@
-"""Whether a collar is on a cow and its sensor sound, from hourly totals alone."""
+"""Whether a collar is on a cow and its sensor works, from hourly totals alone.
+
+The three faults are told together, because each is evidence against the others: a collar on the ground is
+steady but not stuck, and its first movement is no spike.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from herdgate.core.state import HerdState
-from herdgate.core.totals.hours import HOUR_S, SIGNALS
+from herdgate.alert_kinds import ERRATIC, FALLEN_OFF, STUCK, Cause
+from herdgate.core.alerts.episode import Finding
+from herdgate.core.durations import HOUR_S
+from herdgate.core.state import StatePart
 from herdgate_bridge.readings import Array, Rows
 
 NOISE_MG = 8.5  # no living neck is this still for a whole interval
@@ -18,81 +26,124 @@ STUCK_H = 24
 STUCK_INTERVALS = 12
 LEVEL_MEMORY_H = 240
 SPIKE = 6  # times the most that she has done lately
+SPIKES_FROM_H = 48  # until then, too little is known of what she does
 MAX_SPIKE_H = 2  # anything longer is her doing
 SPIKE_MEMORY_H = 14 * 24
-ERRATIC_SPIKES = (2.5, 0.25)  # to begin and to end
+ERRATIC_FROM_SPIKES, ERRATIC_UNTIL_SPIKES = 2.5, 0.25
+OFF_REASON = "her collar has likely come off"
 
-State = dict[str, Array]
-_CHEWING = [SIGNALS.index("ruminating_min"), SIGNALS.index("grazing_min")]
-_FIELDS = (
-    *("level", "level_h", "flat_h", "moving_h", "off"),
-    *("steady_h", "low", "peak"),
-    *("ceiling", "spike_h", "spikes", "erratic"),
+FIGURES = (
+    *("level", "level_h"),  # her mean activity, and the hours that it rests on
+    *("flat_h", "moving_h"),  # how long the collar has been without movement, or with it
+    *("steady_h", "low", "peak"),  # how long her activity has stayed between these two
+    *(
+        "ceiling",
+        "spike_h",
+        "spikes",
+    ),  # the most that she does; how long she is over it, and how often lately
 )
+Figures = dict[str, Array]
+
+
+@dataclass
+class Worn:
+    """Some animals' collars at the end of an hour."""
+
+    figures: Figures
+    off: Array
+    came_off: Array  # in this hour
+    stuck: Array
+    erratic: Array
+    doubtful: Array  # it lies so still that it may be on the ground
+
+    @property
+    def faults(self) -> dict[Cause, Array]:
+        return {FALLEN_OFF: self.off, STUCK: self.stuck, ERRATIC: self.erratic}
+
+    @property
+    def unusable(self) -> Array:
+        """Whether this hour's totals say nothing of the cow."""
+        return self.off | self.stuck | (self.figures["spike_h"] > 0)
+
+    def finding(self, cause: Cause, row: int, time: float) -> Finding:
+        if cause == ERRATIC:
+            spikes = float(self.figures["spikes"][row])
+            reason = f"her collar has sent {spikes:.0f} impossible values lately, so she is not judged"
+            return Finding(reason, time, {"spikes": round(spikes)})
+        figure = "flat_h" if cause == FALLEN_OFF else "steady_h"
+        hours = float(self.figures[figure][row])
+        if cause == FALLEN_OFF:
+            reason = f"no movement at all for {hours:.0f} h: {OFF_REASON}"
+        else:
+            reason = f"her collar has given the same activity for {hours:.0f} h"
+        return Finding(reason, time - hours * HOUR_S, {figure: round(hours)})
 
 
 class Wear:
-    def __init__(self, herd: HerdState, name: str, sensitivity: float) -> None:
-        self._state = herd.column(f"{name}.wear", np.float32(0), (len(_FIELDS),), durable=True)
+    """Follows each collar of one sensor, hour by hour."""
+
+    def __init__(self, state: StatePart, in_milli_g: bool, sensitivity: float) -> None:
+        self._in_milli_g = in_milli_g
         self._sensitivity = sensitivity or 1  # the other rules need to know, even if nobody is to be told
+        self._figures = state.column("wear.figures", np.float32(0), FIGURES)
+        self._off, self._erratic = state.column("wear.off", False), state.column("wear.erratic", False)
+        self._off_from = state.column("wear.off_from", np.inf)
+        self._off_until = state.column("wear.off_until", np.inf)
 
-    def advance(self, hours: Rows) -> State:
-        """For one hour of each animal: the fields above, and `stuck`, `doubtful` and `came_off`."""
-        stored = self._state.take(hours.who, axis=0).T.copy()
-        before = dict(zip(_FIELDS, stored, strict=True))
-        after = _steadiness(before, hours) | self._spikes(before, hours)
-        chewing = np.nansum(hours["values"][:, _CHEWING], axis=1) >= CHEWING_MIN
-        after |= self._stillness(before, after, hours, chewing)
-        known = np.isfinite(hours["values"][:, 0])
-        stored = np.where(known, np.array([after[name] for name in _FIELDS], np.float32), stored)
-        self._state[hours.who] = stored.T
-        state = dict(zip(_FIELDS, stored, strict=True))
-        off = state["off"] > 0
-        stuck = ~off & (
-            state["steady_h"] >= np.maximum(STUCK_H / self._sensitivity, STUCK_INTERVALS * _interval_h(hours))
-        )
-        came_off = off & (before["off"] == 0)
-        # A collar that lies quite still may be on the ground. Until it moves, nothing is said of the cow.
-        lay_still = hours["in_milli_g"] & (hours["low"] < NOISE_MG) & ~chewing
-        state["doubtful"] = (state["flat_h"] > 1) | lay_still
-        return state | {"off": off, "came_off": came_off, "stuck": stuck, "erratic": state["erratic"] > 0}
+    def is_off(self, slots: Array, times: Array, activity: Array) -> Array:
+        """Whether each collar was known to be off at these times, by its latest fall.
 
-    def _stillness(self, before: State, after: State, hours: Rows, chewing: Array) -> State:
-        activity, milli_g, level = hours["values"][:, 0], hours["in_milli_g"], before["level"]
-        humming = milli_g & (after["peak"] < STEADY_NOISE_MG)
-        nil = np.where(milli_g, hours["peak"] < NOISE_MG, activity <= NIL_SHARE * level)
-        hummed_h = humming * after["steady_h"] * (after["steady_h"] > 2 * _interval_h(hours))
-        flat_h = np.where(nil, before["flat_h"] + 1, hummed_h) * ~chewing
-        steady_h = after["steady_h"] * ~(chewing & (nil | humming))  # nor are a still cow's totals stuck
-        moving_h = (flat_h == 0) * (before["moving_h"] + 1)
-        limit_h = np.where(milli_g, np.where(nil, OFF_H["milli-g"], OFF_H["steady"]), OFF_H["vendor"])
-        limit_h = limit_h / self._sensitivity
-        off = (flat_h >= limit_h) | ((before["off"] > 0) & (moving_h < ON_AGAIN_H))
+        The alert takes hours to clear once the collar is back on, so a moment with movement does not count.
+        """
+        moves = (activity >= STEADY_NOISE_MG) & self._in_milli_g
+        return (times > self._off_from[slots]) & (times <= self._off_until[slots]) & ~moves
+
+    def advance(self, hours: Rows) -> Worn:
+        """Take one hour of each of some animals."""
+        slots, known = hours.who, np.isfinite(hours["activity"])
+        stored, was_off = self._figures.take(slots, axis=0).T, self._off[slots]
+        before = dict(zip(FIGURES, stored, strict=True))
+        chewing = np.nansum([hours["ruminating_min"], hours["grazing_min"]], axis=0) >= CHEWING_MIN
+        after = _steadiness(before, hours) | _spikes(before, hours, was_off)
+        stillness, off = self._stillness(before, after, hours, chewing, was_off)
+        after |= stillness
+        stored = np.where(known, np.array([after[name] for name in FIGURES], np.float32), stored)
+        self._figures[slots] = stored.T
+        figures = dict(zip(FIGURES, stored, strict=True))
+
+        self._off[slots] = off = np.where(known, off, was_off)
+        came_off, end = off & ~was_off, hours.time[0] + HOUR_S
+        if (off != was_off).any():
+            self._off_from[slots[came_off]], self._off_until[slots[came_off]] = end, np.inf
+            self._off_until[slots[was_off & ~off]] = end
+        limit = np.where(self._erratic[slots], ERRATIC_UNTIL_SPIKES, ERRATIC_FROM_SPIKES / self._sensitivity)
+        self._erratic[slots] = erratic = figures["spikes"] >= limit
+        stuck_h = np.maximum(STUCK_H / self._sensitivity, STUCK_INTERVALS * _interval_h(hours))
+        stuck = ~off & (figures["steady_h"] >= stuck_h)
+        lay_still = self._in_milli_g & (hours["low"] < NOISE_MG) & ~chewing
+        return Worn(figures, off, came_off, stuck, erratic, doubtful=(figures["flat_h"] > 1) | lay_still)
+
+    def _stillness(
+        self, before: Figures, after: Figures, hours: Rows, chewing: Array, was_off: Array
+    ) -> tuple[Figures, Array]:
+        """The figures of movement, and whether each collar is off."""
+        activity, level, steady_h = hours["activity"], before["level"], after["steady_h"]
+        if self._in_milli_g:
+            nil, only_noise = hours["peak"] < NOISE_MG, after["peak"] < STEADY_NOISE_MG
+            limit_h = np.where(nil, OFF_H["milli-g"], OFF_H["steady"])
+        else:
+            nil, only_noise = activity <= NIL_SHARE * level, np.zeros(len(hours), bool)
+            limit_h = np.full(len(hours), OFF_H["vendor"])
+        noise_h = np.where(only_noise & (steady_h > 2 * _interval_h(hours)), steady_h, 0)
+        flat_h = np.where(chewing, 0, np.where(nil, before["flat_h"] + 1, noise_h))
+        moving_h = np.where(flat_h == 0, before["moving_h"] + 1, 0)
+        off = (flat_h >= limit_h / self._sensitivity) | (was_off & (moving_h < ON_AGAIN_H))
         worn = ~off & (after["spike_h"] == 0)
         level_h = np.minimum(before["level_h"] + worn, LEVEL_MEMORY_H)
-        level = level + worn * (activity - level) / np.maximum(level_h, 1)
-        return {
-            "level": level,
-            "level_h": level_h,
-            "flat_h": flat_h,
-            "moving_h": moving_h,
-            "off": off,
-            "steady_h": steady_h,
-        }
-
-    def _spikes(self, before: State, hours: Rows) -> State:
-        """Corrupt records show as lone values far above anything that she does."""
-        above = (hours["peak"] > SPIKE * before["ceiling"]) & (before["level_h"] >= 48) & (before["off"] == 0)
-        spike = above & (before["spike_h"] < MAX_SPIKE_H)
-        spikes = before["spikes"] * (1 - 1 / SPIKE_MEMORY_H) + (~above & (before["spike_h"] > 0))
-        fading = before["ceiling"] * (1 - (before["off"] == 0) / SPIKE_MEMORY_H)
-        limit = np.where(before["erratic"] > 0, ERRATIC_SPIKES[1], ERRATIC_SPIKES[0] / self._sensitivity)
-        return {
-            "ceiling": np.where(spike, fading, np.fmax(fading, hours["peak"])),
-            "spike_h": spike * (before["spike_h"] + 1),
-            "spikes": spikes,
-            "erratic": spikes >= limit,
-        }
+        figures = {"flat_h": flat_h, "moving_h": moving_h, "level_h": level_h}
+        figures["level"] = np.where(worn, level + (activity - level) / np.maximum(level_h, 1), level)
+        figures["steady_h"] = np.where(chewing & (nil | only_noise), 0, steady_h)  # a still cow is not stuck
+        return figures, off
 
 
 def _interval_h(hours: Rows) -> Array:
@@ -100,12 +151,22 @@ def _interval_h(hours: Rows) -> Array:
     return np.maximum(hours["interval_s"] / HOUR_S, 1)
 
 
-def _steadiness(before: State, hours: Rows) -> State:
+def _steadiness(before: Figures, hours: Rows) -> Figures:
     low, peak = np.fmin(before["low"], hours["low"]), np.fmax(before["peak"], hours["peak"])
     goes_on = peak <= STEADY * low
     low, peak = np.where(goes_on, low, hours["low"]), np.where(goes_on, peak, hours["peak"])
+    steady_h = np.where(goes_on, before["steady_h"] + 1, peak <= STEADY * low)
+    return {"steady_h": steady_h, "low": low, "peak": peak}
+
+
+def _spikes(before: Figures, hours: Rows, was_off: Array) -> Figures:
+    """Corrupt records show as lone values far above anything that she does."""
+    above = (hours["peak"] > SPIKE * before["ceiling"]) & (before["level_h"] >= SPIKES_FROM_H) & ~was_off
+    spike = above & (before["spike_h"] < MAX_SPIKE_H)
+    spike_ended = ~above & (before["spike_h"] > 0)
+    fading = before["ceiling"] * np.where(was_off, 1, 1 - 1 / SPIKE_MEMORY_H)
     return {
-        "steady_h": np.where(goes_on, before["steady_h"] + 1, peak <= STEADY * low),
-        "low": low,
-        "peak": peak,
+        "ceiling": np.where(spike, fading, np.fmax(fading, hours["peak"])),
+        "spike_h": np.where(spike, before["spike_h"] + 1, 0),
+        "spikes": before["spikes"] * (1 - 1 / SPIKE_MEMORY_H) + spike_ended,
     }

@@ -1,19 +1,37 @@
-"""Heats come 18 to 24 days apart. Sooner after one than that, a rise must be stronger than it to count."""
+"""Heat: a rise in activity, which less rumination makes surer."""
 
 import numpy as np
 
-from herdgate.core.state import HerdState
-from herdgate.core.totals.hours import HOUR_S
+from herdgate.core.alerts.measures import Comparison, Rule, beyond
+from herdgate.core.alerts.signals import DAY_ACTIVITY, RESTLESSNESS, RUMINATING
+from herdgate.core.durations import HOUR_S
+from herdgate.core.state import StatePart
 from herdgate_bridge.readings import Array
 
+SPREADS = 4.2
+MIN_RISE = 0.35
+RUMINATION_HELP = 0.5  # a cow in heat who ruminates 40% less scores 20% higher
 TOO_SOON_H = (24, 16 * 24)  # after her score was last at 1
 HIGHEST_BAR = 1.75  # a rise this clear counts whenever it comes
 
 
+def score(cows: Comparison) -> Array:
+    own, departure, spread = cows.of(RESTLESSNESS)
+    rise = beyond(own, departure, np.maximum(SPREADS * spread, MIN_RISE))
+    rise[np.isnan(cows.of(DAY_ACTIVITY).own)] = np.nan  # back from an absence, any cow is restless
+    less_rumination = np.minimum(np.fmax(-cows.of(RUMINATING).departure, 0), 0.5)
+    return rise * (1 + RUMINATION_HELP * less_rumination)
+
+
+RULE = Rule("heat", "rise in activity", score, (RESTLESSNESS, RUMINATING), also_reads=(DAY_ACTIVITY,))
+
+
 class Cycle:
-    def __init__(self, herd: HerdState, name: str) -> None:
-        self._heat_at = herd.column(f"{name}.heat_at", -np.inf, durable=True)
-        self._peak = herd.column(f"{name}.heat_peak", 1.0, durable=True)
+    """Heats come 18 to 24 days apart. A rise that comes sooner must be stronger than the last to count."""
+
+    def __init__(self, state: StatePart) -> None:
+        self._heat_at = state.column("heat_at", -np.inf)
+        self._peak = state.column("heat_peak", 1.0)
 
     def weigh(self, slots: Array, time: float, score: Array) -> Array:
         since_h, peak = (time - self._heat_at[slots]) / HOUR_S, self._peak[slots]

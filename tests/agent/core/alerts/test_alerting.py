@@ -21,7 +21,7 @@ def test_each_simulated_event_is_exactly_one_alert_and_a_herd_move_is_none(tmp_p
     for _ in range(150 * 3):
         now = herd.time
         alerts += raised(pipeline.feed(decoder.feed(herd.frames(HOUR // 3), math.nan), now))
-    assert sorted(each for each in alerts if each != (None, "herd")) == [
+    assert sorted(alerts, key=str) == [
         ("1", "heat"),
         ("2", "health"),
         ("3", "outside"),

@@ -1,0 +1,64 @@
+"""Everything that an alert can be about.
+
+The sensitivity settings, the schemas, the commands, Home Assistant and the backtest all follow from here.
+"""
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    """A kind of alert. The hours are given for those that are raised by hourly scores."""
+
+    of_animal: bool = True  # otherwise it is of a group
+    calm_h: int = 0  # it clears once its score has been low for this long
+    longest_h: int = 0  # a change that lasts longer is her new usual
+
+
+KINDS = {
+    "heat": Kind(calm_h=24, longest_h=30),
+    "health": Kind(calm_h=18, longest_h=7 * 24),
+    "calving": Kind(calm_h=48, longest_h=48),
+    "geofence": Kind(),
+    "device": Kind(),
+    "herd": Kind(of_animal=False, calm_h=24),
+}
+ANIMAL_KINDS = tuple(name for name, kind in KINDS.items() if kind.of_animal)
+SCORED_KINDS = tuple(name for name in ANIMAL_KINDS if KINDS[name].calm_h)
+SEVERITIES = ("critical", "warning", "info")
+
+
+class Cause(NamedTuple):
+    """A kind, and which of its faults. An animal or a subject has at most one open alert of each cause."""
+
+    kind: str
+    fault: str | None
+    cleared: str  # the reason that is given when it clears
+    always: bool = False  # whether it is raised even at a sensitivity of 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}/{self.fault}" if self.fault else self.kind
+
+
+# Most urgent first.
+ANIMAL_CAUSES = (
+    CALVING := Cause("calving", None, "the signs of calving have passed"),
+    KEEP_OUT := Cause("geofence", "keep_out", "she has left the keep-out area"),
+    OUTSIDE := Cause("geofence", "outside", "she is back in the paddock"),
+    HEALTH := Cause("health", None, "she is back to her usual"),
+    HEAT := Cause("heat", None, "her activity is back to her usual"),
+    FAR_FROM_HERD := Cause("geofence", "far_from_herd", "she is back with her herd"),
+    FALLEN_OFF := Cause("device", "fallen_off", "her collar is moving again"),
+    SILENT := Cause("device", "silent", "her collar is heard again"),
+    WRONG_UNIT := Cause("device", "wrong_unit", "the accelerometer reads 1 g at rest"),
+    WRONG_CLOCK := Cause("device", "wrong_clock", "her collar's clock is right again"),
+    STUCK := Cause("device", "stuck", "the sensor's readings vary again"),
+    ERRATIC := Cause("device", "erratic", "her collar has sent no impossible value for weeks"),
+    LOW_BATTERY := Cause("device", "low_battery", "the battery is charged"),
+)
+GATEWAY_CAUSES = (
+    HERD := Cause("herd", None, "the group is back to its usual"),
+    PORT_QUIET := Cause("device", "port_quiet", "collars are heard on it again"),
+    STORAGE := Cause("device", "storage", "the gateway's storage is working", always=True),
+)
+CAUSES = {cause.name: cause for cause in ANIMAL_CAUSES + GATEWAY_CAUSES}

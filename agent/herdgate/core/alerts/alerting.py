@@ -1,0 +1,183 @@
+"""The alerts stage: it shows each rule what that rule watches, and takes people's commands.
+
+Rows are sorted by animal and time, with `who` as slots. What the rules raise is taken from `episodes`.
+"""
+
+import math
+
+import numpy as np
+
+from herdgate.alert_kinds import KEEP_OUT, OUTSIDE
+from herdgate.config import Config
+from herdgate.core import grouped
+from herdgate.core.admission import Admission
+from herdgate.core.alerts.availability import Availability
+from herdgate.core.alerts.baselines import Baselines
+from herdgate.core.alerts.episodes import Episodes
+from herdgate.core.alerts.hourly import HourlyAlerts
+from herdgate.core.alerts.muting import Muting
+from herdgate.core.alerts.rules.collar_accelerometer import Accelerometers
+from herdgate.core.alerts.rules.collar_battery import Batteries
+from herdgate.core.alerts.rules.collar_clock import WrongClocks
+from herdgate.core.alerts.rules.collar_silence import Silence
+from herdgate.core.alerts.rules.far_from_herd import ROUND_S, Strays
+from herdgate.core.alerts.rules.fences import Trespass
+from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.collar_clocks import ClockNews
+from herdgate.core.durations import HOUR_S
+from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.state import HerdState
+from herdgate.messages import Command, Topics
+from herdgate_bridge.readings import Array, Readings, Rows
+
+REVIEW_EVERY_S = 60
+POOR_HDOP = 5
+MIN_SATELLITES = 4
+
+
+class Alerting:
+    """All the rules. A feeder's watch only its ports, and none watches a stranger."""
+
+    def __init__(
+        self, config: Config, herd: HerdState, admission: Admission, register: RegisterColumns, topics: Topics
+    ) -> None:
+        self._herd, self._admission, self._register = herd, admission, register
+        self._judges_animals = config.role != "feeder"
+        sensitivity = config.alerts.sensitivity
+        self._muting = muting = Muting(config, herd, register)
+        self._availability = Availability(herd, register, muting)
+        self.episodes = episodes = Episodes(herd, topics, muting, self._availability.statuses)
+        self._hourly = HourlyAlerts(config, episodes)
+        self._silence = Silence(config, herd, admission, episodes, muting)
+        self._clocks = WrongClocks(herd, episodes)
+        self._accelerometers = Accelerometers(herd, episodes, sensitivity["device"] or 1)
+        self._batteries = Batteries(herd, episodes, config.alerts.low_battery_mv)
+        self._trespass = Trespass(herd, register, episodes, sensitivity["geofence"] or 1)
+        self._strays = Strays(herd, register, episodes, muting)
+        self._reviewed_at, self._review_all = -math.inf, True
+
+    def add_sensor(self, sensor: str, baselines: Baselines) -> None:
+        self._availability.add_sensor(sensor, baselines)
+
+    def register_changed(self) -> None:
+        self._review_all = True
+
+    def tick(self, now: float) -> None:
+        """Arrival time has come to `now`. Called before the readings that arrived then."""
+        self._silence.tick(now)
+        if self._review_all or abs(now - self._reviewed_at) >= REVIEW_EVERY_S:
+            self._review_herd(now)
+
+    def heard(self, readings: Readings, clock_news: dict[int, ClockNews], now: float) -> None:
+        """These readings have arrived, in any order. `clock_news` is by slot."""
+        slots = np.flatnonzero(np.bincount(readings.who))
+        if len(slots):
+            self._silence.heard(readings, slots)
+        for slot, news in clock_news.items():
+            if self._admission.established[slot]:
+                self._clocks.follow(slot, news, now)
+        self._clocks.heard(slots, now)
+
+    def motion(self, spans: Rows) -> None:
+        """Five-second spans with `activity` and `gravity_g`."""
+        self._accelerometers.follow_motion(self._judged(spans))
+
+    def status(self, status: Rows) -> None:
+        self._batteries.follow(self._judged(status))
+
+    def fixes(self, fixes: Rows) -> None:
+        fixes = self._judged(fixes)
+        too_few = (fixes["satellites"] < MIN_SATELLITES) & (fixes["satellites"] > 0)
+        fixes = fixes.take(~(too_few | (fixes["hdop"] > POOR_HDOP)))  # a poor fix is no evidence either way
+        if not len(fixes):
+            return
+        self._availability.located[fixes.who] = True
+        # Whether she is a stray depends on whether she had escaped by then, so both rules go round by round.
+        rounds = fixes.time // ROUND_S
+        order = np.argsort(rounds, kind="stable")
+        for rows in np.split(order, grouped.starts(rounds[order])[1:]):
+            part = fixes.take(rows)
+            self._strays.follow(part)
+            self._trespass.follow(part)
+
+    def totals(self, totals: Rows, *, made_here: bool) -> None:
+        """Totals that are about to be scored. Those `made_here` have had their samples checked."""
+        first = grouped.starts(totals.who)
+        for row in first[~self.episodes.has_been_told()[totals.who[first]]].tolist():
+            self.episodes.tell(int(totals.who[row]), float(totals.time[row]))
+        if not made_here and "gravity_g" in totals.columns:
+            self._accelerometers.follow_gravity(totals.take(~totals["late"]))
+
+    def scores(self, scores: HourScores) -> None:
+        for slot in self._availability.note(scores).tolist():
+            self.episodes.tell(slot, scores.time)
+        self._hourly.follow(scores)
+
+    def past_scores(self, scores: HourScores) -> None:
+        """Scores from the history, which raise nothing."""
+        self._availability.note(scores)
+        self._review_all = True
+
+    def finish(self) -> None:
+        self._strays.judge_before(math.inf)
+
+    def count_raised(self, days: Rows) -> Array:
+        """For each animal's day, how many alerts she has had in it."""
+        counts = []
+        for slot, start, end in zip(days.who.tolist(), days.time.tolist(), days["end"].tolist(), strict=True):
+            counts.append(
+                sum(start <= each.raised < end for each in self.episodes.of_animal(self._herd.names[slot]))
+            )
+        return np.array(counts)
+
+    def obey(self, slot: int, command: Command, now: float) -> None:
+        """Raises ValueError for a command that cannot be carried out."""
+        muting = self._muting
+        if command.action == "acknowledge":
+            self._acknowledge(slot, command, now)
+        elif command.action == "snooze":
+            ends = muting.snooze_end(command.kind) if command.kind else muting.snoozed_until
+            ends[slot] = now + command.hours * HOUR_S
+        elif command.action == "pause":
+            muting.paused[slot] = True
+        else:
+            muting.paused[slot], muting.snoozed_until[slot] = False, -math.inf
+        self._review(slot, now)
+
+    def _judged(self, rows: Rows) -> Rows:
+        judged = self._admission.established[rows.who] & self._judges_animals
+        return rows if judged.all() else rows.take(judged)
+
+    def _acknowledge(self, slot: int, command: Command, now: float) -> None:
+        meant = [
+            episode
+            for episode in self.episodes.of_animal(self._herd.names[slot])
+            if command.kind in (None, episode.kind) and command.episode in (None, episode.name)
+        ]
+        if not meant:
+            raise ValueError("she has had no such alert lately")
+        latest = max(meant, key=lambda episode: episode.raised)
+        for episode in [each for each in meant if each.is_open] or [latest]:
+            self.episodes.acknowledge(slot, episode, command.verdict, now)
+
+    def _review_herd(self, now: float) -> None:
+        """Look at the animals whose snooze or collar has just ended or, under new files, at all of them."""
+        count, changed = len(self._herd), self.episodes.has_been_told()
+        if self._review_all:
+            self.episodes.end_unknown_causes(now)
+        else:
+            ends = np.column_stack([self._muting.snoozed_until[:count], self._register.watched_until[:count]])
+            changed &= ((ends > self._reviewed_at) & (ends <= now)).any(axis=1)
+        self._reviewed_at, self._review_all = now, False
+        for slot in np.flatnonzero(changed).tolist():
+            self._review(slot, now)
+
+    def _review(self, slot: int, now: float) -> None:
+        """End those of her episodes that nothing watches any more, and say how things stand."""
+        for episode in self.episodes.open_of(self._herd.names[slot]):
+            why = self._muting.why_off(slot, episode.kind, now)
+            if not why and episode.cause in (OUTSIDE.name, KEEP_OUT.name):
+                why = self._availability.statuses(slot, now)[episode.kind].why
+            if why:
+                self.episodes.clear(slot, episode, now, why)
+        self.episodes.tell(slot, now)

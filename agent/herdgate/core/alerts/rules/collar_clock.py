@@ -1,0 +1,38 @@
+"""A collar whose clock is wrong. `collar_clocks` finds it, and has timed its readings by arrival."""
+
+import numpy as np
+
+from herdgate.alert_kinds import WRONG_CLOCK
+from herdgate.core.alerts.episode import Finding
+from herdgate.core.alerts.episodes import Episodes
+from herdgate.core.collar_clocks import ClockNews
+from herdgate.core.durations import DAY_S
+from herdgate.core.state import HerdState
+from herdgate_bridge.readings import Array
+
+REPLACED_S = DAY_S  # if she is heard for this long with no wrong stamp, she has been given another collar
+LAST_DATE_S = 253402214400  # in the year 9999
+
+
+class WrongClocks:
+    """Raises and clears the alert."""
+
+    def __init__(self, herd: HerdState, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self._wrong_at = herd.column("alerts.wrong_clock.at", -np.inf, durable=True, arrival=True)
+
+    def follow(self, slot: int, news: ClockNews, now: float) -> None:
+        if news.stamp is None:
+            self._episodes.end(slot, WRONG_CLOCK, now)
+            return
+        self._wrong_at[slot] = now
+        if not self._episodes.is_open(WRONG_CLOCK)[slot]:
+            date = np.datetime64(int(np.clip(news.stamp, 0, LAST_DATE_S)), "s").astype("datetime64[D]")
+            reason = f"her collar's clock says {date}, so her readings are timed as they arrive"
+            figures = {"days_off": float(round((news.stamp - now) / DAY_S))}
+            self._episodes.begin(slot, WRONG_CLOCK, now, Finding(reason, min(news.since, now), figures))
+
+    def heard(self, slots: Array, now: float) -> None:
+        slots = slots[self._episodes.is_open(WRONG_CLOCK)[slots]]
+        for slot in slots[now - self._wrong_at[slots] > REPLACED_S].tolist():
+            self._episodes.end(slot, WRONG_CLOCK, now)

@@ -1,0 +1,33 @@
+"""What a whole group does is said once, of the group."""
+
+import math
+
+import numpy as np
+
+from herdgate.core.alerts.episode import Finding
+from herdgate.core.alerts.measures import Comparison
+from herdgate.core.alerts.signals import DAY_ACTIVITY, DAY_EATING, RUMINATING, Measure
+from herdgate.core.alerts.words import change_in, figure_name
+from herdgate.core.durations import HOUR_S
+
+# The rise and the drop in the group's median that are an alert.
+LIMITS = {DAY_ACTIVITY: (0.6, 0.45), RUMINATING: (math.inf, 0.3), DAY_EATING: (math.inf, 0.4)}
+
+
+def scores(cows: Comparison) -> dict[Measure, float]:
+    """For each measure that is known of most of the group."""
+    found = {}
+    for measure, (rise, drop) in LIMITS.items():
+        change = cows.group_change(measure)
+        if math.isfinite(change) and np.isfinite(cows.of(measure).own).mean() > 0.5:
+            found[measure] = max(change / rise, -change / drop)
+    return found
+
+
+def finding(cows: Comparison, measure: Measure, group: str, time: float) -> Finding:
+    change, hours = cows.group_change(measure), measure.window_h
+    who = f"group {group}" if group else "the whole herd"
+    reason = f"{who}: {change_in(measure.signal, change, 'its')} over {hours} h"
+    return Finding(
+        reason, time - hours * HOUR_S, {figure_name(measure.signal): round(change, 2), "hours": hours}
+    )
