@@ -12,6 +12,7 @@ import click
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.durations import HOUR_S
 from herdgate.messages import iso_time
 from herdgate.simulation import Event, Simulator
 from herdgate.simulation.routine import STEP_S
@@ -68,7 +69,7 @@ def command(
     simulator.history = [] if labels else None
     if paddock:
         paddock.write_text(json.dumps(simulator.paddock()))
-    seconds = range(round(hours * 3600))
+    seconds = range(round(hours * HOUR_S))
     if out:
         with out.open("wb") as capture:
             capture.writelines(simulator.frames(1) for _ in seconds)

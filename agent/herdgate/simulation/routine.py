@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.simulation.events import USUAL_HOURS, Event
 from herdgate_bridge.readings import Array
 
@@ -45,9 +46,9 @@ class Routine:
         """The next step: `doing`, `vigor`, where it starts (`place`) and ends (`goal`), and the events."""
         on = {kind: np.zeros(self._cows, bool) for kind in USUAL_HOURS}
         for event in self._events:
-            if event.is_on(self._elapsed_s / 3600):
+            if event.is_on(self._elapsed_s / HOUR_S):
                 on[event.kind][slice(None) if event.collar is None else event.collar - 1] = True
-        hour = (self._start + self._elapsed_s) % 86400 / 3600
+        hour = (self._start + self._elapsed_s) % DAY_S / HOUR_S
         shares = self._habits * [
             np.interp(hour, list(RHYTHM), column) for column in zip(*RHYTHM.values(), strict=True)
         ]
@@ -67,7 +68,7 @@ class Routine:
 
     def _choose(self, shares: Array) -> None:
         """Give each cow whose bout is over a new one, favoring what she has had too little of."""
-        self._owed_s = self._owed_s * (1 - STEP_S / 43200) + shares * STEP_S
+        self._owed_s = self._owed_s * (1 - STEP_S / (12 * HOUR_S)) + shares * STEP_S
         self._owed_s[np.arange(self._cows), self._doing] -= STEP_S
         self._left_s -= STEP_S
         done = np.flatnonzero(self._left_s <= 0)

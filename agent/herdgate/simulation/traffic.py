@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.geo import LocalFrame
 from herdgate.simulation import signals
 from herdgate.simulation.events import Event
@@ -110,7 +111,7 @@ class Simulator:
         return np.concatenate([np.broadcast_to(header, (STEP_S, self.cows, len(header))), body], axis=2)
 
     def _status(self, step: dict[str, Array], second: int) -> list[bytes]:
-        air = 14 - 6 * math.cos(2 * math.pi * (second % 86400 / 3600 - 3) / 24)
+        air = 14 - 6 * math.cos(2 * math.pi * (second % DAY_S / HOUR_S - 3) / 24)
         degrees = np.where(step["drop"], air, 27 + air / 3)
         degrees[step["sick"]] += FEVER_C
         degrees += self._rng.normal(0, 0.2, self.cows)

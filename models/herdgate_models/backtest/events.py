@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from herdgate.core.durations import DAY_S
 from herdgate_bridge.tables.sheet import read_sheet
 
 # The days around an event in which an alert counts. A heat dated by milk progesterone shows days later.
 WINDOWS = {"heat": (-1, 3), "health": (-3, 2), "calving": (-1, 0)}
-VERDICT_S = 86400  # an alert this near one that was given a verdict is taken to be the same
+VERDICT_S = DAY_S  # an alert this near one that was given a verdict is taken to be the same
 WORDS = {
     "heat": ("heat", "in heat", "estrus", "oestrus", "bulling"),
     "health": (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.durations import HOUR_S
 from herdgate_bridge.readings import Array
 from herdgate_models.backtest.events import Event, Events
 from herdgate_models.backtest.run import Alerts, Outcome
@@ -80,7 +81,7 @@ class EventScorer:
         _, _, called_false = alerts_in(happened=False)
         upheld = ~np.isin(alert, called_false)
         true = np.isin(np.arange(len(keys)), alert[upheld])
-        leads_h = ((time - alerts.time[alert]) / 3600)[upheld][grouped.starts(event[upheld])]
+        leads_h = ((time - alerts.time[alert]) / HOUR_S)[upheld][grouped.starts(event[upheld])]
         return true, leads_h
 
     def score(

@@ -12,6 +12,7 @@ import numpy as np
 
 from herdgate.alert_kinds import SCORED_KINDS
 from herdgate.commands.recordings import FILE, recordings
+from herdgate.core.durations import DAY_S
 from herdgate.files.config_file import load_config
 from herdgate.messages import iso_time
 from herdgate.playback import Playback
@@ -128,7 +129,7 @@ def _with_progress(files: tuple[Path, ...], arrivals: Iterator[Arrival]) -> Iter
     for now, batch in arrivals:
         began = min(began, now)
         if time.monotonic() - shown >= LOG_EVERY_S:
-            click.echo(f"Judging day {(now - began) // 86400 + 1:.0f}: {iso_time(now)[:10]}", err=True)
+            click.echo(f"Judging day {(now - began) // DAY_S + 1:.0f}: {iso_time(now)[:10]}", err=True)
             shown = time.monotonic()
         yield now, batch
 

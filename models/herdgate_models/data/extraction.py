@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from herdgate.core import grouped
 from herdgate.core.admission import Admission
 from herdgate.core.behavior.manifest import Origin
+from herdgate.core.durations import DAY_S
 from herdgate.core.features.extractor import Extract, Extractor
 from herdgate.core.features.gps import ABOUT_STEP, FIXES_LEAD_S
 from herdgate.core.features.imu import ABOUT_WINDOW
@@ -72,7 +73,7 @@ def label(rows: Rows, labels: Rows, features: Recipe, source: Origin) -> tuple[A
 @cache
 def feature_names(features: Recipe, source: Origin) -> tuple[str, ...]:
     """The features that the agent computes by a recipe, found by giving it a short made-up recording."""
-    start, gps = 86400.0 * 20_000, features.gps
+    start, gps = 20_000.0 * DAY_S, features.gps
     fix_times = start + np.arange(-4, 3 + 3 * gps.span_s // gps.step_s) * float(gps.step_s)
     times = start + np.linspace(0, features.imu.hop_s, 20, endpoint=False)
 

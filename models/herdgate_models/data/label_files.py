@@ -9,6 +9,7 @@ import numpy as np
 
 from herdgate.core import grouped
 from herdgate.core.behavior.manifest import Target
+from herdgate.core.durations import HOUR_S
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
@@ -19,7 +20,7 @@ from herdgate_models.data.options import Data, LabelTimes
 from herdgate_models.data.recordings import Recordings
 
 STOP_WORDS = ("end", "stop", "-")  # among changes: the observer looked away
-MAX_BOUT_S = 4 * 3600  # a longer wait for the next change is a break in the watch
+MAX_BOUT_S = 4 * HOUR_S  # a longer wait for the next change is a break in the watch
 MAX_REPEATS = 0.1  # in a list of changes, at most this share of labels repeats the one before
 
 

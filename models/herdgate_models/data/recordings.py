@@ -13,6 +13,7 @@ import numpy as np
 
 from herdgate.core import grouped
 from herdgate.core.behavior.manifest import Target
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.features import motion
 from herdgate.core.features.tracks import FIX_PERIOD_S
 from herdgate.core.herd.register import Register
@@ -22,7 +23,7 @@ from herdgate_bridge.readings import ACCELEROMETER, Array, Kind, Readings, Rows
 from herdgate_models.data.labels import Labels, from_rows
 from herdgate_models.progress import progress
 
-PIECE_S = 3600  # files are merged by time this finely
+PIECE_S = HOUR_S  # files are merged by time this finely
 BATCH_ROWS = 250_000
 IN_MEMORY_BYTES = 64_000_000  # beyond this, the pieces go to a temporary file
 SURVEYED_ROWS = 20_000  # of each batch
@@ -147,7 +148,7 @@ class Recordings:
         self.channels |= {name for name, column in readings.columns.items() if np.isfinite(column).any()}
         some = readings.take(slice(SURVEYED_ROWS))
         steps_s = np.diff(np.sort(grouped.key(some.who, some.time))) / 1000
-        steps_s = steps_s[(steps_s > 0) & (steps_s < 86400)]
+        steps_s = steps_s[(steps_s > 0) & (steps_s < DAY_S)]
         # Every 50th step keeps the median, and bounds the memory that a long recording takes.
         first = min(len(steps_s) // 2, 25)
         self._steps_s[readings.kind].append(np.sort(steps_s)[first::50].copy())

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.totals.activity_index import MIN_COVERAGE
 from herdgate.core.totals.gamma import GammaFit, GammaSums, levels
 from herdgate.playback import Playback
@@ -77,11 +78,11 @@ def sensors(result: Standardized) -> Iterator[Sensor]:
 
 def daily_curve(sensor: Sensor, timezone: str | None) -> tuple[Array, Array, Array]:
     """Hours of the day, and at each the mean standard score and the mean index."""
-    rows, step_s = sensor.rows, max(sensor.interval_s, 3600)
-    steps, step = np.unique(local_time(rows.time, timezone) % 86400 // step_s, return_inverse=True)
+    rows, step_s = sensor.rows, max(sensor.interval_s, HOUR_S)
+    steps, step = np.unique(local_time(rows.time, timezone) % DAY_S // step_s, return_inverse=True)
     score = (rows["value"] - rows["value"].mean()) / (rows["value"].std() or 1)
     z, index = (np.bincount(step, values) / np.bincount(step) for values in (score, rows["activity_index"]))
-    return (steps + 0.5) * step_s / 3600, z, index
+    return (steps + 0.5) * step_s / HOUR_S, z, index
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def agreement(one: Sensor, other: Sensor, interval_s: float) -> Agreement | None
 def common_interval_s(all_sensors: Sequence[Sensor]) -> float:
     """The shortest interval that each sensor's fills evenly, or the longest if that would be over a day."""
     lengths = [max(round(sensor.interval_s), 1) for sensor in all_sensors]
-    return math.lcm(*lengths) if math.lcm(*lengths) <= 86400 else max(lengths)
+    return math.lcm(*lengths) if math.lcm(*lengths) <= DAY_S else max(lengths)
 
 
 def _on_interval(sensor: Sensor, animals: list[str], interval_s: float) -> tuple[Array, Array]:
@@ -161,7 +162,7 @@ class Heats:
         who = np.array([slot.get(self.animals[nth], -1) for nth in own], np.intp)
         keys, start = grouped.key(rows.who, rows.time), self.start[own]
         first = np.searchsorted(keys, grouped.key(who, start - max(sensor.interval_s, 1e-3)), side="right")
-        last = np.searchsorted(keys, grouped.key(who, start + (86400 if self.by_date else 1e-3)))
+        last = np.searchsorted(keys, grouped.key(who, start + (DAY_S if self.by_date else 1e-3)))
         return np.array(
             [rows["activity_index"][a:b].max() if a < b else np.nan for a, b in zip(first, last, strict=True)]
         )
@@ -169,7 +170,7 @@ class Heats:
     def usual_index(self, sensor: Sensor) -> Array:
         """The same measure at every interval or day, to judge the heats against."""
         rows = sensor.rows
-        days = grouped.starts(rows.who, (rows.time - self.start[0]) // 86400)
+        days = grouped.starts(rows.who, (rows.time - self.start[0]) // DAY_S)
         return np.maximum.reduceat(rows["activity_index"], days) if self.by_date else rows["activity_index"]
 
 
@@ -194,5 +195,5 @@ def read_heats(path: Path, playback: Playback) -> Heats:
     for row in heats:
         if not animals[row] or np.isnan(start[row]):
             raise sheet.error(row, f"a heat needs an animal and a {when}; fill them in, or delete the row")
-    by_date = not (local_time(start[heats], playback.timezone) % 86400).any()
+    by_date = not (local_time(start[heats], playback.timezone) % DAY_S).any()
     return Heats([animals[row] for row in heats], start[heats], by_date, [owners[row] for row in heats])

@@ -3,6 +3,7 @@
 import msgspec
 
 from herdgate.core.behavior.manifest import Origin
+from herdgate.core.durations import HOUR_S
 from herdgate_bridge.errors import InputError
 from herdgate_models.data.datasets import Library
 from herdgate_models.training.plan import HeadPlan, TrainingPlan, load_recipe, overridden
@@ -60,6 +61,6 @@ def adapted(recipe: TrainingPlan, library: Library) -> TrainingPlan:
         }
     # Steps much shorter than the fixes are apart would measure the interpolation, not the cow.
     if (fix_s := recordings.period_s("fix")) and fix_s > 1.5 * gps.step_s:
-        step_s = min(60 * max(round(fix_s / 60), 1), 3600)
+        step_s = min(60 * max(round(fix_s / 60), 1), HOUR_S)
         changes["gps"] = {"step_s": step_s, "longest_gap_s": max(gps.longest_gap_s, 3 * step_s)}
     return recipe.but(features=overridden(recipe.features, changes))

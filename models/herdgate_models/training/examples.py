@@ -10,6 +10,7 @@ import numpy as np
 
 from herdgate.core import grouped
 from herdgate.core.behavior.manifest import MAX_CLASSES, Origin
+from herdgate.core.durations import HOUR_S
 from herdgate.core.features.gps import ABOUT_STEP
 from herdgate.core.features.recipe import Recipe
 from herdgate_bridge.errors import InputError
@@ -22,7 +23,7 @@ from herdgate_models.training.classifiers import CLASSIFIERS
 from herdgate_models.training.plan import Check, HeadPlan, Model, Selection, TrainingPlan
 
 MIN_EXAMPLES = 10  # of a class
-SEQUENCE_GAP_S = 3 * 3600  # without a label for this long, a new sequence begins
+SEQUENCE_GAP_S = 3 * HOUR_S  # without a label for this long, a new sequence begins
 BLOCKS = 5
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from herdgate.config import ActivitySettings
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.totals.gamma import LEVELS, GammaSums, levels
 from herdgate.playback import Playback
 from herdgate_bridge.columns.zones import local_time
@@ -31,7 +32,7 @@ def read_budgets(
     playback = playback or Playback()
     rows = read_observations(paths, playback, "activity", behaviors)
     rows.columns["interval_s"] = interval_lengths(rows)
-    rows = rows.take(within_dates(local_time(rows.time, playback.timezone) // 86400, first, last))
+    rows = rows.take(within_dates(local_time(rows.time, playback.timezone) // DAY_S, first, last))
     if not len(rows):
         raise InputError(f"{paths[0]}: nothing was recorded on those dates; widen --from and --to")
     notes: list[str] = []
@@ -50,7 +51,7 @@ def read_budgets(
     rows = rows.take(kept[rows.who])
 
     # Shorter intervals are summed to hours, so that a herd's result does not depend on how often it reports.
-    hours, hour = np.unique(local_time(rows.time, playback.timezone) // 3600, return_inverse=True)
+    hours, hour = np.unique(local_time(rows.time, playback.timezone) // HOUR_S, return_inverse=True)
     cell = (np.cumsum(kept) - 1)[rows.who] * len(hours) + hour
     sums = [
         np.bincount(cell, column, kept.sum() * len(hours)).astype(np.float32)

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from herdgate.core import grouped
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.features.tracks import FIX_ERROR_M, GALLOP_M_S
 from herdgate.core.geo import east_north, to_space
 from herdgate.playback import Playback
@@ -60,7 +61,7 @@ def read_arena(
     rows = rows.take(
         is_position(rows["lat"], rows["lon"]) if on_earth else np.isfinite(rows["x"] + rows["y"] + rows.time)
     )
-    rows.columns["day"] = local_time(rows.time, playback.timezone) // 86400
+    rows.columns["day"] = local_time(rows.time, playback.timezone) // DAY_S
     rows = rows.take(within_dates(rows["day"], first, last))
     if not len(rows):
         raise InputError(
@@ -171,7 +172,7 @@ def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]
         np.minimum.at(earliest, rows.who, rows.time)
         np.maximum.at(latest, rows.who, rows.time)
         followed_s = np.median((latest - earliest)[np.isfinite(latest)])
-        by = "day" if not any(named) and followed_s > 86400 else "trial"
+        by = "day" if not any(named) and followed_s > DAY_S else "trial"
     names, trial = np.unique(rows["day"] if by == "day" else named, return_inverse=True)
     labels = [str(date(1970, 1, 1) + timedelta(name)) if by == "day" else name for name in names.tolist()]
     order = np.lexsort((rows.time, trial, rows.who))
@@ -194,7 +195,7 @@ def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]
 
 def _covers_half_a_day(trial: Trial) -> bool:
     steps_s = np.diff(trial.time)
-    return bool(steps_s.clip(max=max(3600, 1.5 * np.median(steps_s))).sum() >= 86400 / 2)
+    return bool(steps_s.clip(max=max(HOUR_S, 1.5 * np.median(steps_s))).sum() >= DAY_S / 2)
 
 
 def _spikes(time: Array, points: Array) -> Array:
