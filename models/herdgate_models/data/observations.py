@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from herdgate.core import grouped
-from herdgate.messages import iso_time
+from herdgate.messages import Message, iso_time
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import OWN_SENSOR, TOTALS, Array, Rows
@@ -162,14 +162,15 @@ def _replayed(paths: Sequence[Path], playback: Playback, leaf: Leaf) -> Iterator
 
     pipeline = load_pipeline(load_config(None), None, everything=leaf == "position")
 
-    def messages() -> Iterator[Any]:
+    def messages() -> Iterator[Message]:
         for now, batch in playback.arrivals(paths):
             yield from pipeline.feed(batch, now)
         yield from pipeline.finish()
 
     for message in messages():
         if message.leaf == leaf and message.payload:
-            yield message.payload | {"time": datetime.fromisoformat(message.payload["time"]).timestamp()}
+            payload = msgspec.to_builtins(message.payload)
+            yield payload | {"time": datetime.fromisoformat(payload["time"]).timestamp()}
 
 
 def _from_payloads(payloads: Iterable[dict[str, Any]], fields: dict[str, str], path: Path) -> Iterator[Part]:
