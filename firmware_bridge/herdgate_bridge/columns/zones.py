@@ -6,7 +6,6 @@ is the local day.
 
 import math
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -72,9 +71,9 @@ def local_time(time: Array, zone: tzinfo | str | None) -> Array:
     """The wall time at each of these Unix seconds. Without a zone, it is UTC's."""
     if not zone:
         return time
-    return time + _by_quarter_hour(
-        _offset_at_instant, ZoneInfo(zone) if isinstance(zone, str) else zone, time
-    )
+    zone = ZoneInfo(zone) if isinstance(zone, str) else zone
+    quarters, which = _quarter_hours(time)
+    return time + np.array([_offset_at_s(zone, quarter) for quarter in quarters])[which]
 
 
 def wall_offsets_s(wall: Array, zone: tzinfo) -> tuple[Array, Array]:
@@ -82,35 +81,32 @@ def wall_offsets_s(wall: Array, zone: tzinfo) -> tuple[Array, Array]:
 
     The first is the greater in the hour that comes twice, and the lesser in the hour that is skipped.
     """
-    before = _by_quarter_hour(_offset_before_change, zone, wall)
-    return before, _by_quarter_hour(_offset_after_change, zone, wall)
-
-
-def _by_quarter_hour(offset_s: Callable[[tzinfo, float], float], zone: tzinfo, time: Array) -> Array:
-    """Clocks change on a quarter hour, so the zone is asked only once for each."""
     if (fixed := zone.utcoffset(None)) is not None:
-        return np.full(time.shape, fixed.total_seconds())
-    quarters = np.nan_to_num(time).clip(*CALENDAR_S).ravel() // QUARTER_HOUR_S
+        offset_s = np.full(wall.shape, fixed.total_seconds())
+        return offset_s, offset_s
+    quarters, which = _quarter_hours(wall)
+    before, after = np.array([_wall_offsets_s(zone, quarter) for quarter in quarters]).reshape(-1, 2).T
+    return before[which], after[which]
+
+
+def _quarter_hours(time: Array) -> tuple[list[float], Array]:
+    """The quarter hours that these times are in, and which each is in. Clocks change only between them."""
+    quarters = np.floor(np.nan_to_num(time).clip(*CALENDAR_S).ravel() / QUARTER_HOUR_S)
     # Times mostly come in order, so only the first of each run is sorted.
     changes = np.diff(quarters, prepend=np.nan) != 0
     distinct, which = np.unique(quarters[changes], return_inverse=True)
-    offsets = np.array([offset_s(zone, QUARTER_HOUR_S * quarter) for quarter in distinct.tolist()])
-    return offsets[which][np.cumsum(changes) - 1].reshape(time.shape)
+    return (QUARTER_HOUR_S * distinct).tolist(), which[np.cumsum(changes) - 1].reshape(time.shape)
 
 
 @lru_cache(1 << 16)
-def _offset_at_instant(zone: tzinfo, time: float) -> float:
+def _offset_at_s(zone: tzinfo, time: float) -> float:
     return _offset_s(datetime.fromtimestamp(time, zone))
 
 
 @lru_cache(1 << 16)
-def _offset_before_change(zone: tzinfo, wall: float) -> float:
-    return _offset_s(datetime.fromtimestamp(wall, UTC).replace(tzinfo=zone, fold=0))
-
-
-@lru_cache(1 << 16)
-def _offset_after_change(zone: tzinfo, wall: float) -> float:
-    return _offset_s(datetime.fromtimestamp(wall, UTC).replace(tzinfo=zone, fold=1))
+def _wall_offsets_s(zone: tzinfo, wall: float) -> tuple[float, float]:
+    moment = datetime.fromtimestamp(wall, UTC).replace(tzinfo=zone)
+    return _offset_s(moment), _offset_s(moment.replace(fold=1))
 
 
 def _offset_s(moment: datetime) -> float:
