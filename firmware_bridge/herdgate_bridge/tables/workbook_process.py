@@ -62,8 +62,10 @@ def _text(cell: Any) -> str:
 
 def main() -> int:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError):  # a lower cap is in force already
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    cap, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if cap == resource.RLIM_INFINITY or cap > MAX_MEMORY_BYTES:
+        with suppress(ValueError):  # macOS may not allow it
+            resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     try:
         print(json.dumps(sheets_of(sys.stdin.buffer.read(), int(sys.argv[1]))))
     except RefusedError as error:

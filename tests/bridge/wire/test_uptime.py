@@ -119,3 +119,11 @@ def test_a_wrong_utc_stamp_is_passed_on(stamp):
     for good, wrong in [(START, stamp), (f"{stamp - 1}.5", stamp), ("2026-06-01T00:00:00Z", iso)]:
         lines = f"time,ax,ay,az\n{good},0,0,1\n{wrong},0,0,1\n".encode()
         assert Decoded("csv", lines, arrival=START).imu.time[1] == stamp
+
+
+@pytest.mark.parametrize("header", ["time,ax,ay,az\n", ""])
+@pytest.mark.parametrize("step", [100, 100_000], ids=["millis", "micros"])
+def test_a_counter_as_large_as_unix_time_is_still_a_counter(header, step):
+    lines = header + "".join(f"{2_000_000_000 + step * nth},0.1,0.2,0.9\n" for nth in range(40))
+    times = Decoded("csv", lines.encode(), arrival=START).imu.time
+    assert times - START == pytest.approx(np.arange(40) / 10, abs=1e-4)

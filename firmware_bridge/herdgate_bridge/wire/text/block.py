@@ -41,6 +41,7 @@ UNIX_STARTS = {
     for per_s, digits in zip(UNIX_TICKS_PER_S, (9, 12, 15, 18), strict=True)
 }
 AFTER_NOISE = re.compile(rb"(?<=[^ -~])[ -~]+$")
+ZERO_WIDTH_JOINER = "\u200d"  # it is part of many emoji
 GARBLED_CELL = re.compile(rb"[\w.-]+[^ -~]{1,2}[ -~]+")
 
 
@@ -206,4 +207,4 @@ def _name(cell: bytes) -> str:
         name = identifier(unguarded(tidy(cell.decode())))
     except ValueError:
         return ""
-    return name if name.isprintable() else ""
+    return name if name.replace(ZERO_WIDTH_JOINER, "").isprintable() else ""

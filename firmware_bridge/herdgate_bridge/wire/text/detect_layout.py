@@ -105,7 +105,7 @@ class LayoutDetector:
         columns = [*zip(*lines, strict=True)]
         with suppress(UndecidedError):
             if header := self._header(shape, columns):
-                layout = lay_out(shape[0], header, columns, self._mapping_for(header))
+                layout = lay_out(shape[0], header, columns, self._mapping_for(header), self._held[-1][0])
                 self._layouts[shape] = layout
                 self._drop_torn_start(lines)
                 return layout

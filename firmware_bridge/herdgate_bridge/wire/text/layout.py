@@ -15,6 +15,7 @@ from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, TOTALS
 from herdgate_bridge.wire.text.cells import CLOCK, iso_time, midnight, number, stamp, written_time
 
 VALUES = {name for own, extra in COLUMNS.values() for name in own + extra}
+FAR_FROM_ARRIVAL_S = 30 * DAY_S
 ENOUGH_LINES = 8  # to judge a counter by
 
 Column = Sequence[bytes]  # its cells in the first lines
@@ -56,7 +57,7 @@ def has_readings(names: Sequence[str]) -> bool:
 
 
 def lay_out(
-    separator: bytes, header: Sequence[str], columns: Sequence[Column], mapping: Mapping
+    separator: bytes, header: Sequence[str], columns: Sequence[Column], mapping: Mapping, arrival: float
 ) -> LineLayout:
     terms = mapping.resolve(header)
     if "ax" in terms and "interval_s" not in terms:  # beside raw samples, "lying" is a flag
@@ -80,6 +81,8 @@ def lay_out(
     if layout.time is not None:
         stated_tick_s = terms["time"][0].scale if "time" in terms else math.nan
         _find_spelling(layout, columns[layout.time], animals, stated_tick_s)
+        if layout.spelling == "unix" and math.isnan(stated_tick_s) and "ax" in terms:
+            _check_for_long_uptime(layout, columns[layout.time], animals, arrival)
     if {*TOTALS} & {*terms} and "interval_s" not in terms:
         layout.interval_s = mapping.interval_s or _spacing_s(layout, columns, animals)
     return layout
@@ -134,6 +137,22 @@ def _find_spelling(layout: LineLayout, cells: Column, animals: Column | None, st
             layout.ticks_per_s = 1 / stated_tick_s if is_stated else _counter_ticks_per_s(step)
     elif len(cells) < ENOUGH_LINES or any(math.isfinite(number(cell)) for cell in cells):
         raise UndecidedError
+
+
+def _check_for_long_uptime(layout: LineLayout, cells: Column, animals: Column | None, arrival: float) -> None:
+    """`millis()` is as large as Unix time after 10 days, and `micros()` after 15 minutes.
+
+    So whole numbers that are far from the present must also step as the seconds of samples would.
+    """
+    values = [number(cell) for cell in cells]
+    is_far = mostly([abs(value / layout.ticks_per_s - arrival) > FAR_FROM_ARRIVAL_S for value in values])
+    if layout.ticks_per_s != 1 or not is_far or not mostly([cell.isdigit() for cell in cells]):
+        return
+    found = steps(values, animals)
+    if len(found) < ENOUGH_LINES - 2:
+        raise UndecidedError
+    if (ticks_per_s := _counter_ticks_per_s(float(np.median(found)))) != 1:
+        layout.spelling, layout.ticks_per_s = "counter", ticks_per_s
 
 
 def _counter_ticks_per_s(step: float) -> float:
