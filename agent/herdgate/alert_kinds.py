@@ -60,5 +60,6 @@ GATEWAY_CAUSES = (
     HERD := Cause("herd", None, "the group is back to its usual"),
     PORT_QUIET := Cause("device", "port_quiet", "collars are heard on it again"),
     STORAGE := Cause("device", "storage", "the gateway's storage is working", always=True),
+    NAME_CLASH := Cause("device", "name_clash", "no other gateway has this one's name", always=True),
 )
 CAUSES = {cause.name: cause for cause in ANIMAL_CAUSES + GATEWAY_CAUSES}

@@ -206,6 +206,24 @@ class Attention(Payload, kw_only=True):
     animals: list[NeedsALook]
 
 
+class RecentAlert(AlertSummary, kw_only=True):
+    """An alert that was raised lately. It has no `animal` if it is the gateway's own."""
+
+    serial: Count
+    id: str
+    animal: str | None
+    open: bool
+
+
+class RecentAlerts(Payload, kw_only=True):
+    """The alerts raised in the last week, oldest first, for a reader who may have been away."""
+
+    leaf = "recent_alerts"
+
+    serial: Count
+    alerts: list[RecentAlert]
+
+
 class Status(Payload, kw_only=True):
     """Whether the gateway is connected. `offline` is also its last will."""
 
@@ -243,6 +261,7 @@ class Health(Payload, kw_only=True):
     model: str
     store: str
     last_refusal: str | None
+    name_clash: bool
     ports: list[PortHealth]
     counts: dict[str, int]
     clock: Literal["network", "gnss", "system"]

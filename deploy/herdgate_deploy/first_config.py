@@ -11,7 +11,7 @@ from herdgate.plugins.model_updates.orders import load_public_key
 from herdgate_bridge.errors import InputError
 
 TEMPLATE = """\
-# Every key is told in docs/configuration.md. After a change: sudo systemctl reload herdgate
+# Every key is described in docs/configuration.md. After a change: sudo systemctl reload herdgate
 farm = {farm}
 gateway = {gateway}
 home_assistant = {home_assistant}
@@ -34,6 +34,8 @@ NO_SOURCE = """\
 
 @dataclass
 class InstallOptions:
+    """The options of `herdgate install`. One that was not given is None or empty."""
+
     farm: str | None = None
     gateway: str | None = None
     ports: tuple[str, ...] = ()

@@ -12,6 +12,8 @@ from herdgate.plugins.model_updates.orders import Order, decode, push_root
 
 
 class Status(Struct):
+    """A gateway's `status` message."""
+
     status: str
 
 
@@ -28,12 +30,21 @@ class Report(Struct):
 
 @dataclass
 class Gateway:
-    online: bool = False
+    """What the broker retains of one gateway."""
+
+    says_online: bool = False
+    bridge_down: bool = False
     report: Report | None = None
+
+    @property
+    def online(self) -> bool:
+        return self.says_online and not self.bridge_down
 
 
 @dataclass
 class Answer:
+    """How an order stands at one gateway, in words for the user."""
+
     text: str
     final: bool = False
     good: bool = False
@@ -41,6 +52,8 @@ class Answer:
 
 @dataclass
 class Fleet:
+    """A farm's gateways and orders, as far as they have been heard."""
+
     farm: str
     gateways: dict[str, Gateway] = field(default_factory=dict)
     orders: dict[str, Order] = field(default_factory=dict)  # those that the broker retains, by push root
@@ -48,8 +61,8 @@ class Fleet:
     @property
     def subscriptions(self) -> list[str]:
         root = f"herdgate/{topic_level(self.farm)}"
-        leaves = ("gateway/+/status", "gateway/+/model", "push/all/order", "push/gateway/+/order")
-        return [f"{root}/{leaf}" for leaf in leaves]
+        of_gateways = [f"{root}/gateway/+/{leaf}" for leaf in ("status", "bridge", "model")]
+        return [*of_gateways, f"{root}/push/all/order", f"{root}/push/gateway/+/order"]
 
     def hear(self, topic: str, payload: bytes) -> None:
         root, _, leaf = topic.rpartition("/")
@@ -59,7 +72,9 @@ class Fleet:
                 self.orders[root] = decode(payload, Order)
             elif leaf == "status":
                 online = decode(payload, Status).status == "online"
-                self.gateways.setdefault(name, Gateway()).online = online
+                self.gateways.setdefault(name, Gateway()).says_online = online
+            elif leaf == "bridge":
+                self.gateways.setdefault(name, Gateway()).bridge_down = payload == b"0"
             elif leaf == "model":
                 report = decode(payload, Report)
                 self.gateways.setdefault(name, Gateway()).report = report

@@ -6,6 +6,7 @@ upgrade moves the link and restarts; if the new release does not come up, the li
 
 import os
 import pwd
+import re
 import shutil
 import subprocess
 from importlib.resources import files
@@ -23,13 +24,15 @@ HOME = Path("/opt/herdgate")
 RELEASES, CURRENT = HOME / "releases", HOME / "current"
 LINK = Path("/usr/local/bin/herdgate")
 UNIT = Path("/etc/systemd/system/herdgate.service")
+MOSQUITTO = Path("/usr/sbin/mosquitto")
 QUEUES = Path("/etc/mosquitto/conf.d/herdgate-queues.conf")
 FILES = files("herdgate_deploy") / "files"
 
 
-def install(release: Path, wishes: InstallOptions) -> None:
+def install(release: Path, options: InstallOptions) -> None:
+    """Make `release` the one that runs, with a user, a configuration and a broker if they are lacking."""
     _add_user()
-    _configure(wishes)
+    _configure(options)
     config = load_config(INSTALLED_CONFIG)
     if config.mqtt.address in (("127.0.0.1", 1883), ("localhost", 1883)):
         _provide_broker()
@@ -47,14 +50,13 @@ def install(release: Path, wishes: InstallOptions) -> None:
 
 
 def uninstall() -> None:
-    """The user stays, because it owns the data."""
+    """The user stays, because it owns the data, and so do mosquitto and its settings."""
     if UNIT.exists():
         _run("systemctl", "disable", "--now", "--quiet", "herdgate")
         UNIT.unlink()
         _run("systemctl", "daemon-reload")
     if LINK.is_symlink() and LINK.readlink().is_relative_to(HOME):
         LINK.unlink()
-    QUEUES.unlink(missing_ok=True)
     if HOME.exists():
         shutil.rmtree(HOME)
 
@@ -67,15 +69,15 @@ def _add_user() -> None:
         _run("useradd", *account, "--home-dir", "/var/lib/herdgate", USER)
 
 
-def _configure(wishes: InstallOptions) -> None:
+def _configure(options: InstallOptions) -> None:
     folder = INSTALLED_CONFIG.parent
     if INSTALLED_CONFIG.exists():
-        if unmet := wishes.unmet_by(load_config(INSTALLED_CONFIG)):
+        if unmet := options.unmet_by(load_config(INSTALLED_CONFIG)):
             raise InputError(
                 f"{INSTALLED_CONFIG}: it exists and is kept, so {unmet} cannot apply; edit the file instead"
             )
         return
-    contents = wishes.files()
+    contents = options.files()
     folder.mkdir(exist_ok=True)
     for name, (content, mode) in contents.items():
         write_atomically(folder / name, content, mode)
@@ -83,8 +85,12 @@ def _configure(wishes: InstallOptions) -> None:
 
 
 def _provide_broker() -> None:
-    """A mosquitto that was there before keeps its own settings."""
-    if Path("/usr/sbin/mosquitto").exists():
+    """A mosquitto that was there before herdgate keeps its own settings."""
+    if MOSQUITTO.exists():
+        if QUEUES.exists():
+            _update_broker_settings()
+        else:
+            click.echo("mosquitto keeps its own settings; docs/install.md has those that herdgate advises.")
         return
     click.echo("Installing mosquitto")
     QUEUES.parent.mkdir(parents=True, exist_ok=True)
@@ -92,6 +98,24 @@ def _provide_broker() -> None:
     _run("apt-get", "update", "-qq")
     _run("apt-get", "-o", "DPkg::Lock::Timeout=300", "install", "-y", "-qq", "mosquitto", "mosquitto-clients")
     _run("systemctl", "enable", "--now", "--quiet", "mosquitto")
+
+
+def _update_broker_settings() -> None:
+    """Add the settings that are new in this release. Those that any file has already stay as they are."""
+    paths = [*QUEUES.parent.glob("*.conf"), QUEUES.parents[1] / "mosquitto.conf"]
+    known = set().union(
+        *(_setting_names(path.read_text(errors="replace")) for path in paths if path.exists())
+    )
+    paragraphs = (FILES / "queues.conf").read_text().split("\n\n")  # each is one setting, with its reason
+    if missing := [each for each in paragraphs if not _setting_names(each) & known]:
+        click.echo(f"Adding new settings to {QUEUES}")
+        added = "".join(f"\n{each.strip()}\n" for each in missing)
+        write_atomically(QUEUES, QUEUES.read_bytes() + added.encode())
+        _run("systemctl", "try-reload-or-restart", "mosquitto")
+
+
+def _setting_names(text: str) -> set[str]:
+    return set(re.findall(r"^\w+", text, re.MULTILINE))
 
 
 def _start(release: Path, unit: bytes) -> None:

@@ -20,7 +20,9 @@ QUIET_S = 0.3  # after which the broker has sent all that it retains
 ABSENT_WAIT_S = 10  # for a gateway that is offline, in case it is only restarting
 
 
-class Courier:
+class Sender:
+    """A connection that signs and publishes orders, and keeps `fleet` up to date while it is entered."""
+
     def __init__(self, config: Config, key: Ed25519PrivateKey, wait_s: float) -> None:
         """`wait_s` is how long the broker or a gateway may show no sign of progress."""
         self.fleet, self._key, self._wait_s = Fleet(config.farm), key, wait_s
@@ -35,7 +37,7 @@ class Courier:
         self._client.on_publish = lambda _client, _data, _mid, reason, _properties: self._acks.put(reason)
         self._client.on_unsubscribe = lambda *_: self._acks.put(None)
 
-    def __enter__(self) -> "Courier":
+    def __enter__(self) -> "Sender":
         self._client.loop_start()
         self._client.unsubscribe("herdgate/none")  # its answer comes after that to the subscriptions
         self._await_ack()

@@ -17,14 +17,25 @@ from homeassistant.setup import async_setup_component
 BLUEPRINT = Path(__file__).parents[2] / "deploy" / "home-assistant" / "herdgate-alerts.yaml"
 
 
+async def add_mqtt(hass, broker_port):
+    flow = await hass.config_entries.flow.async_init("mqtt", context={"source": "user"})
+    broker = {
+        "broker": "127.0.0.1",
+        "port": int(broker_port),
+        "other_settings": {"set_client_cert": False, "set_ca_cert": "off"},
+    }
+    flow = await hass.config_entries.flow.async_configure(flow["flow_id"], broker)
+    assert flow["type"] == "create_entry", flow
+
+
 async def main(folder, broker_port):
-    complaints, notifications = [], []
+    complaints, notifications = [], {"phone": [], "second_phone": []}
     handler = logging.Handler(logging.WARNING)
     handler.emit = lambda record: complaints.append(f"{record.name}: {handler.format(record)}")
     logging.getLogger().addHandler(handler)
     logging.getLogger().addHandler(logging.StreamHandler())
 
-    Path(folder).mkdir()
+    Path(folder).mkdir(exist_ok=True)
     Path(folder, "configuration.yaml").touch()
     hass = core.HomeAssistant(folder)
     hass.config.skip_pip = True
@@ -35,26 +46,30 @@ async def main(folder, broker_port):
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     for component in ("homeassistant", "http"):
         assert await async_setup_component(hass, component, {})
-    flow = await hass.config_entries.flow.async_init("mqtt", context={"source": "user"})
-    broker = {
-        "broker": "127.0.0.1",
-        "port": int(broker_port),
-        "other_settings": {"set_client_cert": False, "set_ca_cert": "off"},
-    }
-    flow = await hass.config_entries.flow.async_configure(flow["flow_id"], broker)
-    assert flow["type"] == "create_entry", flow
+    if hass.config_entries.async_entries("mqtt"):
+        assert await async_setup_component(hass, "mqtt", {})
+    else:
+        await add_mqtt(hass, broker_port)
 
-    hass.services.async_register("notify", "phone", lambda call: notifications.append(dict(call.data)))
+    for name in notifications:
+        hass.services.async_register(
+            "notify", name, lambda call: notifications[call.service].append(dict(call.data))
+        )
     blueprints = Path(folder, "blueprints", "automation")
-    blueprints.mkdir(parents=True)
+    blueprints.mkdir(parents=True, exist_ok=True)
     shutil.copy(BLUEPRINT, blueprints)
     inputs = {
-        "notify_action": "notify.phone",
         "gateways": ["binary_sensor.barn_gateway_status"],
         "offline_for": {"seconds": 1},
     }
-    automation = {"alias": "herd", "use_blueprint": {"path": BLUEPRINT.name, "input": inputs}}
-    assert await async_setup_component(hass, "automation", {"automation": [automation]})
+    automations = [
+        {
+            "alias": name,
+            "use_blueprint": {"path": BLUEPRINT.name, "input": inputs | {"notify_action": f"notify.{name}"}},
+        }
+        for name in notifications
+    ]
+    assert await async_setup_component(hass, "automation", {"automation": automations})
     await hass.async_start()
 
     while line := await asyncio.to_thread(sys.stdin.readline):

@@ -54,9 +54,9 @@ main=$(show MainPID)
 systemctl reload herdgate
 /opt/herdgate/current/bin/python - <<'END'
 import shutil, zipfile
-from herdgate.bundles.bundle import DEFAULT
+from herdgate.files.bundle_file import DEFAULT_BUNDLE
 
-with zipfile.ZipFile(shutil.copy(DEFAULT, "other.bundle"), "a") as bundle:
+with zipfile.ZipFile(shutil.copy(DEFAULT_BUNDLE, "other.bundle"), "a") as bundle:
     bundle.comment = b"the same model under another id"
 END
 model=$(herdgate push other.bundle --key farm.key --config $config | sed 's/.*running //')
@@ -88,7 +88,10 @@ logged "Watchdog timeout"
 passed "the watchdog restarts a hung agent"
 
 release=$(readlink /opt/herdgate/current)
+queues=/etc/mosquitto/conf.d/herdgate-queues.conf
+sed -i /^autosave_interval/d $queues
 herdgate/deploy/install.sh --farm hill --port /dev/collars >/dev/null
+grep -q ^autosave_interval $queues
 [ ! -e "$release" ]
 cmp good.toml $config
 eventually retained gateway/barn/status online

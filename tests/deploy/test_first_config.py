@@ -13,8 +13,8 @@ from herdgate_deploy.first_config import InstallOptions
 from herdgate_deploy.keys import generate
 
 
-def written(wishes, folder):
-    for name, (content, _) in wishes.files().items():
+def written(options, folder):
+    for name, (content, _) in options.files().items():
         (folder / name).write_bytes(content)
     return load_config(folder / "herdgate.toml")
 
@@ -27,14 +27,14 @@ def test_with_no_options_it_uses_a_local_broker_and_trusts_no_key(tmp_path):
 def test_the_same_options_can_be_given_again_and_others_are_named(tmp_path):
     secret, (_, public) = tmp_path / "secret", generate(tmp_path / "key")
     secret.write_text("hunter2")
-    wishes = InstallOptions(
+    options = InstallOptions(
         "hill", "barn", ("/dev/a", "/dev/b"), "nmea", "mqtts://hub", "me", secret, public, public, True
     )
-    config = written(wishes, tmp_path)
-    assert wishes.unmet_by(config) == InstallOptions().unmet_by(config) == ""
+    config = written(options, tmp_path)
+    assert options.unmet_by(config) == InstallOptions().unmet_by(config) == ""
     assert InstallOptions(farm="dale", ports=("/dev/a",)).unmet_by(config) == "--farm, --port"
-    assert wishes.files()["mqtt-password"] == (b"hunter2", 0o640)
-    assert b"hunter2" not in wishes.files()["herdgate.toml"][0]
+    assert options.files()["mqtt-password"] == (b"hunter2", 0o640)
+    assert b"hunter2" not in options.files()["herdgate.toml"][0]
 
 
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1, max_size=50))

@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -47,6 +48,17 @@ class Broker:
         self.process.terminate()
         self.process.wait()
 
+    def save(self):
+        """What it does by itself from time to time. A kill takes it back to here."""
+        database = self._config.with_name("mosquitto.db")
+        database.unlink(missing_ok=True)
+        self.process.send_signal(signal.SIGUSR1)
+        wait_for(database.exists)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
     __enter__, __exit__ = start, stop
 
     def _listening(self):
@@ -83,3 +95,11 @@ def _plain(message):
     except ValueError:
         payload = message.payload
     return {"topic": message.topic, "payload": payload, "retained": message.retain}
+
+
+def retained_by(broker):
+    """All that it retains under `herdgate/`, by topic."""
+    with Subscriber(broker) as late:
+        late.client.publish("herdgate/marker", qos=1)  # it comes after them
+        wait_for(lambda: any(each["topic"] == "herdgate/marker" for each in late.messages))
+    return {each["topic"]: each["payload"] for each in late.messages if each["retained"]}

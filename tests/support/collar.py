@@ -12,7 +12,7 @@ from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.readings import Readings
-from herdgate_bridge.wire.frames import IMU, encode_frame
+from herdgate_bridge.wire.frames import IMU, STATUS, encode_frame
 
 T0 = 1_780_272_000  # a midnight
 METER_DEG = 180 / math.pi / 6_371_008.8
@@ -21,6 +21,15 @@ METER_DEG = 180 / math.pi / 6_371_008.8
 def imu_frame(collar, time_s, samples=((0, 0, 8192),) * 10, sensors=1, period_us=100_000, **frame):
     payload = struct.pack("<IBBH", period_us, sensors, 4, 2000) + np.array(samples, "<i2").tobytes()
     return encode_frame(IMU, collar, round(time_s * 1000), payload, **frame)
+
+
+def low_battery(collar):
+    """Frames from the last minutes, which raise one alert."""
+    now = round(time.time())
+    status = struct.pack("<hH", 2000, 3100)
+    return b"".join(
+        encode_frame(STATUS, collar, (now - 60 * ago) * 1000, status, 5 - ago) for ago in range(5, -1, -1)
+    )
 
 
 def checked(body, start="$"):

@@ -1,5 +1,6 @@
 """A seeded run of faults against real processes, and what it may cost compared with an undisturbed run."""
 
+import json
 import random
 import socket
 import threading
@@ -7,9 +8,15 @@ import time
 from contextlib import suppress
 from datetime import datetime
 
+import msgspec
+
+from herdgate.files.config_file import load_config
+from herdgate.files.load import load_pipeline
 from herdgate.service.loop import TURN_S
 from herdgate.simulation import Event, Simulator
-from support.broker import Broker, Subscriber, wait_for
+from herdgate.store.store import Store
+from support.broker import Broker, Subscriber, retained_by, wait_for
+from support.command import payloads
 from support.gateway import Gateway
 
 STEP_S = 300  # of data for each fault
@@ -88,8 +95,7 @@ class Farm:
         self.wire.up = False
         self.flush_broker()
         self.nothing()
-        self.broker.process.kill()
-        self.broker.process.wait()
+        self.broker.kill()
         self.wire.cut()
         self.broker.start()
         self.flush_broker()
@@ -137,6 +143,19 @@ class Farm:
         self.gateway.kill()
         self.gateway.start()
 
+    def power_cut(self):
+        """Both die at once, and the broker comes back as it was a step earlier."""
+        self.broker.save()
+        self.nothing()
+        self.gateway.settle(PROMISE_TURNS)
+        self.flush_broker()
+        self.kills.append((self.simulator.time, self.simulator.time + RESUME_S))
+        self.gateway.kill()
+        self.broker.kill()
+        self.broker.start()
+        self.flush_broker()
+        self.gateway.start()
+
     def flush_broker(self):
         marker = f"herdgate/marker/{time.monotonic()}"
 
@@ -155,6 +174,7 @@ FAULTS = [
     Farm.agent_stopped,
     Farm.agent_killed,
     Farm.agent_killed_at_work,
+    Farm.power_cut,
 ]
 
 
@@ -178,12 +198,46 @@ def endure(folder, faults, seed, cows):
         gateway.settle()
         end = simulator.time - 60
         wait_for(lambda: any(_time(each["payload"]) > end for each in _animals(subscriber)[-cows * 4 :]))
+        if Farm.power_cut in faults:
+            # With no data after it, only what the agent puts back can make the broker right.
+            gateway.stop()
+            gateway.start()
+            gateway.settle()
+            farm.flush_broker()
+            gateway.kill()
+            broker.kill()
+            broker.start()
+            gateway.start()
+            gateway.settle(PROMISE_TURNS)
         gateway.stop()
         farm.flush_broker()
+        assert_retained_is_the_state(broker, gateway, subscriber)
     messages = {}
     for message in _animals(subscriber):
         messages.setdefault(message["payload"]["id"], message)
     return messages, farm.kills
+
+
+def assert_retained_is_the_state(broker, gateway, subscriber):
+    """Every retained topic, against what the stopped agent has saved."""
+    config = load_config(gateway.config)
+    with Store(config) as store:
+        pipeline = load_pipeline(config, snapshot=store.load())
+    messages = pipeline.standing_messages() + pipeline.latest_messages()
+    saved = {each.topic: json.loads(msgspec.json.encode(each.payload)) for each in messages}
+    retained, root = retained_by(broker), pipeline.topics.gateway_root
+    assert {topic: retained.pop(topic, None) for topic in saved} == saved
+    assert retained.pop(f"{root}/status")["status"] == "offline"
+    assert (
+        retained.pop(f"{root}/model")["model"]
+        == retained.pop(f"{root}/health")["model"]
+        == pipeline.bundle.id
+    )
+    listed = retained.pop(f"{root}/recent_alerts")["alerts"]
+    raised = {each["id"] for each in payloads(subscriber.messages, "alert") if each["status"] == "raised"}
+    assert {each["id"] for each in listed} == raised != set()
+    # What she was doing is not saved. It is renewed by her next minute of data.
+    assert all(topic.endswith("/state") for topic in retained), retained.keys()
 
 
 def fault_run(folder, seed, rounds, cows=4):

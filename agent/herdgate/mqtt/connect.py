@@ -1,4 +1,4 @@
-"""A paho client, connected as the `[mqtt]` table says. No error or log line of it holds a secret."""
+"""A paho client, connected as the `[mqtt]` table says. No error that it raises or logs holds a secret."""
 
 import os
 import select
@@ -20,29 +20,44 @@ from herdgate_bridge.errors import InputError
 
 VERSIONS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv311}
 SESSION_S = 30 * 86400
-WINDOW = 100  # messages in flight, unless the broker asks for fewer
-INBOUND_WINDOW = 5000
+MAX_IN_FLIGHT = 100  # unacknowledged messages, unless the broker asks for fewer
+MAX_IN_FLIGHT_INBOUND = 5000
 ANSWER_S = 3  # some brokers meet MQTT 5 with silence
 LOGIN_REFUSED = (134, 135)
+MAX_PAYLOAD_BYTES = 1 << 20  # of a message that comes in
+MAX_PACKET_BYTES = MAX_PAYLOAD_BYTES + (1 << 17)  # with room for the longest topic
 
 OnMessage = Callable[[Client, Any, MQTTMessage], None]
 
 
 class BrokerError(Exception):
-    """The broker cannot be used, told in one line with the cure."""
+    """The broker cannot be used. The message says why and what to do."""
 
 
 class _Unanswered(BrokerError):
     """It took the connection but not the CONNECT, as one does that speaks only an older MQTT."""
 
 
-@dataclass
+class _BoundedClient(Client):
+    """A client that keeps only the start of a huge packet, and lets the rest go by.
+
+    MQTT 3.1.1 cannot ask the broker for a limit, and hanging up would only bring the message again. What is
+    left of its payload is still over `MAX_PAYLOAD_BYTES`, by which the receiver knows to refuse it.
+    """
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        del self._in_packet["packet"][MAX_PACKET_BYTES:]
+        return super()._sock_recv(min(bufsize, MAX_PACKET_BYTES))
+
+
+@dataclass(eq=False)
 class Session:
+    """One connection that the broker has accepted, with the limits that it has set."""
+
     client: Client
     version: str
-    window: int
-    most_bytes: int  # in one packet
-    resumed: bool  # the broker remembers the session, and so presumably what was retained
+    max_in_flight: int
+    max_packet_bytes: int
 
 
 def credentials(settings: MqttSettings) -> tuple[str | None, ssl.SSLContext | None]:
@@ -86,17 +101,19 @@ def connect(
 
     def attempt(version: str, answer_s: float) -> Session:
         clean_session = None if version == "5" else not persistent
-        client = Client(CallbackAPIVersion.VERSION2, client_id, clean_session, protocol=VERSIONS[version])
+        client = _BoundedClient(
+            CallbackAPIVersion.VERSION2, client_id, clean_session, protocol=VERSIONS[version]
+        )
         client.on_message, client.connect_timeout = on_message, timeout_s
-        client.max_inflight_messages_set(WINDOW)
+        client.max_inflight_messages_set(MAX_IN_FLIGHT)
         client.username_pw_set(settings.username, password)
         if context:
             client.tls_set_context(context)
         if will:
             client.will_set(*will, qos=1, retain=True)
-        resumed, limits = _greet(client, settings, filters, persistent, answer_s)
-        window = min(WINDOW, getattr(limits, "ReceiveMaximum", WINDOW))
-        return Session(client, version, window, getattr(limits, "MaximumPacketSize", 1 << 28), resumed)
+        limits = _handshake(client, settings, filters, persistent, answer_s)
+        max_in_flight = min(MAX_IN_FLIGHT, getattr(limits, "ReceiveMaximum", MAX_IN_FLIGHT))
+        return Session(client, version, max_in_flight, getattr(limits, "MaximumPacketSize", 1 << 28))
 
     if settings.version != "auto":
         return attempt(settings.version, timeout_s)
@@ -113,9 +130,8 @@ def exchange(client: Client, timeout_s: float) -> bool:
         # mosquitto holds its PUBACKs until TCP has acknowledged the first, which by default waits 40 ms.
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
     buffered = isinstance(sock, ssl.SSLSocket) and sock.pending()
-    readable, writable, _ = select.select(
-        [sock], [sock] * client.want_write(), [], 0 if buffered else timeout_s
-    )
+    to_write = [sock] if client.want_write() else []
+    readable, writable, _ = select.select([sock], to_write, [], 0 if buffered else timeout_s)
     if readable or buffered:
         client.loop_read()
     if writable:
@@ -130,23 +146,21 @@ def hang_up(client: Client) -> None:
         sock.close()
 
 
-def _greet(
+def _handshake(
     client: Client, settings: MqttSettings, filters: list[tuple[str, int]], persistent: bool, timeout_s: float
-) -> tuple[bool, Properties | None]:
-    """Send CONNECT and wait for the answer. Returns whether the session goes on, and the broker's limits."""
+) -> Properties | None:
+    """Send CONNECT and wait for the answer. Returns the broker's limits."""
     answer: list[Any] = []
 
-    def on_connect(client: Client, _data: Any, flags: Any, reason: Any, limits: Properties | None) -> None:
-        answer[:] = reason, flags.session_present, limits
+    def on_connect(client: Client, _data: Any, _flags: Any, reason: Any, limits: Properties | None) -> None:
+        answer[:] = reason, limits
         if filters and not reason.is_failure:
             client.subscribe(filters)
 
     client.on_connect = on_connect
     options: dict[str, Any] = {}
-    if persistent and client.protocol == VERSIONS["5"]:
-        options = {"clean_start": False, "properties": Properties(PacketTypes.CONNECT)}  # type: ignore[no-untyped-call]
-        options["properties"].SessionExpiryInterval = SESSION_S
-        options["properties"].ReceiveMaximum = INBOUND_WINDOW
+    if client.protocol == VERSIONS["5"]:
+        options = {"clean_start": not persistent, "properties": _our_limits(persistent)}
     try:
         client.connect(*settings.address, settings.keepalive_s, **options)
     except ssl.SSLCertVerificationError as error:
@@ -162,7 +176,7 @@ def _greet(
     except Exception:  # paho raises all sorts at an answer that it cannot parse
         answer.clear()
     if answer and not answer[0].is_failure:
-        return answer[1], answer[2]
+        return answer[1]
     hang_up(client)
     if not answer:
         cure = "check the port, mqtt:// or mqtts://, and whether it wants a `cert_file`"
@@ -170,6 +184,15 @@ def _greet(
     if answer[0].value in LOGIN_REFUSED:
         raise BrokerError(f"{settings.url}: {answer[0]}; check `username` and `password_file`")
     raise _Unanswered(f"{settings.url}: the broker refused the connection: {answer[0]}")
+
+
+def _our_limits(persistent: bool) -> Properties:
+    limits = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+    limits.MaximumPacketSize = MAX_PACKET_BYTES
+    if persistent:
+        limits.SessionExpiryInterval = SESSION_S
+        limits.ReceiveMaximum = MAX_IN_FLIGHT_INBOUND
+    return limits
 
 
 def _systemd_credential(name: str) -> Path | None:

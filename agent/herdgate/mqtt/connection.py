@@ -1,10 +1,11 @@
-"""A line to a broker that is kept up, and what comes in on it.
+"""A connection to a broker that is kept up, and what comes in on it.
 
 paho runs on the service's own thread, between batches: beside a busy thread it is many times slower.
-Only connecting, which can block, is done aside. Each connection has a new client, with an empty queue.
+Only connecting, which can block, is done aside. Each session has a new client, with an empty queue.
 """
 
 import logging
+import math
 import threading
 import time
 from collections import Counter
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 from paho.mqtt.client import MQTTMessage
 
 from herdgate.config import MqttSettings
-from herdgate.mqtt.connect import BrokerError, Session, connect, exchange, hang_up
+from herdgate.mqtt.connect import MAX_PAYLOAD_BYTES, BrokerError, Session, connect, exchange, hang_up
 from herdgate_bridge.errors import InputError
 
 FIRST_RETRY_S, MAX_RETRY_S = 0.25, 5
@@ -34,10 +35,20 @@ class Address(NamedTuple):
     live_subscriptions: tuple[str, ...]
 
 
+class Received(NamedTuple):
+    """A message that has come. A `retained` one may have been published long ago, and have come before."""
+
+    topic: str
+    payload: bytes
+    retained: bool
+
+
 class Connection:
+    """A lasting subscription at one broker, which connects again whenever it must."""
+
     def __init__(self, address: Address, counts: Counter[str]) -> None:
         self.address, self.counts = address, counts
-        self.connection: Session | None = None
+        self.session: Session | None = None
         self.last_refusal: str | None = None
         self.owed: list[int] = []  # the ids of messages that have been taken, and not yet acknowledged
         self._inbox: list[MQTTMessage] = []
@@ -45,27 +56,35 @@ class Connection:
         self._attempt: SimpleQueue[Session | Exception] | None = None
         self._retry_at, self._retry_s, self._error = 0.0, FIRST_RETRY_S, ""
 
-    def take(self) -> list[tuple[str, bytes]]:
-        """The topics and payloads that have come."""
+    def take(self) -> list[Received]:
+        """What has come since the last call, less what is too large."""
         inbox, self._inbox, self._inbox_bytes = self._inbox, [], 0
-        if self.connection and self.connection.version == "5":
+        if self.session and self.session.version == "5":
             self.owed += [message.mid for message in inbox if message.qos]
-        return [(message.topic, bytes(message.payload)) for message in inbox]
+        received = []
+        for message in inbox:
+            if len(message.payload) > MAX_PAYLOAD_BYTES:
+                self.counts["oversize_messages"] += 1
+                log.warning("A message on %r is ignored: it is over 1 MB", message.topic[:200])
+            else:
+                received.append(Received(message.topic, bytes(message.payload), bool(message.retain)))
+        return received
 
     def acknowledge(self) -> None:
         """What was taken is safe. Until now, the broker would have sent it again after a crash."""
-        if self.connection:
+        if self.session:
             for mid in self.owed:
-                self.connection.client.ack(mid, 1)
+                self.session.client.ack(mid, 1)
         self.owed = []
 
     def work(self, until: float, done: Callable[[], bool] = lambda: False) -> None:
         """Send and receive until a time on the monotonic clock, and a little longer if much is coming."""
         while True:
             left_s = until - time.monotonic()
-            if self.connection:
-                self._send(self.connection)
-                busy = self._exchange(self.connection, max(left_s, 0))
+            if self.session:
+                session = self.session
+                wait_s = min(left_s, self._send(session))
+                busy = self._exchange(session, max(wait_s, 0))
             else:
                 self._connect(max(left_s, 0))
                 busy = False
@@ -74,33 +93,34 @@ class Connection:
 
     def subscribe_again(self) -> None:
         """Have the retained messages sent once more."""
-        if self.connection and self.address.subscriptions:
-            self.connection.client.subscribe([(topic, 1) for topic in self.address.subscriptions])
+        if self.session and self.address.subscriptions:
+            self.session.client.subscribe([(topic, 1) for topic in self.address.subscriptions])
 
     def close(self) -> None:
-        if connection := self.connection:
-            connection.client.disconnect()
-            self._lose(connection)
+        if session := self.session:
+            session.client.disconnect()
+            self._lose(session)
 
     def _will(self) -> tuple[str, bytes] | None:
         return None
 
-    def _begin(self, connection: Session) -> None:
-        client = connection.client
+    def _begin(self, session: Session) -> None:
+        client = session.client
         client.on_message, client.on_subscribe = self._received, self._subscribed
         # Under 3.1.1 we cannot ask for a wide window, so late acknowledgements would hold up the rest.
-        client.manual_ack_set(connection.version == "5")
+        client.manual_ack_set(session.version == "5")
 
-    def _send(self, connection: Session) -> None:
-        pass
+    def _send(self, session: Session) -> float:
+        """Returns the seconds after which there may be more to send, even if nothing comes."""
+        return math.inf
 
     def _dropped(self) -> None:
         log.warning("Lost %s; connecting again", self.address.settings.url)
         self.counts["connections_lost"] += 1
 
-    def _lose(self, connection: Session) -> None:
-        hang_up(connection.client)
-        self.connection, self.owed = None, []
+    def _lose(self, session: Session) -> None:
+        hang_up(session.client)
+        self.session, self.owed = None, []
         for message in self._inbox:
             message.qos = 0  # its id means nothing to the next connection
         self._back_off()
@@ -119,7 +139,9 @@ class Connection:
             time.sleep(min(wait_s, max(self._retry_at - time.monotonic(), 0)))
             if time.monotonic() >= self._retry_at:
                 self._attempt = SimpleQueue()
-                threading.Thread(target=self._try, args=(self._attempt, self._will()), daemon=True).start()
+                threading.Thread(
+                    target=self._connect_aside, args=(self._attempt, self._will()), daemon=True
+                ).start()
             return
         try:
             outcome = self._attempt.get(timeout=wait_s)
@@ -133,10 +155,12 @@ class Connection:
             self._back_off()
         else:
             log.info("Connected to %s by MQTT %s", self.address.settings.url, outcome.version)
-            self.connection, self._error = outcome, ""
+            self.session, self._error = outcome, ""
             self._begin(outcome)
 
-    def _try(self, outcome: "SimpleQueue[Session | Exception]", will: tuple[str, bytes] | None) -> None:
+    def _connect_aside(
+        self, outcome: "SimpleQueue[Session | Exception]", will: tuple[str, bytes] | None
+    ) -> None:
         try:
             outcome.put(connect(**self.address._asdict(), will=will, persistent=True))
         except (BrokerError, InputError) as error:
@@ -144,19 +168,19 @@ class Connection:
         except Exception as error:  # whatever it is, there must be another attempt
             outcome.put(BrokerError(f"{self.address.settings.url}: {error!r}"))
 
-    def _exchange(self, connection: Session, wait_s: float) -> bool:
+    def _exchange(self, session: Session, wait_s: float) -> bool:
         try:
-            came = bool(connection.client.socket()) and exchange(connection.client, wait_s)
-            if connection.client.socket():
+            came = bool(session.client.socket()) and exchange(session.client, wait_s)
+            if session.client.socket():
                 return came
         except Exception as error:  # paho raises all sorts at a packet that it cannot parse
             log.warning("The broker sent something unreadable: %r", error)
         self._dropped()
-        self._lose(connection)
+        self._lose(session)
         return False
 
     def _subscribed(self, _client: Any, _data: Any, _mid: int, reasons: list[Any], _properties: Any) -> None:
-        topics = self.address.subscriptions + self.address.live_subscriptions
+        topics = self.address.subscriptions + self.address.live_subscriptions  # as they were asked for
         for topic, reason in zip(topics, reasons, strict=False):
             if reason.is_failure:
                 self._refused(f"the subscription to {topic}", reason)

@@ -1,4 +1,4 @@
-"""What the gateway says of itself: `health`, and the alert that its disk is in trouble."""
+"""What the gateway says of itself: `health`, and its alerts about its disk and its name."""
 
 import logging
 import resource
@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from herdgate.alert_kinds import STORAGE
+from herdgate.alert_kinds import NAME_CLASH, STORAGE
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message, PortHealth
+from herdgate.mqtt.presence import CLASH_S, NAME_CLASH_CURE, NAME_CLASH_REASON
 from herdgate.mqtt.publisher import Publisher
 from herdgate.service.intake import Intake
 from herdgate.service.plugins import Plugins
@@ -69,10 +70,11 @@ class HealthReport:
             "backlog": len(store.outbox),
             "backlog_mb": round(store.outbox.stored_mb, 1),
             "disk_free_mb": round(_free_bytes(config.state_dir) / 1e6),
-            "mqtt_version": publisher.connection.version if publisher.connection else None,
+            "mqtt_version": publisher.session.version if publisher.session else None,
             "model": pipeline.bundle.id,
             "store": store.failure or "ok",
             "last_refusal": publisher.last_refusal,
+            "name_clash": publisher.presence.name_clash,
             "ports": [PortHealth(**port) for port in ports],
             "counts": dict(counts),
         }
@@ -100,6 +102,25 @@ class StorageAlert:
             self._told = set()
             return pipeline.gateway_fault(STORAGE, "", None, now)
         return []
+
+
+class NameClashAlert:
+    """Raises one alert for as long as another gateway uses this one's name."""
+
+    def __init__(self) -> None:
+        self._began_at = time.monotonic()
+        self._logged = False
+
+    def check(self, publisher: Publisher, pipeline: Pipeline, now: float) -> list[Message]:
+        if publisher.presence.name_clash:
+            if not self._logged:
+                log.error("%s; %s", NAME_CLASH_REASON, NAME_CLASH_CURE)
+            self._logged = True
+            return pipeline.gateway_fault(NAME_CLASH, "", f"{NAME_CLASH_REASON}; {NAME_CLASH_CURE}", now)
+        self._logged = False
+        if time.monotonic() - self._began_at < CLASH_S:  # too soon after a start to know
+            return []
+        return pipeline.gateway_fault(NAME_CLASH, "", None, now)
 
 
 def _resident_bytes() -> int:

@@ -14,12 +14,13 @@ from herdgate.files.load import load_pipeline
 from herdgate.messages import Health, Message
 from herdgate.mqtt.connect import Session, credentials
 from herdgate.mqtt.connection import Address, Connection
-from herdgate.mqtt.publisher import Publisher
+from herdgate.mqtt.publisher import WATCHED_LEAVES, Publisher
 from herdgate.service.checkpoints import Checkpoints
 from herdgate.service.clock import GatewayClock
-from herdgate.service.health import HealthReport, StorageAlert
+from herdgate.service.health import HealthReport, NameClashAlert, StorageAlert
 from herdgate.service.intake import Intake
 from herdgate.service.plugins import MakePlugins, Plugins
+from herdgate.service.recovery import Recovery
 from herdgate.service.systemd import notify
 from herdgate.store.database import prepare
 from herdgate.store.store import Store
@@ -29,7 +30,6 @@ from herdgate_bridge.wire.formats import FORMATS
 
 TURN_S = 0.4  # a turn has a fixed cost, and a state should still be out within a second
 DRAIN_S = 3  # at a stop; what is not sent by then is stored
-STANDING = {"alerts", "attention", "model"}  # retained, and not repeated unless they change
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,7 @@ class Service:
     _pipeline: Pipeline
     _plugins: Plugins
     _checkpoints: Checkpoints
+    _recovery: Recovery
 
     def __init__(
         self,
@@ -64,12 +65,11 @@ class Service:
         self._clock = clock or GatewayClock()
         prepare(config.state_dir)
         self._config, self._make_plugins, self._turn_s = config, make_plugins, turn_s
-        self._storage = StorageAlert()
+        self._storage, self._name_clash = StorageAlert(), NameClashAlert()
         self._stopping = False
         self._load: Callable[[], Config] | None = None
         self._connections: list[Connection] = []
         self._greeted: Session | None = None
-        self._standing: dict[str, Message] = {}
         self._health = HealthReport()
 
     def stop(self) -> None:
@@ -81,13 +81,14 @@ class Service:
     def run(self) -> None:
         with Store(self._config) as self._store:
             memory = self._restore()
+            self._recovery = Recovery(self._pipeline, self._store.outbox, self._clock.now)
             self._intake = Intake(self._config, memory.tails)
             try:
                 self._connect()
                 self._serve()
                 self._finish()
             finally:
-                # After a crash the state is in doubt, but the messages already made are sound.
+                # After a crash the state is in doubt, but the messages already made are valid.
                 self._store.spool(everything=True)
                 self._intake.stop()
                 self._intake.recorder.close()
@@ -130,22 +131,23 @@ class Service:
         now = self._clock.now()
         batch = self._intake.take(now, step_s)
         self._clock.hear(batch)
-        fresh = publisher.connection and publisher.connection is not self._greeted
-        answers = plugins.connected(now) if fresh else []
-        if publisher.connection and fresh and not publisher.connection.resumed and self._greeted:
-            store.outbox.add(self._standing.values())
-        self._greeted = publisher.connection or self._greeted
+        fresh = publisher.session and publisher.session is not self._greeted
+        answers = self._recovery.from_state()
+        if fresh:
+            answers += plugins.connected(now)
+        self._greeted = publisher.session or self._greeted
         inbox = [
-            (connection.address.settings, *message)
+            (connection.address.settings, message)
             for connection in self._connections
             for message in connection.take()
         ]
-        self._health.asked |= any(topic == _doctor_topic(pipeline) for _, topic, _ in inbox)
+        self._health.asked |= any(message.topic == _doctor_topic(pipeline) for _, message in inbox)
         answers += plugins.receive(inbox, now) + self._storage.check(store, pipeline, now)
+        answers += self._name_clash.check(publisher, pipeline, now)
         messages = plugins.observe(answers + pipeline.feed(batch + plugins.readings(now), now), now)
-        if fresh or (publisher.connection and (self._health.due or self._stopping)):
-            messages.append(self._tell_health(now))
-        self._standing |= {message.topic: message for message in messages if message.leaf in STANDING}
+        if fresh or (publisher.session and (self._health.due or self._stopping)):
+            messages.append(self._health_message(now))
+        messages = self._recovery.observe(messages, now, stopping=self._stopping)
         if store.add(messages):  # an alert is on disk, with the state of its rule, before it goes out
             self._save(urgent=True)
 
@@ -161,7 +163,7 @@ class Service:
             for connection in self._connections:
                 connection.acknowledge()
 
-    def _tell_health(self, now: float) -> Message:
+    def _health_message(self, now: float) -> Message:
         fields = self._health.fields(
             self._pipeline, self._plugins, self._config, self._intake, self._store, self._publisher
         )
@@ -199,7 +201,6 @@ class Service:
         """Have the connections that the plugins need, keeping those that it had."""
         addresses, topics = _addresses(self._pipeline, self._plugins), self._pipeline.topics
         if self._connections and self._publisher.topics.gateway_root != topics.gateway_root:
-            self._standing = {}
             self._connections.pop(0).close()
         kept = {connection.address: connection for connection in self._connections}
         for address in kept.keys() - addresses:
@@ -208,13 +209,14 @@ class Service:
             kept[addresses[0]] = self._publisher = Publisher(
                 addresses[0], topics, self._store.outbox, self._clock.now
             )
+            self._recovery.watch(self._publisher)
         self._connections = [
             kept.get(address) or Connection(address, self._store.outbox.counts) for address in addresses
         ]
 
     def _reload(self, load: Callable[[], Config]) -> None:
         notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
-        self._turn()  # for what has come on lines that may now be closed
+        self._turn()  # for what has come on connections that may now be closed
         try:
             config = load()
             if config.state_dir != self._config.state_dir:
@@ -229,6 +231,7 @@ class Service:
             pipeline.herd.counts.update(self._pipeline.herd.counts)
             self._config, self._pipeline, self._plugins, self._greeted = config, pipeline, plugins, None
             self._checkpoints = Checkpoints(pipeline.progress())
+            self._recovery.use(pipeline)
             for connection in self._connections:
                 connection.acknowledge()
             self._store.configure(config)
@@ -252,6 +255,8 @@ class Service:
         publisher.work(time.monotonic() + DRAIN_S, publisher.idle)
         for connection in self._connections:
             connection.close()
+        self._recovery.stopped()
+        self._checkpoint(everything=True)
         log.info("Stopped. Messages kept for the next start: %d", len(outbox))
 
 
@@ -261,4 +266,6 @@ def _doctor_topic(pipeline: Pipeline) -> str:
 
 
 def _addresses(pipeline: Pipeline, plugins: Plugins) -> list[Address]:
-    return plugins.addresses(pipeline.topics.gateway_root.replace("/", "."), _doctor_topic(pipeline))
+    root = pipeline.topics.gateway_root
+    own_topics = [_doctor_topic(pipeline), *(f"{root}/{leaf}" for leaf in WATCHED_LEAVES)]
+    return plugins.addresses(root.replace("/", "."), own_topics)

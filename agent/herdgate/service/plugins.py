@@ -10,10 +10,10 @@ from paho.mqtt.client import topic_matches_sub
 from herdgate.config import Config, MqttSettings
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message
-from herdgate.mqtt.connection import Address
+from herdgate.mqtt.connection import Address, Received
 from herdgate_bridge.readings import Readings
 
-Inbound = tuple[MqttSettings, str, bytes]  # the broker, the topic and the payload
+Inbound = tuple[MqttSettings, Received]  # with the broker that it came from
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,10 @@ class Plugin:
     def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
         """A message has come on one of the subscriptions. Returns what to publish."""
         return []
+
+    def receive_retained(self, topic: str, payload: bytes, now: float) -> list[Message]:
+        """The same for a retained message, which comes again with each connection and each reload."""
+        return self.receive(topic, payload, now)
 
     def readings(self, now: float) -> list[Readings]:
         """Called each turn. Returns readings to put through the pipeline with those from the ports."""
@@ -63,15 +67,16 @@ class Plugins:
     def __init__(self, plugins: list[Plugin], own_broker: MqttSettings, counts: Counter[str]) -> None:
         self._plugins, self._own_broker, self._counts = plugins, own_broker, counts
 
-    def addresses(self, client_id: str, own_topic: str) -> list[Address]:
-        """The connections that they need. The first is to the gateway's broker, and hears `own_topic` too."""
+    def addresses(self, client_id: str, own_topics: Sequence[str]) -> list[Address]:
+        """The connections that they need. The first, to the gateway's broker, also hears `own_topics`."""
         addresses: list[Address] = []
         for broker in dict.fromkeys([self._own_broker, *map(self._broker_of, self._plugins)]):
             there = [plugin for plugin in self._plugins if self._broker_of(plugin) == broker]
             lasting = dict.fromkeys(topic for plugin in there for topic in plugin.subscriptions)
             live = dict.fromkeys(topic for plugin in there for topic in plugin.live_subscriptions)
             if broker == self._own_broker:
-                name, live[own_topic] = client_id, None
+                name = client_id
+                live |= dict.fromkeys(own_topics)
             else:
                 name = f"{client_id}.{len(addresses)}"
             addresses.append(Address(broker, broker.client_id or name, tuple(lasting), tuple(live)))
@@ -82,14 +87,15 @@ class Plugins:
 
     def receive(self, inbox: list[Inbound], now: float) -> list[Message]:
         messages = []
-        for broker, topic, payload in inbox:
+        for broker, (topic, payload, retained) in inbox:
             for plugin in self._plugins:
                 filters = (*plugin.subscriptions, *plugin.live_subscriptions)
                 if self._broker_of(plugin) == broker and any(
                     topic_matches_sub(each, topic) for each in filters
                 ):
+                    receive = plugin.receive_retained if retained else plugin.receive
                     try:
-                        messages += plugin.receive(topic, payload, now)
+                        messages += receive(topic, payload, now)
                     except Exception:  # or one retained message could stop the gateway for good
                         log.exception("Could not use a message on %r", topic[:200])
                         self._counts["unusable_messages"] += 1

@@ -1,9 +1,26 @@
 """Messages from when they are made until the broker has them. Most never touch the disk.
 
-Invariants:
-- A topic keeps to one lane, and a lane is first in, first out: its page, then its rows, then `waiting`.
-- A page's rows are deleted before the next page is sent, and a page that may be a repeat retains only each
-  topic's last message. So an old message never replaces a newer retained one.
+How it works
+------------
+There are four lanes, by priority: alerts, the gateway's topics, totals, and routine messages. The publisher
+is always given the next message of the first lane that has one. A message passes through three places:
+
+    `waiting`, in memory  →  rows in state.db  →  the `page` that is being sent  →  settled, and forgotten
+
+It skips the rows if the broker acknowledges it within `GRACE_S`, which spares the SD card. A row holds up to
+`PAGE` messages, compressed together. A page is read whole, and its rows are deleted once all of it is
+settled. After a lost connection or a refusal that may pass, `rewind` starts the page again with what is left.
+
+Invariants
+----------
+1. A topic keeps to one lane, and a lane is first in, first out: its page, then its rows, then `waiting`.
+2. A message leaves only when it is settled, or when it is dropped for lack of room and counted.
+3. The last message that the broker gets on a topic is the newest. One that overtakes an older one of its
+   topic is not settled, and so follows that one again.
+4. An old message never replaces a newer retained one. A page's rows are deleted before the next page is
+   sent, and a page that may be a repeat retains only each topic's last message.
+5. An unanswered alert holds up no other. Alerts are never retained, so their page may grow while it is sent.
+6. What is in memory changes only after the transaction that it mirrors has been committed.
 """
 
 import logging
@@ -25,15 +42,11 @@ SCHEMA = """
 CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, lane INT, count INT, size INT, parcels BLOB);
 CREATE INDEX outbox_by_lane ON outbox (lane, id, count, size)
 """
-LANE_NAMES = (
-    "alerts",
-    "gateway_messages",
-    "totals",
-    "routine_messages",
-)  # sent first to last, dropped last to first
+# They are sent from first to last, and dropped from last to first.
+LANE_NAMES = ("alerts", "gateway_messages", "totals", "routine_messages")
 ALERTS, GATEWAY, TOTALS, ROUTINE = range(4)
 LANES = {"alert": ALERTS, "verdict": ALERTS}
-LANES |= dict.fromkeys(("alerts", "attention", "health", "model"), GATEWAY)
+LANES |= dict.fromkeys(("alerts", "attention", "recent_alerts", "health", "model"), GATEWAY)
 LANES |= dict.fromkeys(("state", "position", "movement", "device"), ROUTINE)
 GRACE_S = 2  # a message that is unacknowledged for this long is stored
 PAGE = 1000
@@ -45,6 +58,8 @@ log = logging.getLogger(__name__)
 
 
 class QueuedMessage(Struct, array_like=True, eq=False, gc=False):
+    """A message as it goes on the wire. Two are the same only if they are one object."""
+
     topic: str
     payload: bytes
     retain: bool
@@ -52,6 +67,8 @@ class QueuedMessage(Struct, array_like=True, eq=False, gc=False):
 
 
 class Lane:
+    """The messages of one priority, and how far the sending has come in their rows."""
+
     def __init__(self, number: int) -> None:
         self.number = number
         self.page: dict[QueuedMessage, None] = {}  # being sent, and not yet acknowledged
@@ -59,8 +76,22 @@ class Lane:
         self.waiting: deque[QueuedMessage] = deque()
         # When the oldest was made, on the monotonic clock, if it is only in memory.
         self.page_since = self.waiting_since = math.inf
-        self.page_row = self.sent_row = self.deleted_row = 0  # how far its rows have come
+        # The last row that has been read into a page, settled, and deleted.
+        self.page_row = self.sent_row = self.deleted_row = 0
         self.stored = self.stored_bytes = 0  # in the rows after the page's
+
+    def __len__(self) -> int:
+        return len(self.page) + self.stored + len(self.waiting)
+
+    @property
+    def wants_page(self) -> bool:
+        if self.number == ALERTS:
+            return not self.unsent and len(self.page) < PAGE
+        return not self.page
+
+    @property
+    def overdue(self) -> bool:
+        return time.monotonic() - min(self.page_since, self.waiting_since) > GRACE_S
 
     def grow(self, count: int, size: int) -> None:
         self.stored += count
@@ -68,6 +99,8 @@ class Lane:
 
 
 class Outbox:
+    """The queue of all that the gateway publishes, which outlasts an outage and a restart."""
+
     def __init__(self, database: Database, budget_mb: float) -> None:
         self.budget_mb = budget_mb
         self.counts: Counter[str] = Counter()
@@ -80,7 +113,10 @@ class Outbox:
                 self._lanes[number].grow(count, size)
 
     def __len__(self) -> int:
-        return sum(len(lane.page) + lane.stored + len(lane.waiting) for lane in self._lanes)
+        return sum(map(len, self._lanes))
+
+    def backlog(self, lane: int) -> int:
+        return len(self._lanes[lane])
 
     @property
     def stored_mb(self) -> float:
@@ -88,11 +124,10 @@ class Outbox:
 
     def add(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            lane = self._lanes[LANES.get(message.leaf, TOTALS)]
-            if not lane.waiting:
-                lane.waiting_since = time.monotonic()
             payload = b"" if message.payload is None else json.encode(message.payload)
-            lane.waiting.append(QueuedMessage(message.topic, payload, message.retain, lane.number))
+            self.append(
+                QueuedMessage(message.topic, payload, message.retain, LANES.get(message.leaf, TOTALS))
+            )
         for lane in self._lanes:
             if self._database.failure and len(lane.waiting) > MAX_IN_MEMORY:
                 oldest = [lane.waiting.popleft() for _ in range(len(lane.waiting) - MAX_IN_MEMORY * 3 // 4)]
@@ -100,44 +135,56 @@ class Outbox:
                 lane.waiting.extendleft(reversed(spared))
                 self._dropped(lane, len(oldest) - len(spared))
 
+    def append(self, message: QueuedMessage) -> None:
+        lane = self._lanes[message.lane]
+        if not lane.waiting:
+            lane.waiting_since = time.monotonic()
+        lane.waiting.append(message)
+
     def next(self) -> QueuedMessage | None:
-        """The parcel to send now. It stays here until it is `settled`."""
+        """The message to send now. It stays here until it is settled."""
         for lane in self._lanes:
-            if not lane.page and lane.stored:
+            if lane.stored and lane.wants_page:
                 self._page_from_disk(lane)
-            if not lane.page and not lane.stored and lane.waiting:
+            if lane.waiting and not lane.stored and lane.wants_page:
                 self._page_from_memory(lane)
             if lane.unsent:
                 return lane.unsent.popleft()
         return None
 
-    def settle(self, parcel: QueuedMessage) -> None:
-        """The broker has taken this parcel, or refused it for good."""
-        lane = self._lanes[parcel.lane]
-        del lane.page[parcel]
+    def settle(self, message: QueuedMessage) -> bool:
+        """The broker has taken this message, or refused it for good.
+
+        Returns False if it has overtaken an older one of its topic. It then stays until the next `rewind`.
+        """
+        lane = self._lanes[message.lane]
+        for older in lane.page:
+            if older is message:
+                break
+            if older.topic == message.topic:
+                return False
+        del lane.page[message]
         if not lane.page:
             lane.page_since, lane.sent_row = math.inf, lane.page_row
             if lane.sent_row > lane.deleted_row:
                 with suppress(StoreError), self._database.transaction() as connection:
                     self._delete_sent(connection, lane)
+        return True
 
     def rewind(self) -> None:
-        """The connection is lost: all that is not settled will be sent again."""
+        """Have all that is not settled sent again. Nothing may be in flight."""
         for lane in self._lanes:
-            self._send_again(lane, list(lane.page))
+            _retain_only_newest(list(lane.page))
+            lane.unsent = deque(lane.page)
 
     def overdue(self) -> bool:
-        oldest = min(min(lane.page_since, lane.waiting_since) for lane in self._lanes)
-        return time.monotonic() - oldest > GRACE_S
+        return any(lane.overdue for lane in self._lanes)
 
     def store(self, connection: sqlite3.Connection, at_once: Sequence[int] = ()) -> None:
         """Write the lanes that are overdue, and those named."""
         for lane in self._lanes:
             self._delete_sent(connection, lane)
-            if (
-                lane.number in at_once
-                or time.monotonic() - min(lane.page_since, lane.waiting_since) > GRACE_S
-            ):
+            if lane.number in at_once or lane.overdue:
                 self._store(connection, lane)
 
     def keep_to_budget(self) -> None:
@@ -163,51 +210,48 @@ class Outbox:
 
     def _page_from_memory(self, lane: Lane) -> None:
         lane.unsent.extend(lane.waiting.popleft() for _ in range(min(PAGE, len(lane.waiting))))
-        lane.page, lane.page_since = dict.fromkeys(lane.unsent), lane.waiting_since
+        lane.page |= dict.fromkeys(lane.unsent)
+        lane.page_since = min(lane.page_since, lane.waiting_since)
         if not lane.waiting:
             lane.waiting_since = math.inf
 
     def _page_from_disk(self, lane: Lane) -> None:
         with suppress(StoreError), self._database.transaction() as connection:
-            parcels: list[QueuedMessage] = []
+            messages: list[QueuedMessage] = []
             last, size = lane.page_row, 0
             for last, row_size, blob in _rows(connection, lane):  # noqa: B007
-                parcels += _unpack(blob)
+                messages += _unpack(blob)
                 size += row_size
-                if len(parcels) >= PAGE:
+                if len(messages) >= PAGE:
                     break
-            if not parcels:
+            if not messages:
                 raise sqlite3.DatabaseError("rows of the outbox are missing")
             lane.page_row = last
-            lane.grow(-len(parcels), -size)
-            self._send_again(lane, parcels)
-
-    def _send_again(self, lane: Lane, parcels: list[QueuedMessage]) -> None:
-        newest = set(_newest_retained(parcels))
-        for parcel in parcels:
-            parcel.retain = parcel in newest
-        lane.page, lane.unsent = dict.fromkeys(parcels), deque(parcels)
+            lane.grow(-len(messages), -size)
+            _retain_only_newest(messages)
+            lane.page |= dict.fromkeys(messages)
+            lane.unsent.extend(messages)
 
     def _thin(self, connection: sqlite3.Connection, lane: Lane) -> bool:
         """Make one row, of what is spared, from the lane's oldest. Returns whether there are more."""
         wanted = min(THINNED_BYTES, 1e6 * (self.stored_mb - 0.98 * self.budget_mb))
-        parcels: list[QueuedMessage] = []
+        messages: list[QueuedMessage] = []
         rows, sizes = [], []
         for row, size, blob in _rows(connection, lane):
-            parcels += _unpack(blob)
+            messages += _unpack(blob)
             rows.append(row)
             sizes.append(size)
             if sum(sizes) - sizes[0] >= wanted:  # the first may be what was spared before
                 break
-        spared = _newest_retained(parcels)[-MAX_SPARED:]
-        if len(rows) < 2 and len(spared) == len(parcels):
+        spared = _newest_retained(messages)[-MAX_SPARED:]
+        if len(rows) < 2 and len(spared) == len(messages):
             return False
         connection.execute(
             "DELETE FROM outbox WHERE lane = ? AND id BETWEEN ? AND ?", [lane.number, rows[0], rows[-1]]
         )
         size = _insert(connection, spared, rows[-1])[1] if spared else 0
-        self._database.then(partial(lane.grow, len(spared) - len(parcels), size - sum(sizes)))
-        self._database.then(partial(self._dropped, lane, len(parcels) - len(spared)))
+        self._database.then(partial(lane.grow, len(spared) - len(messages), size - sum(sizes)))
+        self._database.then(partial(self._dropped, lane, len(messages) - len(spared)))
         return True
 
     def _delete_sent(self, connection: sqlite3.Connection, lane: Lane) -> None:
@@ -234,12 +278,12 @@ def _rows(connection: sqlite3.Connection, lane: Lane) -> sqlite3.Cursor:
 
 
 def _insert(
-    connection: sqlite3.Connection, parcels: list[QueuedMessage], row: int | None = None
+    connection: sqlite3.Connection, messages: list[QueuedMessage], row: int | None = None
 ) -> tuple[int, int]:
     """The new row's id, and the room that it takes, with its share of a page's slack and of the index."""
-    blob = zlib.compress(msgpack.encode(parcels), 3)
+    blob = zlib.compress(msgpack.encode(messages), 3)
     size = len(blob) + min(len(blob) // 2, 1000) + 40
-    values = [row, parcels[0].lane, len(parcels), size, blob]
+    values = [row, messages[0].lane, len(messages), size, blob]
     return connection.execute("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", values).lastrowid or 0, size
 
 
@@ -247,6 +291,12 @@ def _unpack(blob: bytes) -> list[QueuedMessage]:
     return msgpack.decode(zlib.decompress(blob), type=list[QueuedMessage])
 
 
-def _newest_retained(parcels: list[QueuedMessage]) -> list[QueuedMessage]:
-    newest = {parcel.topic: parcel for parcel in parcels if parcel.retain}
-    return [parcel for parcel in parcels if newest.get(parcel.topic) is parcel]
+def _retain_only_newest(messages: list[QueuedMessage]) -> None:
+    newest = set(_newest_retained(messages))
+    for message in messages:
+        message.retain = message in newest
+
+
+def _newest_retained(messages: list[QueuedMessage]) -> list[QueuedMessage]:
+    newest = {message.topic: message for message in messages if message.retain}
+    return [message for message in messages if newest.get(message.topic) is message]

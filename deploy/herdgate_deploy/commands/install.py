@@ -34,15 +34,15 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--ca-file", type=FILE, help="The authority that signed the broker's certificate.")
 @click.option("--trust", type=FILE, help="The .pub file of `herdgate keygen`, to accept pushed models.")
 @click.option("--home-assistant", is_flag=True, help="Turn on Home Assistant discovery.")
-def command(**options: Any) -> None:
+def command(**given: Any) -> None:
     """Install or upgrade the systemd service. An existing configuration and all data are kept."""
-    wishes, release = InstallOptions(**options), Path(sys.prefix).resolve()
-    wishes.files()  # refuse bad options before anything is changed
+    options, release = InstallOptions(**given), Path(sys.prefix).resolve()
+    options.files()  # refuse bad options before anything is changed
     if os.geteuid():
         raise InputError("this needs root; in the herdgate folder, run: sudo deploy/install.sh")
     if release.parent != installer.RELEASES:
         _build_release()
-    installer.install(release, wishes)
+    installer.install(release, options)
     config = load_config(INSTALLED_CONFIG)
     click.echo(f"herdgate is running as the gateway {config.gateway!r} of the farm {config.farm!r}.")
     if not (config.source or config.uplink or config.role == "hub"):

@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from herdgate.files.bundle_file import load_bundle
-from herdgate_deploy.commands.push_options import FILE, give_order, ordering
+from herdgate_deploy.commands.push_options import FILE, give_order, order_options
 
 
 @click.command()
 @click.argument("bundle", type=FILE)
-@ordering
+@order_options
 def command(bundle: Path, **options: Any) -> None:
     """Sign a bundle and send it to the farm's gateways. Exits 0 only if each is then running it."""
     give_order(load_bundle(bundle), **options)

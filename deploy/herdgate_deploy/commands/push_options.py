@@ -13,7 +13,7 @@ from herdgate.files.config_file import load_config
 from herdgate.mqtt.connect import BrokerError
 from herdgate_deploy.fleet import Answer
 from herdgate_deploy.keys import load_private_key
-from herdgate_deploy.sender import Courier
+from herdgate_deploy.sender import Sender
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OPTIONS = [
@@ -38,7 +38,8 @@ OPTIONS = [
 ]
 
 
-def ordering(command: Callable[..., Any]) -> Callable[..., Any]:
+def order_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the options that every order takes."""
     for option in reversed(OPTIONS):
         option(command)
     return command
@@ -50,8 +51,8 @@ def give_order(
     """Push a bundle or, without one, roll back."""
     config, key = load_config(config_path), load_private_key(key_path)
     try:
-        with Courier(config, key, wait_s) as courier:
-            answers = _deliver(courier, bundle, [*dict.fromkeys(gateways)] or [None])
+        with Sender(config, key, wait_s) as sender:
+            answers = _deliver(sender, bundle, [*dict.fromkeys(gateways)] or [None])
     except BrokerError as error:
         raise click.ClickException(str(error)) from None
     for name, answer in answers.items():
@@ -64,11 +65,9 @@ def give_order(
         raise click.ClickException(f"not carried out on {len(behind)} of {len(answers)} gateways")
 
 
-def _deliver(courier: Courier, bundle: Bundle | None, gateways: list[str | None]) -> dict[str, Answer]:
+def _deliver(sender: Sender, bundle: Bundle | None, gateways: list[str | None]) -> dict[str, Answer]:
     data = bundle.data if bundle else b""
-    orders = [
-        courier.push_order(each, bundle) if bundle else courier.rollback_order(each) for each in gateways
-    ]
+    orders = [sender.push_order(each, bundle) if bundle else sender.rollback_order(each) for each in gateways]
     console, answers = Console(stderr=True), {}
     columns = BarColumn(), DownloadColumn(), TextColumn("{task.description}", markup=False)
     if bundle:
@@ -78,12 +77,12 @@ def _deliver(courier: Courier, bundle: Bundle | None, gateways: list[str | None]
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("to the broker", total=len(data) * len(orders))
         for order in orders:
-            courier.send(order, data, lambda count: progress.advance(task, count))
-        for answers in courier.answers(orders):
+            sender.send(order, data, lambda count: progress.advance(task, count))
+        for answers in sender.answers(orders):
             waiting = [f"{name}: {answer.text}" for name, answer in answers.items() if not answer.final]
             progress.update(task, description=_printable("; ".join(waiting)))
     for order in orders:
-        courier.tidy(order, answers)
+        sender.tidy(order, answers)
     return answers
 
 

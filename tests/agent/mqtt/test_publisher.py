@@ -1,41 +1,22 @@
-"""The client and the session, against brokers that are strict, old or in the way."""
+"""The client and the publisher, against brokers that are strict, old or in the way."""
 
 import datetime
 import ipaddress
 import subprocess
-import time
-from contextlib import contextmanager
+import tracemalloc
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from herdgate.config import Config, MqttSettings
-from herdgate.messages import Topics
+from herdgate.config import MqttSettings
 from herdgate.mqtt.connect import BrokerError, connect
-from herdgate.mqtt.connection import Address
-from herdgate.mqtt.publisher import Publisher
 from herdgate.simulation.broker import embedded_broker
-from herdgate.store.store import Store
-from support import messages
 from support.broker import Broker, Subscriber, wait_for
 from support.command import payloads
-
-TOPICS = Topics("hill", "barn")
-
-
-@contextmanager
-def session_with(folder, url, subscriptions=(), **settings):
-    with Store(Config(state_dir=folder / "state")) as store:
-        address = Address(MqttSettings(url, **settings), "barn", subscriptions, ())
-        session = Publisher(address, TOPICS, store.outbox, time.time)
-        yield session, store.outbox
-        session.close()
-
-
-def work(session, condition):
-    return wait_for(lambda: session.work(time.monotonic() + 0.05) or condition())
+from support.messages import message
+from support.publishing import publishing, work
 
 
 def certificate(folder, name, address="127.0.0.1"):
@@ -53,10 +34,10 @@ def certificate(folder, name, address="127.0.0.1"):
 
 
 def test_a_broker_that_speaks_only_3_1_1_is_spoken_to_so(tmp_path):
-    with embedded_broker() as url, session_with(tmp_path, url) as (session, outbox):
-        outbox.add([messages.message("1", "state", 1, {})])
-        work(session, lambda: not len(outbox))
-        assert session.connection.version == "3.1.1"
+    with embedded_broker() as url, publishing(tmp_path, url) as (publisher, outbox):
+        outbox.add([message("1", "state", 1, {})])
+        work(publisher, lambda: not len(outbox))
+        assert publisher.session.version == "3.1.1"
 
 
 @pytest.mark.parametrize(
@@ -69,28 +50,28 @@ def test_a_refused_message_is_reported_and_blocks_nothing(tmp_path, limit, versi
     with (
         Broker(tmp_path / "broker", settings) as broker,
         Subscriber(broker) as subscriber,
-        session_with(tmp_path, broker.url, version=version) as (session, outbox),
+        publishing(tmp_path, broker.url, version=version) as (publisher, outbox),
     ):
-        outbox.add(messages.message(str(n), "state", 1, {"pad": "x" * 2000 * (n == 2)}) for n in range(6))
-        work(session, lambda: not len(outbox))
+        outbox.add(message(str(n), "state", 1, {"pad": "x" * 2000 * (n == 2)}) for n in range(6))
+        work(publisher, lambda: not len(outbox))
         wait_for(lambda: {each["animal"] for each in payloads(subscriber.messages, "state")} == set("01345"))
-        assert session.counts["refused_by_broker"] == 1 and "animal/2/state" in session.last_refusal
+        assert publisher.counts["refused_by_broker"] == 1 and "animal/2/state" in publisher.last_refusal
 
 
 def test_what_was_received_but_not_yet_saved_comes_again(tmp_path, broker):
     with Subscriber(broker) as sender:
-        with session_with(tmp_path, broker.url, ("herdgate/in",)) as (session, _):
-            work(session, lambda: session.counts["published"])
+        with publishing(tmp_path, broker.url, ("herdgate/in",)) as (publisher, _):
+            work(publisher, lambda: publisher.counts["published"])
             sender.client.publish("herdgate/in", "saved", qos=1)
-            assert work(session, session.take) == [("herdgate/in", b"saved")]
-            session.acknowledge()
+            assert work(publisher, publisher.take) == [("herdgate/in", b"saved", False)]
+            publisher.acknowledge()
             sender.client.publish("herdgate/in", "unsaved", qos=1)
-            work(session, session.take)
+            work(publisher, publisher.take)
         sender.client.publish("herdgate/in", "while away", qos=1).wait_for_publish()
-    with session_with(tmp_path, broker.url, ("herdgate/in",)) as (session, _):
+    with publishing(tmp_path, broker.url, ("herdgate/in",)) as (publisher, _):
         came = []
-        work(session, lambda: came.extend(session.take()) or len(came) >= 2)
-    assert [payload for _, payload in came] == [b"unsaved", b"while away"]
+        work(publisher, lambda: came.extend(publisher.take()) or len(came) >= 2)
+    assert [payload for _, payload, _ in came] == [b"unsaved", b"while away"]
 
 
 def test_a_password_comes_from_a_file_or_from_systemd_and_is_never_told(tmp_path, monkeypatch):
@@ -120,10 +101,10 @@ def test_tls_checks_the_brokers_certificate_and_shows_ours(tmp_path):
     files = {"ca_file": tmp_path / "right.crt", "cert_file": ours, "key_file": our_key}
     with strict_broker("right", "127.0.0.1") as broker, strict_broker("misnamed", "127.0.0.2") as misnamed:
         url = f"mqtts://127.0.0.1:{broker.port}"
-        with session_with(tmp_path, url, **files) as (session, outbox):
-            outbox.add(messages.message("1", "state", n, {"pad": "x" * 5000}) for n in range(500))
-            work(session, lambda: not len(outbox))
-            assert session.counts == {"published": 501}
+        with publishing(tmp_path, url, **files) as (publisher, outbox):
+            outbox.add(message("1", "state", n, {"pad": "x" * 5000}) for n in range(500))
+            work(publisher, lambda: not len(outbox))
+            assert publisher.counts == {"published": 501}
         for settings, cause in (
             (MqttSettings(url, cert_file=ours, key_file=our_key), "certificate fails"),
             (MqttSettings(url, ca_file=files["ca_file"]), "cert"),
@@ -135,3 +116,21 @@ def test_tls_checks_the_brokers_certificate_and_shows_ours(tmp_path):
         ):
             with pytest.raises(BrokerError, match=cause):
                 connect(settings)
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_a_huge_message_is_not_held_in_memory_and_costs_no_connection(tmp_path, broker, version):
+    (huge := tmp_path / "huge").write_bytes(bytes(60_000_000))
+    send = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(broker.port), "-q", "1", "-t", "herdgate/in"]
+    with publishing(tmp_path, broker.url, ("herdgate/in",), version=version) as (publisher, _):
+        work(publisher, lambda: publisher.counts["published"])
+        subprocess.run([*send, "-f", huge], check=True)
+        subprocess.run([*send, "-m", "small"], check=True)
+        tracemalloc.start()
+        try:
+            assert [each.payload for each in work(publisher, publisher.take)] == [b"small"]
+            assert tracemalloc.get_traced_memory()[1] < 10e6
+        finally:
+            tracemalloc.stop()
+        assert not publisher.counts["connections_lost"]
+        assert publisher.counts["oversize_messages"] == (version == "3.1.1")  # under 5 it is never sent

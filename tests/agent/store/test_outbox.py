@@ -31,9 +31,9 @@ def message(leaf, time, animal="daisy"):
 def drained(store):
     """The leaf, number and retain flag of each message, as a broker that takes everything would get them."""
     sent = []
-    while parcel := store.outbox.next():
-        sent.append((parcel.topic.split("/")[-1], json.loads(parcel.payload)["n"], parcel.retain))
-        store.outbox.settle(parcel)
+    while queued := store.outbox.next():
+        sent.append((queued.topic.split("/")[-1], json.loads(queued.payload)["n"], queued.retain))
+        store.outbox.settle(queued)
     assert len(store.outbox) == 0
     return sent
 
@@ -100,11 +100,6 @@ def test_the_default_budget_holds_a_week_for_200_collars(tmp_path, rate_hz):
             store.add(messages(2))
             store.spool(everything=True)
         counted_mb = store.outbox.stored_mb
-    print(
-        "WEEK",
-        counted_mb * 7 * 86400 / 240,
-        ((tmp_path / "state.db").stat().st_size - 20480) / 1e6 * 7 * 86400 / 240,
-    )
     assert (tmp_path / "state.db").stat().st_size / 1e6 < counted_mb + 0.03
     assert 0 < counted_mb * 7 * 86400 / 240 < StoreSettings().outbox_mb
 
@@ -165,10 +160,10 @@ def test_whatever_happens_all_that_was_stored_arrives_in_order_and_retained_neve
                 made += 2
                 store.add([message("state", made - 1), message("state", made)])
                 unstored |= {made - 1, made}
-            elif step == "send" and (parcel := store.outbox.next()):
-                in_flight.append(parcel)
-                received.append(json.loads(parcel.payload)["n"])
-                retained += received[-1:] * parcel.retain
+            elif step == "send" and (queued := store.outbox.next()):
+                in_flight.append(queued)
+                received.append(json.loads(queued.payload)["n"])
+                retained += received[-1:] * queued.retain
             elif step == "ack" and in_flight:
                 store.outbox.settle(in_flight.pop(0))
             elif step == "store":

@@ -40,9 +40,9 @@ def command(config_path: Path | None, seconds: float) -> None:
     failed = False
     for finding in _findings(config, seconds):
         verdict = click.style(f"{finding.verdict:4}", COLORS[finding.verdict])
-        click.echo(
-            f"{verdict}  {finding.subject}: {finding.text}" + f"\n      → {finding.cure}" * bool(finding.cure)
-        )
+        click.echo(f"{verdict}  {finding.subject}: {finding.text}")
+        if finding.cure:
+            click.echo(f"      → {finding.cure}")
         failed |= finding.verdict == "FAIL"
     raise SystemExit(int(failed))
 

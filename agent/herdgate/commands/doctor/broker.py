@@ -13,6 +13,7 @@ from herdgate.commands.doctor.finding import Finding
 from herdgate.config import Config
 from herdgate.messages import Doctor, Topics
 from herdgate.mqtt.connect import BrokerError, Session, connect, exchange
+from herdgate.mqtt.presence import NAME_CLASH_CURE, NAME_CLASH_REASON
 from herdgate_bridge.errors import InputError
 
 WAIT_S = 10
@@ -21,6 +22,8 @@ LONG_BACKLOG = 10_000
 
 
 class PortHealth(Struct):
+    """As much of a port's entry in `health` as is judged here."""
+
     port: str
     open: bool
     bytes_per_s: float | None
@@ -35,6 +38,7 @@ class Health(Struct):
     store: str
     last_refusal: str | None
     ports: list[PortHealth]
+    name_clash: bool = False
 
 
 def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
@@ -42,7 +46,7 @@ def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
     topics, heard = Topics(config.farm, config.gateway), dict[str, MQTTMessage]()
     status, health = (f"{topics.gateway_root}/{leaf}" for leaf in ("status", "health"))
     try:
-        connection = connect(
+        session = connect(
             config.mqtt,
             subscriptions=[status, health],
             on_message=lambda _client, _data, message: heard.update({message.topic: message}),
@@ -51,31 +55,31 @@ def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
         text, _, cure = str(error).rpartition("; ")
         return [Finding("FAIL", "broker", text or cure, cure if text else "")], None
     # The broker answers in order, so the retained messages have come once the probe is acknowledged.
-    finding, report = _probe(connection, config.mqtt.url, topics), None
+    finding, report = _probe(session, config.mqtt.url, topics), None
     with suppress(KeyError, ValueError):
         if msgspec.json.decode(heard[status].payload, type=dict).get("status") == "online":
             # The service answers the probe with a fresh one.
-            _wait(connection, lambda: health in heard and not heard[health].retain, FRESH_S)
+            _wait(session, lambda: health in heard and not heard[health].retain, FRESH_S)
             report = msgspec.json.decode(heard[health].payload, type=Health)
-    connection.client.disconnect()
+    session.client.disconnect()
     return [finding, *_service(report)], report
 
 
-def _probe(connection: Session, url: str, topics: Topics) -> Finding:
+def _probe(session: Session, url: str, topics: Topics) -> Finding:
     probe, acks = topics.gateway(time.time(), Doctor()), list[Any]()
-    connection.client.on_publish = lambda _client, _data, _mid, reason, _properties: acks.append(reason)
-    connection.client.publish(probe.topic, msgspec.json.encode(probe.payload), qos=1)
-    _wait(connection, lambda: bool(acks), WAIT_S)
+    session.client.on_publish = lambda _client, _data, _mid, reason, _properties: acks.append(reason)
+    session.client.publish(probe.topic, msgspec.json.encode(probe.payload), qos=1)
+    _wait(session, lambda: bool(acks), WAIT_S)
     if acks and not acks[0].is_failure:
-        return Finding("ok", "broker", f"{url} takes messages, by MQTT {connection.version}")
+        return Finding("ok", "broker", f"{url} takes messages, by MQTT {session.version}")
     text = f"{url} takes no message on {probe.topic}: {acks[0] if acks else 'no answer'}"
     return Finding("FAIL", "broker", text, f"let this user write to {topics.root}/# in its access list")
 
 
-def _wait(connection: Session, done: Callable[[], bool], seconds: float) -> None:
+def _wait(session: Session, done: Callable[[], bool], seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    while not done() and connection.client.socket() and time.monotonic() < deadline:
-        exchange(connection.client, 0.1)
+    while not done() and session.client.socket() and time.monotonic() < deadline:
+        exchange(session.client, 0.1)
 
 
 def _service(health: Health | None) -> list[Finding]:
@@ -83,6 +87,8 @@ def _service(health: Health | None) -> list[Finding]:
         cure = "start it with `sudo systemctl start herdgate`; `journalctl -u herdgate` tells why it stopped"
         return [Finding("warn", "service", "it is not online at the broker", cure)]
     findings = [Finding("ok", "service", f"online, with {health.animals} animal(s)")]
+    if health.name_clash:
+        findings.append(Finding("FAIL", "service", NAME_CLASH_REASON, NAME_CLASH_CURE))
     if health.store != "ok":
         findings.append(Finding("FAIL", "service", f"its store fails: {health.store}", "check the disk"))
     if health.last_refusal:

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 
 class Finding(NamedTuple):
+    """One entry of the report."""
+
     verdict: Literal["ok", "warn", "FAIL"]
     subject: str
     text: str

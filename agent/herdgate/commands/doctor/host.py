@@ -50,7 +50,7 @@ def check_permissions(config: Config) -> Iterator[Finding]:
 
 
 def _disk(config: Config, free_mb: float) -> Finding:
-    budget_mb = config.store.outbox_mb + config.capture.enabled * config.capture.max_mb
+    budget_mb = config.store.outbox_mb + (config.capture.max_mb if config.capture.enabled else 0)
     text = f"{free_mb:,.0f} MB free"
     if free_mb < MIN_FREE_MB:
         return Finding(
@@ -78,17 +78,19 @@ def check_clock(config: Config) -> Iterator[Finding]:
 
 def check_model(config: Config) -> Iterator[Finding]:
     try:
-        shelf = InstalledModels(config)
-        bundle = shelf.current()
+        installed = InstalledModels(config)
+        bundle = installed.current()
         keys = [load_public_key(path) for path in config.models.trusted_keys]
     except (InputError, OSError) as error:
         yield Finding("FAIL", "model", str(error), "mend the file, or the [models] table")
         return
-    origin = "pushed" if shelf.record.stack else config.models.bundle or "built in"
+    origin = "pushed" if installed.record.stack else config.models.bundle or "built in"
     pushes = f"{len(keys)} trusted key(s)" if keys else "no trusted key, so pushes are refused"
     yield Finding("ok", "model", f"{bundle.id} ({origin}) gives its sample outputs; {pushes}")
-    if (fate := shelf.record.outcome).push_status in ("refused", "rolled_back"):
-        yield Finding("warn", "model", f"the last push did not hold: {fate.reason}", "push a sound bundle")
+    if (last_push := installed.record.outcome).push_status in ("refused", "rolled_back"):
+        yield Finding(
+            "warn", "model", f"the last push did not hold: {last_push.reason}", "push a valid bundle"
+        )
     try:
         load_pipeline(config, bundle)
     except (InputError, OSError) as error:

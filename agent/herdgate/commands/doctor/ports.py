@@ -33,6 +33,8 @@ UNREADABLE = (
 
 
 class Decoded(NamedTuple):
+    """What one format's decoder makes of the bytes that were heard."""
+
     messages: int  # not readings, which a stream without times gives only after some seconds
     collars: int
     counts: Counter[str]

@@ -27,9 +27,13 @@ class Told(msgspec.Struct):
 
 
 class Discovery(Plugin):
+    """Publishes each device's entities when it is new, and again whenever Home Assistant may lack them."""
+
     def __init__(self, config: Config, pipeline: Pipeline) -> None:
         self._config, self._pipeline = config, pipeline
         self.subscriptions = [f"{PREFIX}/status"] if config.home_assistant else []
+        self._bridge_topic, self._bridged = f"{pipeline.topics.gateway_root}/bridge", False
+        self.live_subscriptions = [self._bridge_topic] if config.home_assistant else []
         self._told = pipeline.herd.record("home_assistant", Told)
         self._origin = {"name": "herdgate", "sw_version": version("herdgate")}
         self._classes = {"behavior": set(BEHAVIORS), "posture": {"standing", "lying"}}
@@ -41,7 +45,11 @@ class Discovery(Plugin):
         return []
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
-        self._due |= payload == b"online"
+        if topic == self._bridge_topic:
+            self._due |= self._bridged != bool(payload)
+            self._bridged = bool(payload)
+        else:
+            self._due |= payload == b"online"
         return []
 
     def observe(self, messages: list[Message], now: float) -> list[Message]:
@@ -100,11 +108,15 @@ class Discovery(Plugin):
         identifier, topics = self._id(kind, name), self._pipeline.topics
         root = f"{topics.root}/{kind}/{topic_level(name)}"
         online = {"topic": f"{topics.gateway_root}/status", "value_template": "{{ value_json.status }}"}
+        bridge_up = {"topic": self._bridge_topic, "payload_available": "1", "payload_not_available": "0"}
         components = {}
         for key, entity in entities.items():
             own = {field: root + value[1:] for field, value in entity.items() if field.endswith("_topic")}
             # The status must stay available to say "off".
-            availability = {} if key == "status" else {"availability": [online], "availability_mode": "all"}
+            needed = [] if key == "status" else [online]
+            if self._bridged:
+                needed.append(bridge_up)
+            availability = {"availability": needed, "availability_mode": "all"} if needed else {}
             components[key] = entity | own | availability | {"unique_id": f"{identifier}_{key}"}
         device |= {"identifiers": [identifier], "manufacturer": "herdgate"}
         return _config(identifier, {"device": device, "origin": self._origin, "components": components})

@@ -3,6 +3,7 @@
 import logging
 import math
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 from msgspec import UNSET, Meta, Struct, convert, json
 
@@ -54,7 +55,7 @@ class Hub(Plugin):
     def __init__(self, config: Config, pipeline: Pipeline) -> None:
         self._pipeline, self._counts = pipeline, pipeline.herd.counts
         feeders = f"{pipeline.topics.root}/gateway/+"
-        self.subscriptions = [f"{feeders}/animal/+/activity", f"{feeders}/status"]
+        self.subscriptions = [f"{feeders}/animal/+/activity", f"{feeders}/status", f"{feeders}/bridge"]
         self.live_subscriptions = [f"{feeders}/animal/+/{leaf}" for leaf in ("position", "device", *RELAYED)]
         self._max_collars = config.max_collars
         self._copies = BestCopies(config.hub, pipeline.herd)
@@ -70,6 +71,10 @@ class Hub(Plugin):
 
     def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
         if not payload:  # a retained topic has been cleared
+            return []
+        if topic.endswith("/bridge"):  # when it is up again, it brings the feeder's `status`
+            if payload == b"0":
+                self._copies.feeder_is(unquote(topic.split("/")[-2]), False, now)
             return []
         try:
             if len(payload) > MAX_BYTES:
