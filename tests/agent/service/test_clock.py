@@ -79,3 +79,21 @@ def test_a_machine_that_boots_in_the_past_goes_on_from_where_it_was():
     assert machine.wrong_by_s == -60
     machine.error_s, machine.synchronized = 0, True
     assert machine.live(5) == [60]
+
+
+@pytest.mark.parametrize("error_years", [-47, 53])
+def test_the_only_receiver_does_not_move_the_clock_to_1980_or_2080(error_years):
+    machine = Machine(0)
+    assert machine.live(30, [error_years * 365 * DAY_S]) == []
+    assert machine.clock.source == "system"
+
+
+def test_a_receiver_in_2080_does_not_outvote_one_that_is_right():
+    machine = Machine(-DAY_S)
+    assert machine.live(30, [53 * 365 * DAY_S, 0]) == [pytest.approx(DAY_S)]
+
+
+def test_a_time_in_2080_that_was_saved_is_not_carried_on_from():
+    machine = Machine(0)
+    machine.clock.resume(TRUE + 53 * 365 * DAY_S)
+    assert machine.clock.now() == TRUE

@@ -3,13 +3,16 @@
 import json
 import math
 
+import pytest
+
 from herdgate.simulation import Event, Simulator
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_bridge.wire.source import Source
 from support.broker import Subscriber, wait_for
 from support.command import payloads
 from support.gateway import Gateway
-from support.totals import HOUR, gateway, raised
+from support.payloads import frame, receive
+from support.totals import DAY, HOUR, START, at, feed, gateway, herd_totals, raised, said, sick
 
 
 def test_each_simulated_event_is_exactly_one_alert_and_a_herd_move_is_none(tmp_path):
@@ -45,3 +48,40 @@ def test_commands_and_an_edited_register_reach_a_running_gateway(tmp_path, broke
         wait_for(lambda: payloads(seen.messages, "Bo/alert")[-1]["status"] == "cleared")
         wait_for(lambda: payloads(seen.messages, "attention")[-1]["count"] == 0)
         assert payloads(seen.messages, "Daisy/alerts")[-1]["open"][0]["verdict"] is True
+
+
+@pytest.mark.parametrize("batch_s", [300, 1500])
+def test_her_state_is_unknown_while_her_collar_is_off(batch_s):
+    herd = Simulator(1, rate_hz=10, axes=3, fix_period_s=0, events=[Event.parse("drop:1@1+5")])
+    pipeline, decoder, messages = gateway(), FORMATS["frames"](Source("test"), 0), []
+    for _ in range(30_000 // batch_s):
+        now = herd.time
+        messages += pipeline.feed(decoder.feed(herd.frames(batch_s), math.nan), now)
+    [alert] = said(messages, "alert")
+    off = [each for each in said(messages, "state") if alert["time"] < each["time"] < at(6)]
+    assert len(off) > 50
+    assert {(each["behavior"], each["reason"]) for each in off} == {(None, "her collar has likely come off")}
+    assert {
+        each["resting_min"] for each in said(messages, "activity") if alert["time"] <= each["time"] < at(6)
+    } == {None}
+    assert any(each["behavior"] for each in said(messages, "state") if each["time"] > at(6))
+
+
+def test_what_stands_can_be_published_again_from_the_saved_state_alone():
+    pipeline = gateway()
+    messages = feed(pipeline, sick(herd_totals(days=8), 2))
+    messages += receive(pipeline, [frame(9, START + 8 * DAY, 50, place=(47, 8))], START + 8 * DAY + 900)
+    retained = {each.topic: each for each in messages if each.retain}
+    pipeline = gateway(pipeline.snapshot())
+    again = pipeline.standing_messages() + pipeline.latest_messages()
+    assert {each.topic: each for each in again} == retained
+
+
+def test_an_alert_that_a_later_release_does_not_know_is_cleared_and_the_rest_stand():
+    pipeline = gateway()
+    feed(pipeline, sick(herd_totals(days=8), [2, 3]))
+    snapshot = pipeline.snapshot()
+    snapshot["record/alerts.episodes"] = snapshot["record/alerts.episodes"].replace(b"health", b"ailing", 1)
+    messages = gateway(snapshot).feed([], START + 8 * DAY)
+    assert [(each["kind"], each["status"]) for each in said(messages, "alert")] == [("ailing", "cleared")]
+    assert said(messages, "attention")[-1]["count"] == 1

@@ -36,3 +36,25 @@ def test_the_fit_survives_a_crash():
     before.feed([totals(0, 100)], T0 + 90_000)
     after = new_pipeline(snapshot=before.snapshot())
     assert indexes(totals(98, 200), pipeline=after) == indexes(totals(0, 200))[100:]
+
+
+def series(values):
+    rows = readings("totals", T0 + 900 * np.arange(len(values)), activity=values, interval_s=900)
+    rows.provenance = Provenance("tag", names="animals")
+    return rows
+
+
+@pytest.mark.parametrize("absurd", [16_777_215, 6553.4, 1e-30])
+@pytest.mark.parametrize("place", [0, 20, 100])
+def test_an_absurd_value_leaves_the_fit_alone_whenever_it_comes(absurd, place):
+    values = VALUES.copy()
+    values[place] = absurd
+    assert indexes(series(values))[150:] == pytest.approx(indexes(series(VALUES))[150:], abs=0.02)
+
+
+def test_the_fit_follows_the_seasons():
+    random = np.random.default_rng(0)
+    barn, pasture = random.gamma(4, 10, 96 * 120), random.gamma(4, 25, 96 * 120)
+    last_weeks = np.array(indexes(series(np.append(barn, pasture)))[-96 * 14 :])
+    assert np.mean(last_weeks >= 0.9) == pytest.approx(0.1, abs=0.03)
+    assert np.mean(last_weeks < 0.25) == pytest.approx(0.25, abs=0.04)
