@@ -20,6 +20,8 @@ CARD = re.search(r"```jinja\n(.*?)```", (HERE.parents[1] / "docs" / "topics.md")
 
 
 class HomeAssistant:
+    """The process of hass_process.py, which keeps its folder over a restart."""
+
     def __init__(self, folder, broker):
         self._command = [os.environ["HASS_PYTHON"], "-P", HERE / "hass_process.py", folder, str(broker.port)]
 

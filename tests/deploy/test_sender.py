@@ -109,4 +109,4 @@ def test_a_rollback_cancels_the_push_that_an_absent_gateway_has_yet_to_get():
 
 
 def test_the_serial_rises_even_after_a_clock_that_ran_ahead():
-    assert Fleet("hill", {"barn": Known(True, Report("a", 10**15))}).next_serial() == 10**15 + 1
+    assert Fleet("hill", {"barn": Known(report=Report("a", 10**15))}).next_serial() == 10**15 + 1

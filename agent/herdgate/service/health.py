@@ -30,12 +30,12 @@ class HealthReport:
 
     def __init__(self) -> None:
         self.asked = False
-        self._began = self._told_at = time.monotonic()
+        self._began = self._reported_at = time.monotonic()
         self._totals: dict[object, float] = {"cpu": time.process_time()}
 
     @property
     def due(self) -> bool:
-        return time.monotonic() - self._told_at >= (SOONEST_S if self.asked else HEALTH_S)
+        return time.monotonic() - self._reported_at >= (SOONEST_S if self.asked else HEALTH_S)
 
     def fields(
         self,
@@ -48,7 +48,7 @@ class HealthReport:
     ) -> dict[str, Any]:
         """Rates are since the last call, and counts since the start."""
         moment, before, self._totals = time.monotonic(), self._totals, {}
-        span_s, self._told_at = max(moment - self._told_at, 1), moment
+        span_s, self._reported_at = max(moment - self._reported_at, 1), moment
 
         self.asked = False
 
@@ -86,7 +86,7 @@ class StorageAlert:
 
     def __init__(self) -> None:
         self._troubled_at = time.monotonic()
-        self._told: set[str] = set()
+        self._logged: set[str] = set()
 
     def check(self, store: Store, pipeline: Pipeline, now: float) -> list[Message]:
         troubles = [database.troubles.pop(0) for database in store.databases if database.troubles]
@@ -94,12 +94,12 @@ class StorageAlert:
             troubles.append(f"{store.failure}; publishing goes on, but nothing would outlast a restart")
         if troubles:
             self._troubled_at = time.monotonic()
-            for trouble in set(troubles) - self._told:
+            for trouble in set(troubles) - self._logged:
                 log.error("%s", trouble)
-            self._told = set(troubles)
+            self._logged = set(troubles)
             return pipeline.gateway_fault(STORAGE, "", "; ".join(troubles), now)
         if time.monotonic() - self._troubled_at > CALM_S:
-            self._told = set()
+            self._logged = set()
             return pipeline.gateway_fault(STORAGE, "", None, now)
         return []
 

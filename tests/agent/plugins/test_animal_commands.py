@@ -74,3 +74,14 @@ def test_train_is_told_which_rules_go_unfed():
     assert unfed({"activity", "grazing_min", "lying_min", "lying_bouts"}) == [
         "health: no drop in rumination, without ruminating_min"
     ]
+
+
+def test_a_command_that_an_earlier_release_left_retained_is_not_obeyed_again():
+    farm = Farm()
+    farm.until(12)
+    topic, now = "herdgate/farm/animal/1/command", START + 12 * HOUR
+    for _ in range(2):  # the first start after the upgrade, and the next
+        commands = AnimalCommands(Config(), farm.pipeline)
+        commands.connected(now)
+        assert commands.receive_retained(topic, b"pause", now) == []
+    assert said(commands.receive_retained(topic, b"snooze", now), "alerts")[0]["snoozed_until"]

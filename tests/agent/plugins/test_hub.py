@@ -216,3 +216,18 @@ def test_a_backlog_from_feeders_with_different_models_loses_no_interval():
     for second in range(100, 105):
         published += hub.turn(START + second)
     assert [each.payload.activity for each in published if each.leaf == "activity"] == [*range(6)]
+
+
+def test_a_feeder_is_offline_while_its_bridge_is_down():
+    config = Config("hill", "hub", role="hub")
+    hub, heard = configured_plugins(config, load_pipeline(config))[0], []
+    hub._copies.feeder_is = lambda _feeder, online, _now: heard.append(online)
+    for leaf, payload in (
+        ("bridge", b"0"),
+        ("status", b'{"gateway": "far field", "status": "online"}'),
+        ("bridge", b"1"),
+        ("status", b'{"gateway": "far field", "status": "offline"}'),
+        ("bridge", b"1"),
+    ):
+        hub.receive(f"herdgate/hill/gateway/far%20field/{leaf}", payload, START)
+    assert heard == [False, False, True, False, False]

@@ -16,11 +16,13 @@ from herdgate.service.plugins import Plugin
 from herdgate_bridge.readings import BEHAVIORS
 
 PREFIX = "homeassistant"
-GONE_S = 30 * 86400  # an animal silent for this long is not told again, so that deleting her device sticks
-MIN_GAP_S = 10  # between two rounds of telling everything
+GONE_S = (
+    30 * 86400
+)  # an animal silent for this long is not announced again, so that deleting her device sticks
+MIN_GAP_S = 10  # between two rounds of announcing everything
 
 
-class Told(msgspec.Struct):
+class Announced(msgspec.Struct):
     """The animals that Home Assistant has been told of; None while it does not know even the gateway."""
 
     animals: set[str] | None = None
@@ -34,11 +36,11 @@ class Discovery(Plugin):
         self.subscriptions = [f"{PREFIX}/status"] if config.home_assistant else []
         self._bridge_topic, self._bridged = f"{pipeline.topics.gateway_root}/bridge", False
         self.live_subscriptions = [self._bridge_topic] if config.home_assistant else []
-        self._told = pipeline.herd.record("home_assistant", Told)
+        self._announced = pipeline.herd.record("home_assistant", Announced)
         self._origin = {"name": "herdgate", "sw_version": version("herdgate")}
         self._classes = {"behavior": set(BEHAVIORS), "posture": {"standing", "lying"}}
         self._model = ""
-        self._due, self._told_at = True, -math.inf
+        self._due, self._announced_at = True, -math.inf
 
     def connected(self, now: float) -> list[Message]:
         self._due = True
@@ -56,7 +58,7 @@ class Discovery(Plugin):
         if not self._config.home_assistant:
             return self._removals() + messages
         herd, root = self._pipeline.herd, f"{self._pipeline.topics.root}/animal/"
-        known = self._told.animals = self._told.animals or set()
+        known = self._announced.animals = self._announced.animals or set()
         # A stranger's number may be noise, and a feeder's animals belong to the hub.
         names = {
             each.animal
@@ -68,8 +70,8 @@ class Discovery(Plugin):
         }
         known |= names
         devices = []
-        if self._new_classes() or (self._due and abs(now - self._told_at) >= MIN_GAP_S):
-            self._due, self._told_at = False, now
+        if self._new_classes() or (self._due and abs(now - self._announced_at) >= MIN_GAP_S):
+            self._due, self._announced_at = False, now
             names |= {
                 name
                 for name in known & herd.slots.keys()
@@ -88,10 +90,10 @@ class Discovery(Plugin):
         return sum(map(len, self._classes.values())) > before
 
     def _removals(self) -> list[Message]:
-        if self._told.animals is None:
+        if self._announced.animals is None:
             return []
-        ids = [self._id("animal", name) for name in sorted(self._told.animals)]
-        self._told.animals = None
+        ids = [self._id("animal", name) for name in sorted(self._announced.animals)]
+        self._announced.animals = None
         return [_config(each, None) for each in [*ids, self._id("gateway", self._config.gateway)]]
 
     def _gateway_device(self) -> Message:

@@ -19,6 +19,11 @@ class Feeder(Plugin):
     def observe(self, messages: list[Message], now: float) -> list[Message]:
         own = [message for message in messages if message.animal is None and not _judges(message)]
         fed = [message for message in messages if message.animal is not None and message.leaf in FED]
+        slots = self._pipeline.herd.slots
+        # A total that is sent again replaces her open one at the broker, so that must follow it again.
+        self._shown[
+            [slots[each.animal] for each in fed if each.leaf == "activity" and each.animal in slots]
+        ] = False
         return own + [self._fed(message) for message in fed + self._left_open(now)]
 
     def _left_open(self, now: float) -> list[Message]:

@@ -61,6 +61,7 @@ class Hub(Plugin):
         self._copies = BestCopies(config.hub, pipeline.herd)
         self._batcher = Batcher()
         self._latest = pipeline.herd.record("hub.latest", Latest).times
+        self._down: set[tuple[str, str]] = set()  # a feeder, and its `status` or its `bridge`
         self._is_listening = False
         self._counted = -math.inf
 
@@ -72,9 +73,8 @@ class Hub(Plugin):
     def receive(self, topic: str, payload: bytes, now: float) -> list[Message]:
         if not payload:  # a retained topic has been cleared
             return []
-        if topic.endswith("/bridge"):  # when it is up again, it brings the feeder's `status`
-            if payload == b"0":
-                self._copies.feeder_is(unquote(topic.split("/")[-2]), False, now)
+        if topic.endswith("/bridge"):
+            self._hear_of(unquote(topic.split("/")[-2]), "bridge", payload != b"0", now)
             return []
         try:
             if len(payload) > MAX_BYTES:
@@ -98,7 +98,7 @@ class Hub(Plugin):
 
     def _take(self, leaf: str, fields: dict[str, Any], now: float) -> list[Message]:
         if leaf == "status":
-            self._copies.feeder_is(str(fields.get("gateway")), fields.get("status") == "online", now)
+            self._hear_of(str(fields.get("gateway")), "status", fields.get("status") == "online", now)
             return []
         report = convert(fields, Totals if leaf == "activity" else Report)
         time = report.time.timestamp()
@@ -124,6 +124,14 @@ class Hub(Plugin):
                 "status", report.animal, time, values, Origin(report.gateway, beside_totals=True)
             )
         return []
+
+    def _hear_of(self, feeder: str, leaf: str, is_up: bool, now: float) -> None:
+        """A feeder is online while neither its status nor its bridge says otherwise."""
+        if is_up:
+            self._down.discard((feeder, leaf))
+        elif len(self._down) < self._max_collars:
+            self._down.add((feeder, leaf))
+        self._copies.feeder_is(feeder, self._down.isdisjoint({(feeder, "status"), (feeder, "bridge")}), now)
 
     def _pass_on(self, collar: str, sensor: str, start: float, copy: Copy) -> None:
         """A feeder has no register, so what it calls an animal is a collar."""
