@@ -180,3 +180,20 @@ def test_whatever_happens_all_that_was_stored_arrives_in_order_and_retained_neve
     assert list(dict.fromkeys(received)) == sorted(set(received))
     assert retained == sorted(retained)
     assert retained[-1] >= max(owed | unstored, default=0)
+
+
+@pytest.mark.parametrize("stored_first", [True, False])
+def test_an_unanswered_alert_holds_up_no_later_one_and_outlasts_a_restart(tmp_path, stored_first):
+    with opened(tmp_path) as store:
+        for number in range(3):
+            store.add([message("alert", number, f"cow {number}")])
+            if stored_first:
+                store.spool(everything=True)
+            queued = store.outbox.next()
+            assert json.loads(queued.payload)["n"] == number
+            if number:
+                assert store.outbox.settle(queued)
+            store.spool(everything=True)
+        assert len(store.outbox) == 1
+    with opened(tmp_path) as store:
+        assert drained(store)[0] == ("alert", 0, False)
