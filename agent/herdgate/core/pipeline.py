@@ -28,7 +28,9 @@ from herdgate.core.collar_clocks import CollarClocks
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.features.extractor import Extract, Extractor
 from herdgate.core.features.gps import FIXES_LEAD_S
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.book import HerdBook
+from herdgate.core.herd.columns import HerdFacts
+from herdgate.core.herd.records import Record
 from herdgate.core.herd.register import Register
 from herdgate.core.history import HistoryLog, HistoryRows
 from herdgate.core.publishing import Publishing
@@ -79,7 +81,7 @@ class Pipeline:
         self.topics = Topics(config.farm, config.gateway)
         self._config, self._everything = config, everything
         self._clocks = CollarClocks(herd, self._count_on_time)
-        self._register = RegisterColumns(herd, config.alerts.synchronized)
+        self._facts = HerdFacts(config, herd)
         self._admission = Admission(herd)
         self._extractor = Extractor(herd, bundle.manifest.recipe, every_step=everything)
         self._states = States(herd, bundle, self._extractor)
@@ -87,7 +89,7 @@ class Pipeline:
         self._intervals = Intervals(herd, 60 * config.activity.interval_min)
         self._thermometers = Thermometers(herd)
         self._index = ActivityIndex(herd, config.activity)
-        self._alerting = Alerting(config, herd, self._admission, self._register, self.topics)
+        self._alerting = Alerting(config, herd, self._admission, self._facts, self.topics)
         self._publishing = Publishing(herd, self.topics, config.zone, everything=everything)
         self._history = HistoryLog(herd, is_kept=keep_history)
         self._given_until = herd.column("totals.given_until", -np.inf, durable=True)  # those not made here
@@ -143,8 +145,13 @@ class Pipeline:
         self._states.use(bundle, fallback)
 
     def use_register(self, register: Register, fences: "Fences | None") -> None:
-        self._register.use(register, fences)
-        self._alerting.register_changed()
+        self._facts.use(HerdBook(register, self._facts.book.records, self._config.zone), fences)
+        self._alerting.book_changed()
+
+    def use_records(self, records: Iterable[Record]) -> None:
+        """All the records that stand, in place of those given before."""
+        self._facts.use(HerdBook(self._facts.book.register, records, self._config.zone), self._facts.fences)
+        self._alerting.book_changed()
 
     def use_fits(self, fits: Fits) -> None:
         self._index.adopt(fits)
@@ -181,7 +188,7 @@ class Pipeline:
         return self._admission.established[: len(self.herd)]
 
     def wearer(self, collar: str, time: float) -> str:
-        return self._register.register.wearer(collar, time)
+        return self._facts.book.register.wearer(collar, time)
 
     def open_faults(self, cause: Cause) -> list[str]:
         """The subjects of the gateway's open alerts of this cause."""
@@ -235,9 +242,9 @@ class Pipeline:
     # The stages, in order.
 
     def _admit(self, readings: Readings, now: float) -> Readings:
-        register, slots = self._register.register, self.herd.slots
+        register, slots = self._facts.book.register, self.herd.slots
         readings, news = self._clocks.retime(readings, now)
-        readings = self._admission.admit(register.identify(readings), now, register.animals)
+        readings = self._admission.admit(register.identify(readings), now, self._facts.book.animals)
         wearers = {register.wearer(each.collar, now): each for each in news}
         self._alerting.heard(
             readings, {slots[name]: each for name, each in wearers.items() if name in slots}, now
@@ -397,7 +404,7 @@ class Pipeline:
 
     def _stages_of(self, sensor: str) -> SensorStages | None:
         if sensor not in self._sensors and (len(self._sensors) < MAX_SENSORS or sensor == OWN_SENSOR):
-            self._sensors[sensor] = SensorStages(self._config, self.herd, self._register, sensor)
+            self._sensors[sensor] = SensorStages(self._config, self.herd, self._facts, sensor)
             self._alerting.add_sensor(sensor, self._sensors[sensor].scorer.baselines)
             self._known_sensors.names = list(self._sensors)
         return self._sensors.get(sensor)

@@ -5,7 +5,7 @@ import numpy as np
 from herdgate.config import Config
 from herdgate.core.alerts.rules.table import SIGNALS
 from herdgate.core.alerts.scoring import Scorer
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState, StatePart
 from herdgate.core.totals.days import Days
 from herdgate.core.totals.hours import Hours
@@ -15,12 +15,12 @@ from herdgate.core.totals.ledger import Ledger
 class SensorStages:
     """Totals go from the `ledger` to `days`, and to `hours` and on to the `scorer`."""
 
-    def __init__(self, config: Config, herd: HerdState, register: RegisterColumns, sensor: str) -> None:
+    def __init__(self, config: Config, herd: HerdState, facts: HerdFacts, sensor: str) -> None:
         self._sums, self._learned = StatePart(herd, f"totals.{sensor}"), StatePart(herd, f"scores.{sensor}")
         self.ledger = Ledger(self._sums)
         self.days = Days(self._sums, config.zone)
         self.hours = Hours(self._sums, SIGNALS)
-        self.scorer = Scorer(config, self._learned, register, sensor)
+        self.scorer = Scorer(config, self._learned, facts, sensor)
 
     def forget(self) -> None:
         """Start afresh for every animal."""

@@ -8,11 +8,13 @@ from herdgate_bridge.readings import Array
 
 PERIOD_S = 45  # with the open window, under 60 s
 SOONEST_S = 2
-WANTED_S = 20  # the least time between those that an extension asks for
+WANTED_S = 20  # the least time between those that a plugin asks for
 MAX_OWED = 20  # acknowledgements; some brokers send no more until they have them
 
 
 class Checkpoints:
+    """Decides when the next snapshot is due."""
+
     def __init__(self, progress: Array) -> None:
         """`progress` is how far each slot's data has come, in its own time."""
         self._made_at, self._progress = time.monotonic(), progress

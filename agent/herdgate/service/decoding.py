@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 
 class Decoding:
+    """Keeps each port's decoder, and what it has counted."""
+
     def __init__(self, fix_period_s: float) -> None:
         self.errors: dict[str, str] = {}  # by port: what its decoder last complained of
         self._fix_period_s = fix_period_s

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Intake:
+    """Gives each turn the readings that have come on all ports."""
+
     def __init__(self, config: Config, tails: dict[str, bytes]) -> None:
         """`tails` are the torn frames that the last run ended on, by port."""
         self.links, self.decoding, self.recorder = Links(), Decoding(FIX_PERIOD_S), CaptureWriter(config)

@@ -37,6 +37,8 @@ class Journal(logging.Formatter):
 
 
 class RateLimit(logging.Filter):
+    """Keeps one place in the code from flooding the log."""
+
     def __init__(self) -> None:
         super().__init__()
         self._places: dict[tuple[str, int], tuple[float, float, int]] = {}  # allowance, when, lines left out

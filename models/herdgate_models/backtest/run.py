@@ -15,7 +15,8 @@ from herdgate.core.alerts.episode import Watch
 from herdgate.core.alerts.hourly import follow_score, start_watch
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.durations import HOUR_S
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.book import HerdBook
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.sensor import SensorStages
 from herdgate.core.state import HerdState
 from herdgate.files.register_file import read_register
@@ -62,8 +63,8 @@ class Backtest:
         self._config = config
         self._herd = herd = HerdState(config.max_collars)
         self._admission = Admission(herd)
-        self._register = RegisterColumns(herd, config.alerts.synchronized)
-        self._register.use(read_register(config.register, config.zone), None)
+        self._facts = HerdFacts(config, herd)
+        self._facts.use(HerdBook(read_register(config.register, config.zone), (), config.zone), None)
         self._sensors: dict[str, SensorStages] = {}
         self._sensitivities = sorted(
             {*SENSITIVITIES, *(config.alerts.sensitivity[kind] for kind in SCORED_KINDS)}
@@ -75,7 +76,7 @@ class Backtest:
         self._scored: list[ScoredHour] = []
 
     def run(self, arrivals: Iterable[Arrival]) -> Outcome:
-        register = self._register.register
+        register = self._facts.book.register
         for readings in _gathered(arrivals):
             now, provenance = float(readings.time[0]), readings.provenance
             readings = self._admission.admit(register.identify(readings), now, register.animals)
@@ -93,12 +94,12 @@ class Backtest:
 
     def _stages_of(self, sensor: str) -> SensorStages:
         if sensor not in self._sensors:
-            self._sensors[sensor] = SensorStages(self._config, self._herd, self._register, sensor)
+            self._sensors[sensor] = SensorStages(self._config, self._herd, self._facts, sensor)
         return self._sensors[sensor]
 
     def _take(self, scores: HourScores) -> None:
         slots = scores.slots
-        watched = scores.time < self._register.watched_until[slots]
+        watched = scores.time < self._facts.at(scores.time).watched_until[slots]
         for kind, score in scores.by_kind.items():
             # Nothing can change for an animal with no open episode and a score too low to begin one.
             may_change = (score * self._sensitivities[-1] >= 1) | self._has_open[kind][slots]

@@ -25,7 +25,7 @@ from herdgate.core.alerts.rules.fences import Trespass
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.collar_clocks import ClockNews
 from herdgate.core.durations import HOUR_S
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState
 from herdgate.messages import Command, Topics
 from herdgate_bridge.readings import Array, Readings, Rows
@@ -39,27 +39,27 @@ class Alerting:
     """All the rules. A feeder's watch only its ports, and none watches a stranger."""
 
     def __init__(
-        self, config: Config, herd: HerdState, admission: Admission, register: RegisterColumns, topics: Topics
+        self, config: Config, herd: HerdState, admission: Admission, facts: HerdFacts, topics: Topics
     ) -> None:
-        self._herd, self._admission, self._register = herd, admission, register
+        self._herd, self._admission, self._facts = herd, admission, facts
         self._judges_animals = config.role != "feeder"
         sensitivity = config.alerts.sensitivity
-        self._muting = muting = Muting(config, herd, register)
-        self._availability = Availability(herd, register, muting)
+        self._muting = muting = Muting(config, herd, facts)
+        self._availability = Availability(herd, facts, muting)
         self.episodes = episodes = Episodes(herd, topics, muting, self._availability.statuses)
         self._hourly = HourlyAlerts(config, episodes)
         self._silence = Silence(config, herd, admission, episodes, muting)
         self._clocks = WrongClocks(herd, episodes)
         self._accelerometers = Accelerometers(herd, episodes, sensitivity["device"] or 1)
         self._batteries = Batteries(herd, episodes, config.alerts.low_battery_mv)
-        self._trespass = Trespass(herd, register, episodes, sensitivity["geofence"] or 1)
-        self._strays = Strays(herd, register, episodes, muting)
+        self._trespass = Trespass(herd, facts, episodes, sensitivity["geofence"] or 1)
+        self._strays = Strays(herd, facts, episodes, muting)
         self._reviewed_at, self._review_all = -math.inf, True
 
     def add_sensor(self, sensor: str, baselines: Baselines) -> None:
         self._availability.add_sensor(sensor, baselines)
 
-    def register_changed(self) -> None:
+    def book_changed(self) -> None:
         self._review_all = True
 
     def tick(self, now: float) -> None:
@@ -161,13 +161,18 @@ class Alerting:
             self.episodes.acknowledge(slot, episode, command.verdict, now)
 
     def _review_herd(self, now: float) -> None:
-        """Look at the animals whose snooze or collar has just ended or, under new files, at all of them."""
+        """Look at the animals whose snooze has ended or whose facts have changed, or at all."""
         count, changed = len(self._herd), self.episodes.has_been_told()
         if self._review_all:
             self.episodes.end_unknown_causes(now)
         else:
-            ends = np.column_stack([self._muting.snoozed_until[:count], self._register.watched_until[:count]])
+            ends = np.column_stack(
+                [self._muting.snoozed_until[:count], self._facts.at(now).watched_until[:count]]
+            )
             changed &= ((ends > self._reviewed_at) & (ends <= now)).any(axis=1)
+            for record in self._facts.book.between(self._reviewed_at, now):
+                if (slot := self._herd.slots.get(record.animal)) is not None:
+                    changed[slot] = self.episodes.has_been_told()[slot]
         self._reviewed_at, self._review_all = now, False
         for slot in np.flatnonzero(changed).tolist():
             self._review(slot, now)

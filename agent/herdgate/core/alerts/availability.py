@@ -12,7 +12,7 @@ from herdgate.core.alerts.muting import Muting
 from herdgate.core.alerts.rules.table import RULES, RULES_OF, SIGNALS
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.durations import HOUR_S
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState, Vocabulary
 from herdgate.messages import RuleStatus, iso_time
 from herdgate_bridge.readings import TOTALS, Array
@@ -43,8 +43,8 @@ def unfed(totals: Collection[str]) -> list[str]:
 class Availability:
     """Gives the `rules` of her `alerts` message."""
 
-    def __init__(self, herd: HerdState, register: RegisterColumns, muting: Muting) -> None:
-        self._herd, self._register, self._muting = herd, register, muting
+    def __init__(self, herd: HerdState, facts: HerdFacts, muting: Muting) -> None:
+        self._herd, self._facts, self._muting = herd, facts, muting
         self.located = herd.column("alerts.located", False, durable=True)  # her collar has given a position
         self._rumination_min = herd.column("alerts.rumination_min", np.float32("nan"), durable=True)
         self._words = herd.record("alerts.hindrances", Vocabulary)
@@ -69,8 +69,8 @@ class Availability:
         self._rumination_min[slots[known]] = rumination_min[known]
         flags = [
             implausible(self._rumination_min[slots]),
-            self._register.near_calving(slots, scores.time),
-            self._register.can_be_in_heat(slots, scores.time),
+            self._facts.near_calving(slots, scores.time),
+            self._facts.can_be_in_heat(slots, scores.time),
         ]
         changed = np.zeros(len(slots), bool)
         for column, values in (
@@ -93,15 +93,15 @@ class Availability:
                     kind, usable_from, float(self._rumination_min[slot]), hindrances
                 )
             elif kind == "geofence":
-                statuses[kind] = self._geofence_status(slot)
+                statuses[kind] = self._geofence_status(slot, time)
             else:
                 statuses[kind] = RuleStatus("active", None, None)
         return statuses
 
-    def _geofence_status(self, slot: int) -> RuleStatus:
+    def _geofence_status(self, slot: int, time: float) -> RuleStatus:
         if not self.located[slot]:
             return RuleStatus("unavailable", None, "her collar has given no position")
-        if not self._register.is_fenced(slot):
+        if not self._facts.is_fenced(slot, time):
             return RuleStatus(
                 "active", None, "she has no fences, so only her distance from the herd is watched"
             )

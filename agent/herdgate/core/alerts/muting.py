@@ -4,7 +4,7 @@ import numpy as np
 
 from herdgate.alert_kinds import ANIMAL_KINDS
 from herdgate.config import Config
-from herdgate.core.herd.columns import CALVING_DAYS, RegisterColumns
+from herdgate.core.herd.columns import CALVING_DAYS, HerdFacts
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array
 
@@ -12,8 +12,8 @@ from herdgate_bridge.readings import Array
 class Muting:
     """A pause ends her alerts. A snooze only keeps new ones back."""
 
-    def __init__(self, config: Config, herd: HerdState, register: RegisterColumns) -> None:
-        self._register, self._is_feeder = register, config.role == "feeder"
+    def __init__(self, config: Config, herd: HerdState, facts: HerdFacts) -> None:
+        self._facts, self._is_feeder = facts, config.role == "feeder"
         self.sensitivity = config.alerts.sensitivity
         self.paused = herd.column("alerts.paused", False, durable=True)
         self.snoozed_until = herd.column("alerts.snoozed_until", -np.inf, [ANIMAL_KINDS], durable=True)
@@ -23,7 +23,7 @@ class Muting:
         return self.snoozed_until[:, ANIMAL_KINDS.index(kind)]
 
     def watched(self, slots: Array, time: float) -> Array:
-        return ~self.paused[slots] & (time < self._register.update().watched_until[slots])
+        return ~self.paused[slots] & (time < self._facts.at(time).watched_until[slots])
 
     def may_alert(self, slots: Array, kind: str, time: float) -> Array:
         awake = time >= self.snooze_end(kind)[slots]
@@ -31,18 +31,18 @@ class Muting:
 
     def why_off(self, slot: int, kind: str, time: float) -> str | None:
         """Why this kind of alert does not apply to her at all, if it does not."""
-        slots, register = np.array([slot]), self._register.update()
+        slots, facts = np.array([slot]), self._facts.at(time)
         if self._is_feeder:
             return "this gateway leaves alerts to its hub"
         if not self.sensitivity[kind]:
             return "its sensitivity is 0"
         if self.paused[slot]:
             return "she is paused"
-        if time >= register.watched_until[slot]:
+        if time >= facts.watched_until[slot]:
             return "the register has her as sold, paused or without a collar"
-        if kind == "heat" and not register.can_be_in_heat(slots, time)[0]:
+        if kind == "heat" and not facts.can_be_in_heat(slots, time)[0]:
             return "the register has this animal as male or pregnant"
-        if kind == "calving" and not register.near_calving(slots, time)[0]:
+        if kind == "calving" and not facts.near_calving(slots, time)[0]:
             ahead, ago = map(abs, CALVING_DAYS)
             return f"she has no due date in the register from {ago} days ago to {ahead} days ahead"
         return None

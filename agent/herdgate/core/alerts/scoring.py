@@ -30,7 +30,7 @@ from herdgate.core.alerts.rules.collar_wear import Wear, Worn
 from herdgate.core.alerts.rules.heat import Cycle
 from herdgate.core.alerts.rules.table import MEASURES, RULES, RULES_OF, SIGNALS
 from herdgate.core.durations import HOUR_S
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import StatePart
 from herdgate.core.totals.hours import SLACK_S, Hours, adds_up
 from herdgate_bridge.readings import Array, Provenance, Rows
@@ -85,8 +85,8 @@ class HourScores:
 class Scorer:
     """The stage that keeps one sensor's baselines, and scores its hours."""
 
-    def __init__(self, config: Config, state: StatePart, register: RegisterColumns, sensor: str) -> None:
-        self._herd, self._register, self._sensor, self._zone = state.herd, register, sensor, config.zone
+    def __init__(self, config: Config, state: StatePart, facts: HerdFacts, sensor: str) -> None:
+        self._herd, self._facts, self._sensor, self._zone = state.herd, facts, sensor, config.zone
         self._in_milli_g = Provenance(sensor).in_milli_g
         self.baselines = Baselines(state, SIGNALS, MEASURES)
         self.wear = Wear(state, self._in_milli_g, config.alerts.sensitivity["device"])
@@ -111,20 +111,21 @@ class Scorer:
         hours = self._waiting.pull(np.ones(len(self._herd), bool))
         if hours["late"].any():  # a correction replaces the hour that was waiting
             hours = hours.take(np.roll(grouped.starts(hours.who, hours.time) - 1, -1))
-        register = self._register.update()
-        group = register.group[hours.who]
-        order = np.lexsort((group, hours.time))
-        hours, group, due = hours.take(order), group[order], []
+        hours, due = hours.take(np.argsort(hours.time, kind="stable")), []
         held = np.zeros(len(self._herd), bool)  # her hours are scored in order
-        for start, stop in pairwise([*grouped.starts(hours.time, group).tolist(), len(hours)]):
-            part = hours.take(slice(start, stop))
-            if not (everything or self._is_due(progress, int(group[start]), float(part.time[0]))):
-                held[part.who] = True
-            if held[part.who].any():
-                self._waiting.add(part.take(held[part.who]))
-                part = part.take(~held[part.who])
-            if len(part):
-                due.append(DueHour(register.groups[group[start]], part))
+        for start, stop in pairwise([*grouped.starts(hours.time).tolist(), len(hours)]):
+            hour, time = hours.take(slice(start, stop)), float(hours.time[start])
+            group = self._facts.at(time).group[hour.who]
+            groups = np.flatnonzero(np.bincount(group)).tolist()
+            for number in groups:
+                part = hour if len(groups) == 1 else hour.take(group == number)
+                if not (everything or self._is_due(progress, number, time)):
+                    held[part.who] = True
+                if held[part.who].any():
+                    self._waiting.add(part.take(held[part.who]))
+                    part = part.take(~held[part.who])
+                if len(part):
+                    due.append(DueHour(self._facts.groups[number], part))
         return due
 
     def score(self, due: DueHour) -> HourScores:
@@ -142,7 +143,9 @@ class Scorer:
 
         norms = self.norms.setdefault(group, {})
         spread = self.baselines.spread.take(slots, axis=0).T
-        cows = self._measuring.compare(recent, spread, norms.get(hour), self._register.synchronized[slots])
+        cows = self._measuring.compare(
+            recent, spread, norms.get(hour), self._facts.at(end).synchronized[slots]
+        )
         if sets_norm := hour not in norms and len(slots) > MIN_PEERS:
             norms[hour] = cows.norm
             if len(norms) > NORMS_KEPT:
@@ -171,9 +174,9 @@ class Scorer:
         )
 
     def _is_due(self, progress: Hours, group: int, start: float) -> bool:
-        if start // HOUR_S in self.norms.get(self._register.groups[group], ()):
+        if start // HOUR_S in self.norms.get(self._facts.groups[group], ()):
             return True
-        members = np.flatnonzero(self._register.group[: len(self._herd)] == group)
+        members = np.flatnonzero(self._facts.group[: len(self._herd)] == group)
         end = start + HOUR_S - SLACK_S
         beyond_s = progress.reached[members] - end
         if not ((beyond_s < 0) & (beyond_s > -LATELY_S)).any():
@@ -189,8 +192,8 @@ class Scorer:
             kind: np.fmax.reduce([by_rule[rule.sign] for rule in rules]) for kind, rules in RULES_OF.items()
         }
         scores["heat"][:] = self._cycle.weigh(slots, time, scores["heat"])
-        scores["heat"][~self._register.can_be_in_heat(slots, time)] = np.nan
-        scores["calving"][~self._register.near_calving(slots, time)] = np.nan
+        scores["heat"][~self._facts.can_be_in_heat(slots, time)] = np.nan
+        scores["calving"][~self._facts.near_calving(slots, time)] = np.nan
         scores["health"][scores["calving"] >= 1] = np.nan  # a cow who calves is not sick
         return scores
 

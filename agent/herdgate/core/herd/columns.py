@@ -1,11 +1,13 @@
-"""What the register says of each animal, as columns by slot."""
+"""What the herd book says of each animal, as columns by slot."""
 
-from collections.abc import Collection
+import math
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from herdgate.config import Config
 from herdgate.core.durations import DAY_S
+from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.register import Register
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array
@@ -16,54 +18,59 @@ if TYPE_CHECKING:
 CALVING_DAYS = (-14, 21)  # around the due date, in which calving is looked for
 
 
-class RegisterColumns:
-    """The register and the fences in force. Its columns are filled in from them, and mean nothing saved."""
+class HerdFacts:
+    """The book and the fences in force. Call `at` before reading a column: they hold for one time."""
 
-    def __init__(self, herd: HerdState, synchronized: Collection[str]) -> None:
-        self._herd, self._synchronized = herd, {group.casefold() for group in synchronized}
-        self.register = Register()
+    def __init__(self, config: Config, herd: HerdState) -> None:
+        self._herd, self._synchronized = herd, {group.casefold() for group in config.alerts.synchronized}
+        self.book = HerdBook(Register(), (), config.zone)
         self.fences: Fences | None = None
         self.groups = [""]  # their names; animals without a group make one together
-        self.group = herd.column("register.group", np.int32(0))
-        self.synchronized = herd.column("register.synchronized", False)
-        self.due = herd.column("register.due", np.nan)
-        self.watched_until = herd.column("register.watched_until", np.inf)
-        self._no_heat = herd.column("register.no_heat", False)
-        self._entered = herd.column("register.entered", False)
-        self._stale = True
+        self.group = herd.column("facts.group", np.int32(0))
+        self.synchronized = herd.column("facts.synchronized", False)
+        self.male, self.pregnant = herd.column("facts.male", False), herd.column("facts.pregnant", False)
+        self.watched_until = herd.column("facts.watched_until", np.inf)
+        self.due = herd.column("facts.due", np.nan)
+        self.calved_at = herd.column("facts.calved_at", np.nan)
+        self.inseminated_at = herd.column("facts.inseminated_at", np.nan)
+        self.checked_at = herd.column("facts.checked_at", np.nan)
+        self.treated_at = herd.column("facts.treated_at", np.nan)
+        self.moved_at = herd.column("facts.moved_at", np.nan)
+        # The time for which her facts hold. A new animal's hold for none.
+        self._start, self._end = herd.column("facts.start", np.inf), herd.column("facts.end", -np.inf)
+        self.use(self.book, None)
 
-    def use(self, register: Register, fences: "Fences | None") -> None:
-        self.register, self.fences, self._stale = register, fences, True
+    def use(self, book: HerdBook, fences: "Fences | None") -> None:
+        self.book, self.fences, self.groups = book, fences, [""]
+        self._start[: len(self._herd)] = math.inf
 
-    def update(self) -> Self:
-        """Enter the animals that are new, or all of them under a new register."""
-        entered = self._entered[: len(self._herd)]
-        if self._stale:
-            entered[:], self._stale, self.groups = False, False, [""]
-        if not entered.all():
-            for slot in np.flatnonzero(~entered).tolist():
-                self._enter(slot)
+    def at(self, time: float) -> Self:
+        """Have the columns say what was true at this time."""
+        count = len(self._herd)
+        for slot in np.flatnonzero((time < self._start[:count]) | (time >= self._end[:count])).tolist():
+            self._enter(slot, time)
         return self
 
-    def is_fenced(self, slot: int) -> bool:
-        return self.fences is not None and self.fences.applies(self.groups[self.update().group[slot]])
+    def is_fenced(self, slot: int, time: float) -> bool:
+        group = self.at(time).group[slot]
+        return self.fences is not None and self.fences.applies(self.groups[group])
 
     def near_calving(self, slots: Array, time: float) -> Array:
-        days = (time - self.due[slots]) / DAY_S
+        days = (time - self.at(time).due[slots]) / DAY_S
         return (days >= CALVING_DAYS[0]) & (days <= CALVING_DAYS[1])
 
     def can_be_in_heat(self, slots: Array, time: float) -> Array:
-        return ~self._no_heat[slots] & ~(time <= self.due[slots] + CALVING_DAYS[1] * DAY_S)
+        in_calf = self.at(time).pregnant[slots] | (time <= self.due[slots] + CALVING_DAYS[1] * DAY_S)
+        return ~self.male[slots] & ~in_calf
 
-    def _enter(self, slot: int) -> None:
-        animal = self.register.animal(self._herd.names[slot])
-        if animal.group not in self.groups:
-            self.groups.append(animal.group)
-        self.group[slot] = self.groups.index(animal.group)
-        self.synchronized[slot] = (
-            "synchronized" in animal.marks or animal.group.casefold() in self._synchronized
-        )
-        self.due[slot] = animal.due
-        self.watched_until[slot] = -np.inf if animal.marks & {"gone", "paused"} else animal.collared_until
-        self._no_heat[slot] = bool(animal.marks & {"male", "pregnant"})
-        self._entered[slot] = True
+    def _enter(self, slot: int, time: float) -> None:
+        facts, self._start[slot], self._end[slot] = self.book.spell(self._herd.names[slot], time)
+        if facts.group not in self.groups:
+            self.groups.append(facts.group)
+        self.group[slot] = self.groups.index(facts.group)
+        self.synchronized[slot] = facts.synchronized or facts.group.casefold() in self._synchronized
+        self.male[slot], self.pregnant[slot] = facts.male, facts.pregnant
+        self.watched_until[slot], self.due[slot] = facts.watched_until, facts.due
+        self.calved_at[slot], self.inseminated_at[slot] = facts.calved_at, facts.inseminated_at
+        self.checked_at[slot], self.treated_at[slot] = facts.checked_at, facts.treated_at
+        self.moved_at[slot] = facts.moved_at

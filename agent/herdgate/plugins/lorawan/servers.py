@@ -11,6 +11,8 @@ Moment = Annotated[datetime, Meta(tz=True)]
 
 
 class Delivery(NamedTuple):
+    """One uplink, whichever server it came from."""
+
     eui: str
     name: str
     received: datetime | None
@@ -66,6 +68,8 @@ def _things_stack(message: bytes) -> Delivery:
 
 
 class Server(NamedTuple):
+    """Where a server publishes its uplinks, and how one is read."""
+
     topic: str
     read: Callable[[bytes], Delivery]
 

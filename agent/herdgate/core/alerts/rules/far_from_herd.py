@@ -13,7 +13,7 @@ from herdgate.core.alerts.muting import Muting
 from herdgate.core.alerts.words import duration
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.geo import to_space
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array, Rows
 
@@ -42,10 +42,8 @@ class Reaches(Struct):
 class Strays:
     """Each round is judged from the animals' first fixes in it, once a later round has begun."""
 
-    def __init__(
-        self, herd: HerdState, register: RegisterColumns, episodes: Episodes, muting: Muting
-    ) -> None:
-        self._herd, self._register, self._episodes, self._muting = herd, register, episodes, muting
+    def __init__(self, herd: HerdState, facts: HerdFacts, episodes: Episodes, muting: Muting) -> None:
+        self._herd, self._facts, self._episodes, self._muting = herd, facts, episodes, muting
         self._sensitivity = muting.sensitivity[FAR_FROM_HERD.kind] or 1
         self._round = herd.column("strays.round", -1.0)
         self._time = herd.column("strays.time", -np.inf)
@@ -77,13 +75,13 @@ class Strays:
         age_s = np.abs(time - self._time[: len(fresh)])
         located = np.flatnonzero(age_s <= MAX_LOCATED_S)
         located = located[self._muting.watched(located, time) & ~self._episodes.is_open(FALLEN_OFF)[located]]
-        group = self._register.group[located]
+        group = self._facts.group[located]
         for each in np.flatnonzero(np.bincount(group) > MIN_PEERS).tolist():
             slots = located[group == each]
             if len(steps_s := self._step_s[slots[fresh[slots]]]):
                 slots = slots[age_s[slots] <= max(MIN_LOCATED_S, steps_s.min())]
                 if len(slots) > MIN_PEERS:
-                    self._judge(self._register.groups[each], slots, fresh[slots], time)
+                    self._judge(self._facts.groups[each], slots, fresh[slots], time)
 
     def _judge(self, group: str, slots: Array, fresh: Array, time: float) -> None:
         points = self._point[slots]

@@ -9,7 +9,7 @@ from herdgate.core.alerts.debounce import Debounce, Lasting
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.words import duration
-from herdgate.core.herd.columns import RegisterColumns
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Rows
 
@@ -24,21 +24,20 @@ TRESPASS_S = 120
 class Trespass:
     """Watches fixes against the fences of each animal's group."""
 
-    def __init__(
-        self, herd: HerdState, register: RegisterColumns, episodes: Episodes, sensitivity: float
-    ) -> None:
-        self._register, self._sensitivity = register, sensitivity
+    def __init__(self, herd: HerdState, facts: HerdFacts, episodes: Episodes, sensitivity: float) -> None:
+        self._facts, self._sensitivity = facts, sensitivity
         begins, ends = Lasting(3, TRESPASS_S / sensitivity), Lasting(3, TRESPASS_S)
         self._debounces = {cause: Debounce(herd, episodes, cause, begins, ends) for cause in MARGIN_M}
 
     def follow(self, fixes: Rows) -> None:
-        register = self._register.update()
-        if register.fences is None:
+        """Take the fixes of one round."""
+        facts = self._facts.at(float(fixes.time[0]))
+        if facts.fences is None:
             return
-        group = register.group[fixes.who]
+        group = facts.group[fixes.who]
         for each in set(group.tolist()):
             for cause in MARGIN_M:
-                self._follow(register.fences, fixes.take(group == each), register.groups[each], cause)
+                self._follow(facts.fences, fixes.take(group == each), facts.groups[each], cause)
 
     def _follow(self, fences: "Fences", fixes: Rows, group: str, cause: Cause) -> None:
         keep_out = cause == KEEP_OUT
