@@ -74,8 +74,14 @@ class Rows:
         return np.full(len(self), np.nan, np.float32) if column is None else column
 
     def take(self, index: Array | slice) -> Self:
-        columns = {name: column[index] for name, column in self.columns.items()}
-        return replace(self, who=self.who[index], time=self.time[index], columns=columns)
+        if isinstance(index, np.ndarray) and index.dtype == bool:
+            index = index.nonzero()[0]  # or NumPy would search the mask again for each column
+        # This is the commonest call of all, and `dataclasses.replace` would be half of its cost.
+        taken = object.__new__(type(self))
+        taken.__dict__.update(self.__dict__)
+        taken.who, taken.time = self.who[index], self.time[index]
+        taken.columns = {name: column[index] for name, column in self.columns.items()}
+        return taken
 
     def only(self, names: Iterable[str]) -> Self:
         return replace(self, columns={name: self.columns[name] for name in names if name in self.columns})
@@ -86,10 +92,12 @@ class Rows:
         if len(filled) < 2:
             return filled[0] if filled else Rows()
         names = dict.fromkeys(name for part in filled for name in part.columns)
+        unknown = np.full(max(map(len, filled)), np.nan, np.float32)
+        sources = [(part.columns, unknown[: len(part)]) for part in filled]
         return Rows(
             np.concatenate([part.who for part in filled]),
             np.concatenate([part.time for part in filled]),
-            {name: np.concatenate([part.get(name) for part in filled]) for name in names},
+            {name: np.concatenate([each.get(name, absent) for each, absent in sources]) for name in names},
         )
 
 

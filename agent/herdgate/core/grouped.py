@@ -20,7 +20,7 @@ def starts(*columns: Array) -> Array:
     changed[:1] = True
     for column in columns:
         changed[1:] |= column[1:] != column[:-1]
-    return np.flatnonzero(changed)
+    return changed.nonzero()[0]
 
 
 def order_by_animal(who: Array) -> Array:
@@ -33,16 +33,13 @@ def order_by_animal(who: Array) -> Array:
 
 def previous(who: Array, values: Array, earlier: Array) -> Array:
     """Each row's previous value among its animal's. For her first, that is in `earlier`, by slot."""
-    first = starts(who)
-    before = np.empty_like(values)
-    before[1:] = values[:-1]
-    before[first] = earlier[who[first]]
-    return before
+    return _previous(who, values, earlier, starts(who))
 
 
 def carry(who: Array, values: Array, carried: Array) -> Array:
     """Like `previous`, and each animal's last value is written into `carried` for the next batch."""
-    before, last = previous(who, values, carried), starts(who) - 1
+    first = starts(who)
+    before, last = _previous(who, values, carried, first), first - 1
     carried[who[last]] = values[last]
     return before
 
@@ -69,3 +66,10 @@ def expand(count: Array) -> tuple[Array, Array]:
     """For `count` copies of each row: the row that each copy is of, and its number from 0."""
     row = np.repeat(np.arange(len(count)), count)
     return row, np.arange(len(row)) - (np.cumsum(count) - count)[row]
+
+
+def _previous(who: Array, values: Array, earlier: Array, first: Array) -> Array:
+    before = np.empty_like(values)
+    before[1:] = values[:-1]
+    before[first] = earlier[who[first]]
+    return before

@@ -327,6 +327,8 @@ class Pipeline:
 
     def _close_intervals(self, reached: Array, now: float) -> None:
         totals = self._intervals.close(reached, np.maximum(self.progress(), reached))
+        if not len(totals):
+            return
         # Beside a vendor's totals, those from her fixes alone would be a second series on the same topic.
         totals = totals.take((totals["sampled"] == 1) | (self._given_until[totals.who] < totals.time - DAY_S))
         if len(totals):

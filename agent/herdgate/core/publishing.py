@@ -198,7 +198,7 @@ class Publishing:
         columns = [_plain(name, column) for name, column in rows.columns.items()]
         columns += [[value] * len(rows) for value in same.values()]
         return [
-            make(names[slot], time, kind(**dict(zip(fields, values, strict=True))))
+            make(names[slot], time, kind(**dict(zip(fields, values, strict=False))))
             for slot, time, values in zip(
                 rows.who.tolist(), rows.time.tolist(), zip(*columns, strict=True), strict=True
             )
@@ -216,9 +216,12 @@ def _plain(name: str, column: Array) -> list[Any]:
     """A column as JSON's values: rounded, with None for what is unknown."""
     if column.dtype == object:
         return column.tolist()
-    if not np.isfinite(column).any():
+    known = np.isfinite(column)
+    if not known.any():
         return [None] * len(column)
     values = column.astype(np.float64).round(DECIMALS.get(name, 2)).tolist()
     if name in COUNTS:
         values = [int(value) if value.is_integer() else value for value in values]
+    if known.all():
+        return values
     return [value if math.isfinite(value) else None for value in values]

@@ -78,12 +78,14 @@ def _median(values: Array) -> Array:
 
     `np.nanmedian` takes ten times as long, and warns where there are none.
     """
-    count = np.isfinite(values).sum(axis=-1, keepdims=True)
-    middle = np.take_along_axis(np.sort(values), np.concatenate([count - 1, count], axis=-1) // 2, axis=-1)
-    return (middle[..., 0] + middle[..., 1]) / 2
+    ordered = np.sort(values).reshape(-1, values.shape[-1])  # NaN sorts last
+    rows, count = np.arange(len(ordered)), np.isfinite(ordered).sum(axis=1)
+    return ((ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2).reshape(values.shape[:-1])
 
 
 def _mean(values: Array) -> Array:
     known = np.isfinite(values)
+    if known.all():
+        return values.sum(axis=-1) / np.int64(values.shape[-1])
     count = known.sum(axis=-1)
     return np.where(known, values, 0).sum(axis=-1) / np.where(count, count, np.nan)

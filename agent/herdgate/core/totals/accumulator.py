@@ -56,10 +56,15 @@ class LocalDays:
         self._zone = zone
 
     def number(self, time: Array) -> Array:
+        first, last = (_day(each // QUARTER_S * QUARTER_S, self._zone) for each in (time.min(), time.max()))
+        if first == last:
+            return np.full(len(time), first)
         quarters, nth = np.unique(time // QUARTER_S, return_inverse=True)
         return np.array([_day(each * QUARTER_S, self._zone) for each in quarters.tolist()], np.int64)[nth]
 
     def start(self, number: Array) -> Array:
+        if (number == number[0]).all():
+            return np.full(len(number), _midnight(int(number[0]), self._zone))
         days, nth = np.unique(number, return_inverse=True)
         return np.array([_midnight(each, self._zone) for each in days.tolist()], float)[nth]
 
@@ -139,9 +144,13 @@ class Accumulator:
         if not len(periods):
             return periods
         over = is_over(periods)
-        self._open.add(periods.take(~over))
-        closed = periods.take(over)
-        return self._keep(closed) if self._kept and len(closed) else closed
+        if not over.any():
+            self._open.add(periods)
+            return Rows()
+        if not over.all():
+            self._open.add(periods.take(~over))
+            periods = periods.take(over)
+        return self._keep(periods) if self._kept else periods
 
     def close_until(self, wanted: Array, reached: Array) -> Rows:
         """Close the periods that end by `reached`, which is a time for each slot."""
@@ -166,16 +175,20 @@ class Accumulator:
     def _summed(self, parts: Rows) -> Rows:
         """One row for each animal and period, with every sum. Parts are added in the order they came."""
         first = grouped.starts(parts.who, parts.time)
-        group = np.repeat(np.arange(len(first)), np.diff(first, append=len(parts)))
         columns = {name: np.full(len(first), np.nan) for name in self._sums if name not in parts.columns}
-        for name, values in parts.columns.items():
-            if name in self._highest:
-                columns[name] = np.fmax.reduceat(values, first)
-            elif (known := ~np.isnan(values)).all():
-                columns[name] = np.bincount(group, values, len(first))
-            else:
-                total = np.bincount(group[known], values[known], len(first))
-                columns[name] = np.where(np.bincount(group[known], minlength=len(first)), total, np.nan)
+        if len(first) == len(parts):
+            return Rows(parts.who, parts.time, columns | parts.columns)
+        summed = [name for name in parts.columns if name not in self._highest]
+        columns |= {name: np.fmax.reduceat(parts[name], first) for name in self._highest}
+        # All sums are made in one pass, in which each has a cell for each period.
+        period = np.repeat(np.arange(len(first)), np.diff(first, append=len(parts)))
+        values = np.array([parts[name] for name in summed], float)
+        column, row = np.nonzero(~np.isnan(values))
+        cell, cells = column * len(first) + period[row], len(summed) * len(first)
+        sums = np.where(
+            np.bincount(cell, minlength=cells), np.bincount(cell, values[column, row], cells), np.nan
+        )
+        columns |= dict(zip(summed, sums.reshape(len(summed), len(first)), strict=True))
         return Rows(parts.who[first], parts.time[first], columns)
 
     def _keep(self, closed: Rows) -> Rows:

@@ -58,8 +58,7 @@ class Days:
         self._sums.add(self._sums.split(totals.who, totals.time, end, columns))
 
     def _totals(self, sums: Rows) -> Rows:
-        sums = sums.take(sums["observed_s"] > 0)
-        if not len(sums):
+        if not len(sums) or not len(sums := sums.take(sums["observed_s"] > 0)):
             return Rows()
         end = self._days.start(self._days.number(sums.time) + 1)
         days = sums.only((*TOTALS, "observed_s", "late"))

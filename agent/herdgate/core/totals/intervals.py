@@ -69,6 +69,8 @@ class Intervals:
         sums = self._sums.close(
             due, lambda sums: (sums.time < edge[sums.who]) | (sums.time > latest[sums.who] + REPEATED_S)
         )
+        if not len(sums):
+            return sums
         totals = self._totals(sums)
         over = totals.take(totals.time < edge[totals.who])
         self._closed[over.who] = over.time + self.interval_s
