@@ -11,24 +11,15 @@ from typing import Any, Self
 from msgspec import json
 
 from herdgate.store.database import Database, StoreError
+from herdgate.store.migrations.history import MIGRATIONS
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS
 
 HistoryRow = dict[str, Any]
 
-VERSION = 1
 # What each value is multiplied by. These keep every decimal that is published.
 SCALES = {"interval_s": 1} | dict.fromkeys((*TOTALS, "temperature"), 100)
 SCALES |= {"activity": 1000, "coverage": 1000, "activity_index": 10_000}
-SCHEMA = f"""
-CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
-CREATE TABLE totals (
-    time INT, animal INT, sensor INT, model INT, {", ".join(f"{name} INT" for name in SCALES)},
-    PRIMARY KEY (time, animal, sensor)
-) WITHOUT ROWID;
-CREATE TABLE alerts (id TEXT UNIQUE, time REAL, payload BLOB);
-CREATE INDEX alerts_by_time ON alerts (time)
-"""
 DAY_S = 86400
 
 
@@ -37,7 +28,7 @@ class History:
         path = state_dir / "history.db"
         if not (create or path.exists()):
             raise InputError(f"{state_dir}: no history there; check `state_dir`, or run the service first")
-        self.database = Database(path, SCHEMA, VERSION, shared=True, owned=create)
+        self.database = Database(path, MIGRATIONS, shared=True, owned=create)
 
     def __enter__(self) -> Self:
         return self

@@ -38,11 +38,6 @@ from msgspec import Struct, json, msgpack
 from herdgate.messages import Message
 from herdgate.store.database import Database, StoreError
 
-# Version 1 of the state database gave the column of messages its name.
-SCHEMA = """
-CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, lane INT, count INT, size INT, parcels BLOB);
-CREATE INDEX outbox_by_lane ON outbox (lane, id, count, size)
-"""
 # They are sent from first to last, and dropped from last to first.
 LANE_NAMES = ("alerts", "gateway_messages", "totals", "routine_messages")
 ALERTS, GATEWAY, TOTALS, ROUTINE = range(4)

@@ -12,9 +12,9 @@ from herdgate.messages import Message
 from herdgate.store import outbox, snapshots
 from herdgate.store.database import Database, StoreError, lock
 from herdgate.store.history import History, HistoryRow
+from herdgate.store.migrations.state import MIGRATIONS
 from herdgate_bridge.errors import InputError
 
-VERSION = 1
 RETRY_S = 2
 MAX_UNSAVED = 50_000  # records of history, while the disk fails
 
@@ -23,9 +23,7 @@ class Store:
     def __init__(self, config: Config) -> None:
         with ExitStack() as stack:
             stack.enter_context(lock(config.state_dir))
-            self.state = Database(
-                config.state_dir / "state.db", f"{outbox.SCHEMA}; {snapshots.SCHEMA}", VERSION
-            )
+            self.state = Database(config.state_dir / "state.db", MIGRATIONS)
             self.history = History(config.state_dir, create=True)
             self.databases = (self.state, self.history.database)
             for database in self.databases:

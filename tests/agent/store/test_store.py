@@ -81,7 +81,7 @@ def test_a_reader_leaves_a_damaged_history_where_it_is(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    sqlite3.connect(tmp_path / "state.db").execute("PRAGMA user_version = 2").connection.close()
+    sqlite3.connect(tmp_path / "state.db").execute("PRAGMA user_version = 99").connection.close()
     with pytest.raises(InputError, match="upgrade"):
         opened(tmp_path)
 
