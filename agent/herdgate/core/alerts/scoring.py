@@ -209,7 +209,8 @@ class Scorer:
         """Another model counts minutes differently, and a vendor's sum grows with its interval."""
         slots = hours.who
         if (changed := observed & (hours["model"] != self._model[slots])).any():
-            self.baselines.forget(slots[changed], list(filter(adds_up, SIGNALS)))
+            was_known = self._model[slots] >= 0  # released state may not name the model that she has had
+            self.baselines.forget(slots[changed & was_known], list(filter(adds_up, SIGNALS)))
             self._model[slots[changed]] = hours["model"][changed]
         if not self._in_milli_g:
             ratio = hours["interval_s"] / self._interval_s[slots]

@@ -94,9 +94,9 @@ class ImuFeatures:
         shifts, window_s = self.recipe.shifts, self.recipe.window_s
         if not shifts:
             return {}
-        if self._earlier_made.recipe != self.recipe:  # another recipe's windows are of no use
+        if self._earlier_made.recipe not in (None, self.recipe):  # another recipe's windows are of no use
             self._earlier.pull(np.ones(len(self._herd), bool))
-            self._earlier_made.recipe = self.recipe
+        self._earlier_made.recipe = self.recipe
         self._earlier.add(rows.only(rows.columns))
         earlier = self._earlier.pull(progress.crossed(self.open_s))
         self._earlier.add(earlier.take(earlier.time > progress.until[earlier.who] - (shifts + 1) * window_s))

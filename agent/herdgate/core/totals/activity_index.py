@@ -24,6 +24,7 @@ MIN_VALUES = 48
 MIN_COVERAGE = 0.5
 MEMORY_S = 30 * DAY_S  # a value's weight falls to 1/e in this time
 GIVEN_FOR_S = 14 * DAY_S  # a saved fit helps until the gateway has learned for this long
+MAX_EXTRA_SKEW = 0.15  # outliers that raise its mean by a sixth end its help after a day
 OCTAVES_ABOVE, OCTAVES_BELOW = 4, 10  # values further than this beyond the quartiles are left out
 MAX_SCALES = 256
 FITS_VERSION = 1
@@ -179,5 +180,11 @@ class ActivityIndex:
 
 def _sums(scale: LearnedScale) -> GammaSums:
     sums = scale.settled.without_outliers()
-    still_helps = scale.learned_s < GIVEN_FOR_S or sums.positives < MIN_VALUES
-    return sums + scale.given.settled if scale.given and still_helps else sums
+    return sums + scale.given.settled if scale.given and _helps(scale.given.settled, sums, scale.learned_s) else sums
+
+
+def _helps(given: GammaSums, own: GammaSums, learned_s: float) -> bool:
+    """A saved fit has no octaves, so an absurd value in it shows only as more skew than a whole day has."""
+    if own.positives < MIN_VALUES or learned_s < DAY_S:
+        return True
+    return learned_s < GIVEN_FOR_S and given.positives > 0 and given.skew < own.skew + MAX_EXTRA_SKEW

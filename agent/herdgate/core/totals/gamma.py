@@ -44,14 +44,18 @@ class GammaSums(Struct, frozen=True):
     def __add__(self, other: Self) -> Self:
         return type(self)(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
 
+    @property
+    def skew(self) -> float:
+        """The logarithm of the positive values' mean over their geometric mean. It alone sets the shape."""
+        return math.log(self.total / self.positives) - self.log_total / self.positives
+
     def fit(self) -> GammaFit | None:
         """The maximum-likelihood fit, or None if the positive values do not vary."""
         from scipy.special import digamma, zeta
 
         if self.positives < 2:
             return None
-        mean = self.total / self.positives
-        gap = math.log(mean) - self.log_total / self.positives
+        mean, gap = self.total / self.positives, self.skew
         if gap < 1e-9:
             return None
         shape = (3 - gap + math.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
