@@ -180,7 +180,11 @@ class ActivityIndex:
 
 def _sums(scale: LearnedScale) -> GammaSums:
     sums = scale.settled.without_outliers()
-    return sums + scale.given.settled if scale.given and _helps(scale.given.settled, sums, scale.learned_s) else sums
+    return (
+        sums + scale.given.settled
+        if scale.given and _helps(scale.given.settled, sums, scale.learned_s)
+        else sums
+    )
 
 
 def _helps(given: GammaSums, own: GammaSums, learned_s: float) -> bool:

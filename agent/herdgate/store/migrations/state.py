@@ -4,6 +4,7 @@ import logging
 import sqlite3
 
 from herdgate.store.database import Migration
+from herdgate.store.migrations import snapshot_v1
 from herdgate.store.snapshots import append_link, read_chain
 
 log = logging.getLogger(__name__)
@@ -25,16 +26,12 @@ def _name_the_state(connection: sqlite3.Connection) -> None:
     if not links:
         return
     try:
-        parts = upgrade(read_chain(links))
+        parts = snapshot_v1.upgrade(read_chain(links))
     except Exception:  # or the gateway would never start again
         log.exception("The saved state of version 1 cannot be upgraded")
         return
     connection.execute("DELETE FROM snapshot")
     append_link(connection, {}, parts)
-
-
-def upgrade(parts: dict[str, bytes]) -> dict[str, bytes]:
-    return parts
 
 
 MIGRATIONS = (

@@ -51,7 +51,9 @@ def _of_animals(old: OldSnapshot, book: dict[str, list[Fields]]) -> dict[str, li
             animals[name] = [_episode(each) for each in book[name]]
             for episode in animals[name]:
                 if (kind := episode["kind"]) in RULES and episode["cleared"] is None:
-                    episode["watch"] = _watch(old, watches[slot, list(RULES).index(kind)].tolist(), RULES[kind])
+                    episode["watch"] = _watch(
+                        old, watches[slot, list(RULES).index(kind)].tolist(), RULES[kind]
+                    )
     return animals
 
 

@@ -37,11 +37,18 @@ def upgrade(old: OldSnapshot, new: NewSnapshot) -> None:
 def _fit(scale: dict[str, Any]) -> dict[str, Any]:
     """A scale as a saved fit. A sum that had become infinite was saved as null."""
     parts = scale["settled"], scale["newest"]
-    sums = {name: sum(math.inf if each[name] is None else each[name] for each in parts) for name in GAMMA_SUMS}
+    sums = {
+        name: sum(math.inf if each[name] is None else each[name] for each in parts) for name in GAMMA_SUMS
+    }
     learned_s = scale["learned_s"]
     if scale["newest"]["positives"] or scale["newest"]["zeros"]:
         learned_s += scale["interval_s"]
-    return {"sensor": scale["sensor"], "interval_s": scale["interval_s"], "settled": sums, "learned_s": learned_s}
+    return {
+        "sensor": scale["sensor"],
+        "interval_s": scale["interval_s"],
+        "settled": sums,
+        "learned_s": learned_s,
+    }
 
 
 def _is_spoiled(sums: dict[str, float]) -> bool:

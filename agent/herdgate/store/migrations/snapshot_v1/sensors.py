@@ -21,7 +21,15 @@ HOUR_SUMS = (*SIGNALS, *(f"{signal}.observed_s" for signal in SIGNALS))
 HOUR_MARKS = ("peak", "minus_low", "in_milli_g", "interval_s", "model")
 DAY_SUMS = (
     *("observed_s", "activity.observed_s", "activity"),
-    *("grazing_min", "ruminating_min", "resting_min", "walking_min", "lying_min", "lying_bouts", "distance_m"),
+    *(
+        "grazing_min",
+        "ruminating_min",
+        "resting_min",
+        "walking_min",
+        "lying_min",
+        "lying_bouts",
+        "distance_m",
+    ),
 )
 MEASURES = ("restlessness", "activity", "stillness", "rumination", "eating", "lying", "bouts", "temperature")
 FIRST_SPREADS = np.array([0.14, 0.11, 0.2, 0.11, 0.13, 6, 0.25, 0.2], np.float32)
@@ -104,7 +112,9 @@ def upgrade(old: OldSnapshot, new: NewSnapshot) -> None:
 def _ledger(old: OldSnapshot, new: NewSnapshot, sensor: str) -> None:
     """Version 1 took nothing that was older than her latest, so every minute up to that counts as taken."""
     name = f"totals.{sensor}.ledger"
-    newest = np.maximum(old.get(f"totals.{sensor}.latest", -np.inf), old.get(f"judge.{sensor}.began", -np.inf))
+    newest = np.maximum(
+        old.get(f"totals.{sensor}.latest", -np.inf), old.get(f"judge.{sensor}.began", -np.inf)
+    )
     slots = np.flatnonzero(np.isfinite(newest))
     last_day, last_minute = np.divmod(newest[slots].astype(np.int64) // 60, DAY_MIN)
     days = np.full((len(newest), LEDGER_DAYS), -1)

@@ -65,7 +65,9 @@ DEFAULT_HEADS = {
 def upgrade(old: OldSnapshot, new: NewSnapshot) -> None:
     for name, blank in (DURABLE | OF_CLEAN_STOP).items():
         if name in old:
-            new.column(RENAMED.get(name, name), old[name], blank, durable=name in DURABLE, arrival=name in ON_ARRIVAL)
+            new.column(
+                RENAMED.get(name, name), old[name], blank, durable=name in DURABLE, arrival=name in ON_ARRIVAL
+            )
     for name in BUFFERS:
         new.buffer(name, old.buffer(name))
     _animals(old, new)
