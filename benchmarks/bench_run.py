@@ -30,6 +30,7 @@ from support.gateway import Gateway, Terminal
 WARM_S, STEADY_S = 7, 45
 TICKS = 20  # collars are spread over each second
 PORTS = 4
+FARM_COWS, FARM_S, FARM_SPEED = 200, 240, 8  # seconds of frames, and how many are sent in each second
 
 
 class Traffic:
@@ -66,8 +67,43 @@ class Traffic:
                     terminal.write(data)
         late_s = time.time() - began - WARM_S - STEADY_S
         time.sleep(0.5)
-        peak_kb = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
-        return Cost(sum(process.cpu_times()[:2]) - warm_s, STEADY_S, int(peak_kb) / 1000), began, late_s
+        return Cost(sum(process.cpu_times()[:2]) - warm_s, STEADY_S, peak_mb(pid)), began, late_s
+
+
+def peak_mb(pid: int) -> float:
+    """The most memory that a process has had resident."""
+    peak_kib = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
+    return int(peak_kib) * 1024 / 1e6
+
+
+def with_farm_files(folder: Path, more_settings: str = "") -> Result:
+    """The service's memory with a register and fences, once it gives an index and has raised fence alerts.
+
+    Intervals are a minute long and the fit need not wait, so that the index comes within the run.
+    """
+    herd = Simulator(FARM_COWS)
+    settings = 'register = "herd.csv"\nalerts.fences = "farm.geojson"\n'
+    settings += f"activity = {{ interval_min = 1, learn_hours = 0 }}\n{more_settings}"
+    fences = herd.paddock()
+    fences["features"].append(fences["features"][0] | {"properties": {"keep_out": True}})  # so all trespass
+    with Broker(folder / "broker") as broker, Subscriber(broker) as subscriber:
+        gateway = Gateway(folder, broker, settings)
+        rows = [f"{cow},cow {cow},milkers,pregnant,2026-12-01\n" for cow in range(1, FARM_COWS + 1)]
+        (gateway.folder / "herd.csv").write_text("".join(["collar,animal,group,status,due\n", *rows]))
+        (gateway.folder / "farm.geojson").write_text(json.dumps(fences))
+        with gateway:
+            began = time.time()
+            for second in range(FARM_S):
+                time.sleep(max(began + second / FARM_SPEED - time.time(), 0))
+                gateway.write(herd.frames(1))
+            gateway.settle()
+            process = psutil.Process(gateway.process.pid)
+            cost = Cost(sum(process.cpu_times()[:2]), time.time() - began, peak_mb(process.pid))
+    said = [each["payload"] for each in subscriber.messages if isinstance(each["payload"], dict)]
+    assert any(each.get("activity_index") for each in said), "there was no index"
+    assert any(each.get("fault") == "keep_out" for each in said), "the fences were not in use"
+    size = f"{FARM_COWS} collars, {FARM_S} s at {FARM_SPEED} times real time"
+    return Result("`run` with a register and fences", size, cost, None, "the limit is 110 MB")
 
 
 def ours(folder: Path, traffic: Traffic) -> tuple[Cost, str]:
@@ -133,3 +169,4 @@ def run(scratch: Path, scale: int) -> Iterator[Result]:
         )
     yield Result("`run`", f"1 collar, {STEADY_S} s in real time", one.result()[0], None, one.result()[1])
     yield Result("`run`", size, many.result()[0], script.result(), many.result()[1])
+    yield with_farm_files(scratch / "farm")

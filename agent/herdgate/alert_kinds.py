@@ -34,6 +34,7 @@ class Cause(NamedTuple):
     fault: str | None
     cleared: str  # the reason that is given when it clears
     always: bool = False  # whether it is raised even at a sensitivity of 0
+    retold: bool = False  # whether an open alert of the gateway's is raised again when its reason changes
 
     @property
     def name(self) -> str:
@@ -59,6 +60,7 @@ ANIMAL_CAUSES = (
 GATEWAY_CAUSES = (
     HERD := Cause("herd", None, "the group is back to its usual"),
     PORT_QUIET := Cause("device", "port_quiet", "collars are heard on it again"),
+    BAD_FILE := Cause("device", "bad_file", "the file is in order again", always=True, retold=True),
     STORAGE := Cause("device", "storage", "the gateway's storage is working", always=True),
     NAME_CLASH := Cause("device", "name_clash", "no other gateway has this one's name", always=True),
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from herdgate.config import Config
-from herdgate.plugins.model_updates.orders import load_public_key
+from herdgate.files.key_file import load_public_key
 from herdgate_bridge.errors import InputError
 
 TEMPLATE = """\

@@ -161,14 +161,14 @@ class Pipeline:
         self._alerting.obey(self.herd.slots[animal], command, now)
         return self._take_messages()
 
-    def gateway_fault(self, cause: Cause, subject: str, reason: str | None, now: float) -> list[Message]:
+    def gateway_fault(
+        self, cause: Cause, subject: str, reason: str | None, now: float, severity: str = "critical"
+    ) -> list[Message]:
         """Raise an alert about the gateway itself, unless it is open. With no `reason`, clear it."""
         if reason is None:
             self._alerting.episodes.end_for_gateway(cause, subject, now)
         else:
-            self._alerting.episodes.begin_for_gateway(
-                cause, subject, now, Finding(reason, now, {}, "critical")
-            )
+            self._alerting.episodes.begin_for_gateway(cause, subject, now, Finding(reason, now, {}, severity))
         return self._take_messages()
 
     # What others may ask.

@@ -3,7 +3,6 @@
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.plugins.animal_commands import AnimalCommands
-from herdgate.plugins.file_reload import FileReload
 from herdgate.plugins.home_assistant.discovery import Discovery
 from herdgate.plugins.hub.feeder import Feeder
 from herdgate.plugins.hub.hub import Hub
@@ -18,7 +17,6 @@ def configured_plugins(config: Config, pipeline: Pipeline) -> list[Plugin]:
         *(LoRaWan(uplink, pipeline) for uplink in config.uplink),
         *_of_role(config, pipeline),
         AnimalCommands(config, pipeline),
-        FileReload(config, pipeline),
         PushReceiver(config, pipeline),
         Discovery(config, pipeline),
     ]

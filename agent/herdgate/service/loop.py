@@ -10,13 +10,16 @@ from msgspec import Struct
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.core.snapshot import Snapshot
+from herdgate.files.last_good import LastGood
 from herdgate.files.load import load_pipeline
+from herdgate.files.stand_ins import StandIns
 from herdgate.messages import Health, Message
 from herdgate.mqtt.connect import Session, credentials
 from herdgate.mqtt.connection import Address, Connection
 from herdgate.mqtt.publisher import WATCHED_LEAVES, Publisher
 from herdgate.service.checkpoints import Checkpoints
 from herdgate.service.clock import GatewayClock
+from herdgate.service.farm_files import FarmFiles
 from herdgate.service.health import HealthReport, NameClashAlert, StorageAlert
 from herdgate.service.intake import Intake
 from herdgate.service.plugins import MakePlugins, Plugins
@@ -66,6 +69,7 @@ class Service:
         prepare(config.state_dir)
         self._config, self._make_plugins, self._turn_s = config, make_plugins, turn_s
         self._storage, self._name_clash = StorageAlert(), NameClashAlert()
+        self._last_good = LastGood(config.state_dir)
         self._stopping = False
         self._load: Callable[[], Config] | None = None
         self._connections: list[Connection] = []
@@ -93,16 +97,22 @@ class Service:
                 self._intake.stop()
                 self._intake.recorder.close()
 
-    def _build(self, config: Config, snapshot: Snapshot | None) -> tuple[Pipeline, Plugins]:
-        """Raises InputError for anything wrong with the configuration or the files that it names."""
+    def _build(self, config: Config, snapshot: Snapshot | None) -> tuple[Config, Pipeline, Plugins]:
+        """Raises InputError for a bad configuration. Once the gateway has run, a bad file is an alert."""
         serial_ports.check(config.source)
+        starting, first_start = not self._connections, not snapshot
+        # A reload that would lose a port or a model is refused, since what is running still has it.
+        stand_ins = StandIns(config, self._last_good, strict=first_start or not starting)
+        config = stand_ins.config
         for source in config.source:
-            FORMATS[source.format](source, 0)  # it reads the mapping
-        pipeline = load_pipeline(config, snapshot=snapshot)
-        plugins = Plugins(self._make_plugins(config, pipeline), config.mqtt, pipeline.herd.counts)
+            FORMATS[source.format](source, 0)  # it checks the source's settings
+        pipeline = load_pipeline(config, snapshot=snapshot, with_farm_files=False)
+        files = FarmFiles(stand_ins, pipeline, self._last_good)
+        files.read(starting=starting, strict=first_start)
+        plugins = Plugins([files, *self._make_plugins(config, pipeline)], config.mqtt, pipeline.herd.counts)
         for address in _addresses(pipeline, plugins):
             credentials(address.settings)
-        return pipeline, plugins
+        return config, pipeline, plugins
 
     def _serve(self) -> None:
         config = self._config
@@ -182,12 +192,12 @@ class Service:
 
     def _restore(self) -> Memory:
         try:
-            self._pipeline, self._plugins = self._build(self._config, self._store.load())
+            self._config, self._pipeline, self._plugins = self._build(self._config, self._store.load())
         except (InputError, OSError):
             raise
         except Exception as error:  # or the gateway would never start again
             self._store.state.set_aside(repr(error))
-            self._pipeline, self._plugins = self._build(self._config, None)
+            self._config, self._pipeline, self._plugins = self._build(self._config, None)
         memory = self._pipeline.herd.record("service", Memory)
         if memory.time is not None:
             # While the gateway was down, no collar was silent.
@@ -222,7 +232,7 @@ class Service:
             if config.state_dir != self._config.state_dir:
                 raise InputError("a new `state_dir` needs a restart")
             self._checkpoint()
-            pipeline, plugins = self._build(config, self._pipeline.snapshot(everything=True))
+            config, pipeline, plugins = self._build(config, self._pipeline.snapshot(everything=True))
         except Exception as error:  # whatever is wrong with the new, the old works
             expected = isinstance(error, InputError | OSError)
             log.error("Not reloaded; carrying on as before: %s", error, exc_info=not expected)

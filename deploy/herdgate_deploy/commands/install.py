@@ -12,6 +12,7 @@ from urllib.request import url2pathname
 import click
 
 from herdgate.files.config_file import load_config
+from herdgate.files.load import read_farm_files
 from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.wire.formats import FORMATS
@@ -48,6 +49,10 @@ def command(**given: Any) -> None:
     if not (config.source or config.uplink or config.role == "hub"):
         click.echo(f"Next, name your receiver in {INSTALLED_CONFIG} and run: sudo systemctl reload herdgate")
     click.echo("Check it with: sudo herdgate doctor")
+    # The service runs whatever is wrong in the register or the fences, so it would go unnoticed here.
+    *_, problems = read_farm_files(config)
+    for problem in problems:
+        click.echo(f"Warning: {problem}", err=True)
 
 
 def _build_release() -> None:

@@ -44,6 +44,10 @@ class Calendar:
         self._open[text] = meanings
         return (meanings[possible[0]] - EPOCH).days
 
+    def forget_open_dates(self) -> None:
+        """Keep what is known of the order, and let `ambiguity` speak only of the dates that follow."""
+        self._open.clear()
+
     def ambiguity(self) -> str | None:
         """What to ask the user, if all the dates together still fit two orders."""
         for text, meanings in self._open.items():

@@ -31,6 +31,7 @@ class Grid:
     path: Path
     header: Header
     separator: str = ""
+    overlong_rows: dict[int, str] | None = None  # if given, such rows are noted here by line, and not refused
 
     def __post_init__(self) -> None:
         if len(self.header.names) > MAX_COLUMNS:
@@ -60,11 +61,13 @@ class Grid:
         if [cells[0].lstrip("\ufeff"), *cells[1 : len(names)]] == names:  # files joined end to end
             return False
         if any(cell.strip() for cell in cells[len(names) :]):
-            raise self.error(
-                number,
+            mistake = (
                 f"there are {len(cells)} cells under {len(names)} column names; "
-                "name each column, and put quotes around a cell that holds the separator",
+                "name each column, and put quotes around a cell that holds the separator"
             )
+            if self.overlong_rows is None:
+                raise self.error(number, mistake)
+            self.overlong_rows[number] = mistake
         return True
 
 

@@ -1,5 +1,6 @@
 """Small tables that people keep by hand: labels, events, the register, scores."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -37,6 +38,7 @@ class Sheet:
         self._frame = _whole(layout)
         self.lines = self._frame["line"].to_numpy()
         self._fixed = layout.from_file_name()
+        self._is_parted = False
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -54,6 +56,29 @@ class Sheet:
 
     def error(self, row: int, message: str) -> InputError:
         return self._layout.grid.error(self.lines[row], message)
+
+    def spellings(self, name: str) -> list[str]:
+        """A column's cells as they are written."""
+        if self._place(name) is None:
+            return self.text(name)
+        return self._frame[str(self._index(name))].fill_null("").to_list()
+
+    def part(self, rows: Sequence[int], name: str) -> "Sheet":
+        """These rows of one column, to be read apart from the bad cells of the others.
+
+        The order of day and month is still the one that the whole table shows.
+        """
+        if not self._is_parted:
+            self._learn_date_order()
+            self._is_parted = True
+        self._layout.calendar.forget_open_dates()
+        part, needed = copy.copy(self), {str(self._place(name)), str(self._places.get("date")), "line"}
+        others = [each for each in self._frame.columns if each not in needed]
+        part._frame = self._frame[list(rows)].with_columns(
+            pl.lit(None, pl.String).alias(each) for each in others
+        )
+        part.lines = self.lines[list(rows)]
+        return part
 
     def text(self, name: str) -> list[str]:
         return self._words(name, "animal" if name in ("animal", "collar") else "")
@@ -96,6 +121,14 @@ class Sheet:
 
     def _settled(self, read: Callable[[], T]) -> T:
         """Read dates once those of every column have had their say on the order."""
+        self._learn_date_order()
+        while True:
+            with suppress(ReadAgain):
+                result = read()
+                self._layout.settle_dates()
+                return result
+
+    def _learn_date_order(self) -> None:
         for cells in self._frame.drop("line"):
             for text in (
                 cells.str.extract(r"^\s*(\d\d?[-/.]\d\d?[-/.]\d{4})\b")
@@ -104,11 +137,6 @@ class Sheet:
             ):
                 with suppress(ValueError, ReadAgain):
                     self._layout.calendar.day(text)
-        while True:
-            with suppress(ReadAgain):
-                result = read()
-                self._layout.settle_dates()
-                return result
 
     def _words(self, name: str, kind: str) -> list[str]:
         if self._place(name) is None and name in self._fixed:
@@ -155,13 +183,18 @@ def read_sheet(
     mapping: str | None = None,
     timezone: str | None = None,
     date_order: str | None = None,
+    overlong_rows: dict[int, str] | None = None,
 ) -> Sheet:
-    """`expect` helps find the header. `aliases` gives, for names of the caller's, their other spellings."""
+    """`expect` helps find the header. `aliases` gives, for names of the caller's, their other spellings.
+
+    A row with more cells than the header is refused, unless there is `overlong_rows` to note it in, by line.
+    """
     aliases = aliases or {}
     expected = [*expect, *aliases, *(spelling for others in aliases.values() for spelling in others)]
     layout = TableLayout(path, mapping, timezone, date_order, expected=expected)
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(path)
+    layout.grid.overlong_rows = overlong_rows
     return Sheet(layout, aliases)
 
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from herdgate.commands.doctor.finding import Finding
 from herdgate.config import Config
 from herdgate.core.collar_clocks import PROGRAM_WRITTEN
-from herdgate.files.load import load_pipeline
+from herdgate.files.key_file import load_public_key
+from herdgate.files.load import load_pipeline, read_farm_files
 from herdgate.messages import iso_time
 from herdgate.plugins.model_updates.installed_models import InstalledModels
-from herdgate.plugins.model_updates.orders import load_public_key
 from herdgate.service.clock import synchronized
 from herdgate_bridge.errors import InputError
 
@@ -92,6 +92,9 @@ def check_model(config: Config) -> Iterator[Finding]:
             "warn", "model", f"the last push did not hold: {last_push.reason}", "push a valid bundle"
         )
     try:
-        load_pipeline(config, bundle)
+        load_pipeline(config, bundle, with_farm_files=False)
+        *_, problems = read_farm_files(config)
     except (InputError, OSError) as error:
-        yield Finding("FAIL", "configuration", str(error))
+        problems = [str(error)]
+    for problem in problems:
+        yield Finding("FAIL", "configuration", problem)

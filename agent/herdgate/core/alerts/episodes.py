@@ -144,7 +144,11 @@ class Episodes:
     def begin_for_gateway(
         self, cause: Cause, subject: str, time: float, finding: Finding, watch: Watch | None = None
     ) -> None:
-        if (cause.always or self._muting.sensitivity[cause.kind]) and subject not in self.of_gateway(cause):
+        if episode := self.of_gateway(cause).get(subject):
+            if cause.retold and finding.reason != episode.finding.reason:
+                episode.finding = msgspec.structs.replace(finding, onset=episode.finding.onset)
+                self._alert(None, episode, time, finding.reason)
+        elif cause.always or self._muting.sensitivity[cause.kind]:
             episode = Episode(cause.kind, cause.fault, time, finding, subject=subject, watch=watch)
             self._saved.gateway.append(episode)
             self._alert(None, episode, time, finding.reason)

@@ -1,53 +1,41 @@
-"""Paddocks and keep-out areas, from GeoJSON, as shapes in meters."""
+"""Paddocks and keep-out areas, as shapes in meters."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
-from shapely.geometry import shape
 
 from herdgate.core.geo import LocalFrame
 from herdgate_bridge.readings import Array
 
-KEEP_OUT_WORDS = {"keepout", "exclusion", "nogo"}
-
 
 class Area(NamedTuple):
+    """A paddock or a keep-out area."""
+
     name: str
-    group: str  # empty for all
+    group: str  # in lower case; empty for all
     keep_out: bool
     shape: Any
 
 
 class Fences:
-    def __init__(self, geojson: bytes) -> None:
-        """Raises ValueError, with the cure."""
-        try:
-            areas = list(_areas(json.loads(geojson)))
-        except (
-            ValueError,
-            KeyError,
-            TypeError,
-            AttributeError,
-            IndexError,
-            shapely.errors.ShapelyError,
-        ) as error:
-            raise ValueError(f"not GeoJSON ({error}); export the polygons as a FeatureCollection") from None
-        if not areas:
-            raise ValueError("it has no polygon; draw each paddock as a polygon, not as a line")
-        corners = shapely.get_coordinates([area.shape for area in areas])
-        if not (np.abs(corners) <= (180, 90)).all():
-            raise ValueError(
-                "its coordinates are not longitude and latitude; export it in WGS 84 (EPSG:4326)"
-            )
-        self._frame = LocalFrame(lat=corners[0, 1], lon=corners[0, 0])
+    """Where each group may be: in any of its paddocks, and in none of its keep-out areas."""
+
+    def __init__(self, areas: Sequence[Area]) -> None:
+        """There must be at least one area. Their shapes are in longitude and latitude."""
+        lon, lat = shapely.get_coordinates(areas[0].shape)[0]
+        self._frame = LocalFrame(lat=lat, lon=lon)
         self._areas = [
             area._replace(shape=shapely.make_valid(shapely.transform(area.shape, self._meters)))
             for area in areas
         ]
         self._unions: dict[tuple[str, bool], Any] = {}
+
+    def count_corners(self) -> int:
+        """The most corners that any group's fence has, which is what a check of a position costs."""
+        fences = {(area.group, area.keep_out) for area in self._areas}
+        return max(shapely.get_num_coordinates(self._union(*each)) for each in fences)
 
     def applies(self, group: str) -> bool:
         return any(self._union(group, keep_out) is not None for keep_out in (False, True))
@@ -83,19 +71,3 @@ class Fences:
     def _meters(self, lon_lat: Array) -> Array:
         lon, lat = lon_lat.T
         return np.column_stack(self._frame.to_meters(lat, lon))
-
-
-def _areas(document: dict[str, Any]) -> Iterator[Area]:
-    for feature in document["features"] if document["type"] == "FeatureCollection" else [document]:
-        geometry = feature["geometry"] if feature["type"] == "Feature" else feature
-        said = {_plain(key): value for key, value in (feature.get("properties") or {}).items()}
-        keep_out = _plain(said.get("keepout")) in ("true", "yes", "1")
-        keep_out |= any(_plain(said.get(key)) in KEEP_OUT_WORDS for key in ("kind", "type"))
-        name = str(said.get("name") or ("a keep-out area" if keep_out else "the paddock"))
-        for part in shapely.get_parts(shape(geometry)) if geometry else ():
-            if part.geom_type in ("Polygon", "MultiPolygon") and not part.is_empty:
-                yield Area(name, str(said.get("group") or "").casefold(), keep_out, shapely.force_2d(part))
-
-
-def _plain(word: object) -> str:
-    return "".join(filter(str.isalnum, str(word).casefold()))

@@ -26,7 +26,6 @@ class Wearing(NamedTuple):
     end: float
     collar: str
     animal: str
-    row: int = 0
 
 
 class Register:

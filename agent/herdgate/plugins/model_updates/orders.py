@@ -6,18 +6,16 @@ finds them when it returns. Only the order is signed; it holds the bundle's size
 
 import math
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import msgspec
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from msgspec import Meta, Struct
 
 from herdgate.core.behavior.bundle import MAX_BYTES
 from herdgate.messages import topic_level
-from herdgate_bridge.errors import InputError
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 CHUNK_BYTES = 45_000  # under 64 kB in base64, which every broker takes
 MAX_CHUNKS = math.ceil(MAX_BYTES / CHUNK_BYTES)
@@ -45,10 +43,12 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True):
     def chunks(self) -> int:
         return math.ceil(self.size / CHUNK_BYTES)
 
-    def signed(self, key: Ed25519PrivateKey) -> "Order":
+    def signed(self, key: "Ed25519PrivateKey") -> "Order":
         return msgspec.structs.replace(self, signature=key.sign(self._text()))
 
-    def signed_by(self, keys: Iterable[Ed25519PublicKey]) -> bool:
+    def signed_by(self, keys: Iterable["Ed25519PublicKey"]) -> bool:
+        from cryptography.exceptions import InvalidSignature  # see key_file.py for why it is loaded late
+
         for key in keys:
             try:
                 key.verify(self.signature, self._text())
@@ -82,17 +82,3 @@ def decode(payload: bytes, kind: type[T]) -> T:
         return msgspec.json.decode(payload, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)[:200]) from None
-
-
-def load_public_key(path: Path) -> Ed25519PublicKey:
-    try:
-        key = load_pem_public_key(path.read_bytes())
-    except OSError as error:
-        raise InputError(
-            f"{path}: {error.strerror}; copy the .pub file there, or mend `trusted_keys`"
-        ) from None
-    except (ValueError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, Ed25519PublicKey):
-        raise InputError(f"{path}: not an Ed25519 public key; trust the .pub file of `herdgate keygen`")
-    return key

@@ -14,10 +14,11 @@ from msgspec.structs import replace
 from herdgate.config import Config
 from herdgate.core.behavior.bundle import MAX_BYTES, Bundle
 from herdgate.core.pipeline import Pipeline
+from herdgate.files.key_file import load_public_key
 from herdgate.messages import Message, Model, State
 from herdgate.plugins.model_updates.delivery import Delivery, Refusal
 from herdgate.plugins.model_updates.installed_models import InstalledModels, PushOutcome, PushRecord
-from herdgate.plugins.model_updates.orders import Order, decode, load_public_key, push_root
+from herdgate.plugins.model_updates.orders import Order, decode, push_root
 from herdgate.plugins.model_updates.probation import PROBATION_S, Probation
 from herdgate.service.plugins import Plugin
 from herdgate_bridge.errors import InputError

@@ -1,0 +1,48 @@
+"""What the register and the fences were found to say, as plain data.
+
+This is what a reader's process hands back, and what the service keeps on disk, so a change to a field here
+needs a new `FORMAT_VERSION` in last_good.py.
+"""
+
+from msgspec import Struct
+
+MAX_PROBLEMS_TOLD = 5
+
+
+class RegisterRow(Struct, omit_defaults=True):
+    """One row of the register. Times are Unix seconds, and None stands for an empty cell."""
+
+    line: int
+    animal: str = ""  # empty for a spare collar
+    collar: str = ""
+    group: str = ""
+    sex: frozenset[str] = frozenset()  # as marks, such as "male"
+    status: frozenset[str] | None = None  # as marks, such as "pregnant"
+    due: float | None = None
+    start: float | None = None
+    end: float | None = None
+
+
+class DrawnArea(Struct):
+    """One polygon of the fences file."""
+
+    name: str
+    group: str  # empty for all
+    keep_out: bool
+    wkb: bytes  # its shape, in longitude and latitude
+
+
+class FileContents(Struct, omit_defaults=True):
+    """The usable contents of a register or a fences file, and what had to be worked around in it."""
+
+    rows: list[RegisterRow] = []
+    areas: list[DrawnArea] = []
+    problem: str | None = None
+
+
+def summary(problems: list[str]) -> str | None:
+    """The first few problems, in one line."""
+    told = problems[:MAX_PROBLEMS_TOLD]
+    if len(problems) > len(told):
+        told.append(f"And {len(problems) - len(told):,} more")
+    return ". ".join(told) or None
