@@ -1,7 +1,7 @@
 """Every payload, and its topic: `herdgate/<farm>/animal/<animal>/<leaf>` or `…/gateway/<gateway>/<leaf>`.
 
-docs/schemas is generated from these structs. A stage fills in a payload's own fields, and `Topics` adds
-whose it is, its time and its id.
+A stage fills in a payload's own fields, and `Topics` adds whose it is, its time and its id. From these
+structs, `make schemas` writes docs/schemas and the field tables of docs/topics.md.
 """
 
 from datetime import UTC, datetime
@@ -21,10 +21,34 @@ if TYPE_CHECKING:
 else:
     KindName, AnimalKindName, Severity = Literal[*KINDS], Literal[*ANIMAL_KINDS], Literal[*SEVERITIES]
 
+ATTENTION_LENGTH = 20  # longer lists go unread
+MAX_RECENT_ALERTS = 200
+
+
+def about(meaning: str) -> Meta:
+    """What the schemas and the manual say of a field."""
+    return Meta(description=meaning)
+
+
 ISO_TIME = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z$"
 Time = Annotated[str, Meta(pattern=ISO_TIME, extra_json_schema={"format": "date-time"})]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0)]
+
+# Fields that several payloads have.
+Behavior = Annotated[
+    str | None, about("`grazing`, `ruminating`, `resting`, `walking`, or a class of your own model")
+]
+Confidence = Annotated[Share | None, about("The model's probability for it")]
+ModelId = Annotated[str, about("The bundle's id")]
+AlertKind = Annotated[KindName, about("What it is about")]
+Fault = Annotated[str | None, about("For `device` and `geofence`, which fault; see alerts.md")]
+EpisodeName = Annotated[str, about("The same from raise to clear")]
+Urgency = Annotated[Severity, about("How urgent it is")]
+Reason = Annotated[str, about("In a farmer's words, with the numbers")]
+Onset = Annotated[Time, about("When the change began")]
+Raised = Annotated[Time, about("When it was raised")]
+FoundTrue = Annotated[bool | None, about("Whether it was found true")]
 
 
 class Payload(Struct, kw_only=True):
@@ -32,11 +56,12 @@ class Payload(Struct, kw_only=True):
 
     leaf: ClassVar[str]
     retained: ClassVar[bool] = True
+    owners: ClassVar[tuple[str, ...]] = ("gateway",)  # whose topics it is published on
 
-    animal: str | UnsetType = UNSET
-    gateway: str | UnsetType = UNSET  # beside `animal`, the feeder that heard her
-    time: Time = ""
-    id: str = ""
+    animal: Annotated[str | UnsetType, about("Her name")] = UNSET
+    gateway: Annotated[str | UnsetType, about("Its name; beside `animal`, the feeder that heard her")] = UNSET
+    time: Annotated[Time, about("When it was said")] = ""
+    id: Annotated[str, about("The same in each repeat of this message")] = ""
 
 
 # A payload with a field for each row of `TOTALS`.
@@ -44,7 +69,10 @@ if TYPE_CHECKING:
     WithTotals = Payload
 else:
     WithTotals = defstruct(
-        "WithTotals", [(name, float | None) for name in TOTALS], bases=(Payload,), kw_only=True
+        "WithTotals",
+        [(name, Annotated[float | None, about(total.meaning)]) for name, total in TOTALS.items()],
+        bases=(Payload,),
+        kw_only=True,
     )
 
 
@@ -52,149 +80,170 @@ class State(Payload, kw_only=True):
     """What she is doing."""
 
     leaf = "state"
+    owners = ("animal",)
 
-    behavior: str | None
-    confidence: Share | None
-    posture: str | None
-    reason: str | None
-    source: Literal["imu", "gnss"]
-    model: str
-    window_s: float
+    time: Annotated[Time, about("The window's end")] = ""
+    behavior: Behavior
+    confidence: Confidence
+    posture: Annotated[str | None, about("`standing` or `lying`")]
+    reason: Annotated[str | None, about("Why `behavior` is null")]
+    source: Annotated[Literal["imu", "gnss"], about("What it was told from")]
+    model: ModelId
+    window_s: Annotated[float, Meta(gt=0), about("The window's length")]
 
 
 class Position(Payload, kw_only=True):
     """Where she is."""
 
     leaf = "position"
+    owners = ("animal",)
 
-    latitude: Annotated[float, Meta(ge=-90, le=90)]
-    longitude: Annotated[float, Meta(ge=-180, le=180)]
-    hdop: float | None
-    satellites: float | None
-    speed_m_s: float | None
-    altitude_m: float | None
+    time: Annotated[Time, about("The fix's time")] = ""
+    latitude: Annotated[float, Meta(ge=-90, le=90), about("Degrees north, WGS 84")]
+    longitude: Annotated[float, Meta(ge=-180, le=180), about("Degrees east")]
+    hdop: Annotated[float | None, about("Horizontal dilution of precision")]
+    satellites: Annotated[int | None, about("Satellites used")]
+    speed_m_s: Annotated[float | None, about("Speed, as the receiver gives it")]
+    altitude_m: Annotated[float | None, about("Height above sea level")]
 
 
 class Movement(Payload, kw_only=True):
     """One step along her track."""
 
     leaf, retained = "movement", False
+    owners = ("animal",)
 
-    behavior: str | None
-    confidence: Share | None
-    speed_m_s: float | None
-    turning_angle_deg: float | None
-    model: str
+    time: Annotated[Time, about("The step's time")] = ""
+    behavior: Behavior
+    confidence: Confidence
+    speed_m_s: Annotated[float | None, about("Speed over the step")]
+    turning_angle_deg: Annotated[float | None, about("Change of heading")]
+    model: ModelId
 
 
 class Activity(WithTotals, kw_only=True):
     """An interval's totals."""
 
     leaf = "activity"
+    owners = ("animal",)
 
-    interval_s: Annotated[float, Meta(gt=0)]
-    temperature: float | None
-    gravity_g: float | None
-    coverage: Share
-    activity_index: Share | None
-    level: Literal["idle", "normal", "active"] | None
-    sensor: str
-    model: str | None
-    open: bool | UnsetType = UNSET
+    time: Annotated[Time, about("The interval's start")] = ""
+    interval_s: Annotated[float, Meta(gt=0), about("The interval's length")]
+    temperature: Annotated[float | None, about("The collar's mean, in °C")]
+    gravity_g: Annotated[float | None, about("Mean length of the acceleration, which should be near 1")]
+    coverage: Annotated[Share, about("The share of the interval that was observed")]
+    activity_index: Annotated[Share | None, about("Where `activity` lies in the fitted gamma distribution")]
+    level: Annotated[Literal["idle", "normal", "active"] | None, about("The index in a word")]
+    sensor: Annotated[str, about("What measured `activity`; `imu` for herdgate's own measure")]
+    model: Annotated[str | None, about("The model that gave the minutes")]
+    open: Annotated[bool | UnsetType, about("The interval is not over; only under a feeder's topic")] = UNSET
 
 
 class Daily(WithTotals, kw_only=True):
     """A local day's totals."""
 
     leaf = "daily"
+    owners = ("animal",)
 
-    date: Annotated[str, Meta(extra_json_schema={"format": "date"})]
-    coverage: Share
-    sensor: str
-    alerts: Count
+    time: Annotated[Time, about("The local day's start")] = ""
+    activity: Annotated[float | None, about("The mean for an interval")]
+    date: Annotated[str, Meta(extra_json_schema={"format": "date"}), about("The local date")]
+    coverage: Annotated[Share, about("The share of the day that was observed")]
+    sensor: Annotated[str, about("As in `activity`")]
+    alerts: Annotated[Count, about("Alerts raised that day")]
 
 
 class Device(Payload, kw_only=True):
     """Her collar's own condition."""
 
     leaf = "device"
+    owners = ("animal",)
 
-    battery_mv: float | None
-    temperature: float | None
-    link: str | None
+    time: Annotated[Time, about("The report's time")] = ""
+    battery_mv: Annotated[float | None, about("Battery voltage")]
+    temperature: Annotated[float | None, about("In °C")]
+    link: Annotated[str | None, about("The port, uplink or feeder that it came by")]
 
 
 class Alert(Payload, kw_only=True):
     """An alert is raised or cleared."""
 
     leaf, retained = "alert", False
+    owners = ("animal", "gateway")
 
-    kind: KindName
-    status: Literal["raised", "cleared"]
-    episode: str
-    severity: Severity
-    reason: str
-    onset: Time
-    fault: str | None
-    subject: str | None
-    figures: dict[str, float | None]
+    time: Annotated[Time, about("When it was raised or cleared")] = ""
+    kind: AlertKind
+    status: Annotated[Literal["raised", "cleared"], about("What has happened")]
+    episode: EpisodeName
+    severity: Urgency
+    reason: Reason
+    onset: Onset
+    fault: Fault
+    subject: Annotated[str | None, about("On a gateway's topic, the port or group")]
+    figures: Annotated[dict[str, float | None], about("The numbers behind the reason, by name")]
 
 
 class AlertSummary(Struct, kw_only=True):
     """An open alert, as lists give it."""
 
-    kind: KindName
-    fault: str | None
-    episode: str
-    severity: Severity
-    reason: str
-    raised: Time
+    kind: AlertKind
+    fault: Fault
+    episode: EpisodeName
+    severity: Urgency
+    reason: Reason
+    raised: Raised
 
 
 class OpenAlert(AlertSummary, kw_only=True):
     """One of her open alerts."""
 
-    onset: Time
-    verdict: bool | None
+    onset: Onset
+    verdict: FoundTrue
 
 
 class RuleStatus(Struct):
     """Whether the rules of one kind can raise an alert for her, and what they lack."""
 
-    status: Literal["active", "learning", "unavailable"]
-    until: Time | None
-    why: str | None
+    status: Annotated[Literal["active", "learning", "unavailable"], about("Whether it can raise alerts")]
+    until: Annotated[Time | None, about("When learning should end")]
+    why: Annotated[str | None, about("What it lacks")]
 
 
 class Alerts(Payload, kw_only=True):
     """Her open alerts, and the state of each rule."""
 
     leaf = "alerts"
+    owners = ("animal",)
 
-    count: Count
-    kinds: list[AnimalKindName]
-    reason: str | None
-    open: list[OpenAlert]
-    rules: dict[str, RuleStatus]
-    snoozed_until: Time | None
-    paused: bool
+    time: Annotated[Time, about("When it changed")] = ""
+    count: Annotated[Count, about("Open alerts")]
+    kinds: Annotated[list[AnimalKindName], about("Their kinds")]
+    reason: Annotated[str | None, about("That of the most urgent")]
+    open: Annotated[list[OpenAlert], about("The open alerts")]
+    rules: Annotated[
+        dict[str, RuleStatus], about("By kind: `status` (active, learning or unavailable), `until` and `why`")
+    ]
+    snoozed_until: Annotated[Time | None, about("When a snooze ends")]
+    paused: Annotated[bool, about("Whether her alerts are paused")]
 
 
 class Verdict(Payload, kw_only=True):
     """An alert has been acknowledged."""
 
     leaf, retained = "verdict", False
+    owners = ("animal",)
 
-    episode: str
-    kind: KindName
-    raised: Time
-    verdict: bool | None
+    time: Annotated[Time, about("When it was acknowledged")] = ""
+    episode: EpisodeName
+    kind: AlertKind
+    raised: Raised
+    verdict: FoundTrue
 
 
 class NeedsALook(AlertSummary):
     """An animal on the attention list, with her most urgent alert."""
 
-    animal: str
+    animal: Annotated[str, about("Her name")]
 
 
 class Attention(Payload, kw_only=True):
@@ -202,17 +251,20 @@ class Attention(Payload, kw_only=True):
 
     leaf = "attention"
 
-    count: Count
-    animals: list[NeedsALook]
+    time: Annotated[Time, about("When it changed")] = ""
+    count: Annotated[Count, about("Animals that need a look")]
+    animals: Annotated[
+        list[NeedsALook], Meta(max_length=ATTENTION_LENGTH), about("At most 20, the most urgent first")
+    ]
 
 
 class RecentAlert(AlertSummary, kw_only=True):
     """An alert that was raised lately. It has no `animal` if it is the gateway's own."""
 
-    serial: Count
-    id: str
-    animal: str | None
-    open: bool
+    serial: Annotated[Count, about("Higher than that of every earlier one")]
+    id: Annotated[str, about("That of the `alert` that raised it")]
+    animal: Annotated[str | None, about("Her name; null for the gateway's own")]
+    open: Annotated[bool, about("False once it has cleared")]
 
 
 class RecentAlerts(Payload, kw_only=True):
@@ -220,8 +272,12 @@ class RecentAlerts(Payload, kw_only=True):
 
     leaf = "recent_alerts"
 
-    serial: Count
-    alerts: list[RecentAlert]
+    serial: Annotated[Count, about("The highest that has been given; it only ever rises")]
+    alerts: Annotated[
+        list[RecentAlert],
+        Meta(max_length=MAX_RECENT_ALERTS),
+        about("The last 200 of about a week, oldest first"),
+    ]
 
 
 class Status(Payload, kw_only=True):
@@ -229,18 +285,19 @@ class Status(Payload, kw_only=True):
 
     leaf = "status"
 
-    status: Literal["online", "offline"]
-    version: str
+    time: Annotated[Time, about("When it was said; for a last will, when the connection was made")] = ""
+    status: Annotated[Literal["online", "offline"], about("`offline` is also its last will")]
+    version: Annotated[str, about("herdgate's version")]
 
 
 class PortHealth(Struct, kw_only=True):
     """One serial port."""
 
-    port: str
-    open: bool
-    error: str | None
-    counts: dict[str, int]
-    bytes_per_s: float = 0
+    port: Annotated[str, about("Its path or URL")]
+    open: Annotated[bool, about("Whether it is being read")]
+    error: Annotated[str | None, about("What is wrong with it")]
+    counts: Annotated[dict[str, int], about("What was decoded and skipped")]
+    bytes_per_s: Annotated[float, about("Since the last `health`")] = 0
 
 
 class Health(Payload, kw_only=True):
@@ -248,25 +305,30 @@ class Health(Payload, kw_only=True):
 
     leaf = "health"
 
-    uptime_s: float
-    memory_mb: float
-    cpu_percent: float
-    animals: Count
-    readings_per_s: float
-    messages_per_s: float
-    backlog: Count
-    backlog_mb: float
-    disk_free_mb: float
-    mqtt_version: str | None
-    model: str
-    store: str
-    last_refusal: str | None
-    name_clash: bool
-    ports: list[PortHealth]
-    counts: dict[str, int]
-    clock: Literal["network", "gnss", "system"]
-    file_error: str | UnsetType | None = UNSET
-    held_totals: Count | UnsetType = UNSET
+    time: Annotated[Time, about("When they were taken")] = ""
+    uptime_s: Annotated[float, about("Since the start")]
+    memory_mb: Annotated[float, about("Resident memory")]
+    cpu_percent: Annotated[float, about("Of one core, since the last `health`")]
+    animals: Annotated[Count, about("Animals known")]
+    readings_per_s: Annotated[float, about("Since the last `health`")]
+    messages_per_s: Annotated[float, about("Since the last `health`")]
+    backlog: Annotated[Count, about("Messages that wait for the broker")]
+    backlog_mb: Annotated[float, about("Their size on disk")]
+    disk_free_mb: Annotated[float, about("Free space under the state directory")]
+    mqtt_version: Annotated[Literal["5", "3.1.1"] | None, about("The protocol in use")]
+    model: ModelId
+    store: Annotated[str, about("`ok`, or why nothing can be stored")]
+    last_refusal: Annotated[str | None, about("The last message that the broker refused, and why")]
+    name_clash: Annotated[bool, about("Whether another gateway is using this one's name")]
+    ports: Annotated[list[PortHealth], about("The serial ports")]
+    counts: Annotated[dict[str, int], about("What was published, dropped and skipped, by name")]
+    clock: Annotated[Literal["network", "gnss", "system"], about("Where its time comes from")]
+    file_error: Annotated[
+        str | UnsetType | None, about("With a register or fences, why a changed file was not taken")
+    ] = UNSET
+    held_totals: Annotated[Count | UnsetType, about("On a hub, the totals that wait for other feeders")] = (
+        UNSET
+    )
 
 
 class Model(Payload, kw_only=True):
@@ -274,15 +336,17 @@ class Model(Payload, kw_only=True):
 
     leaf = "model"
 
-    model: str
-    previous_model: str | None
-    serial: Count
-    push_status: Literal["receiving", "running", "refused", "rolled_back"] | None
-    push_action: Literal["push", "rollback"] | None
-    push_serial: int | None
-    push_model: str | None
-    reason: str | None
-    push_progress: Share | None
+    model: Annotated[str, about("The bundle's id: its name and the start of its SHA-256")]
+    previous_model: Annotated[str | None, about("What a rollback would return to")]
+    serial: Annotated[Count, about("The highest serial that it has settled")]
+    push_status: Annotated[
+        Literal["receiving", "running", "refused", "rolled_back"] | None, about("The last order's fate")
+    ]
+    push_action: Annotated[Literal["push", "rollback"] | None, about("What that order asked")]
+    push_serial: Annotated[int | None, about("Its serial")]
+    push_model: Annotated[str | None, about("The model that it named")]
+    reason: Annotated[str | None, about("Why it was refused, was undone or changed nothing")]
+    push_progress: Annotated[Share | None, about("The share of its chunks that has come")]
 
 
 class Doctor(Payload, kw_only=True):
@@ -290,15 +354,19 @@ class Doctor(Payload, kw_only=True):
 
     leaf, retained = "doctor", False
 
+    time: Annotated[Time, about("When it tried")] = ""
+
 
 class Command(Struct, forbid_unknown_fields=True):
     """What people publish to an animal's `command` topic."""
 
-    action: Literal["snooze", "acknowledge", "pause", "resume"]
-    hours: Annotated[float, Meta(ge=0, le=24 * 366)] = 24
-    kind: AnimalKindName | None = None
-    episode: str | None = None
-    verdict: bool | None = None
+    action: Annotated[Literal["snooze", "acknowledge", "pause", "resume"], about("What to do")]
+    hours: Annotated[float, Meta(ge=0, le=24 * 366), about("For `snooze`; 24 by default, and 0 ends it")] = 24
+    kind: Annotated[AnimalKindName | None, about("Only alerts of this kind")] = None
+    episode: Annotated[
+        str | None, about("For `acknowledge`; by default her open alerts, or else her latest")
+    ] = None
+    verdict: Annotated[bool | None, about("For `acknowledge`: whether the alert was true")] = None
 
 
 class Message(Struct):

@@ -12,19 +12,19 @@ from support.broker import Subscriber, wait_for
 from support.command import herdgate, payloads, replay
 from support.gateway import Gateway
 from support.pushing import always
-from support.schemas import FOLDER, validate
+from support.schemas import FOLDER, STRUCTS, files, validate
 
 PAGE = (FOLDER.parent / "topics.md").read_text()
 SCHEMAS = {path.stem: json.loads(path.read_text()) for path in FOLDER.glob("*.json")}
 OF_ANIMALS = {"state", "position", "movement", "activity", "daily", "device", "alert", "alerts", "attention"}
 
 
-@pytest.mark.parametrize("name", sorted(SCHEMAS.keys() - {"config", "doctor"}))
-def test_each_schema_is_one_and_its_fields_are_in_the_manual(name):
-    Draft202012Validator.check_schema(SCHEMAS[name])
-    section = PAGE.split(f"### `{name}`\n")[1].split("###")[0]
-    told = set(re.findall(r"^\| `(\w+)`", section, re.MULTILINE))
-    assert told - {"gateway"} == SCHEMAS[name]["properties"].keys() - {"animal", "gateway", "id"}
+def test_the_schemas_and_the_field_tables_are_those_of_the_structs():
+    assert SCHEMAS.keys() == STRUCTS.keys()
+    for schema in SCHEMAS.values():
+        Draft202012Validator.check_schema(schema)
+    for path, text in files().items():
+        assert path.read_text() == text, f"{path.name} is out of date; run `make schemas`"
 
 
 def test_a_wrong_payload_does_not_pass():

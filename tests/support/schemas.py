@@ -1,12 +1,114 @@
-"""The JSON Schemas in docs/schemas, and which of them a topic has."""
+"""The JSON Schemas in docs/schemas: how `make schemas` writes them, and which of them a topic has."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 
+import msgspec
 from jsonschema import Draft202012Validator
 
+from herdgate import messages as structs
+from herdgate.plugins.home_assistant.device_config import DeviceConfig
+from herdgate.plugins.model_updates.orders import Chunk, Order
+
 FOLDER = Path(__file__).parents[2] / "docs" / "schemas"
+MANUAL = FOLDER.parent / "topics.md"
+PAYLOADS = {
+    each.leaf: each
+    for each in vars(structs).values()
+    if isinstance(each, type) and issubclass(each, structs.Payload) and "leaf" in vars(each)
+}
+STRUCTS = PAYLOADS | {"command": structs.Command, "order": Order, "chunk": Chunk, "config": DeviceConfig}
+WITHOUT_TABLE = ("config", "doctor")
+
+
+def generate(name):
+    """A struct's schema, with no references. A field is required if herdgate always sends it."""
+    struct = STRUCTS[name]
+    (root,), parts = msgspec.json.schema_components([struct], ref_template="{name}")
+    if struct is not structs.Command:  # people leave out what has a default
+        for part in parts.values():
+            part["required"] = [
+                field
+                for field, each in part["properties"].items()
+                if field in part["required"] or "default" in each
+            ]
+            for each in part["properties"].values():
+                each.pop("default", None)
+    schema = _plain(root, parts)
+    if name in PAYLOADS:
+        if len(struct.owners) > 1:
+            schema["oneOf"] = [{"required": [owner]} for owner in struct.owners]
+        else:
+            schema["required"].insert(0, struct.owners[0])
+        if "animal" not in struct.owners:
+            del schema["properties"]["animal"]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"herdgate {name}"} | schema
+
+
+def _plain(node, parts):
+    """With references filled in, `null` among the types, and room for fields that are added later."""
+    node = dict(node)
+    if "$ref" in node:
+        node = parts[node.pop("$ref")] | node
+        del node["title"]
+    if len(options := node.get("anyOf", ())) == 2 and {"type": "null"} in options:
+        (other,) = [_plain(each, parts) for each in node.pop("anyOf") if each != {"type": "null"}]
+        nullable = {"enum": [*other["enum"], None]} if "enum" in other else {"type": [other["type"], "null"]}
+        return other | nullable | node
+    if node.get("additionalProperties") is False:
+        del node["additionalProperties"]
+    for key in node.keys() & {"items", "additionalProperties"}:
+        node[key] = _plain(node[key], parts)
+    if "properties" in node:
+        node["properties"] = {name: _plain(each, parts) for name, each in node["properties"].items()}
+    return node
+
+
+def _text(node, indent=""):
+    """JSON with a line for each field."""
+    line = json.dumps(node, ensure_ascii=False)
+    if not isinstance(node, dict) or not any(isinstance(each, dict) for each in node.values()):
+        return line
+    lines = [f'{indent}  "{key}": {_text(value, indent + "  ")}' for key, value in node.items()]
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+
+def _table(name):
+    rows = ["| Field | Meaning |", "| --- | --- |"]
+    for field, schema in generate(name)["properties"].items():
+        if name in PAYLOADS and field in ("animal", "gateway", "id"):
+            continue
+        assert "description" in schema, f"the field `{field}` of `{name}` needs an about(...)"
+        meaning = schema["description"].replace("alerts.md", "[alerts.md](alerts.md)")
+        if (schema.get("minimum"), schema.get("maximum")) == (0, 1):
+            meaning += ", 0 to 1"
+        if len(choices := [each for each in schema.get("enum", ()) if each is not None]) > 1:
+            meaning += f": {_listed(choices)}"
+        if fields := schema.get("items", {}).get("properties"):
+            meaning += f", each with {_listed(fields)}"
+        elif fields := schema.get("properties"):
+            meaning += f", with {_listed(fields)}"
+        nullable = "null" in schema.get("type", ()) or None in schema.get("enum", ())
+        rows.append(f"| `{field}`{'?' if nullable else ''} | {meaning} |")
+    return "\n".join(rows) + "\n"
+
+
+def _listed(words):
+    return ", ".join(f"`{word}`" for word in words)
+
+
+def files():
+    """By path, the text of each schema and of the manual, as the structs would have them."""
+    manual = MANUAL.read_text()
+    for name in STRUCTS:
+        if name not in WITHOUT_TABLE:
+            before, heading, after = manual.partition(f"### `{name}`\n")
+            assert heading, f"{MANUAL.name} needs the heading ### `{name}`, with a table under it"
+            table = re.search(r"(^\|.*\n)+", after, re.MULTILINE)
+            manual = before + heading + after[: table.start()] + _table(name) + after[table.end() :]
+    return {FOLDER / f"{name}.json": _text(generate(name)) + "\n" for name in STRUCTS} | {MANUAL: manual}
 
 
 @cache
@@ -35,3 +137,8 @@ def validate(messages):
             _validator(name).validate(message["payload"])
             assert message["payload"].keys() <= _validator(name).schema["properties"].keys(), message
     return names
+
+
+if __name__ == "__main__":
+    for path, text in files().items():
+        path.write_text(text)

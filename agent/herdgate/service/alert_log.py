@@ -7,12 +7,11 @@ gives the highest serial. It is sent after them, so a broker that retains a seri
 from msgspec import Struct, json
 
 from herdgate.core.state import HerdState
-from herdgate.messages import Message, RecentAlert, RecentAlerts
+from herdgate.messages import MAX_RECENT_ALERTS, Message, RecentAlert, RecentAlerts
 from herdgate.store.outbox import ALERTS, LANES, QueuedMessage
 
 KEPT_S = 7 * 86400
 MAX_KEPT = 1000
-MAX_LISTED = 200
 
 
 class LoggedAlert(Struct):
@@ -87,7 +86,7 @@ class AlertLog:
                 )
             elif episode in by_episode:
                 by_episode[episode].open = False
-        return RecentAlerts(serial=self.serial, alerts=list(by_episode.values())[-MAX_LISTED:])
+        return RecentAlerts(serial=self.serial, alerts=list(by_episode.values())[-MAX_RECENT_ALERTS:])
 
 
 class _Logged(Struct):

@@ -25,6 +25,7 @@ from herdgate.core.alerts.muting import Muting
 from herdgate.core.history import EpisodeRow
 from herdgate.core.state import HerdState
 from herdgate.messages import (
+    ATTENTION_LENGTH,
     Alert,
     Alerts,
     Attention,
@@ -40,7 +41,6 @@ from herdgate.messages import (
 )
 from herdgate_bridge.readings import Array
 
-ATTENTION_LENGTH = 20  # longer lists go unread
 PAST_KEPT = 5  # of an animal's ended episodes, for verdicts that come later
 NO_LONGER_WATCHED = "herdgate no longer watches for this"
 PLACES = {cause.name: place for place, cause in enumerate(ANIMAL_CAUSES)}

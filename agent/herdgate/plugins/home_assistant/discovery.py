@@ -11,6 +11,7 @@ import msgspec
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message, topic_level
+from herdgate.plugins.home_assistant.device_config import Device, DeviceConfig, Origin
 from herdgate.plugins.home_assistant.entities import GATEWAY_ENTITIES, Entity, animal_entities
 from herdgate.service.plugins import Plugin
 from herdgate_bridge.readings import BEHAVIORS
@@ -37,7 +38,7 @@ class Discovery(Plugin):
         self._bridge_topic, self._bridged = f"{pipeline.topics.gateway_root}/bridge", False
         self.live_subscriptions = [self._bridge_topic] if config.home_assistant else []
         self._announced = pipeline.herd.record("home_assistant", Announced)
-        self._origin = {"name": "herdgate", "sw_version": version("herdgate")}
+        self._origin = Origin("herdgate", version("herdgate"))
         self._classes = {"behavior": set(BEHAVIORS), "posture": {"standing", "lying"}}
         self._model = ""
         self._due, self._announced_at = True, -math.inf
@@ -98,20 +99,24 @@ class Discovery(Plugin):
 
     def _gateway_device(self) -> Message:
         name = self._config.gateway
-        device = {"name": f"{name} gateway", "model": "Gateway", "sw_version": self._origin["sw_version"]}
+        device = Device(
+            [self._id("gateway", name)], f"{name} gateway", "Gateway", sw_version=self._origin.sw_version
+        )
         return self._device("gateway", name, device, GATEWAY_ENTITIES)
 
     def _animal_device(self, name: str) -> Message:
-        device = {"name": name, "model": "Animal", "via_device": self._id("gateway", self._config.gateway)}
+        device = Device(
+            [self._id("animal", name)], name, "Animal", via_device=self._id("gateway", self._config.gateway)
+        )
         entities = animal_entities(self._classes["behavior"], self._classes["posture"])
         return self._device("animal", name, device, entities)
 
-    def _device(self, kind: str, name: str, device: dict[str, Any], entities: dict[str, Entity]) -> Message:
+    def _device(self, kind: str, name: str, device: Device, entities: dict[str, Entity]) -> Message:
         identifier, topics = self._id(kind, name), self._pipeline.topics
         root = f"{topics.root}/{kind}/{topic_level(name)}"
         online = {"topic": f"{topics.gateway_root}/status", "value_template": "{{ value_json.status }}"}
         bridge_up = {"topic": self._bridge_topic, "payload_available": "1", "payload_not_available": "0"}
-        components = {}
+        components: dict[str, Any] = {}
         for key, entity in entities.items():
             own = {field: root + value[1:] for field, value in entity.items() if field.endswith("_topic")}
             # The status must stay available to say "off".
@@ -120,8 +125,7 @@ class Discovery(Plugin):
                 needed.append(bridge_up)
             availability = {"availability": needed, "availability_mode": "all"} if needed else {}
             components[key] = entity | own | availability | {"unique_id": f"{identifier}_{key}"}
-        device |= {"identifiers": [identifier], "manufacturer": "herdgate"}
-        return _config(identifier, {"device": device, "origin": self._origin, "components": components})
+        return _config(identifier, msgspec.to_builtins(DeviceConfig(device, self._origin, components)))
 
     def _id(self, kind: str, name: str) -> str:
         """Only letters, digits and `_` may be in it, so a digest keeps `Rösli` apart from `Räsli`."""

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from herdgate.core.behavior.bundle import MAX_BYTES
-from herdgate.messages import topic_level
+from herdgate.messages import about, topic_level
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -27,17 +27,17 @@ T = TypeVar("T")
 class Order(Struct, frozen=True, forbid_unknown_fields=True):
     """A signed instruction to gateways to run a bundle, or to return to the one before."""
 
-    farm: str
-    gateway: str | None  # None for all of the farm's
-    serial: Annotated[int, Meta(ge=1)]
-    action: Literal["push", "rollback"]
-    model: Annotated[str, Meta(max_length=200)] | None = None
-    size: Annotated[int, Meta(ge=0)] = 0
-    sha256: str = ""
-    # For a rollback, the model that each gateway is to leave. One that never got it has nothing to undo.
-    leave: dict[str, str] = {}
-    format: Literal[1] = 1
-    signature: bytes = b""
+    farm: Annotated[str, about("The farm")]
+    gateway: Annotated[str | None, about("The gateway, or null for all")]
+    serial: Annotated[int, Meta(ge=1), about("Higher than that of every earlier order")]
+    action: Annotated[Literal["push", "rollback"], about("What to do")]
+    model: Annotated[Annotated[str, Meta(max_length=200)] | None, about("The bundle's id")] = None
+    size: Annotated[int, Meta(ge=0), about("The bundle's bytes")] = 0
+    sha256: Annotated[str, about("The bundle's digest, in hexadecimal")] = ""
+    # A gateway that never got the model has nothing to undo.
+    leave: Annotated[dict[str, str], about("For a rollback, by gateway, the model to leave")] = {}
+    format: Annotated[Literal[1], about("The version of this layout")] = 1
+    signature: Annotated[bytes, about("Ed25519, in base64")] = b""
 
     @property
     def chunks(self) -> int:
@@ -64,8 +64,9 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True):
 class Chunk(Struct, frozen=True):
     """One piece of a pushed bundle, small enough for any broker."""
 
-    serial: int  # its order's, so that what an earlier push left on the topic is not taken for this one's
-    data: Annotated[bytes, Meta(max_length=CHUNK_BYTES)]
+    # By the serial, what an earlier push left on the topic is not taken for this one's.
+    serial: Annotated[int, Meta(ge=1), about("That of its order")]
+    data: Annotated[bytes, Meta(max_length=CHUNK_BYTES), about("At most 45,000 bytes, in base64")]
 
 
 def push_root(farm: str, gateway: str | None) -> str:
