@@ -65,6 +65,7 @@ class StoreSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     outbox_mb: Annotated[float, Meta(gt=0)] = 1000
     history_days: Annotated[int, Meta(ge=1)] = 400
+    positions_mb: Annotated[float, Meta(ge=0)] = 400
 
 
 class CaptureSettings(Struct, frozen=True, forbid_unknown_fields=True):

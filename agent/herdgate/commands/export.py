@@ -1,21 +1,20 @@
 """`herdgate export`."""
 
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import click
-import msgspec
 import numpy as np
+from msgspec import json
 
 from herdgate.commands.recordings import FILE
+from herdgate.core.history import EpisodeRow
 from herdgate.files.config_file import load_config
-from herdgate.store.history import SCALES, History, HistoryRow
+from herdgate.messages import iso_time
+from herdgate.store.history import History, read_history
+from herdgate_bridge.readings import TOTALS
 from herdgate_bridge.tables.writing import TableWriter, write_table
 
-BATCH_ROWS = 50_000
-NAMES = ("animal", "sensor", "model")
-ALERT_COLUMNS = ("time", "animal", "kind", "fault", "subject", "severity", "reason", "onset", "cleared")
+VERDICTS = {True: "true", False: "false", None: ""}
 
 
 @click.command()
@@ -29,39 +28,45 @@ ALERT_COLUMNS = ("time", "animal", "kind", "fault", "subject", "severity", "reas
 )
 def command(config_path: Path | None, out: Path) -> None:
     """Write the stored totals and alerts as tables. The service may be running."""
-    with History(load_config(config_path).state_dir) as history:
+    with read_history(load_config(config_path)) as history:
+        episodes = history.episodes()
         out.mkdir(parents=True, exist_ok=True)
-        records, count = history.totals(), 0
-        with TableWriter(out / "totals.csv") as table:
-            while (batch := list(islice(records, BATCH_ROWS))) or not count:
-                table.write(_totals(batch))
-                count += len(batch)
-                if not batch:
-                    break
-        episodes = _episodes(list(history.alerts()))
-    names = (*ALERT_COLUMNS, "verdict", "episode", "figures")
-    write_table(out / "alerts.csv", {name: _text(episodes, name) for name in names}, times=())
+        count = _write_totals(out / "totals.csv", history)
+    _write_alerts(out / "alerts.csv", episodes)
     click.echo(f"{out / 'totals.csv'}: {count} intervals\n{out / 'alerts.csv'}: {len(episodes)} alerts")
 
 
-def _totals(records: list[HistoryRow]) -> dict[str, Any]:
-    numbers = {name: np.array([each[name] for each in records], float) for name in ("time", *SCALES)}
-    return {"time": numbers["time"]} | {name: _text(records, name) for name in NAMES} | numbers
+def _write_totals(path: Path, history: History) -> int:
+    """A total that is newer than the history's first columns comes after them, so that none moves."""
+    values = list(dict.fromkeys([*history.total_values(), *TOTALS]))
+    count = 0
+    with TableWriter(path) as table:
+        for rows in history.totals():
+            names = {"animal": rows.who, "sensor": rows["sensor"], "model": rows["model"]}
+            table.write(
+                {"time": rows.time}
+                | {label: (numbers, rows.names) for label, numbers in names.items()}
+                | {name: rows.get(name) for name in values}
+            )
+            count += len(rows)
+        if not count:
+            table.write({name: np.empty(0) for name in ("time", "animal", "sensor", "model", *values)})
+    return count
 
 
-def _text(records: list[HistoryRow], name: str) -> list[str]:
-    return [each.get(name) or "" for each in records]
-
-
-def _episodes(messages: list[HistoryRow]) -> list[HistoryRow]:
-    """One row for each alert that was raised, with when it cleared and its last verdict."""
-    episodes: dict[tuple[str | None, str], HistoryRow] = {}
-    for message in sorted(messages, key=lambda each: each.get("status") != "raised"):
-        key = (message.get("animal"), message["episode"])
-        if message.get("status") == "raised":
-            episodes[key] = message | {"figures": msgspec.json.encode(message.get("figures") or {}).decode()}
-        elif key in episodes and message.get("status") == "cleared":
-            episodes[key]["cleared"] = message["time"]
-        elif key in episodes:
-            episodes[key]["verdict"] = {True: "true", False: "false", None: ""}[message["verdict"]]
-    return list(episodes.values())
+def _write_alerts(path: Path, episodes: list[EpisodeRow]) -> None:
+    columns = {
+        "time": [iso_time(each.raised) for each in episodes],
+        "animal": [each.animal or "" for each in episodes],
+        "kind": [each.kind for each in episodes],
+        "fault": [each.fault or "" for each in episodes],
+        "subject": [each.subject or "" for each in episodes],
+        "severity": [each.severity for each in episodes],
+        "reason": [each.reason for each in episodes],
+        "onset": [iso_time(each.onset) if np.isfinite(each.onset) else "" for each in episodes],
+        "cleared": ["" if each.cleared is None else iso_time(each.cleared) for each in episodes],
+        "verdict": [VERDICTS[each.verdict] for each in episodes],
+        "episode": [each.episode for each in episodes],
+        "figures": [json.encode(each.figures).decode() for each in episodes],
+    }
+    write_table(path, columns, times=())

@@ -96,7 +96,8 @@ class Admission:
         lacking = len(herd.slots) + len(new) - herd.capacity
         if lacking <= 0:
             return
-        unheard_s = now - self.last_heard[: len(herd)]
+        # Of those who are known only from the history, the strangers give way.
+        unheard_s = np.nan_to_num(now - self.last_heard[: len(herd)], nan=1)
         unheard_s[[herd.slots[name] for name in names if name in herd.slots]] = 0
         spare = np.flatnonzero(unheard_s > np.where(self.established[: len(herd)], ANIMAL_KEPT_S, 0))
         # A quarter go at once, so that a stream of invented numbers does not search the herd for each.

@@ -8,6 +8,8 @@ from msgspec import Struct
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import TOTALS, Array, Provenance, Rows
 
+TOTAL_VALUES = (*TOTALS, "interval_s", "coverage", "temperature", "activity_index")
+
 
 @dataclass
 class NamedRows:
@@ -58,8 +60,7 @@ class HistoryLog:
         self._herd, self._is_kept, self._rows = herd, is_kept, HistoryRows()
 
     def add_totals(self, totals: Rows, provenance: Provenance) -> None:
-        names = (*TOTALS, "interval_s", "coverage", "temperature", "activity_index")
-        self._add(self._rows.totals, totals, names, provenance.sensor, provenance.counted_by)
+        self._add(self._rows.totals, totals, TOTAL_VALUES, provenance.sensor, provenance.counted_by)
 
     def add_days(self, days: Rows, sensor: str) -> None:
         self._add(self._rows.days, days, (*TOTALS, "coverage"), sensor)

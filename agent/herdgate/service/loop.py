@@ -24,8 +24,9 @@ from herdgate.service.health import HealthReport, NameClashAlert, StorageAlert
 from herdgate.service.intake import Intake
 from herdgate.service.plugins import MakePlugins, Plugins
 from herdgate.service.recovery import Recovery
-from herdgate.service.systemd import notify
+from herdgate.service.systemd import keep_alive, notify
 from herdgate.store.database import prepare
+from herdgate.store.relearn import relearn_if_needed
 from herdgate.store.store import Store
 from herdgate_bridge import serial_ports
 from herdgate_bridge.errors import InputError
@@ -83,7 +84,7 @@ class Service:
         self._load = load
 
     def run(self) -> None:
-        with Store(self._config) as self._store:
+        with Store(self._config, provisional=True, keep_alive=keep_alive) as self._store:
             memory = self._restore()
             self._recovery = Recovery(self._pipeline, self._store.outbox, self._clock.now)
             self._intake = Intake(self._config, memory.tails)
@@ -106,12 +107,15 @@ class Service:
         config = stand_ins.config
         for source in config.source:
             FORMATS[source.format](source, 0)  # it checks the source's settings
-        pipeline = load_pipeline(config, snapshot=snapshot, with_farm_files=False)
+        pipeline = load_pipeline(config, snapshot=snapshot, keep_history=True, with_farm_files=False)
         files = FarmFiles(stand_ins, pipeline, self._last_good)
         files.read(starting=starting, strict=first_start)
         plugins = Plugins([files, *self._make_plugins(config, pipeline)], config.mqtt, pipeline.herd.counts)
         for address in _addresses(pipeline, plugins):
             credentials(address.settings)
+        if config.role != "feeder":
+            with keep_alive():
+                relearn_if_needed(self._store.history, pipeline, self._clock.now(), had_state=bool(snapshot))
         return config, pipeline, plugins
 
     def _serve(self) -> None:
@@ -120,6 +124,7 @@ class Service:
         if not (config.source or config.uplink or config.role == "hub"):
             log.warning("There is nothing to read: add a [[source]] with its `port` to the configuration")
         notify("READY=1")
+        self._store.confirm_upgrade()  # the installer no longer goes back to the release before
         while not self._stopping:
             began = time.monotonic()
             if load := self._load:
@@ -158,6 +163,7 @@ class Service:
         if fresh or (publisher.session and (self._health.due or self._stopping)):
             messages.append(self._health_message(now))
         messages = self._recovery.observe(messages, now, stopping=self._stopping)
+        store.add_history(pipeline.take_history())
         if store.add(messages):  # an alert is on disk, with the state of its rule, before it goes out
             self._save(urgent=True)
 
@@ -196,7 +202,7 @@ class Service:
         except (InputError, OSError):
             raise
         except Exception as error:  # or the gateway would never start again
-            self._store.state.set_aside(repr(error))
+            self._store.set_snapshot_aside(repr(error))
             self._config, self._pipeline, self._plugins = self._build(self._config, None)
         memory = self._pipeline.herd.record("service", Memory)
         if memory.time is not None:

@@ -4,12 +4,16 @@ import logging
 import os
 import socket
 import sys
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3, logging.CRITICAL: 2}
 BURST = 20  # lines from one place in the code
 LINE_S = 300  # and after those, one in this long
+ALIVE_EVERY_S = 5
+MAX_KEPT_ALIVE_S = 7200  # work that takes longer has hung, and systemd is left to end it
 
 
 def notify(*assignments: str) -> None:
@@ -17,6 +21,22 @@ def notify(*assignments: str) -> None:
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
             address = "\0" + address[1:] if address[0] == "@" else address
             sock.sendto("\n".join(assignments).encode(), socket.MSG_DONTWAIT, address)
+
+
+@contextmanager
+def keep_alive() -> Iterator[None]:
+    """Hold off the start's timeout and the watchdog during work that may take minutes, such as an upgrade."""
+    done, deadline = threading.Event(), time.monotonic() + MAX_KEPT_ALIVE_S
+
+    def reassure() -> None:
+        while not done.wait(ALIVE_EVERY_S) and time.monotonic() < deadline:
+            notify("WATCHDOG=1", "EXTEND_TIMEOUT_USEC=120000000")
+
+    threading.Thread(target=reassure, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def log_to_stderr() -> None:

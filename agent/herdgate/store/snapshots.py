@@ -53,6 +53,10 @@ class Snapshots:
         self._remember(parts, [len(link) for link in links])
         return parts
 
+    def exists(self) -> bool:
+        with self._database.transaction() as connection:
+            return connection.execute("SELECT 1 FROM snapshot").fetchone() is not None
+
     def save(self, connection: sqlite3.Connection, parts: Snapshot) -> None:
         before, sizes = self._parts, self._sizes
         if self._is_unread:

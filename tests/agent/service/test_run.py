@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from herdgate.files.config_file import load_config
 from herdgate.simulation import Simulator
-from herdgate.store.history import History
+from herdgate.store.history import read_history
 from support.broker import Subscriber, wait_for
 from support.collar import imu_frame
 from support.command import herdgate, payloads, replay
@@ -109,8 +110,8 @@ def test_sigterm_and_sighup_lose_nothing_even_mid_frame_with_the_broker_away(tmp
         assert retained(broker, "status")["status"] == "online"
         assert retained(broker, "1/state") == payloads(subscriber.messages, "1/state")[-1]
     assert retained(broker, "status")["status"] == "offline"
-    with History(gateway.state_dir) as history:
-        stored = [each["activity"] for each in history.totals()]
+    with read_history(load_config(gateway.config)) as history:
+        stored = [activity for rows in history.totals() for activity in rows["activity"].tolist()]
     assert sorted(stored) == sorted(each["activity"] for each in wanted.values() if "activity" in each)
 
 
@@ -209,8 +210,8 @@ def test_a_full_disk_does_not_stop_publishing(tmp_path, broker, from_the_start):
         (alert,) = wait_for(lambda: payloads(subscriber.messages, "barn/alert"))
         assert (alert["fault"], alert["status"]) == ("storage", "raised")
         resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-    with History(gateway.state_dir) as history:
-        assert len(list(history.totals())) == 3
+    with read_history(load_config(gateway.config)) as history:
+        assert sum(map(len, history.totals())) == 3
 
 
 def test_it_imports_none_of_the_companions_libraries(tmp_path, broker):

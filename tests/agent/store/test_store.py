@@ -1,7 +1,8 @@
-"""The snapshot, the history, and what becomes of a damaged file."""
+"""The snapshot, and what becomes of a file that is damaged or lost."""
 
 import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from herdgate.config import Config
-from herdgate.messages import Topics
-from herdgate.store.history import DAY_S, History
+from herdgate.store.database import StoreError
+from herdgate.store.history import read_history
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
-from support import messages
+from support.history import read, totals_row
+from support.messages import message
 
-TOPICS = Topics("hill", "barn")
 T0 = 1_780_272_000
 
 
 def opened(folder):
     return Store(Config(state_dir=Path(folder)))
-
-
-def totals(time, animal="daisy", **values):
-    return {"time": time, "animal": animal, "sensor": "imu", "interval_s": 900} | values
 
 
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), st.binary(max_size=30)), min_size=1, max_size=6))
@@ -60,7 +57,7 @@ def test_only_what_changed_is_written_and_the_chain_stays_short(tmp_path):
 def test_a_damaged_file_is_set_aside_as_it_is(tmp_path, name, place):
     with opened(tmp_path) as store:
         store.save({"state": np.random.default_rng(0).bytes(40_000)})
-        store.history.add([totals(T0 + 900 * n, activity=n) for n in range(2000)])
+        store.history.add_past(totals_row(T0 + 900 * n, activity=n) for n in range(2000))
     whole = (tmp_path / name).read_bytes()
     damaged = whole[:10_000] if place is None else whole[:place] + b"\xa7" * 12_000 + whole[place + 12_000 :]
     for _ in range(2):
@@ -69,13 +66,13 @@ def test_a_damaged_file_is_set_aside_as_it_is(tmp_path, name, place):
             assert bool(store.load()) == (name != "state.db")
             assert [database.path.name for database in store.databases if database.troubles] == [name]
             store.save({"state": b"new"})
-            store.history.add([totals(T0)])
+            store.history.add_past([totals_row(T0)])
     assert [path.read_bytes() for path in tmp_path.glob(f"{name}.damaged-*[Z0-9]")] == [damaged, damaged]
 
 
 def test_a_reader_leaves_a_damaged_history_where_it_is(tmp_path):
     (tmp_path / "history.db").write_bytes(b"not a database" * 100)
-    with pytest.raises(InputError, match=r"history\.db"), History(tmp_path) as history:
+    with pytest.raises(InputError, match=r"history\.db"), read_history(Config(state_dir=tmp_path)) as history:
         list(history.totals())
     assert [path.name for path in tmp_path.iterdir()] == ["history.db"]
 
@@ -91,39 +88,70 @@ def test_a_state_directory_has_one_writer(tmp_path):
         opened(tmp_path)
 
 
-def test_history_keeps_what_was_published_and_can_be_read_meanwhile(tmp_path):
-    values = {"activity": 51.237, "grazing_min": 7.25, "lying_min": None, "activity_index": 0.9876}
-    values |= {"sensor": "imu", "model": "default-1", "interval_s": 900, "distance_m": 1e30}
-    alert = messages.message("007", "alert", T0, {"kind": "heat", "status": "raised"})
-    verdict = messages.message("007", "verdict", T0 + 5, {"verdict": True})
+def used(folder):
+    with opened(folder) as store:
+        store.add([message("daisy", "alert", T0, {})])
+        store.add_history(totals_row(T0))
+        assert store.checkpoint({"state": b"learned"}, T0)
+
+
+def troubles(store):
+    return [trouble for database in store.databases for trouble in database.troubles]
+
+
+def run_sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+@pytest.mark.parametrize(("name", "table"), [("state.db", "outbox"), ("history.db", "totals")])
+@pytest.mark.parametrize("how", ["emptied", "deleted", "made anew", "table dropped"])
+def test_a_lost_database_is_noticed_once(tmp_path, name, table, how):
+    used(tmp_path)
+    path = tmp_path / name
+    if how == "table dropped":
+        run_sql(path, f"DROP TABLE {table}")
+    else:
+        path.unlink()
+    if how == "emptied":
+        path.touch()
+    if how == "made anew":
+        run_sql(path, "VACUUM")
     with opened(tmp_path) as store:
-        for _ in range(2):
-            store.add([verdict, alert, messages.message("007", "activity", T0, values)])
-            store.checkpoint({}, T0)
-        with History(tmp_path) as history:
-            (record,) = history.totals()
-            assert record.items() >= (values | {"animal": "007", "time": T0}).items()
-            assert list(history.alerts()) == [alert.payload, verdict.payload]
+        (trouble,) = troubles(store)
+        assert trouble.startswith(name)
+        assert bool(store.load()) == (name != "state.db")
+        assert store.history.has_rows() == (name != "history.db")
+    with opened(tmp_path) as store:
+        assert troubles(store) == []
 
 
-def test_history_rolls_on_after_400_days_and_a_wrong_time_does_not_wipe_it(tmp_path):
-    with History(tmp_path, create=True) as history:
-        history.add([totals(T0 + day * DAY_S) for day in range(400)])
-        for day in range(400, 420):
-            history.roll([totals(T0 + day * DAY_S)], [], T0 + day * DAY_S, 400)
-        assert [(each["time"] - T0) // DAY_S for each in history.totals()] == list(range(19, 420))
-        history.roll([totals(T0 + 419 * DAY_S)], [], T0 + 9000 * DAY_S, 400)
-        history.roll([totals(T0 + 9000 * DAY_S, "broken")], [], T0 + 419 * DAY_S, 400)
-        assert len(list(history.totals())) == 402
+def test_a_first_start_that_came_to_nothing_is_no_loss(tmp_path):
+    with Store(Config(state_dir=tmp_path), provisional=True) as store:
+        assert troubles(store) == []
+    with opened(tmp_path) as store:
+        assert troubles(store) == []
 
 
-def test_history_is_compact(tmp_path):
-    random = np.random.default_rng(0)
-    names = ["activity", "grazing_min", "ruminating_min", "resting_min", "walking_min", "distance_m"]
-    with History(tmp_path, create=True) as history:
-        history.add(
-            totals(T0 + 900 * n, str(cow), coverage=1, **dict(zip(names, 15 * random.random(6), strict=True)))
-            for n in range(96)
-            for cow in range(100)
-        )
-    assert (tmp_path / "history.db").stat().st_size / 9600 < 55
+@pytest.mark.parametrize("statement", ["SELECT no_such_column FROM totals", "SELECT ?"])
+def test_a_mistaken_query_is_not_damage(tmp_path, statement):
+    used(tmp_path)
+    with opened(tmp_path) as store:
+        with pytest.raises(StoreError), store.history.database.transaction() as connection:
+            connection.execute(statement)
+        assert troubles(store) == []
+        assert len(read(store.history.totals())) == 1
+
+
+def test_a_snapshot_that_cannot_be_read_is_kept_and_so_is_the_outbox(tmp_path):
+    used(tmp_path)
+    run_sql(tmp_path / "state.db", "UPDATE snapshot SET changes = x'0102'")
+    with opened(tmp_path) as store:
+        assert store.load() == {}
+        assert "could not be read" in troubles(store)[0]
+        for state in b"new", b"newer":
+            store.save({"state": state})
+    with opened(tmp_path) as store:
+        assert store.load() == {"state": b"newer"}
+        assert store.outbox.next().topic == "herdgate/hill/animal/daisy/alert"
+    assert run_sql(tmp_path / "state.db", "SELECT changes FROM unread_snapshot") == [(b"\1\2",)]

@@ -6,12 +6,15 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from herdgate.config import Config
+from herdgate.core.history import TOTAL_VALUES
 from herdgate.playback import Playback
-from herdgate.store.history import History
+from herdgate.store.store import Store
 from herdgate_bridge.columns.zones import local_time
 from herdgate_bridge.errors import InputError
 from herdgate_models.data.observations import read_observations
 from support.command import herdgate, payloads
+from support.history import totals_row
 
 FORMS = {
     "replay.jsonl": json.dumps,
@@ -56,12 +59,14 @@ def test_messages_in_any_form_give_what_the_recording_gives(recording, tmp_path,
 
 def test_an_export_gives_what_the_messages_give(recording, tmp_path):
     path, messages = recording
-    with History(tmp_path, create=True) as history:
-        history.add(
-            [
-                each | {"time": datetime.fromisoformat(each["time"]).timestamp()}
-                for each in payloads(messages, "activity")
-            ]
+    with Store(Config(state_dir=tmp_path)) as store:
+        store.history.add_past(
+            totals_row(
+                datetime.fromisoformat(each["time"]).timestamp(),
+                each["animal"],
+                **{name: each[name] for name in TOTAL_VALUES},
+            )
+            for each in payloads(messages, "activity")
         )
     (tmp_path / "farm.toml").write_text(f'state_dir = "{tmp_path}"')
     herdgate("export", "--config", "farm.toml", "--out", ".", cwd=tmp_path)
