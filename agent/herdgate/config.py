@@ -152,6 +152,32 @@ class AlertSettings(Struct, frozen=True, forbid_unknown_fields=True):
     low_battery_mv: Annotated[float, Meta(ge=0)] = 3400
 
 
+MAX_NO_HEAT_DAYS = 60
+Days = Annotated[int, Meta(ge=0, le=366)]
+
+
+class ListSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[lists]`: who is on each list, and over how long the rates are taken."""
+
+    wait_days: Days = 45  # after calving, before she is bred
+    recorded_heat_h: Annotated[float, Meta(gt=0, le=72)] = 24  # the breeding window of a `heat` record
+    returns_from_days: Days = 18
+    returns_until_days: Days = 24
+    check_after_days: Days = 32
+    cycling_by_days: Days = 60
+    no_heat_days: Annotated[int, Meta(ge=1, le=MAX_NO_HEAT_DAYS)] = 30
+    calving_days: Days = 14
+    gestation_days: Annotated[int, Meta(ge=100, le=366)] = 283
+    fresh_days: Days = 21
+    unheard_h: Annotated[float, Meta(gt=0)] = 26  # some collars report only once a day
+    submission_days: Annotated[int, Meta(ge=1, le=366)] = 21
+    conception_days: Annotated[int, Meta(ge=1, le=366)] = 180
+
+    def __post_init__(self) -> None:
+        if self.returns_from_days > self.returns_until_days:
+            raise ValueError("`returns_from_days` must not be above `returns_until_days`")
+
+
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     """The whole file."""
 
@@ -172,6 +198,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     models: ModelSettings = ModelSettings()
     activity: ActivitySettings = ActivitySettings()
     alerts: AlertSettings = AlertSettings()
+    lists: ListSettings = ListSettings()
 
     def __post_init__(self) -> None:
         try:

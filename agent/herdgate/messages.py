@@ -258,6 +258,42 @@ class Attention(Payload, kw_only=True):
     ]
 
 
+class ListedAnimal(Struct):
+    """An animal on a list. What `days` counts, and which of the later fields she has, depends on the list."""
+
+    animal: str
+    group: str | None
+    reason: str
+    days: int | None
+    breed_from: Time | UnsetType = UNSET
+    breed_until: Time | UnsetType = UNSET
+    due: Annotated[str, Meta(extra_json_schema={"format": "date"})] | UnsetType = UNSET
+    rumination_min: Count | UnsetType | None = UNSET
+    recovery: float | UnsetType | None = UNSET
+
+
+class Rates(Struct, kw_only=True):
+    """How the herd's breeding goes, and the counts behind that."""
+
+    submission_rate: Share | None
+    eligible: Count
+    submitted: Count
+    conception_rate: Share | None
+    inseminations: Count
+    held: Count
+    failed: Count
+
+
+class AnimalList(Payload, kw_only=True):
+    """One of the lists of animals, at `list/<name>`, the most pressing first. `breed` has the `rates`."""
+
+    leaf = "list"
+
+    count: Count
+    animals: list[ListedAnimal]
+    rates: Rates | UnsetType = UNSET
+
+
 class RecentAlert(AlertSummary, kw_only=True):
     """An alert that was raised lately. It has no `animal` if it is the gateway's own."""
 
@@ -411,8 +447,9 @@ class Topics:
         self._stamp(payload, path, time, id_parts)
         return Message(f"{self.root}/animal/{path}", payload, payload.retained, animal, payload.leaf)
 
-    def gateway(self, time: float, payload: Payload, *id_parts: str | None) -> Message:
-        path = f"gateway/{topic_level(self._gateway)}/{payload.leaf}"
+    def gateway(self, time: float, payload: Payload, *id_parts: str | None, leaf: str = "") -> Message:
+        """`leaf` is for a payload that serves several topics."""
+        path = f"gateway/{topic_level(self._gateway)}/{leaf or payload.leaf}"
         payload.gateway = self._gateway
         self._stamp(payload, path, time, id_parts)
         return Message(f"{self.root}/{path}", payload, payload.retained, None, payload.leaf)

@@ -236,8 +236,8 @@ def assert_retained_is_the_state(broker, gateway, subscriber):
     listed = retained.pop(f"{root}/recent_alerts")["alerts"]
     raised = {each["id"] for each in payloads(subscriber.messages, "alert") if each["status"] == "raised"}
     assert {each["id"] for each in listed} == raised != set()
-    # What she was doing is not saved. It is renewed by her next minute of data.
-    assert all(topic.endswith("/state") for topic in retained), retained.keys()
+    # What she was doing is not saved. It is renewed by her next minute of data, and the lists at each start.
+    assert all(topic.endswith("/state") or "/list/" in topic for topic in retained), retained.keys()
 
 
 def fault_run(folder, seed, rounds, cows=4):

@@ -118,6 +118,8 @@ def _validator(name):
 
 def name_of(topic):
     *_, parent, leaf = topic.split("/")
+    if parent == "list" and "/gateway/" in topic:
+        return "list"
     return "chunk" if parent == "chunk" and "/push/" in topic else leaf
 
 

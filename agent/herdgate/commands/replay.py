@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 import msgspec
+import numpy as np
 
 from herdgate.commands.recordings import FILE, recordings
 from herdgate.core.features.tracks import FIX_PERIOD_S
@@ -39,6 +40,8 @@ def command(
     for now, batch in playback.arrivals(files, pipeline.clock_stepped):
         _print(pipeline.feed(batch, now))
     _print(pipeline.finish())
+    if len(pipeline.herd):
+        _print(pipeline.changed_lists(float(np.nanmax([now, *pipeline.last_heard]))))
     counts = playback.counts + pipeline.herd.counts
     if not len(pipeline.herd) and not counts["no_fix"]:
         raise InputError(

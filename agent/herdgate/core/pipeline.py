@@ -22,6 +22,7 @@ from herdgate.core.admission import Admission
 from herdgate.core.alerts.alerting import Alerting
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.rules.collar_wear import OFF_REASON
+from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.behavior.bundle import Bundle
 from herdgate.core.behavior.states import Classified, States
 from herdgate.core.collar_clocks import CollarClocks
@@ -30,9 +31,12 @@ from herdgate.core.features.extractor import Extract, Extractor
 from herdgate.core.features.gps import FIXES_LEAD_S
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import HerdFacts
+from herdgate.core.herd.lists.observed import Observed
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.register import Register
 from herdgate.core.history import HistoryLog, HistoryRows
+from herdgate.core.listing import Listing
+from herdgate.core.observing import Observing
 from herdgate.core.publishing import Publishing
 from herdgate.core.sensor import SensorStages
 from herdgate.core.snapshot import Snapshot
@@ -90,6 +94,8 @@ class Pipeline:
         self._thermometers = Thermometers(herd)
         self._index = ActivityIndex(herd, config.activity)
         self._alerting = Alerting(config, herd, self._admission, self._facts, self.topics)
+        self._observing = Observing(config, herd, self._admission, self._alerting.episodes)
+        self._listing = Listing(config, self._observing, self.topics)
         self._publishing = Publishing(herd, self.topics, config.zone, everything=everything)
         self._history = HistoryLog(herd, is_kept=keep_history)
         self._given_until = herd.column("totals.given_until", -np.inf, durable=True)  # those not made here
@@ -128,7 +134,7 @@ class Pipeline:
         for stages in self._sensors.values():
             stages.ledger.finish()
             for hour in stages.scorer.take_due(stages.hours, everything=True):
-                self._alerting.scores(stages.scorer.score(hour))
+                self._take_scores(stages.scorer.score(hour))
         self._collect_alerts()
         for sensor, stages in self._sensors.items():
             self._publish_days(stages.days.finish(), sensor)
@@ -208,9 +214,18 @@ class Pipeline:
         """`activity` messages for the open intervals of the marked slots, as far as they have come."""
         return self._publishing.open_activity(self._intervals.peek(wanted), self._own_provenance())
 
+    def changed_lists(self, now: float) -> list[Message]:
+        """The lists that have changed since this was last asked; the first time, all."""
+        return self._listing.changed_messages(self._facts.book, now)
+
+    @property
+    def observed(self) -> Observed:
+        """What the lists took from the collars when they were last asked for."""
+        return self._observing.observed
+
     def standing_messages(self) -> list[Message]:
-        """Every animal's `alerts` and the `attention` list, as they were last published."""
-        return self._alerting.episodes.standing_messages()
+        """Every animal's `alerts`, `attention` and the lists, as they were last published."""
+        return self._alerting.episodes.standing_messages() + self._listing.standing_messages()
 
     def latest_messages(self) -> list[Message]:
         """Every animal's last retained `activity`, `daily`, `position` and `device`."""
@@ -370,7 +385,11 @@ class Pipeline:
                 stages.hours.add(totals, replaced.take(self._admission.trusted(replaced)), provenance)
             )
             for hour in stages.scorer.take_due(stages.hours):
-                self._alerting.scores(stages.scorer.score(hour))
+                self._take_scores(stages.scorer.score(hour))
+
+    def _take_scores(self, scores: HourScores) -> None:
+        self._alerting.scores(scores)
+        self._observing.scores(scores)
 
     def _learn(self, stages: SensorStages, totals: Rows, provenance: Provenance) -> None:
         totals, _ = stages.ledger.enter(totals, np.nan, in_order=True)
@@ -387,11 +406,14 @@ class Pipeline:
         if len(days):
             days.columns["alerts"] = self._alerting.count_raised(days)
             self._messages += self._publishing.daily(days, sensor)
+            self._observing.days(days, sensor)
             self._history.add_days(days, sensor)
 
     def _collect_alerts(self) -> None:
         self._messages += self._alerting.episodes.take_messages()
-        self._history.add_episodes(self._alerting.episodes.take_rows())
+        rows = self._alerting.episodes.take_rows()
+        self._observing.episodes(rows)
+        self._history.add_episodes(rows)
 
     def _take_messages(self) -> list[Message]:
         self._collect_alerts()

@@ -6,6 +6,7 @@ from herdgate.plugins.animal_commands import AnimalCommands
 from herdgate.plugins.home_assistant.discovery import Discovery
 from herdgate.plugins.hub.feeder import Feeder
 from herdgate.plugins.hub.hub import Hub
+from herdgate.plugins.lists import Lists
 from herdgate.plugins.lorawan.uplinks import LoRaWan
 from herdgate.plugins.model_updates.receiver import PushReceiver
 from herdgate.service.plugins import Plugin
@@ -17,6 +18,7 @@ def configured_plugins(config: Config, pipeline: Pipeline) -> list[Plugin]:
         *(LoRaWan(uplink, pipeline) for uplink in config.uplink),
         *_of_role(config, pipeline),
         AnimalCommands(config, pipeline),
+        Lists(config, pipeline),
         PushReceiver(config, pipeline),
         Discovery(config, pipeline),
     ]

@@ -1,0 +1,150 @@
+"""Who is on each list, and why: a function for each list, which looks at one animal."""
+
+import math
+import statistics
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from herdgate.core.durations import DAY_S
+from herdgate.core.herd.columns import CALVING_DAYS
+from herdgate.core.herd.lists.cow import SAME_HEAT_S, Cow
+from herdgate.messages import ListedAnimal, iso_time
+
+USUAL_DAYS = range(-14, -2)  # counted from calving; in the last two her rumination is already falling
+MIN_USUAL_DAYS = 3
+RUMINATION_STALE_DAYS = 2
+
+
+class Entry(NamedTuple):
+    """An animal on a list. The lowest `rank` comes first."""
+
+    rank: float
+    listed: ListedAnimal
+
+
+def breed(cow: Cow) -> Entry | None:
+    facts, calendar = cow.facts, cow.calendar
+    days = calendar.days_since(facts.calved_at)
+    if facts.male or facts.pregnant or days < cow.settings.wait_days:
+        return None
+    for heat in reversed(cow.heats):
+        if calendar.now < heat.breed_until and not facts.inseminated_at >= heat.time - SAME_HEAT_S:
+            window = f"from {calendar.say_time(heat.breed_from)} until {calendar.say_time(heat.breed_until)}"
+            times = {"breed_from": iso_time(heat.breed_from), "breed_until": iso_time(heat.breed_until)}
+            return _entry(cow, heat.breed_until, f"in heat; inseminate {window}", days, **times)
+    return None
+
+
+def returns(cow: Cow) -> Entry | None:
+    days = cow.calendar.days_since(cow.facts.inseminated_at)
+    if not (cow.awaits_result and cow.settings.returns_from_days <= days <= cow.settings.returns_until_days):
+        return None
+    heat = cow.heat_after(cow.facts.inseminated_at)
+    news = f"in heat again on {cow.calendar.say_day(heat.time)}" if heat else "watch for a heat"
+    return _entry(cow, -days, f"inseminated {_ago(days)}; {news}", days)
+
+
+def pregnancy_check(cow: Cow) -> Entry | None:
+    facts, calendar = cow.facts, cow.calendar
+    days = calendar.days_since(facts.inseminated_at)
+    if facts.pregnant and cow.heats:
+        seen = cow.heats[-1].time
+        if not facts.checked_at >= seen and cow.book.spell(cow.name, seen).facts.pregnant:
+            return _entry(cow, -math.inf, f"pregnant, but in heat on {calendar.say_day(seen)}", days)
+    if _may_have_held(cow) and days > cow.settings.check_after_days:
+        return _entry(cow, -days, f"inseminated {_ago(days)}, with no heat or check since", days)
+    return None
+
+
+def not_cycling(cow: Cow) -> Entry | None:
+    facts, watched_since = cow.facts, cow.observed.watched_since
+    days = cow.calendar.days_since(facts.calved_at)
+    if not days > cow.settings.cycling_by_days or watched_since is None:
+        return None
+    if facts.pregnant or cow.awaits_result or math.isfinite(facts.dried_off_at):
+        return None
+    signs = [facts.calved_at, facts.inseminated_at, *(heat.time for heat in cow.heats)]
+    if any(time >= watched_since for time in signs):
+        return None
+    reason = f"calved {_ago(days)}, and no heat in her last {cow.settings.no_heat_days} watched days"
+    return _entry(cow, -days, reason, days)
+
+
+def calving(cow: Cow) -> Entry | None:
+    due, doubt = cow.facts.due, ""
+    if math.isnan(due) and _may_have_held(cow):
+        due, doubt = cow.facts.inseminated_at + cow.settings.gestation_days * DAY_S, ", if she held"
+    days = -cow.calendar.days_since(due)
+    if not days <= cow.settings.calving_days or (doubt and -days > CALVING_DAYS[1]):
+        return None
+    when = f"due in {_days(days)}" if days > 0 else f"{_days(-days)} overdue" if days else "due today"
+    return _entry(cow, due, when + doubt, days, due=cow.calendar.date_of(due).isoformat())
+
+
+def fresh(cow: Cow) -> Entry | None:
+    days = cow.calendar.days_since(cow.facts.calved_at)
+    if not days <= cow.settings.fresh_days:
+        return None
+    latest, usual = _rumination_min(cow)
+    recovery = round(latest / usual, 2) if latest is not None and usual else None
+    reason = f"calved {_ago(days)}"
+    if latest is not None:
+        reason += f"; ruminates {latest} min a day"
+    if recovery is not None:
+        reason += f", {recovery:.0%} of her usual before calving"
+    return _entry(cow, days, reason, days, rumination_min=latest, recovery=recovery)
+
+
+def missing(cow: Cow) -> Entry | None:
+    observed, calendar = cow.observed, cow.calendar
+    if calendar.now >= cow.facts.watched_until:
+        return None
+    if not cow.was_heard:
+        return _entry(cow, -math.inf, "never heard", math.nan)
+    if (since := observed.unheard_since) is not None:
+        reasons = [f"not heard since {calendar.say_time(since)}", *observed.faults]
+        return _entry(cow, since, "; ".join(reasons), calendar.days_since(since))
+    return _entry(cow, math.inf, "; ".join(observed.faults), math.nan) if observed.faults else None
+
+
+ANIMAL_LISTS: dict[str, Callable[[Cow], Entry | None]] = {
+    "breed": breed,
+    "returns": returns,
+    "pregnancy-check": pregnancy_check,
+    "not-cycling": not_cycling,
+    "calving": calving,
+    "fresh": fresh,
+    "missing": missing,
+}
+
+
+def _may_have_held(cow: Cow) -> bool:
+    return cow.awaits_result and not cow.heat_after(cow.facts.inseminated_at)
+
+
+def _rumination_min(cow: Cow) -> tuple[int | None, float | None]:
+    """On her latest whole day, if that is recent and she had calved by its end; and before she calved."""
+    observed, calendar = cow.observed, cow.calendar
+    first = observed.rumination_day - len(observed.rumination_min) + 1
+    by_day = {day: each for day, each in enumerate(observed.rumination_min, first) if each is not None}
+    calved, today = (calendar.date_of(time).toordinal() for time in (cow.facts.calved_at, calendar.now))
+    lately = [
+        by_day[day] for day in range(max(calved, today - RUMINATION_STALE_DAYS), today + 1) if day in by_day
+    ]
+    before = [by_day[calved + day] for day in USUAL_DAYS if calved + day in by_day]
+    return lately[-1] if lately else None, statistics.median(before) if len(
+        before
+    ) >= MIN_USUAL_DAYS else None
+
+
+def _entry(cow: Cow, rank: float, reason: str, days: float, **details: Any) -> Entry:
+    known_days = None if math.isnan(days) else int(days)
+    return Entry(rank, ListedAnimal(cow.name, cow.facts.group or None, reason, known_days, **details))
+
+
+def _days(count: float) -> str:
+    return "1 day" if count == 1 else f"{count:.0f} days"
+
+
+def _ago(days: float) -> str:
+    return f"{_days(days)} ago" if days else "today"

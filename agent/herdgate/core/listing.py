@@ -1,0 +1,53 @@
+"""The lists as retained messages. They are worked out when asked for, so a replay pays for them only once."""
+
+import zlib
+
+import msgspec
+
+from herdgate.config import Config
+from herdgate.core.herd.book import HerdBook
+from herdgate.core.herd.lists.entries import ANIMAL_LISTS
+from herdgate.core.herd.lists.herd_lists import HerdLists
+from herdgate.core.observing import Observing
+from herdgate.messages import AnimalList, Message, Payload, Topics
+
+MAX_LISTED = 1000  # in one message, which a broker may refuse if it is too large
+
+
+class Listing:
+    """The stage that publishes each list when it changes. A feeder leaves them to its hub."""
+
+    def __init__(self, config: Config, observing: Observing, topics: Topics) -> None:
+        self._observing, self._topics, self._is_feeder = observing, topics, config.role == "feeder"
+        self._lists = HerdLists(config)
+        self._published: dict[str, Message] = {}
+        self._checksums: dict[str, int] = {}
+
+    def changed_messages(self, book: HerdBook, now: float) -> list[Message]:
+        """The first time, every list."""
+        if self._is_feeder:
+            return []
+        news_of = self._observing.update(now)
+        if not self._lists.update(book, self._observing.observed, now, news_of) and self._published:
+            return []
+        messages = [self._if_changed(name, self._animal_list(name), now) for name in ANIMAL_LISTS]
+        return [each for each in messages if each]
+
+    def standing_messages(self) -> list[Message]:
+        """Each list as it was last published."""
+        return list(self._published.values())
+
+    def _animal_list(self, name: str) -> AnimalList:
+        animals = self._lists.animals(name)
+        payload = AnimalList(count=len(animals), animals=animals[:MAX_LISTED])
+        if name == "breed":
+            payload.rates = self._lists.rates()
+        return payload
+
+    def _if_changed(self, name: str, payload: Payload, now: float) -> Message | None:
+        checksum = zlib.crc32(msgspec.json.encode(payload))
+        if checksum == self._checksums.get(name):
+            return None
+        self._checksums[name] = checksum
+        self._published[name] = self._topics.gateway(now, payload, f"{checksum:08x}", leaf=f"list/{name}")
+        return self._published[name]
