@@ -246,8 +246,20 @@ class NeedsALook(AlertSummary):
     animal: Annotated[str, about("Her name")]
 
 
+class Notice(Struct, kw_only=True):
+    """An open alert of a group or of the gateway, or, without `episode`, something that it cannot see."""
+
+    kind: AlertKind
+    fault: Annotated[str | None, about("Which fault; see alerts.md")]
+    subject: Annotated[str | None, about("The group, port or file")]
+    episode: Annotated[str | None, about("The same from raise to clear; null for what is no alert")]
+    severity: Urgency
+    reason: Reason
+    raised: Annotated[Time, about("Since when it has stood")]
+
+
 class Attention(Payload, kw_only=True):
-    """The animals that need a look, the most urgent first."""
+    """The animals that need a look, the most urgent first, and what else stands open or is unknown."""
 
     leaf = "attention"
 
@@ -256,6 +268,12 @@ class Attention(Payload, kw_only=True):
     animals: Annotated[
         list[NeedsALook], Meta(max_length=ATTENTION_LENGTH), about("At most 20, the most urgent first")
     ]
+    notices: Annotated[
+        list[Notice],
+        Meta(max_length=ATTENTION_LENGTH),
+        about("At most 20: the open alerts of groups and of the gateway, then what it cannot see"),
+    ]
+    all_clear: Annotated[bool, about("Collars have been heard, and both lists are empty")]
 
 
 class ListedAnimal(Struct):

@@ -22,6 +22,7 @@ from herdgate.core.alerts.rules.collar_clock import WrongClocks
 from herdgate.core.alerts.rules.collar_silence import Silence
 from herdgate.core.alerts.rules.far_from_herd import ROUND_S, Strays
 from herdgate.core.alerts.rules.fences import Trespass
+from herdgate.core.alerts.rules.never_heard import NeverHeard
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.collar_clocks import ClockNews
 from herdgate.core.durations import HOUR_S
@@ -49,6 +50,7 @@ class Alerting:
         self.episodes = episodes = Episodes(herd, topics, muting, self._availability.statuses)
         self._hourly = HourlyAlerts(config, episodes)
         self._silence = Silence(config, herd, admission, episodes, muting)
+        self._never_heard = NeverHeard(herd, facts, admission.last_heard, episodes)
         self._clocks = WrongClocks(herd, episodes)
         self._accelerometers = Accelerometers(herd, episodes, sensitivity["device"] or 1)
         self._batteries = Batteries(herd, episodes, config.alerts.low_battery_mv)
@@ -120,6 +122,7 @@ class Alerting:
 
     def finish(self) -> None:
         self._strays.judge_before(math.inf)
+        self._never_heard.review(self._reviewed_at)
 
     def count_raised(self, days: Rows) -> Array:
         """For each animal's day, how many alerts she has had in it."""
@@ -173,6 +176,8 @@ class Alerting:
             for record in self._facts.book.between(self._reviewed_at, now):
                 if (slot := self._herd.slots.get(record.animal)) is not None:
                     changed[slot] = self.episodes.has_been_told()[slot]
+        if self._judges_animals:
+            self._never_heard.review(now, book_changed=self._review_all)
         self._reviewed_at, self._review_all = now, False
         for slot in np.flatnonzero(changed).tolist():
             self._review(slot, now)

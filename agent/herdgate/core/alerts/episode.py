@@ -1,5 +1,7 @@
 """One alert, from raise to clear."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from herdgate.alert_kinds import CAUSES, KINDS, SEVERITIES
@@ -72,6 +74,18 @@ class Episode(Struct):
     def name(self) -> str:
         parts = (self.cause, topic_level(self.subject or ""), iso_time(self.raised))
         return "/".join(filter(None, parts))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The fields of an `AlertSummary`."""
+        return {
+            "kind": self.kind,
+            "fault": self.fault,
+            "episode": self.name,
+            "severity": self.finding.severity,
+            "reason": self.finding.reason,
+            "raised": iso_time(self.raised),
+        }
 
     @property
     def urgency(self) -> tuple[float, ...]:

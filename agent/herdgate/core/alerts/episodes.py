@@ -13,24 +13,22 @@ Invariants:
 
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
 from herdgate.alert_kinds import ANIMAL_CAUSES, ANIMAL_KINDS, CAUSES, Cause
+from herdgate.core.alerts.attention import BlindSpot, attention
 from herdgate.core.alerts.episode import Episode, Finding, Watch
 from herdgate.core.alerts.muting import Muting
 from herdgate.core.history import EpisodeRow
 from herdgate.core.state import HerdState
 from herdgate.messages import (
-    ATTENTION_LENGTH,
     Alert,
     Alerts,
     Attention,
     Message,
-    NeedsALook,
     OpenAlert,
     Payload,
     RuleStatus,
@@ -53,6 +51,7 @@ class SavedEpisodes(Struct):
 
     animals: dict[str, list[Episode]] = {}  # oldest first
     gateway: list[Episode] = []  # open ones only
+    blind_spots: dict[str, BlindSpot] = {}  # by fault
     attention_checksum: int | None = None  # of the list that was last published
     attention_time: float = 0
 
@@ -157,6 +156,18 @@ class Episodes:
         if episode := self.of_gateway(cause).get(subject):
             self._clear_for_gateway(episode, time, why or cause.cleared)
 
+    def note_blind_spot(self, fault: str, reason: str | None, time: float) -> None:
+        """Have `attention` say what the gateway cannot see. With no `reason`, it sees again."""
+        spots = self._saved.blind_spots
+        before = spots.get(fault)
+        if reason == (before.reason if before else None):
+            return
+        if reason is None:
+            del spots[fault]
+        else:
+            spots[fault] = BlindSpot(reason, before.since if before else time)
+        self._changed_at = time
+
     def end_unknown_causes(self, time: float) -> None:
         """Clear the episodes that were saved under a cause which this release does not have."""
         for episode in [each for each in self._saved.gateway if each.cause not in CAUSES]:
@@ -211,8 +222,8 @@ class Episodes:
                 self._topics.animal(self._herd.names[slot], time, alerts, f"{_checksum(alerts):08x}")
             )
         if self._saved.attention_checksum is not None:
-            attention = self._attention(time := self._saved.attention_time)
-            messages.append(self._topics.gateway(time, attention, f"{_checksum(attention):08x}"))
+            payload = self._attention(time := self._saved.attention_time)
+            messages.append(self._topics.gateway(time, payload, f"{_checksum(payload):08x}"))
         return messages
 
     def _alerts(self, slot: int, time: float) -> Alerts:
@@ -223,7 +234,7 @@ class Episodes:
             kinds=list(dict.fromkeys(each.kind for each in episodes)),
             reason=episodes[0].finding.reason if episodes else None,
             open=[
-                OpenAlert(**_summary(each), onset=iso_time(each.finding.onset), verdict=each.verdict)
+                OpenAlert(**each.summary, onset=iso_time(each.finding.onset), verdict=each.verdict)
                 for each in episodes
             ],
             rules=self._statuses(slot, time),
@@ -232,11 +243,13 @@ class Episodes:
         )
 
     def _attention(self, time: float) -> Attention:
-        ranked = sorted(self._wanting_attention(time), key=lambda pair: (pair[1].urgency, pair[0]))
-        animals = [
-            NeedsALook(animal=name, **_summary(episode)) for name, episode in ranked[:ATTENTION_LENGTH]
-        ]
-        return Attention(count=len(ranked), animals=animals)
+        saved = self._saved
+        return attention(
+            self._wanting_attention(time),
+            saved.gateway,
+            saved.blind_spots,
+            sees_anyone=bool(self._herd.slots),
+        )
 
     def _wanting_attention(self, time: float) -> Iterator[tuple[str, Episode]]:
         for slot in np.flatnonzero(self._open[: len(self._herd)].any(axis=1)).tolist():
@@ -270,21 +283,11 @@ class Episodes:
             self._messages.append(self._topics.animal(animal, time, alert, *id_parts))
         else:
             self._messages.append(self._topics.gateway(time, alert, *id_parts))
+            self._changed_at = time
         self._rows.append(_row(animal, episode))
 
     def _forget(self, animal: str) -> None:
         self._saved.animals.pop(animal, None)
-
-
-def _summary(episode: Episode) -> dict[str, Any]:
-    return {
-        "kind": episode.kind,
-        "fault": episode.fault,
-        "episode": episode.name,
-        "severity": episode.finding.severity,
-        "reason": episode.finding.reason,
-        "raised": iso_time(episode.raised),
-    }
 
 
 def _row(animal: str | None, episode: Episode) -> EpisodeRow:

@@ -87,7 +87,7 @@ def animal_entities(behaviors: Iterable[str], postures: Iterable[str]) -> dict[s
 GATEWAY_ENTITIES = {
     "status": _flag("Status", "status", "value_json.status == 'online'", "connectivity"),
     "attention": _measure("Attention", "attention", "count", None, icon="mdi:clipboard-alert")
-    | _attributes("attention", "animals"),
+    | _attributes("attention", "animals", "notices", "all_clear"),
     "animals": _measure("Animals", "health", "animals", None, icon="mdi:cow"),
     "backlog": _measure("Backlog", "health", "backlog", None, entity_category="diagnostic"),
     "disk_free": _measure(

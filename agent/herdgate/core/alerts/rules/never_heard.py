@@ -1,0 +1,31 @@
+"""Animals who are in the book, but whose collars have never been heard. No other rule knows of them."""
+
+import math
+
+from herdgate.core.alerts.episodes import Episodes
+from herdgate.core.alerts.words import some_names
+from herdgate.core.herd.book import Spell
+from herdgate.core.herd.columns import HerdFacts
+from herdgate.core.state import HerdState
+from herdgate_bridge.readings import Array
+
+
+class NeverHeard:
+    """Keeps them on `attention`, as one blind spot."""
+
+    def __init__(self, herd: HerdState, facts: HerdFacts, last_heard: Array, episodes: Episodes) -> None:
+        self._herd, self._facts, self._last_heard, self._episodes = herd, facts, last_heard, episodes
+        self._spells: dict[str, Spell] = {}  # of those who had not been heard at the last review
+
+    def review(self, now: float, *, book_changed: bool = False) -> None:
+        book = self._facts.book
+        names = book.animals if book_changed else self._spells
+        known = {} if book_changed else self._spells
+        self._spells = {
+            name: spell if (spell := known.get(name)) and now < spell.end else book.spell(name, now)
+            for name in names
+            if name not in self._herd.slots or math.isnan(self._last_heard[self._herd.slots[name]])
+        }
+        expected = [name for name, spell in self._spells.items() if now < spell.facts.watched_until]
+        reason = f"in the book, but never heard: {some_names(expected)}" if expected else None
+        self._episodes.note_blind_spot("never_heard", reason, now)
