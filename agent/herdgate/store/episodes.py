@@ -19,7 +19,8 @@ def add(
     """A row that is stored never loses its clearing or its verdict. Only newer rows change what it has."""
     preferred, other = ("excluded", "episodes") if are_newer else ("episodes", "excluded")
     changes = [f"{name} = {preferred}.{name}" for name in DETAILS]
-    changes += [f"{name} = coalesce({preferred}.{name}, {other}.{name})" for name in ("cleared", "verdict")]
+    changes.append(f"verdict = coalesce({preferred}.verdict, {other}.verdict)")
+    changes.append("cleared = coalesce(episodes.cleared, excluded.cleared)")  # an episode clears only once
     connection.executemany(
         f"INSERT INTO episodes ({', '.join(COLUMNS)}) VALUES ({', '.join(f':{name}' for name in COLUMNS)})"
         f" ON CONFLICT (animal, episode) DO UPDATE SET {', '.join(changes)}",
