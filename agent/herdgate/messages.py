@@ -23,6 +23,7 @@ else:
 
 ATTENTION_LENGTH = 20  # longer lists go unread
 MAX_RECENT_ALERTS = 200
+MAX_LISTED = 1000  # in one message, which a broker may refuse if it is too large
 
 
 def about(meaning: str) -> Meta:
@@ -277,39 +278,42 @@ class Attention(Payload, kw_only=True):
 
 
 class ListedAnimal(Struct):
-    """An animal on a list. What `days` counts, and which of the later fields she has, depends on the list."""
+    """An animal on a list."""
 
-    animal: str
-    group: str | None
-    reason: str
-    days: int | None
-    breed_from: Time | UnsetType = UNSET
-    breed_until: Time | UnsetType = UNSET
-    due: Annotated[str, Meta(extra_json_schema={"format": "date"})] | UnsetType = UNSET
-    rumination_min: Count | UnsetType | None = UNSET
-    recovery: float | UnsetType | None = UNSET
+    animal: Annotated[str, about("Her name")]
+    group: Annotated[str | None, about("Her group")]
+    reason: Reason
+    days: Annotated[int | None, about("What it counts depends on the list; see lists.md")]
+    breed_from: Annotated[Time | UnsetType, about("On `breed`: when her window opens")] = UNSET
+    breed_until: Annotated[Time | UnsetType, about("On `breed`: when it ends")] = UNSET
+    due: Annotated[str | UnsetType, about("On `calving`: the date")] = UNSET
+    rumination_min: Annotated[Count | UnsetType | None, about("On `fresh`: on her latest day")] = UNSET
+    recovery: Annotated[float | UnsetType | None, about("On `fresh`: that over her usual")] = UNSET
 
 
 class Rates(Struct, kw_only=True):
     """How the herd's breeding goes, and the counts behind that."""
 
-    submission_rate: Share | None
-    eligible: Count
-    submitted: Count
-    conception_rate: Share | None
-    inseminations: Count
-    held: Count
-    failed: Count
+    submission_rate: Annotated[Share | None, about("`submitted` over `eligible`")]
+    eligible: Annotated[Count, about("Cows that could have been bred")]
+    submitted: Annotated[Count, about("Those of them that were inseminated")]
+    conception_rate: Annotated[Share | None, about("`held` over `held` and `failed`")]
+    inseminations: Annotated[Count, about("Those that are old enough to have a result")]
+    held: Annotated[Count, about("Those of them that are known to have held")]
+    failed: Annotated[Count, about("And to have failed")]
 
 
 class AnimalList(Payload, kw_only=True):
-    """One of the lists of animals, at `list/<name>`, the most pressing first. `breed` has the `rates`."""
+    """One of the lists of animals, at `list/<name>`."""
 
     leaf = "list"
 
-    count: Count
-    animals: list[ListedAnimal]
-    rates: Rates | UnsetType = UNSET
+    time: Annotated[Time, about("When it changed, or when the gateway started")] = ""
+    count: Annotated[Count, about("Animals on the list")]
+    animals: Annotated[
+        list[ListedAnimal], Meta(max_length=MAX_LISTED), about("At most 1,000, the most pressing first")
+    ]
+    rates: Annotated[Rates | UnsetType, about("Only on `breed`: the herd's rates")] = UNSET
 
 
 class RecentAlert(AlertSummary, kw_only=True):

@@ -9,9 +9,7 @@ from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.lists.entries import ANIMAL_LISTS
 from herdgate.core.herd.lists.herd_lists import HerdLists
 from herdgate.core.observing import Observing
-from herdgate.messages import AnimalList, Message, Payload, Topics
-
-MAX_LISTED = 1000  # in one message, which a broker may refuse if it is too large
+from herdgate.messages import MAX_LISTED, AnimalList, Message, Payload, Topics
 
 
 class Listing:
