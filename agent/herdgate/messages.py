@@ -44,9 +44,11 @@ Confidence = Annotated[Share | None, about("The model's probability for it")]
 ModelId = Annotated[str, about("The bundle's id")]
 AlertKind = Annotated[KindName, about("What it is about")]
 Fault = Annotated[str | None, about("For `device` and `geofence`, which fault; see alerts.md")]
-EpisodeName = Annotated[str, about("The same from raise to clear")]
+EpisodeName = Annotated[str, about("The same from raise to clear, also if it is raised again as worse")]
 Urgency = Annotated[Severity, about("How urgent it is")]
 Reason = Annotated[str, about("In a farmer's words, with the numbers")]
+BreedFrom = Annotated[Time | None, about("For a heat, when the best time to inseminate begins")]
+BreedUntil = Annotated[Time | None, about("For a heat, when the best time to inseminate ends")]
 Onset = Annotated[Time, about("When the change began")]
 Raised = Annotated[Time, about("When it was raised")]
 FoundTrue = Annotated[bool | None, about("Whether it was found true")]
@@ -182,6 +184,8 @@ class Alert(Payload, kw_only=True):
     fault: Fault
     subject: Annotated[str | None, about("On a gateway's topic, the port or group")]
     figures: Annotated[dict[str, float | None], about("The numbers behind the reason, by name")]
+    breed_from: BreedFrom = None
+    breed_until: BreedUntil = None
 
 
 class AlertSummary(Struct, kw_only=True):
@@ -195,7 +199,16 @@ class AlertSummary(Struct, kw_only=True):
     raised: Raised
 
 
-class OpenAlert(AlertSummary, kw_only=True):
+class CurrentAlert(AlertSummary, kw_only=True):
+    """An open alert as it stands now."""
+
+    score: Annotated[float | None, about("How strong the signs now are; 1 raises an alert by default")] = None
+    trend: Annotated[Literal["worse", "steady", "better"] | None, about("Over her last 12 hours")] = None
+    breed_from: BreedFrom = None
+    breed_until: BreedUntil = None
+
+
+class OpenAlert(CurrentAlert, kw_only=True):
     """One of her open alerts."""
 
     onset: Onset
@@ -241,7 +254,7 @@ class Verdict(Payload, kw_only=True):
     verdict: FoundTrue
 
 
-class NeedsALook(AlertSummary):
+class NeedsALook(CurrentAlert):
     """An animal on the attention list, with her most urgent alert."""
 
     animal: Annotated[str, about("Her name")]

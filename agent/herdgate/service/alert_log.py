@@ -72,6 +72,7 @@ class AlertLog:
             alert = json.decode(entry.payload, type=_Logged)
             episode = entry.topic, alert.episode
             if alert.status == "raised":
+                earlier = by_episode.pop(episode, None)  # one that is raised again moves to the end
                 by_episode[episode] = RecentAlert(
                     serial=entry.serial,
                     id=alert.id,
@@ -81,7 +82,7 @@ class AlertLog:
                     episode=alert.episode,
                     severity=alert.severity,
                     reason=alert.reason,
-                    raised=alert.time,
+                    raised=earlier.raised if earlier else alert.time,
                     open=True,
                 )
             elif episode in by_episode:

@@ -11,8 +11,8 @@ import numpy as np
 from herdgate.alert_kinds import SCORED_KINDS
 from herdgate.config import Config
 from herdgate.core.admission import Admission
+from herdgate.core.alerts.course import RAISES, Course, Turn
 from herdgate.core.alerts.episode import Watch
-from herdgate.core.alerts.hourly import follow_score, start_watch
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.book import HerdBook
@@ -103,26 +103,31 @@ class Backtest:
         for kind, score in scores.by_kind.items():
             # Nothing can change for an animal with no open episode and a score too low to begin one.
             may_change = (score * self._sensitivities[-1] >= 1) | self._has_open[kind][slots]
-            if len(rows := np.flatnonzero(may_change & watched)):
-                weighed = score[rows, None] * np.array(self._sensitivities, np.float32)
-                for row, own in zip(rows.tolist(), weighed.tolist(), strict=True):
-                    self._follow(scores, kind, row, own)
+            for row in np.flatnonzero(may_change & watched).tolist():
+                self._follow(scores, kind, row)
         worn = np.flatnonzero(watched & ~scores.worn.off & scores.observed)
         by_kind = np.array([score[worn] for score in scores.by_kind.values()])
         start, few_bytes = scores.time - HOUR_S, slots[worn].astype(np.uint16)
         self._scored.append(ScoredHour(scores.sensor, start, few_bytes, scores.activity[worn], by_kind))
 
-    def _follow(self, scores: HourScores, kind: str, row: int, weighed: list[float]) -> None:
-        """One animal's episodes of one kind. `weighed` is her score at each sensitivity."""
+    def _follow(self, scores: HourScores, kind: str, row: int) -> None:
+        """One animal's episodes of one kind, at each sensitivity."""
         slot = int(scores.slots[row])
         watches = self._open[kind].setdefault(slot, {})
-        for sensitivity, score in zip(self._sensitivities, weighed, strict=True):
+        for sensitivity in self._sensitivities:
+            course = Course(kind, scores, row, sensitivity)
             if watch := watches.get(sensitivity):
-                if follow_score(watch, kind, scores, row, score):
-                    del watches[sensitivity]
-            elif score >= 1:
-                watches[sensitivity] = start_watch(kind, scores, row)
+                turn = course.follow(watch)
+            else:
+                turn = Turn.ANEW if course.score >= 1 else Turn.NONE
+            if turn in RAISES:
                 self._raised[kind, sensitivity].append((slot, scores.time))
+            if turn is Turn.ANEW:
+                watches[sensitivity] = course.start()
+            elif watch and turn is Turn.WORSE:
+                course.note_raised(watch)
+            elif turn is not Turn.NONE:
+                del watches[sensitivity]
         self._has_open[kind][slot] = bool(watches)
 
     def _outcome(self) -> Outcome:

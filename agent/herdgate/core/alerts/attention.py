@@ -28,7 +28,7 @@ def attention(
 ) -> Attention:
     """`wanting` has each animal who needs a look with her most urgent episode. `blind_spots` is by fault."""
     ranked = sorted(wanting, key=lambda pair: (pair[1].urgency, pair[0]))
-    animals = [NeedsALook(animal=name, **episode.summary) for name, episode in ranked[:ATTENTION_LENGTH]]
+    animals = [NeedsALook(animal=name, **episode.standing) for name, episode in ranked[:ATTENTION_LENGTH]]
     notices = [
         Notice(subject=episode.subject or None, **episode.summary)
         for episode in sorted(of_gateway, key=lambda episode: episode.urgency)

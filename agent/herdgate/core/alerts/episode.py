@@ -1,5 +1,6 @@
 """One alert, from raise to clear."""
 
+import math
 from typing import Any
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from herdgate.messages import iso_time, topic_level
 
 LOW_SCORE = 0.5
 UNJUDGED_H = 72  # a gap in her data does not end an episode sooner than this
+TREND_H, TREND_STEP = 12, 0.25  # a score that has moved less in this time is steady
 RANKS = {name: rank for rank, name in enumerate(CAUSES)}
 
 
@@ -20,6 +22,13 @@ class Finding(Struct):
     onset: float
     figures: dict[str, float] = {}
     severity: str = "warning"
+
+
+class Level(Struct):
+    """The usual hourly mean of one signal. Her group's is NaN if she has none."""
+
+    own: float
+    group: float
 
 
 class Watch(Struct):
@@ -33,6 +42,13 @@ class Watch(Struct):
     rule: str
     high_at: float  # when the score was last not low
     calm_h: int = 0
+    raised_at: float = math.nan  # the last time, if it was raised again
+    severity: str = "warning"  # as she now is
+    critical_at: float = -math.inf  # when a critical rule last held
+    scores: list[float] = []  # of her last day's hours in which she could be judged
+    before: dict[str, Level] = {}  # by signal, when it was raised
+    quiet_h: int = 0  # like `calm_h`, but against her present usual alone
+    settled: bool = False  # whether that usual has caught up with her
 
     def follow(self, kind: str, score: float, could_judge: bool, time: float) -> bool:
         """Take one hour's score. Returns whether the episode is over, by calm or for want of data."""
@@ -46,6 +62,14 @@ class Watch(Struct):
     def is_calm(self, kind: str) -> bool:
         return self.calm_h >= KINDS[kind].calm_h
 
+    @property
+    def trend(self) -> str:
+        scores = self.scores[-TREND_H - 1 :] or [1]
+        change = (scores[-1] - scores[0]) / max(scores[0], 1)
+        if scores[-1] < LOW_SCORE or change <= -TREND_STEP:
+            return "better"
+        return "worse" if change >= TREND_STEP else "steady"
+
 
 class Episode(Struct):
     """An alert as it is remembered."""
@@ -53,13 +77,24 @@ class Episode(Struct):
     kind: str
     fault: str | None
     raised: float
-    finding: Finding
+    finding: Finding  # as it was last raised, which is what the history keeps
     origin: str = ""  # the sensor that raised it, where only that one can tell that it is over
     subject: str | None = None  # a port, a file or a group
     watch: Watch | None = None  # for one that a score raised
     cleared: float | None = None
     acknowledged: bool = False
     verdict: bool | None = None
+    latest: Finding | None = None  # how she is now, if that has changed since
+    breed_from: float | None = None  # for a heat, unless she is in calf
+    breed_until: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.watch and math.isnan(self.watch.raised_at):
+            self.watch.raised_at, self.watch.severity = self.raised, self.finding.severity
+
+    @property
+    def current(self) -> Finding:
+        return self.latest or self.finding
 
     @property
     def is_open(self) -> bool:
@@ -82,13 +117,26 @@ class Episode(Struct):
             "kind": self.kind,
             "fault": self.fault,
             "episode": self.name,
-            "severity": self.finding.severity,
-            "reason": self.finding.reason,
+            "severity": self.current.severity,
+            "reason": self.current.reason,
             "raised": iso_time(self.raised),
         }
 
     @property
+    def standing(self) -> dict[str, Any]:
+        """The fields of a `CurrentAlert`."""
+        trend = self.watch.trend if self.watch and self.watch.scores else None
+        return (
+            self.summary | self.breeding_window | {"score": self.current.figures.get("score"), "trend": trend}
+        )
+
+    @property
+    def breeding_window(self) -> dict[str, Any]:
+        times = {"breed_from": self.breed_from, "breed_until": self.breed_until}
+        return {name: None if time is None else iso_time(time) for name, time in times.items()}
+
+    @property
     def urgency(self) -> tuple[float, ...]:
         """Sorts the most urgent first."""
-        severity, score = SEVERITIES.index(self.finding.severity), self.finding.figures.get("score", 0)
+        severity, score = SEVERITIES.index(self.current.severity), self.current.figures.get("score", 0)
         return severity, RANKS.get(self.cause, len(RANKS)), -score, -self.raised

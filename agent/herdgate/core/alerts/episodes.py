@@ -1,7 +1,8 @@
 """The episodes that are open, and the messages that tell of them.
 
 A rule only says that a cause holds, or is over. Here that becomes an *episode*: one `alert` when it is
-raised, and one when it clears. Her retained `alerts` and the gateway's `attention` say how things stand, and
+raised, another if she gets worse, and one when it clears.
+Her retained `alerts` and the gateway's `attention` say how things stand, and
 are published when their content changes.
 
 Invariants:
@@ -103,25 +104,27 @@ class Episodes:
     def may_begin(self, slots: Array, cause: Cause, time: float) -> Array:
         return self._muting.may_alert(slots, cause.kind, time) & ~self.is_open(cause)[slots]
 
-    def begin(
-        self,
-        slot: int,
-        cause: Cause,
-        time: float,
-        finding: Finding,
-        origin: str = "",
-        watch: Watch | None = None,
-    ) -> None:
+    def may_alert(self, slot: int, cause: Cause, time: float) -> bool:
+        return bool(self._muting.may_alert(np.array([slot]), cause.kind, time)[0])
+
+    def begin(self, slot: int, cause: Cause, time: float, finding: Finding, origin: str = "") -> None:
+        self.add(slot, Episode(cause.kind, cause.fault, time, finding, origin))
+
+    def add(self, slot: int, episode: Episode) -> None:
+        """Raise this episode, unless she is muted or has one open of its cause."""
+        name, cause, time = self._herd.names[slot], CAUSES[episode.cause], episode.raised
         if not self.may_begin(np.array([slot]), cause, time)[0]:
             return
-        name, episode = (
-            self._herd.names[slot],
-            Episode(cause.kind, cause.fault, time, finding, origin, watch=watch),
-        )
         past = [each for each in self.of_animal(name) if not each.is_open]
         self._saved.animals[name] = [*past[-PAST_KEPT:], *self.open_of(name), episode]
         self.is_open(cause)[slot] = True
-        self._alert(name, episode, time, finding.reason)
+        self._alert(name, episode, time, episode.finding.reason)
+        self.tell(slot, time)
+
+    def raise_again(self, slot: int, episode: Episode, time: float, finding: Finding) -> None:
+        """She has got worse, so whoever acknowledged the episode has not seen this."""
+        episode.finding, episode.latest, episode.acknowledged = finding, None, False
+        self._alert(self._herd.names[slot], episode, time, finding.reason)
         self.tell(slot, time)
 
     def end(self, slot: int, cause: Cause, time: float, origin: str | None = None, why: str = "") -> None:
@@ -232,9 +235,9 @@ class Episodes:
         return Alerts(
             count=len(episodes),
             kinds=list(dict.fromkeys(each.kind for each in episodes)),
-            reason=episodes[0].finding.reason if episodes else None,
+            reason=episodes[0].current.reason if episodes else None,
             open=[
-                OpenAlert(**each.summary, onset=iso_time(each.finding.onset), verdict=each.verdict)
+                OpenAlert(**each.standing, onset=iso_time(each.finding.onset), verdict=each.verdict)
                 for each in episodes
             ],
             rules=self._statuses(slot, time),
@@ -277,6 +280,7 @@ class Episodes:
             fault=episode.fault,
             subject=episode.subject or None,
             figures=dict(finding.figures) if episode.is_open else {},
+            **(episode.breeding_window if episode.is_open else {}),
         )
         id_parts = (alert.kind, alert.status, alert.fault, topic_level(episode.subject or ""))
         if animal:

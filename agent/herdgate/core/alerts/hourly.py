@@ -3,28 +3,27 @@
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
-from herdgate.alert_kinds import CAUSES, HERD, STUCK
+from herdgate.alert_kinds import CAUSES, HEAT, HERD, STUCK
 from herdgate.config import Config
-from herdgate.core.alerts.episode import Watch
+from herdgate.core.alerts.course import GIVE_UP_DAYS, Course, Turn
+from herdgate.core.alerts.episode import LOW_SCORE, Episode, Finding, Watch
 from herdgate.core.alerts.episodes import Episodes
-from herdgate.core.alerts.reasons import explain
-from herdgate.core.alerts.rules import group_change
+from herdgate.core.alerts.reasons import explain, explain_easing, explain_shortfall
+from herdgate.core.alerts.rules import group_change, heat
 from herdgate.core.alerts.scoring import HourScores
 
-
-def follow_score(watch: Watch, kind: str, scores: HourScores, row: int, score: float) -> bool:
-    """Take one hour of an open episode, with its `score` at the sensitivity. Returns whether it is over."""
-    could_judge = watch.sensor == scores.sensor and scores.can_judge(kind, watch.rule, row)
-    return watch.follow(kind, score, could_judge, scores.time)
-
-
-def start_watch(kind: str, scores: HourScores, row: int) -> Watch:
-    return Watch(scores.sensor, scores.strongest(kind, row).sign, scores.time)
+ENDINGS = {
+    Turn.CALM: "",
+    Turn.UNJUDGED: "she can no longer be judged",
+    Turn.NOT_RECOVERED: f"she has not recovered in {GIVE_UP_DAYS} days; only a new drop will be told",
+    Turn.ANEW: "a clearer change has followed, which has an alert of its own",
+}
 
 
 class HourlyAlerts:
-    """An episode begins when its score reaches 1, and ends when its `Watch` says so."""
+    """An episode begins when its score reaches 1, and then runs its `Course`."""
 
     def __init__(self, config: Config, episodes: Episodes) -> None:
         self._episodes, self._sensitivity, self._zone = episodes, config.alerts.sensitivity, config.zone
@@ -49,17 +48,59 @@ class HourlyAlerts:
                 )
 
     def _animals(self, scores: HourScores, kind: str) -> None:
-        episodes, slots, time, cause = self._episodes, scores.slots, scores.time, CAUSES[kind]
-        score, is_open = scores.by_kind[kind] * self._sensitivity[kind], episodes.is_open(cause)[slots]
-        for row in np.flatnonzero(is_open).tolist():
-            episode = episodes.find(int(slots[row]), cause)
-            watch = episode.watch if episode else None
-            if watch and follow_score(watch, kind, scores, row, float(score[row])):
-                why = "" if watch.is_calm(kind) else "she can no longer be judged"
-                episodes.end(int(slots[row]), cause, time, why=why)
-        for row in np.flatnonzero(~is_open & (score >= 1)).tolist():
-            finding = explain(scores.strongest(kind, row), scores, row, self._zone)
-            episodes.begin(int(slots[row]), cause, time, finding, watch=start_watch(kind, scores, row))
+        cause, sensitivity = CAUSES[kind], self._sensitivity[kind]
+        is_open = self._episodes.is_open(cause)[scores.slots]
+        for row in np.flatnonzero(is_open | (scores.by_kind[kind] * sensitivity >= 1)).tolist():
+            slot, course = int(scores.slots[row]), Course(kind, scores, row, sensitivity)
+            if not (episode := self._episodes.find(slot, cause)):
+                self._begin(slot, course)
+            elif episode.watch:
+                self._follow(slot, episode, episode.watch, course)
+
+    def _begin(self, slot: int, course: Course) -> None:
+        time, watch = course.scores.time, course.start()
+        finding = replace(self._explain(course), severity=watch.severity)
+        episode = Episode(course.kind, None, time, finding, watch=watch)
+        self._advise_breeding(episode)
+        self._episodes.add(slot, episode)
+
+    def _follow(self, slot: int, episode: Episode, watch: Watch, course: Course) -> None:
+        episodes, cause, time = self._episodes, CAUSES[course.kind], course.scores.time
+        turn = course.follow(watch)
+        if turn is Turn.ANEW:
+            episode.breed_from = episode.breed_until = None
+        if turn in ENDINGS:
+            episodes.end(slot, cause, time, why=ENDINGS[turn])
+            if turn is Turn.ANEW:
+                self._begin(slot, course)
+        elif turn is Turn.WORSE and episodes.may_alert(slot, cause, time):
+            course.note_raised(watch)
+            finding = self._explain(course, episode.finding.onset)
+            episodes.raise_again(slot, episode, time, replace(finding, severity=watch.severity))
+        elif watch.sensor == course.scores.sensor:
+            if math.isfinite(course.score):
+                episode.latest = replace(self._current(episode, watch, course), severity=watch.severity)
+            self._advise_breeding(episode)
+            episodes.tell(slot, time)
+
+    def _current(self, episode: Episode, watch: Watch, course: Course) -> Finding:
+        onset = episode.finding.onset
+        if course.shortfall:
+            return explain_shortfall(course.shortfall, onset, course.scores.time, self._zone)
+        if course.score >= LOW_SCORE:
+            return self._explain(course, onset)
+        if not course.scores.can_judge(course.kind, watch.rule, course.row):
+            return episode.current
+        score = float(course.scores.by_kind[course.kind][course.row])
+        return explain_easing(episode.finding, score, watch.calm_h)
+
+    def _explain(self, course: Course, onset: float | None = None) -> Finding:
+        return explain(course.rule(), course.scores, course.row, self._zone, onset)
+
+    def _advise_breeding(self, episode: Episode) -> None:
+        if episode.kind == HEAT.kind:
+            window = heat.breeding_window(episode.finding.onset, episode.raised)
+            episode.breed_from, episode.breed_until = window
 
     def _group(self, scores: HourScores) -> None:
         episodes, group, time = self._episodes, scores.group, scores.time

@@ -73,6 +73,7 @@ class Rule(NamedTuple):
     also_reads: tuple[Measure, ...] = ()
     fed_by: int = 1  # it can work with any one of this many of its first measures
     needs_group: bool = False
+    critical_drop: float = math.inf  # a drop this deep in its first measure is critical
 
     @property
     def needs(self) -> tuple[str, ...]:

@@ -6,34 +6,36 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from herdgate.core.alerts.baselines import Baselines
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.measures import Rule
+from herdgate.core.alerts.recovery import Shortfall
 from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.signals import Measure
 from herdgate.core.alerts.words import change_in, figure_name
-from herdgate.core.durations import DAY_H, HOUR_S
+from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
 
 WORTH_TELLING = 0.15  # a smaller change in another measure is left out
 MIN_H = 3
 
 
-def explain(rule: Rule, scores: HourScores, row: int, zone: ZoneInfo) -> Finding:
+def explain(rule: Rule, scores: HourScores, row: int, zone: ZoneInfo, onset: float | None = None) -> Finding:
+    """`onset` is given for an episode that is already open."""
     cows = scores.cows
-    main, *others = (measure for measure in rule.measures if np.isfinite(cows.of(measure).own[row]))
-    signal, direction = main.signal, cows.of(main).departure[row]
-    hours, seen, usual = _clearest_hours(scores.baselines, int(scores.slots[row]), signal.column, direction)
-    onset = scores.time - hours * HOUR_S
+    main, *others = _known_measures(rule, scores, row)
+    signal = main.signal
+    hours, seen, usual = clearest_hours(rule, scores, row)
     change = seen - usual if main.form == "difference" else seen / max(usual, 1e-9) - 1
     parts = [f"{change_in(signal, change, 'her')} for {hours} h"]
-    figures = {"score": float(scores.by_rule[rule.sign][row]), "hours": hours, figure_name(signal): change}
+    figures = {"score": float(scores.by_kind[rule.kind][row]), "hours": hours, figure_name(signal): change}
     for other in others:
         if abs(change := float(cows.of(other).own[row])) >= WORTH_TELLING:
             parts.append(change_in(other.signal, change, "her"))
             figures[figure_name(other.signal)] = change
     if rule.headline:
         parts[0] = f"{rule.headline}: {parts[0]}"
-    if rule.kind == "heat":
-        parts[0] += f", since {datetime.fromtimestamp(onset, zone):%a %H:%M}"
+    onset = onset or scores.time - hours * HOUR_S
+    if rule.kind == "heat" or scores.time - onset > DAY_S:
+        parts[0] += f", since {_when(onset, scores.time, zone)}"
     shared = cows.group_change(main)
     if math.isnan(shared):
         herd = "no group to compare with"
@@ -48,13 +50,36 @@ def explain(rule: Rule, scores: HourScores, row: int, zone: ZoneInfo) -> Finding
     return Finding(f"{', '.join(parts)}; {herd}", onset, rounded, rule.severity)
 
 
-def _clearest_hours(
-    baselines: Baselines, slot: int, signal: str, direction: float
-) -> tuple[int, float, float]:
+def explain_shortfall(shortfall: Shortfall, onset: float, time: float, zone: ZoneInfo) -> Finding:
+    signal = shortfall.measure.signal
+    reason = (
+        f"not recovered: {change_in(signal, shortfall.change, 'her')} from before {_when(onset, time, zone)}"
+    )
+    figures = {"score": round(shortfall.score, 2), figure_name(signal): round(shortfall.change, 2)}
+    return Finding(reason, onset, figures)
+
+
+def explain_easing(raised: Finding, score: float, calm_h: int) -> Finding:
+    reason = f"the signs have eased for {max(calm_h, 1)} h; when raised, {raised.reason}"
+    return Finding(reason, raised.onset, {"score": round(max(score, 0), 2)})
+
+
+def clearest_hours(rule: Rule, scores: HourScores, row: int) -> tuple[int, float, float]:
     """The last hours over which the change stands out most, and the hourly means seen and usual in them."""
-    seen, usual = baselines.last_day(slot, signal)
+    main = _known_measures(rule, scores, row)[0]
+    direction = scores.cows.of(main).departure[row]
+    seen, usual = scores.baselines.last_day(int(scores.slots[row]), main.signal.column)
     evidence = np.nancumsum((seen - usual) * np.sign(direction)) / np.sqrt(np.arange(1, DAY_H + 1))
     hours = MIN_H + int(evidence[MIN_H - 1 :].argmax())
     known = np.flatnonzero(np.isfinite(usual[:hours]))
     count = max(len(known), 1)
     return hours, float(seen[known].sum()) / count, float(usual[known].sum()) / count
+
+
+def _known_measures(rule: Rule, scores: HourScores, row: int) -> list[Measure]:
+    return [measure for measure in rule.measures if np.isfinite(scores.cows.of(measure).own[row])]
+
+
+def _when(moment: float, now: float, zone: ZoneInfo) -> str:
+    local = datetime.fromtimestamp(moment, zone)
+    return f"{local:%a %H:%M}" if now - moment < 6 * DAY_S else f"{local.day} {local:%b}"

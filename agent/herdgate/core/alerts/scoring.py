@@ -25,7 +25,7 @@ from herdgate.alert_kinds import KINDS
 from herdgate.config import Config
 from herdgate.core import grouped
 from herdgate.core.alerts.baselines import Baselines
-from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm, Rule
+from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm
 from herdgate.core.alerts.rules.collar_wear import Wear, Worn
 from herdgate.core.alerts.rules.heat import Cycle
 from herdgate.core.alerts.rules.table import MEASURES, RULES, RULES_OF, SIGNALS
@@ -71,10 +71,6 @@ class HourScores:
     activity: Array  # in this hour
     observed: Array  # whether any signal was
     baselines: Baselines  # as they stand until the next hour is scored
-
-    def strongest(self, kind: str, row: int) -> Rule:
-        rules = RULES_OF[kind]
-        return rules[int(np.nanargmax([self.by_rule[rule.sign][row] for rule in rules]))]
 
     def can_judge(self, kind: str, sign: str, row: int) -> bool:
         """Whether one rule could tell how this animal is. A rule that is no more leaves it to its kind."""

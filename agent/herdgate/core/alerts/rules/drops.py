@@ -7,6 +7,7 @@ from herdgate_bridge.readings import Array
 SPREADS = 4.5
 # A smaller drop is never an alert, and a larger one always is.
 LIMITS = {DAY_ACTIVITY: (0.35, 0.47), RUMINATING: (0.3, 0.6), DAY_EATING: (0.5, 0.7)}
+CRITICAL_DROP = 0.8
 EXCITED = 0.15  # a cow who is this much more active has a reason to ruminate and eat less
 
 
@@ -32,8 +33,26 @@ def eating_score(cows: Comparison) -> Array:
 
 
 CALM = (DAY_ACTIVITY, RESTLESSNESS)
-ACTIVITY_RULE = Rule("health", "drop in activity", activity_score, (DAY_ACTIVITY, RUMINATING, DAY_EATING))
-RUMINATION_RULE = Rule(
-    "health", "drop in rumination", rumination_score, (RUMINATING, DAY_EATING), also_reads=CALM
+ACTIVITY_RULE = Rule(
+    "health",
+    "drop in activity",
+    activity_score,
+    (DAY_ACTIVITY, RUMINATING, DAY_EATING),
+    critical_drop=CRITICAL_DROP,
 )
-EATING_RULE = Rule("health", "drop in eating", eating_score, (DAY_EATING, RUMINATING), also_reads=CALM)
+RUMINATION_RULE = Rule(
+    "health",
+    "drop in rumination",
+    rumination_score,
+    (RUMINATING, DAY_EATING),
+    also_reads=CALM,
+    critical_drop=CRITICAL_DROP,
+)
+EATING_RULE = Rule(
+    "health",
+    "drop in eating",
+    eating_score,
+    (DAY_EATING, RUMINATING),
+    also_reads=CALM,
+    critical_drop=CRITICAL_DROP,
+)
