@@ -33,7 +33,7 @@ OUT = click.Path(dir_okay=False, path_type=Path)
     "--farm",
     "folder",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Write a dairy farm's season to this new folder: totals frames, register, paddocks, records and truth.",
+    help="Write a farm's season to this new folder: totals frames, register, paddocks, records and truth.",
 )
 @click.option("--days", type=click.IntRange(1, 1000), default=farm.DAYS, help="With --farm.")
 @click.option(

@@ -14,6 +14,7 @@ from herdgate.config import MAX_NO_HEAT_DAYS, Config
 from herdgate.core.admission import Admission
 from herdgate.core.alerts.episode import Episode
 from herdgate.core.alerts.episodes import Episodes
+from herdgate.core.alerts.rules.heat import breeding_window
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.lists.observed import Heat, Observed, ObservedAnimal
@@ -136,18 +137,21 @@ class Observing:
     def _note_heats(self, name: str) -> None:
         episodes = [each for each in self._episodes.of_animal(name) if each.kind == HEAT.kind]
         if episodes:
-            heats = self._heats.get(name, {}) | {each.raised: self._heat_of(each) for each in episodes}
+            heats = self._heats.get(name, {}) | {each.raised: _heat_of(each) for each in episodes}
             false = {each.raised for each in episodes if each.verdict is False}
             self._heats[name] = {
                 raised: heats[raised] for raised in sorted(heats.keys() - false)[-HEATS_KEPT:]
             }
 
-    def _heat_of(self, episode: Episode) -> Heat:
-        return Heat(
-            episode.finding.onset, episode.raised, episode.raised + self._settings.recorded_heat_h * HOUR_S
-        )
-
     def _forget(self, name: str) -> None:
         self._heats.pop(name, None)
         if self.observed.animals.pop(name, None):
             self._forgotten.add(name)
+
+
+def _heat_of(episode: Episode) -> Heat:
+    """A cow who was taken to be in calf was given no window, and may yet be found open."""
+    onset = episode.finding.onset
+    if episode.breed_from is None or episode.breed_until is None:
+        return Heat(onset, *breeding_window(onset, episode.raised))
+    return Heat(onset, episode.breed_from, episode.breed_until)
