@@ -395,7 +395,7 @@ class Health(Payload, kw_only=True):
     counts: Annotated[dict[str, int], about("What was published, dropped and skipped, by name")]
     clock: Annotated[Literal["network", "gnss", "system"], about("Where its time comes from")]
     file_error: Annotated[
-        str | UnsetType | None, about("With a register or fences, why a changed file was not taken")
+        str | UnsetType | None, about("What is wrong with the register, the fences or another file")
     ] = UNSET
     held_totals: Annotated[Count | UnsetType, about("On a hub, the totals that wait for other feeders")] = (
         UNSET

@@ -28,8 +28,13 @@ CURES = {
     "register": "delete the rows and columns beyond the table, or save it as CSV",
     "fences": "simplify the polygons, and untangle lines that cross",
 }
-# Each thread's stack would count against the cap.
-ONE_THREAD = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+ENVIRONMENT = {
+    # Each thread's stack would count against the cap.
+    "POLARS_MAX_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # On x86 that check runs code that it has written, which the unit's MemoryDenyWriteExecute forbids.
+    "POLARS_SKIP_CPU_CHECK": "1",
+}
 
 
 class Request(Struct):
@@ -63,7 +68,7 @@ class Reader:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | ONE_THREAD,
+                env=os.environ | ENVIRONMENT,
                 start_new_session=True,  # so that a workbook's own process can be ended with it
             )
             self._thread.start()

@@ -46,6 +46,8 @@ WORD_CURE = (
     "use one such as cow, heifer, steer, open, bred, pregnant, dry, sold or paused, or leave the cell empty"
 )
 _WORD = re.compile(r"not pregnant|in calf|\w+")
+_FORMULA_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_DAY_NUMBER = re.compile(r"[3-6]\d{4}")  # a spreadsheet's date that has lost its format
 
 
 class Cells(NamedTuple):
@@ -109,12 +111,16 @@ def _read_column(
 
 
 def _without_place(message: str, path: Path) -> str:
-    """The table library's words without the file and line, and without an option that a register lacks."""
+    """The table library's words without the file and line, and without options that a register lacks."""
     message = re.sub(r"^(, line \d+)?: ", "", message.removeprefix(str(path)))
+    message = re.sub(r"give --start .*", "write it like 2024-05-31", message)
     return re.sub(r"give --date-order [^,]*, or ", "", message)
 
 
 def _names(sheet: Sheet, column: str, _zone: ZoneInfo) -> list[str]:
+    for cell in sheet.spellings(column):
+        if _FORMULA_ERROR.fullmatch(cell.strip()):
+            raise InputError(f"the {column} is {cell!r}; mend the formula, or type the value")
     names = sheet.text(column)
     if any(len(name) > MAX_CELL_LENGTH for name in names):
         raise InputError(f"the {column} has over {MAX_CELL_LENGTH} letters; shorten it")
@@ -140,7 +146,11 @@ def _marks(text: str, column: str) -> frozenset[str]:
     return frozenset(MARKS[word] for word in words) - {""}
 
 
-def _times(sheet: Sheet, column: str, _zone: ZoneInfo) -> list[float | None]:
+def _times(sheet: Sheet, column: str, zone: ZoneInfo) -> list[float | None]:
+    if all(_DAY_NUMBER.fullmatch(cell) for cell in sheet.spellings(column)):
+        return [
+            datetime.combine(day, time(), zone).timestamp() if day else None for day in sheet.dates(column)
+        ]
     return [None if math.isnan(each) else each for each in sheet.times(column).tolist()]
 
 

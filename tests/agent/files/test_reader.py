@@ -3,8 +3,11 @@
 import json
 import os
 import resource
+import subprocess
+import sys
 
 import numpy as np
+import openpyxl
 import pytest
 
 from herdgate.config import AlertSettings, Config
@@ -63,6 +66,28 @@ def test_a_reader_is_capped_and_can_be_cancelled(tmp_path):
         assert (limits, reading.answer()) == ((512 << 20, 512 << 20), None)
         reading.cancel()
         assert reading.answer(wait_s=None).contents is None
+
+
+def test_a_workbook_is_read_and_one_with_a_far_stray_cell_is_refused(tmp_path):
+    book, request = openpyxl.Workbook(), Request("register", str(tmp_path / "herd.xlsx"))
+    book.active.append(["collar", "animal"])
+    book.active.append([1, "Daisy"])
+    book.save(request.path)
+    assert [(row.collar, row.animal) for row in read_now(request).rows] == [("1", "Daisy")]
+    book.active["XFD1048576"] = "x"
+    book.save(request.path)
+    with pytest.raises(InputError, match="stray cell"):
+        read_now(request)
+
+
+def test_a_register_is_read_where_written_memory_may_not_be_run_as_under_the_unit(tmp_path):
+    (path := tmp_path / "herd.csv").write_text("collar,animal\n1,Daisy\n")
+    program = (
+        "import ctypes, sys; from herdgate.files.reader import Request, read_now;"
+        "ctypes.CDLL(None).prctl(65, 1, 0, 0, 0);"  # PR_SET_MDWE, which children inherit
+        "print(read_now(Request('register', sys.argv[1])).rows[0].animal)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, path], text=True) == "Daisy\n"
 
 
 def test_a_fence_for_a_group_that_nobody_is_in_is_told(tmp_path):

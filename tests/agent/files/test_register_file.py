@@ -110,6 +110,7 @@ def test_her_bad_cells_keep_their_last_good_values_through_later_edits_and_her_g
         ("", "1,Bo,2026-05-01\n2,BO", "line 3: 'BO' is also written 'Bo'", ["1", "Bo", "3"]),
         ("2,Bo", "1,BO,2026-05-01\n2,Bo", "line 2: 'BO' is also written 'Bo'", ["1", "Bo", "3"]),
         ("1,a\n2,b", "1,a\n2,9.82E+14", "line 3: column 'animal'", ["a", "b", "3"]),
+        ("1,a\n2,b", "1,a\n#REF!,b,", "line 3: the collar is '#REF!'", ["a", "b", "3"]),
         ("1,a\n2,b", "1,a\n9.82E+14,b", "line 3: column 'collar'", ["a", "b", "3"]),
     ],
 )
@@ -120,9 +121,9 @@ def test_of_rows_that_disagree_the_one_known_before_holds(write, before, after, 
 
 
 def test_the_order_of_day_and_month_comes_from_all_rows_even_beside_a_bad_one(write):
-    register, told = edited(write, "animal,due\na,01/07/2026\nb,soon\nc,13/07/2026\n")
+    register, told = edited(write, "animal,due\na,01/07/2026\nb,soon\nc,13/07/2026\nd,46204\n")
     assert told.count(", line ") == 1
-    assert (register.animals["a"].due, register.animals["c"].due) == (START + 30 * DAY, START + 42 * DAY)
+    assert [(register.animals[name].due - START) / DAY for name in "acd"] == [30, 42, 30]
 
 
 @pytest.mark.parametrize(
