@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from benchmarks.harness import Cost, Result, peer
 from herdgate.files.bundle_file import DEFAULT_BUNDLE
 from herdgate.simulation import Simulator
 from herdgate_bridge.wire.frames import OVERHEAD
+from herdgate_deploy.keys import generate
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.broker import Broker, Subscriber, wait_for
@@ -30,7 +32,7 @@ from support.gateway import Gateway, Terminal
 WARM_S, STEADY_S = 7, 45
 TICKS = 20  # collars are spread over each second
 PORTS = 4
-FARM_COWS, FARM_S, FARM_SPEED = 200, 240, 8  # seconds of frames, and how many are sent in each second
+FARM_COWS, FARM_S = 200, 150
 
 
 class Traffic:
@@ -94,7 +96,7 @@ def with_farm_files(folder: Path, more_settings: str = "") -> Result:
         with gateway:
             began = time.time()
             for second in range(FARM_S):
-                time.sleep(max(began + second / FARM_SPEED - time.time(), 0))
+                time.sleep(max(began + second - time.time(), 0))
                 gateway.write(herd.frames(1))
             gateway.settle()
             process = psutil.Process(gateway.process.pid)
@@ -102,8 +104,8 @@ def with_farm_files(folder: Path, more_settings: str = "") -> Result:
     said = [each["payload"] for each in subscriber.messages if isinstance(each["payload"], dict)]
     assert any(each.get("activity_index") for each in said), "there was no index"
     assert any(each.get("fault") == "keep_out" for each in said), "the fences were not in use"
-    size = f"{FARM_COWS} collars, {FARM_S} s at {FARM_SPEED} times real time"
-    return Result("`run` with a register and fences", size, cost, None, "the limit is 110 MB")
+    size = f"{FARM_COWS} collars, {FARM_S} s in real time"
+    return Result("`run` with a register and fences", size, cost)
 
 
 def ours(folder: Path, traffic: Traffic) -> tuple[Cost, str]:
@@ -169,4 +171,9 @@ def run(scratch: Path, scale: int) -> Iterator[Result]:
         )
     yield Result("`run`", f"1 collar, {STEADY_S} s in real time", one.result()[0], None, one.result()[1])
     yield Result("`run`", size, many.result()[0], script.result(), many.result()[1])
-    yield with_farm_files(scratch / "farm")
+    _, public_key = generate(scratch / "farm")
+    trusting = f'models.trusted_keys = ["{public_key}"]'
+    with ThreadPoolExecutor() as pool:
+        plain, keyed = pool.map(with_farm_files, [scratch / "farm", scratch / "keyed"], ["", trusting])
+    yield plain
+    yield replace(keyed, path=f"{keyed.path}, and a trusted key")

@@ -1,5 +1,6 @@
 """`herdgate run`."""
 
+import os
 import signal
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,9 @@ def command(config_path: Path) -> None:
     # Signals are held until there is a service to take them, since loading it is slow on a Pi.
     signals = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
     signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    # The state's arrays have room for `max_collars`, and only the pages in use take memory. With the huge
+    # pages that NumPy asks for, each large array would take 2 MB even for the smallest herd.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
     from herdgate.files.config_file import load_config
     from herdgate.plugins.configured import configured_plugins

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
+from herdgate.core.totals.gamma_functions import digamma_and_trigamma, gamma_cdf
 from herdgate_bridge.readings import Array
 
 LEVELS = np.array(["idle", "normal", "active", None])
@@ -20,9 +21,7 @@ class GammaFit(Struct, frozen=True):
 
     def index(self, values: Array) -> Array:
         """From 0 to 1; 0 for a zero, and NaN for a negative or unknown value."""
-        from scipy.special import gammainc  # slow to import, and of no use before there is a fit
-
-        index = self.zero_share + (1 - self.zero_share) * gammainc(self.shape, values / self.scale)
+        index = self.zero_share + (1 - self.zero_share) * gamma_cdf(self.shape, values / self.scale)
         return np.where(values == 0, 0.0, index)
 
 
@@ -51,8 +50,6 @@ class GammaSums(Struct, frozen=True):
 
     def fit(self) -> GammaFit | None:
         """The maximum-likelihood fit, or None if the positive values do not vary."""
-        from scipy.special import digamma, zeta
-
         if self.positives < 2:
             return None
         mean, gap = self.total / self.positives, self.skew
@@ -60,7 +57,8 @@ class GammaSums(Struct, frozen=True):
             return None
         shape = (3 - gap + math.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
         for _ in range(4):  # Newton's method on log k − ψ(k) = gap, from a start within 1.5%
-            shape -= float((math.log(shape) - digamma(shape) - gap) / (1 / shape - zeta(2, shape)))
+            digamma, trigamma = digamma_and_trigamma(shape)
+            shape -= (math.log(shape) - digamma - gap) / (1 / shape - trigamma)
         return GammaFit(shape, mean / shape, self.zeros / (self.zeros + self.positives))
 
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 from herdgate.core.totals.gamma import GammaFit, GammaSums, levels
+from herdgate.core.totals.gamma_functions import digamma_and_trigamma, gamma_cdf
 
 
 @given(st.floats(0.1, 500), st.floats(0.001, 1e4), st.integers(0, 99))
@@ -16,6 +17,17 @@ def test_the_fit_is_scipys_however_the_values_came(shape, scale, seed):
     assert fit.index(values) == pytest.approx(
         stats.gamma.cdf(values, their_shape, scale=their_scale), abs=1e-6
     )
+
+
+@pytest.mark.parametrize("shape", [1e-3, 0.1, 0.9, 1, 2.5, 19.9, 300, 1e4, 1.1e4, 5e8])
+def test_the_special_functions_are_scipys_out_to_the_tails(shape):
+    near = shape + np.sqrt(shape) * np.linspace(-12, 12, 1001)
+    values = np.concatenate([near, np.geomspace(1e-300, 1e300, 601), [0, -1, np.nan, np.inf]])
+    tolerance = 1e-10 if shape <= 1e4 else 5e-6
+    assert gamma_cdf(shape, values) == pytest.approx(
+        special.gammainc(shape, values), abs=tolerance, nan_ok=True
+    )
+    assert digamma_and_trigamma(shape) == pytest.approx(special.polygamma([0, 1], shape), rel=1e-10)
 
 
 def test_zeros_are_a_point_mass():
