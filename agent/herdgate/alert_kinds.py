@@ -59,6 +59,7 @@ ANIMAL_CAUSES = (
 )
 GATEWAY_CAUSES = (
     HERD := Cause("herd", None, "the group is back to its usual"),
+    GROUP_SILENT := Cause("device", "group_silent", "their collars are heard again"),
     PORT_QUIET := Cause("device", "port_quiet", "collars are heard on it again"),
     BAD_FILE := Cause("device", "bad_file", "the file is in order again", always=True, retold=True),
     STORAGE := Cause("device", "storage", "the gateway's storage is working", always=True),

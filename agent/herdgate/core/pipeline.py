@@ -143,6 +143,7 @@ class Pipeline:
     def clock_stepped(self, by_s: float) -> None:
         """Arrival time has jumped, or the gateway was down for this long. Neither is a collar's silence."""
         self.herd.clock_stepped(by_s)
+        self._alerting.clock_stepped(by_s)
 
     # What the farm and its people say.
 

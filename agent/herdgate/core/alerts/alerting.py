@@ -49,7 +49,7 @@ class Alerting:
         self._availability = Availability(herd, facts, muting)
         self.episodes = episodes = Episodes(herd, topics, muting, self._availability.statuses)
         self._hourly = HourlyAlerts(config, episodes)
-        self._silence = Silence(config, herd, admission, episodes, muting)
+        self._silence = Silence(config, herd, admission, facts, episodes, muting)
         self._never_heard = NeverHeard(herd, facts, admission.last_heard, episodes)
         self._clocks = WrongClocks(herd, episodes)
         self._accelerometers = Accelerometers(herd, episodes, sensitivity["device"] or 1)
@@ -63,6 +63,10 @@ class Alerting:
 
     def book_changed(self) -> None:
         self._review_all = True
+        self._silence.book_changed()
+
+    def clock_stepped(self, by_s: float) -> None:
+        self._silence.clock_stepped(by_s)
 
     def tick(self, now: float) -> None:
         """Arrival time has come to `now`. Called before the readings that arrived then."""
@@ -146,6 +150,7 @@ class Alerting:
         else:
             muting.paused[slot], muting.snoozed_until[slot] = False, -math.inf
         self._review(slot, now)
+        self._silence.answered(now)
 
     def _judged(self, rows: Rows) -> Rows:
         judged = self._admission.established[rows.who] & self._judges_animals
