@@ -108,6 +108,7 @@ class Position(Payload, kw_only=True):
     satellites: Annotated[int | None, about("Satellites used")]
     speed_m_s: Annotated[float | None, about("Speed, as the receiver gives it")]
     altitude_m: Annotated[float | None, about("Height above sea level")]
+    paddock: Annotated[str | None, about("The drawn paddock that she is in")] = None
 
 
 class Movement(Payload, kw_only=True):

@@ -301,6 +301,7 @@ class Pipeline:
         if len(extract.windows):
             self._take_states(self._states.of_windows(extract.windows))
         if len(fixes := extract.fixes):
+            fixes.columns["paddock"] = self._facts.paddock_at(fixes["lat"], fixes["lon"])
             self._intervals.add_track(extract.track)
             due = self._publishing.due_fixes(fixes)
             self._messages += self._publishing.positions(fixes, due)

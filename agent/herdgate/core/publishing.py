@@ -84,7 +84,7 @@ class Publishing:
         self._latest: dict[type[Payload], LatestRows] = {
             Activity: LatestRows(herd, "activity", (*OF_INTERVAL, "revision"), ("level", "sensor", "model")),
             Daily: LatestRows(herd, "daily", (*OF_DAY, "revision"), ("sensor",)),
-            Position: LatestRows(herd, "position", ("latitude", "longitude", *FIX_DETAILS)),
+            Position: LatestRows(herd, "position", ("latitude", "longitude", *FIX_DETAILS), ("paddock",)),
             Device: LatestRows(herd, "device", ("battery_mv", "temperature"), ("link",)),
         }
 
@@ -109,7 +109,7 @@ class Publishing:
 
     def positions(self, fixes: Rows, due: Array) -> list[Message]:
         fixes = fixes.take(due | self._everything)
-        columns = {"latitude": fixes["lat"], "longitude": fixes["lon"]}
+        columns = {"latitude": fixes["lat"], "longitude": fixes["lon"], "paddock": fixes["paddock"]}
         rows = Rows(fixes.who, fixes.time, columns | {name: fixes[name] for name in FIX_DETAILS})
         self._latest[Position].note(rows)
         return self._messages(Position, rows)

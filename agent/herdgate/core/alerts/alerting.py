@@ -15,13 +15,12 @@ from herdgate.core.alerts.availability import Availability
 from herdgate.core.alerts.baselines import Baselines
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.hourly import HourlyAlerts
+from herdgate.core.alerts.location import Location
 from herdgate.core.alerts.muting import Muting
 from herdgate.core.alerts.rules.collar_accelerometer import Accelerometers
 from herdgate.core.alerts.rules.collar_battery import Batteries
 from herdgate.core.alerts.rules.collar_clock import WrongClocks
 from herdgate.core.alerts.rules.collar_silence import Silence
-from herdgate.core.alerts.rules.far_from_herd import ROUND_S, Strays
-from herdgate.core.alerts.rules.fences import Trespass
 from herdgate.core.alerts.rules.never_heard import NeverHeard
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.collar_clocks import ClockNews
@@ -54,8 +53,7 @@ class Alerting:
         self._clocks = WrongClocks(herd, episodes)
         self._accelerometers = Accelerometers(herd, episodes, sensitivity["device"] or 1)
         self._batteries = Batteries(herd, episodes, config.alerts.low_battery_mv)
-        self._trespass = Trespass(herd, facts, episodes, sensitivity["geofence"] or 1)
-        self._strays = Strays(herd, facts, episodes, muting)
+        self.location = Location(config, herd, facts, episodes, muting)
         self._reviewed_at, self._review_all = -math.inf, True
 
     def add_sensor(self, sensor: str, baselines: Baselines) -> None:
@@ -98,13 +96,7 @@ class Alerting:
         if not len(fixes):
             return
         self._availability.located[fixes.who] = True
-        # Whether she is a stray depends on whether she had escaped by then, so both rules go round by round.
-        rounds = fixes.time // ROUND_S
-        order = np.argsort(rounds, kind="stable")
-        for rows in np.split(order, grouped.starts(rounds[order])[1:]):
-            part = fixes.take(rows)
-            self._strays.follow(part)
-            self._trespass.follow(part)
+        self.location.follow(fixes)
 
     def totals(self, totals: Rows, *, made_here: bool) -> None:
         """Totals that are about to be scored. Those `made_here` have had their samples checked."""
@@ -125,7 +117,7 @@ class Alerting:
         self._review_all = True
 
     def finish(self) -> None:
-        self._strays.judge_before(math.inf)
+        self.location.finish()
         self._never_heard.review(self._reviewed_at)
 
     def count_raised(self, days: Rows) -> Array:
@@ -173,6 +165,7 @@ class Alerting:
         count, changed = len(self._herd), self.episodes.has_been_told()
         if self._review_all:
             self.episodes.end_unknown_causes(now)
+            self.location.book_changed(now)
         else:
             ends = np.column_stack(
                 [self._muting.snoozed_until[:count], self._facts.at(now).watched_until[:count]]
@@ -181,6 +174,7 @@ class Alerting:
             for record in self._facts.book.between(self._reviewed_at, now):
                 if (slot := self._herd.slots.get(record.animal)) is not None:
                     changed[slot] = self.episodes.has_been_told()[slot]
+        self.location.review(now)
         if self._judges_animals:
             self._never_heard.review(now, book_changed=self._review_all)
         self._reviewed_at, self._review_all = now, False

@@ -31,8 +31,13 @@ class Debounce:
         self._count = herd.column(f"alerts.{cause.fault}.count", np.int32(0))
         self._since = herd.column(f"alerts.{cause.fault}.since", 0.0)
 
-    def follow(self, rows: Rows, bad: Array, good: Array, find: Callable[[int, float], Finding]) -> None:
-        """A row that is neither `bad` nor `good` breaks a streak. `find` takes a row and the onset."""
+    def follow(
+        self, rows: Rows, bad: Array, good: Array, find: Callable[[int, float], Finding | None]
+    ) -> None:
+        """A row that is neither `bad` nor `good` breaks a streak.
+
+        `find` takes a row and the onset. If it finds nothing, the streak goes on and it is asked again.
+        """
         is_open = self._episodes.is_open(self._cause)
         in_streak = np.where(is_open[rows.who], good, bad) | (self._count[rows.who] > 0)
         if not in_streak.any():
@@ -50,6 +55,8 @@ class Debounce:
             if lasted_s >= span_s and (self._count[slot] >= readings or lasted_s >= SPARSE_S):
                 if is_open[slot]:
                     self._episodes.end(slot, self._cause, time, origin="")
+                elif finding := find(row, float(self._since[slot])):
+                    self._episodes.begin(slot, self._cause, time, finding)
                 else:
-                    self._episodes.begin(slot, self._cause, time, find(row, float(self._since[slot])))
+                    continue
                 self._count[slot] = 0

@@ -55,6 +55,10 @@ class HerdFacts:
         group = self.at(time).group[slot]
         return self.fences is not None and self.fences.applies(self.groups[group])
 
+    def paddock_at(self, lat: Array, lon: Array) -> Array:
+        """The name of the paddock that each position is in, or None."""
+        return self.fences.paddock_at(lat, lon) if self.fences else np.full(len(lat), None)
+
     def near_calving(self, slots: Array, time: float) -> Array:
         days = (time - self.at(time).due[slots]) / DAY_S
         return (days >= CALVING_DAYS[0]) & (days <= CALVING_DAYS[1])

@@ -66,6 +66,10 @@ class Outing(Struct):
         return 2 * self.away > self.size
 
     @property
+    def is_good_part(self) -> bool:
+        return _is_good_part(self.away, self.size)
+
+    @property
     def given_up_at(self) -> float:
         """When it ends, unless another animal comes back first."""
         if self.is_most:
@@ -75,14 +79,16 @@ class Outing(Struct):
         return self.returned_at + (STRAGGLER_S if self.away <= few_of(self.size) else BATCH_S)
 
     def visit(self, place: Place) -> None:
-        if len(self.places) < MAX_PLACES and self.distance_m(place.point) > PLACE_STEP_M:
+        if len(self.places) < MAX_PLACES and self.distances_m(np.array([place.point]))[0] > PLACE_STEP_M:
             self.places.append(place)
 
-    def distance_m(self, point: Point) -> float:
-        return min((math.dist(point, each.point) for each in self.places), default=math.inf)
+    def distances_m(self, points: Array) -> Array:
+        """From each point to the nearest of its places."""
+        places = np.array([each.point for each in self.places]).reshape(-1, 1, 3)
+        return np.asarray(np.linalg.norm(points - places, axis=2).min(axis=0, initial=np.inf))
 
-    def reached(self, point: Point) -> bool:
-        return any(math.dist(point, each.point) <= each.reach_m for each in self.places)
+    def reached(self, point: Point, within_m: float) -> bool:
+        return any(math.dist(point, each.point) <= min(each.reach_m, within_m) for each in self.places)
 
 
 class Outings(Struct):
@@ -124,6 +130,10 @@ def few_of(size: int) -> int:
     return max(2, size // 10)
 
 
+def _is_good_part(away: int, size: int) -> bool:
+    return away >= max(MIN_TOGETHER, size / 4)
+
+
 class Routine:
     """The outings of one kind, by subject: a group, or the collars of a port."""
 
@@ -147,7 +157,7 @@ class Routine:
         together = absences.away & (absences.left_at >= max(since, previous.end if previous else since))
         away = int(together.sum())
         size = away + int((~absences.away).sum())
-        is_good_part = away >= max(MIN_TOGETHER, size / 4)
+        is_good_part = _is_good_part(away, size)
         if outing is None:
             if not is_good_part:
                 return None
@@ -172,8 +182,10 @@ class Routine:
             recent = [each for each in outings.past if abs(time - each.start) < (MEMORY_DAYS + 1) * DAY_S]
             outings.past, outings.current = [*recent[-MAX_OUTINGS:], outings.current], None
 
-    def usual_until(self, subject: str, start: float, point: Point | None = None) -> float:
-        """Until when an outing that began at `start`, and has come to `point`, is usual. -inf if it is not."""
+    def usual_until(
+        self, subject: str, start: float, point: Point | None = None, within_m: float = math.inf
+    ) -> float:
+        """Until when an outing that began at `start`, and has come to `point`, is usual; or -inf."""
         ends: dict[int, float] = {}  # by how many days ago
         clock_s = self._on_clock(start)
         for past in self._subjects[subject].past if subject in self._subjects else ():
@@ -181,7 +193,7 @@ class Routine:
             days, later_s = divmod(clock_s - self._on_clock(past.start) + WANDER_S, DAY_S)
             later_s -= WANDER_S
             fits = days >= 1 and lasted_s <= LONGEST_S and later_s <= max(WANDER_S, lasted_s)
-            if fits and (point is None or past.reached(point)):
+            if fits and (point is None or past.reached(point, within_m)):
                 end = start + lasted_s - min(later_s, 0) - max(later_s - WANDER_S, 0)
                 ends[int(days)] = max(end, ends.get(int(days), end))
         if any(sum(days <= last for days in ends) >= needed for needed, last in MOST_DAYS):

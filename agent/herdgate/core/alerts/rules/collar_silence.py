@@ -239,7 +239,9 @@ class Silence:
         if outing is None:
             why = "most of their collars are heard again" if absences.away.any() else ""
             episodes.end_for_gateway(GROUP_SILENT, group, time, why)
-        elif group in episodes.of_gateway(GROUP_SILENT) or time < self._of_groups.usual_until(group, outing.start):
+        elif group in episodes.of_gateway(GROUP_SILENT) or time < self._of_groups.usual_until(
+            group, outing.start
+        ):
             return
         overdue = (collars.due <= time) & ~with_port & ~episodes.is_open(SILENT)[collars.slots]
         if not overdue.any():

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from herdgate.alert_kinds import FALLEN_OFF, FAR_FROM_HERD, KEEP_OUT, OUTSIDE
+from herdgate.alert_kinds import FALLEN_OFF, FAR_FROM_HERD, KEEP_OUT, LEFT_BEHIND, OUTSIDE
 from herdgate.core import grouped
 from herdgate.core.alerts.debounce import Debounce, Lasting
 from herdgate.core.alerts.episode import Finding
@@ -101,6 +101,8 @@ class Strays:
             reason = f"{alone_m[row]:.0f} m from the nearest of her herd, for {duration(time - onset)}"
             return Finding(reason, onset, {"distance_m": round(alone_m[row])})
 
-        escaped = self._episodes.is_open(OUTSIDE)[slots] | self._episodes.is_open(KEEP_OUT)[slots]
+        is_told = np.any(
+            [self._episodes.is_open(each)[slots] for each in (OUTSIDE, KEEP_OUT, LEFT_BEHIND)], axis=0
+        )
         rows = Rows(slots, np.full(len(slots), time))
-        self._debounce.follow(rows, (alone_m > limit_m) & ~escaped, alone_m < limit_m / 2, find)
+        self._debounce.follow(rows, (alone_m > limit_m) & ~is_told, alone_m < limit_m / 2, find)
