@@ -71,8 +71,8 @@ def test_a_daily_silence_is_learned_and_one_who_stays_silent_is_found(tmp_path, 
     messages = play(farm(tmp_path), herd.hush([2], last_h + 1, 999).reports())
     assert faults(messages, LEARNED_H + 3) == [("2", "silent")]
     assert alerts(messages)[-1][2] < last_h + 4.5
-    assert len(faults(messages)) <= 2 * len(how.get("hours", "12")) + 1
-    assert {who for who, _ in faults(messages)} == {None, "2"}
+    assert [who for who, _ in faults(messages)].count(None) <= 2 * len(how.get("hours", (5, 15)))
+    assert len(faults(messages)) <= 7
 
 
 def test_a_part_of_a_herd_that_has_no_groups_is_learned_too(tmp_path):

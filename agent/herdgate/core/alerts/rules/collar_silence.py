@@ -31,7 +31,8 @@ from herdgate_bridge.readings import Array, Readings
 
 MISSED_REPORTS = 3.5  # a collar that reports seldom is silent once it has missed three
 REVIEWS_PER_LIMIT = 30  # so, by default, each minute
-MAX_GATHERING_S = 1800  # the longest that her alert waits to see whether the rest of her group follows
+GATHERING_WAIT_S = 1800  # while others of her group are going missing too
+USUAL_HOUR_WAIT_S = 900  # at an hour when her group usually does, since she may only be the first
 
 
 class Reviewed(Struct):
@@ -251,11 +252,16 @@ class Silence:
         elif outing and outing.is_most:
             self._raise_for_group(group, outing, collars.take(overdue), time)
         else:
-            cadence_s = float(np.median(collars.limit_s)) / MISSED_REPORTS
-            if absences.leaving(time, cadence_s).sum() >= absences.gathering:
-                self._reviewed.is_waiting = True
-                overdue &= collars.due + MAX_GATHERING_S <= time
-            self._raise_for_each(collars.take(overdue), time)
+            has_waited = collars.due + self._wait_s(group, collars, time) <= time
+            self._reviewed.is_waiting |= bool((overdue & ~has_waited).any())
+            self._raise_for_each(collars.take(overdue & has_waited), time)
+
+    def _wait_s(self, group: str, collars: Collars, time: float) -> float:
+        """How long an overdue collar's alert waits to see whether the rest of her group follows."""
+        absences, limit_s = collars.absences(time), float(np.median(collars.limit_s))
+        if absences.leaving(time, limit_s / MISSED_REPORTS).sum() >= absences.gathering:
+            return GATHERING_WAIT_S
+        return USUAL_HOUR_WAIT_S if self._of_groups.usual_until(group, time) > time else 0
 
     def _is_back_with_port(self, outing: Outing, overdue: Collars, time: float) -> bool:
         """Whether their port was quiet, and they are still trickling back into its range."""
