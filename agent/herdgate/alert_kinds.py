@@ -71,3 +71,50 @@ GATEWAY_CAUSES = (
     NAME_CLASH := Cause("device", "name_clash", "no other gateway has this one's name", always=True),
 )
 CAUSES = {cause.name: cause for cause in ANIMAL_CAUSES + GATEWAY_CAUSES}
+
+
+class Words(NamedTuple):
+    """How an alert is put to people, beside the reason that its rule gives."""
+
+    headline: str  # it follows the name of the animal, the group or the gateway
+    advice: str  # what to do
+    of_group: bool = False  # whether its subject is a group
+
+
+# By the name of a cause. A fault that has no row takes that of its kind.
+WORDS = {
+    "calving": Words("may be calving", "Check her now, and every few hours until she has calved."),
+    "health": Words("may be unwell", "Look at her and take her temperature. Call the vet if she is down."),
+    "heat": Words("signs of heat", "Watch her for standing heat. If she is in calf, have the vet check her."),
+    "herd": Words("the group has changed", "Check the group's feed, water and shelter.", of_group=True),
+    "geofence": Words("out of place", "Go and see where she is."),
+    "geofence/keep_out": Words("in a keep-out area", "Get her out, and check the fence."),
+    "geofence/outside": Words("outside the paddock", "Bring her back, and check the fence and the gates."),
+    "geofence/far_from_herd": Words("far from the herd", "Find her. She may be hurt, stuck or calving."),
+    "geofence/not_at_water": Words("not at water", "Find her, and see that she can walk and drink."),
+    "geofence/left_behind": Words("left behind", "Find her. She may be lame, ill or calving."),
+    "geofence/group_keep_out": Words(
+        "in a keep-out area", "Get them out, and check the fence.", of_group=True
+    ),
+    "geofence/group_outside": Words(
+        "outside the paddock", "Bring them back or, if they were moved, record their paddock.", of_group=True
+    ),
+    "geofence/settled": Words("in a new paddock", "If nobody moved them, check the gates.", of_group=True),
+    "device/group_silent": Words("not heard", "See where they are, and check the receiver.", of_group=True),
+    "device": Words("equipment fault", "Check the equipment that is named."),
+    "device/fallen_off": Words("collar not moving", "Find her and the collar. It may have fallen off."),
+    "device/silent": Words("collar silent", "Find her, and check the collar and its battery."),
+    "device/wrong_unit": Words("collar in the wrong unit", "Set the accelerometer's unit for this collar."),
+    "device/wrong_clock": Words("collar's clock is wrong", "Set the collar's clock, or restart the collar."),
+    "device/stuck": Words("collar stuck", "Restart the collar, or replace it."),
+    "device/erratic": Words("collar erratic", "Replace the collar."),
+    "device/low_battery": Words("battery low", "Charge or change the collar's battery."),
+    "device/port_quiet": Words("no collar heard", "Check the receiver, its cable and its antenna."),
+    "device/bad_file": Words("file has a mistake", "Mend the file, and save it again."),
+    "device/storage": Words("cannot save", "Make room on the gateway's card, or replace it."),
+    "device/name_clash": Words("name used twice", "Give each gateway a name of its own."),
+}
+
+
+def words_for(kind: str, fault: str | None) -> Words:
+    return WORDS.get(f"{kind}/{fault}") or WORDS.get(kind) or Words(kind, "Go and have a look.")

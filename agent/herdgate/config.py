@@ -1,6 +1,8 @@
 """Every setting of the configuration file. Each key has a default, and an unknown key is an error."""
 
+import re
 import socket
+from datetime import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import urlsplit
@@ -9,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import tzlocal
 from msgspec import Meta, Struct, defstruct, field
 
-from herdgate.alert_kinds import KINDS
+from herdgate.alert_kinds import KINDS, SEVERITIES
 from herdgate_bridge.wire.source import Source
 
 Name = Annotated[str, Meta(min_length=1, max_length=100)]
@@ -178,6 +180,57 @@ class ListSettings(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("`returns_from_days` must not be above `returns_until_days`")
 
 
+MAX_NOTIFY_TARGETS = 10  # each may have a process at the same time
+
+
+class NotifySettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """One `[[notify]]`: where alerts go besides the broker. No error repeats its URL, which is a secret."""
+
+    url: str | None = None
+    url_file: Path | None = None
+    credential: Annotated[str, Meta(pattern=r"^[\w.-]+$")] | None = None  # the name of one of systemd's
+    name: Name | None = None
+    kinds: tuple[str, ...] = tuple(KINDS)
+    min_severity: str = "info"
+    quiet_hours: str | None = None  # such as "22:00-06:00"
+    morning_list: str | None = None  # such as "06:30"
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.url, self.url_file, self.credential))) != 1:
+            raise ValueError("each [[notify]] needs exactly one of `url`, `url_file` and `credential`")
+        if self.url and "://" not in self.url:
+            raise ValueError("a [[notify]]'s `url` must look like ntfys://ntfy.sh/TOPIC")
+        if not set(self.kinds) <= set(KINDS):
+            raise ValueError(f"`kinds` may hold {', '.join(KINDS)}")
+        if self.min_severity not in SEVERITIES:
+            raise ValueError(f"`min_severity` must be one of {', '.join(SEVERITIES)}")
+        if self.quiet_hours is not None and self._quiet_span is None:
+            raise ValueError('`quiet_hours` must be two different times of day, like "22:00-06:00"')
+        if self.morning_list is not None and self.morning_time is None:
+            raise ValueError('`morning_list` must be a time of day, like "06:30"')
+
+    @property
+    def morning_time(self) -> time | None:
+        return _time_of_day(self.morning_list or "")
+
+    def is_quiet(self, local: time) -> bool:
+        if not (span := self._quiet_span):
+            return False
+        start, end = span
+        return start <= local < end if start < end else not end <= local < start
+
+    @property
+    def _quiet_span(self) -> tuple[time, time] | None:
+        first, _, second = (self.quiet_hours or "").replace("–", "-").partition("-")
+        start, end = _time_of_day(first), _time_of_day(second)
+        return (start, end) if start and end and start != end else None
+
+
+def _time_of_day(text: str) -> time | None:
+    found = re.fullmatch(r"([01]?\d|2[0-4]):([0-5]\d)", text.strip())
+    return time(int(found[1]) % 24, int(found[2])) if found else None
+
+
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     """The whole file."""
 
@@ -199,6 +252,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     activity: ActivitySettings = ActivitySettings()
     alerts: AlertSettings = AlertSettings()
     lists: ListSettings = ListSettings()
+    notify: tuple[NotifySettings, ...] = ()
 
     def __post_init__(self) -> None:
         try:
@@ -207,6 +261,16 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(
                 f"`timezone` {self.timezone!r} is unknown; use a name like Europe/Zurich"
             ) from None
+        if len(self.notify) > MAX_NOTIFY_TARGETS:
+            raise ValueError(f"there can be at most {MAX_NOTIFY_TARGETS} [[notify]] tables")
+        if self.role == "feeder" and any(each.morning_list for each in self.notify):
+            raise ValueError("`morning_list` belongs on the hub, since a feeder keeps no lists")
+        if len(self.notify_by_name) < len(self.notify):
+            raise ValueError("each [[notify]] needs a `name` of its own")
+
+    @property
+    def notify_by_name(self) -> dict[str, NotifySettings]:
+        return {each.name or f"target {number}": each for number, each in enumerate(self.notify, start=1)}
 
     @property
     def zone(self) -> ZoneInfo:

@@ -372,6 +372,18 @@ class PortHealth(Struct, kw_only=True):
     bytes_per_s: Annotated[float, about("Since the last `health`")] = 0
 
 
+class TargetHealth(Struct, kw_only=True):
+    """One `[[notify]]`. The counts outlast a restart."""
+
+    name: Annotated[str, about("Its `name`, or else its place in the configuration")]
+    error: Annotated[str | None, about("Why the last try failed")]
+    waiting: Annotated[Count, about("Alerts that have yet to go")]
+    sent: Annotated[Count, about("Alerts and morning lists, however they were grouped into messages")]
+    dropped: Annotated[Count, about("Alerts for which there was no room to wait")]
+    failures: Annotated[Count, about("Tries that failed")]
+    last_sent: Annotated[Time | None, about("When the server last took a message")]
+
+
 class Health(Payload, kw_only=True):
     """The gateway's own figures."""
 
@@ -401,6 +413,7 @@ class Health(Payload, kw_only=True):
     held_totals: Annotated[Count | UnsetType, about("On a hub, the totals that wait for other feeders")] = (
         UNSET
     )
+    notify: Annotated[list[TargetHealth] | UnsetType, about("With `[[notify]]`, each target")] = UNSET
 
 
 class Model(Payload, kw_only=True):

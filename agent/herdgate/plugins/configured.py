@@ -9,6 +9,7 @@ from herdgate.plugins.hub.hub import Hub
 from herdgate.plugins.lists import Lists
 from herdgate.plugins.lorawan.uplinks import LoRaWan
 from herdgate.plugins.model_updates.receiver import PushReceiver
+from herdgate.plugins.notifications.notifier import Notifier
 from herdgate.service.plugins import Plugin
 from herdgate_bridge.errors import InputError
 
@@ -20,6 +21,7 @@ def configured_plugins(config: Config, pipeline: Pipeline) -> list[Plugin]:
         AnimalCommands(config, pipeline),
         Lists(config, pipeline),
         PushReceiver(config, pipeline),
+        Notifier(config, pipeline),
         Discovery(config, pipeline),
     ]
 

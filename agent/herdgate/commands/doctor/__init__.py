@@ -11,6 +11,7 @@ import click
 from herdgate.commands.doctor import host, ports
 from herdgate.commands.doctor.broker import check_broker
 from herdgate.commands.doctor.finding import Finding
+from herdgate.commands.doctor.notifications import check_targets
 from herdgate.commands.recordings import FILE
 from herdgate.config import Config
 from herdgate.files.config_file import load_config
@@ -29,8 +30,9 @@ COLORS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
     show_default=True,
     help="How long to listen to ports.",
 )
-def command(config_path: Path | None, seconds: float) -> None:
-    """Check ports, broker, permissions, clock, disk and model, and say what to do. Exits 1 on a failure."""
+@click.option("--send-test", is_flag=True, help="Send a test message to each [[notify]].")
+def command(config_path: Path | None, seconds: float, send_test: bool) -> None:
+    """Check ports, broker, phones, permissions, clock, disk and model, with cures. Exits 1 on a failure."""
     if config_path is None and INSTALLED_CONFIG.exists():
         config_path = INSTALLED_CONFIG
     if config_path and config_path.resolve() == INSTALLED_CONFIG and os.geteuid() == 0:
@@ -38,7 +40,7 @@ def command(config_path: Path | None, seconds: float) -> None:
     config = load_config(config_path)
     serial_ports.check(config.source)
     failed = False
-    for finding in _findings(config, seconds):
+    for finding in _findings(config, config_path, seconds, send_test):
         verdict = click.style(f"{finding.verdict:4}", COLORS[finding.verdict])
         click.echo(f"{verdict}  {finding.subject}: {finding.text}")
         if finding.cure:
@@ -58,7 +60,7 @@ def _become_the_service() -> None:
     os.setuid(user.pw_uid)
 
 
-def _findings(config: Config, seconds: float) -> Iterator[Finding]:
+def _findings(config: Config, config_path: Path | None, seconds: float, send_test: bool) -> Iterator[Finding]:
     findings, health = check_broker(config)
     yield from findings
     if not (config.source or config.uplink or config.role == "hub"):
@@ -68,5 +70,6 @@ def _findings(config: Config, seconds: float) -> Iterator[Finding]:
             lambda source: ports.check_source(source, seconds, health), config.source
         ):
             yield from findings
+    yield from check_targets(config, config_path, health, send_test=send_test)
     for check in host.check_permissions, host.check_clock, host.check_model:
         yield from check(config)

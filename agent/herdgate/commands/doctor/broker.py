@@ -11,7 +11,7 @@ from paho.mqtt.client import MQTTMessage
 
 from herdgate.commands.doctor.finding import Finding
 from herdgate.config import Config
-from herdgate.messages import Doctor, Topics
+from herdgate.messages import Doctor, TargetHealth, Topics
 from herdgate.mqtt.connect import BrokerError, Session, connect, exchange
 from herdgate.mqtt.presence import NAME_CLASH_CURE, NAME_CLASH_REASON
 from herdgate_bridge.errors import InputError
@@ -39,6 +39,7 @@ class Health(Struct):
     last_refusal: str | None
     ports: list[PortHealth]
     name_clash: bool = False
+    notify: list[TargetHealth] = []
 
 
 def check_broker(config: Config) -> tuple[list[Finding], Health | None]:

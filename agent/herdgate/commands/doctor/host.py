@@ -5,6 +5,7 @@ import pwd
 import shutil
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from herdgate.commands.doctor.finding import Finding
 from herdgate.config import Config
@@ -42,11 +43,13 @@ def check_permissions(config: Config) -> Iterator[Finding]:
     else:
         yield Finding("ok", "permissions", f"{user} may write to {folder}")
     for secret in filter(None, (config.mqtt.password_file, config.mqtt.key_file)):
-        if os.access(secret, os.R_OK) and secret.stat().st_mode & 0o004:
-            yield Finding(
-                "warn", "permissions", f"every user may read {secret}", f"run: sudo chmod o= {secret}"
-            )
+        yield from check_secret(secret)
     yield _disk(config, shutil.disk_usage(nearest).free / 1e6)
+
+
+def check_secret(path: Path) -> Iterator[Finding]:
+    if os.access(path, os.R_OK) and path.stat().st_mode & 0o004:
+        yield Finding("warn", "permissions", f"every user may read {path}", f"run: sudo chmod o= {path}")
 
 
 def _disk(config: Config, free_mb: float) -> Finding:

@@ -1,0 +1,1 @@
+"""`[[notify]]`: alerts on a phone, through Apprise."""

@@ -1,0 +1,41 @@
+from zoneinfo import ZoneInfo
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from herdgate.alert_kinds import CAUSES, KINDS, SEVERITIES, WORDS
+from herdgate.plugins.notifications.waiting_alert import WaitingAlert
+from herdgate.plugins.notifications.wording import BODY_BYTES, Wording
+
+WORDING = Wording("hill", "barn", ZoneInfo("UTC"))
+
+
+def alert(animal, cause, severity="warning", reason="rumination 41% below her usual for 9 h; herd normal"):
+    kind, fault = CAUSES[cause].kind, CAUSES[cause].fault
+    return WaitingAlert(
+        id="", episode="", animal=animal, kind=kind, fault=fault, severity=severity, time=0, reason=reason
+    )
+
+
+def test_every_kind_has_words():
+    assert KINDS.keys() <= WORDS.keys()
+
+
+def test_a_burst_names_everyone_at_either_length():
+    cows = [alert(f"cow{number}.", cause) for number, cause in enumerate(["health", "heat"] * 15)]
+    for body in WORDING.alerts(cows).bodies:
+        assert all(cow.animal in body for cow in cows)
+        assert WORDS["heat"].advice in body
+
+
+@given(
+    st.lists(
+        st.builds(alert, st.text(), st.sampled_from(list(CAUSES)), st.sampled_from(SEVERITIES), st.text()),
+        min_size=2,
+        max_size=60,
+    )
+)
+def test_any_alerts_fit_a_message_with_a_title_of_one_line(alerts):
+    text = WORDING.alerts(alerts)
+    assert text.title.isprintable()
+    assert all(len(body.encode()) <= size for body, size in zip(text.bodies, BODY_BYTES, strict=True))
