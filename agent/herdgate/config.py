@@ -148,7 +148,7 @@ class AlertSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[alerts]`: the fences, and the rules' limits."""
 
     sensitivity: Sensitivity = Sensitivity()
-    fences: Path | None = None  # GeoJSON
+    fences: Path | None = None  # GeoJSON, KML or KMZ
     synchronized: tuple[str, ...] = ()  # groups whose cows come into heat together
     silent_min: Annotated[float, Meta(gt=0)] = 30
     low_battery_mv: Annotated[float, Meta(ge=0)] = 3400

@@ -330,6 +330,32 @@ class AnimalList(Payload, kw_only=True):
     rates: Annotated[Rates | UnsetType, about("Only on `breed`: the herd's rates")] = UNSET
 
 
+class ListedPaddock(Struct, kw_only=True):
+    """A paddock, and how it has been used."""
+
+    paddock: Annotated[str, about("Its name")]
+    animal_hours: Annotated[float, about("Spent in it over the last 30 days")]
+    grazing_hours: Annotated[float | None, about("Of those, spent grazing")]
+    rest_days: Annotated[
+        Count | None, about("Since a group was last in it; null if none has been seen there")
+    ]
+    groups: Annotated[list[str], about("Those that have an animal in it")]
+    animals: Annotated[list[str], about("Who is in it")]
+    last_at_water: Annotated[dict[str, Time], about("For each of them who has been seen at water, when")]
+
+
+class PaddockList(Payload, kw_only=True):
+    """The list of paddocks, at `list/paddocks`."""
+
+    leaf = "paddocks"
+
+    time: Annotated[Time, about("When it changed, or when the gateway started")] = ""
+    count: Annotated[Count, about("Paddocks that are drawn")]
+    paddocks: Annotated[
+        list[ListedPaddock], Meta(max_length=MAX_LISTED), about("At most 1,000, the longest rested first")
+    ]
+
+
 class RecentAlert(AlertSummary, kw_only=True):
     """An alert that was raised lately. It has no `animal` if it is the gateway's own."""
 

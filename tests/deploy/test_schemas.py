@@ -50,7 +50,7 @@ def test_what_replay_prints(tmp_path):
     messages = replay(tmp_path / "imu.frames") + replay(
         tmp_path / "gnss.frames", "--config", tmp_path / "utc.toml"
     )
-    assert validate(messages) == OF_ANIMALS | {"list"}
+    assert validate(messages) == OF_ANIMALS | {"list", "paddocks"}
 
 
 def test_what_a_gateway_a_feeder_and_the_recipes_publish(tmp_path, broker):

@@ -119,7 +119,7 @@ def _validator(name):
 def name_of(topic):
     *_, parent, leaf = topic.split("/")
     if parent == "list" and "/gateway/" in topic:
-        return "list"
+        return "paddocks" if leaf == "paddocks" else "list"
     return "chunk" if parent == "chunk" and "/push/" in topic else leaf
 
 

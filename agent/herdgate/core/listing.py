@@ -1,5 +1,6 @@
 """The lists as retained messages. They are worked out when asked for, so a replay pays for them only once."""
 
+import math
 import zlib
 
 import msgspec
@@ -8,16 +9,21 @@ from herdgate.config import Config
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.lists.entries import ANIMAL_LISTS
 from herdgate.core.herd.lists.herd_lists import HerdLists
+from herdgate.core.herd.paddock_use import PaddockUse
 from herdgate.core.observing import Observing
-from herdgate.messages import MAX_LISTED, AnimalList, Message, Payload, Topics
+from herdgate.messages import MAX_LISTED, AnimalList, Message, PaddockList, Payload, Topics
+
+PADDOCKS_EVERY_S = 900  # their hours change with every fix
 
 
 class Listing:
     """The stage that publishes each list when it changes. A feeder leaves them to its hub."""
 
-    def __init__(self, config: Config, observing: Observing, topics: Topics) -> None:
+    def __init__(self, config: Config, observing: Observing, paddock_use: PaddockUse, topics: Topics) -> None:
         self._observing, self._topics, self._is_feeder = observing, topics, config.role == "feeder"
         self._lists = HerdLists(config)
+        self._paddock_use, self._paddocks_at = paddock_use, -math.inf
+        self._paddocks_book: HerdBook | None = None
         self._published: dict[str, Message] = {}
         self._checksums: dict[str, int] = {}
 
@@ -26,9 +32,12 @@ class Listing:
         if self._is_feeder:
             return []
         news_of = self._observing.update(now)
-        if not self._lists.update(book, self._observing.observed, now, news_of) and self._published:
-            return []
-        messages = [self._if_changed(name, self._animal_list(name), now) for name in ANIMAL_LISTS]
+        messages = []
+        if self._lists.update(book, self._observing.observed, now, news_of) or not self._published:
+            messages += [self._if_changed(name, self._animal_list(name), now) for name in ANIMAL_LISTS]
+        if abs(now - self._paddocks_at) >= PADDOCKS_EVERY_S or book is not self._paddocks_book:
+            self._paddocks_at, self._paddocks_book = now, book
+            messages.append(self._if_changed("paddocks", self._paddock_list(now), now))
         return [each for each in messages if each]
 
     def standing_messages(self) -> list[Message]:
@@ -41,6 +50,10 @@ class Listing:
         if name == "breed":
             payload.rates = self._lists.rates()
         return payload
+
+    def _paddock_list(self, now: float) -> PaddockList:
+        paddocks = self._observing.observed.paddocks = self._paddock_use.paddocks(now)
+        return PaddockList(count=len(paddocks), paddocks=paddocks[:MAX_LISTED])
 
     def _if_changed(self, name: str, payload: Payload, now: float) -> Message | None:
         checksum = zlib.crc32(msgspec.json.encode(payload))

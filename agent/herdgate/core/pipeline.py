@@ -32,6 +32,7 @@ from herdgate.core.features.gps import FIXES_LEAD_S
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.lists.observed import Observed
+from herdgate.core.herd.paddock_use import PaddockUse
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.register import Register
 from herdgate.core.history import HistoryLog, HistoryRows
@@ -94,8 +95,9 @@ class Pipeline:
         self._thermometers = Thermometers(herd)
         self._index = ActivityIndex(herd, config.activity)
         self._alerting = Alerting(config, herd, self._admission, self._facts, self.topics)
+        self._paddock_use = PaddockUse(herd, self._facts, self._alerting.location.whereabouts)
         self._observing = Observing(config, herd, self._admission, self._alerting.episodes)
-        self._listing = Listing(config, self._observing, self.topics)
+        self._listing = Listing(config, self._observing, self._paddock_use, self.topics)
         self._publishing = Publishing(herd, self.topics, config.zone, everything=everything)
         self._history = HistoryLog(herd, is_kept=keep_history)
         self._given_until = herd.column("totals.given_until", -np.inf, durable=True)  # those not made here
@@ -307,7 +309,9 @@ class Pipeline:
             self._messages += self._publishing.positions(fixes, due)
             if to_history:
                 self._history.add_positions(fixes.take(due))
-            self._alerting.fixes(fixes.take(fixes["needed"]))
+            needed = fixes.take(fixes["needed"])
+            self._paddock_use.add_fixes(needed)
+            self._alerting.fixes(needed)
         if len(extract.steps):
             self._take_states(self._states.of_steps(extract.steps, everyone=self._everything))
         self._collect_alerts()
@@ -368,6 +372,7 @@ class Pipeline:
             blank_minutes(totals, stages.scorer.wear.is_off(totals.who, end, totals["activity"]))
         self._messages += self._publishing.activity(totals, provenance)
         self._history.add_totals(totals, provenance)
+        self._paddock_use.add_totals(totals.take(~totals["stale"]), entries.replaced, provenance.sensor)
         self._collect_alerts()
         if self._config.role != "feeder":
             self._publish_days(

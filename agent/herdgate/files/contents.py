@@ -24,12 +24,13 @@ class RegisterRow(Struct, omit_defaults=True):
 
 
 class DrawnArea(Struct):
-    """One polygon of the fences file."""
+    """One polygon or water point of the fences file."""
 
     name: str
     group: str  # empty for all
     keep_out: bool
     wkb: bytes  # its shape, in longitude and latitude
+    water: bool = False
 
 
 class FileContents(Struct, omit_defaults=True):

@@ -1,9 +1,10 @@
-"""Paddocks and keep-out areas, from GeoJSON.
+"""Paddocks, keep-out areas and water, from GeoJSON, KML or KMZ.
 
 A file is taken whole or not at all, or the cows in a paddock that was left out would seem to have escaped.
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,20 @@ from shapely.geometry import shape
 
 from herdgate.core.herd.paddocks import Area, Fences
 from herdgate.files.contents import DrawnArea, FileContents
+from herdgate.files.kml import KmlError, features_of, unpack_kmz
 from herdgate_bridge.errors import InputError
 
 MAX_BYTES = 16 << 20
 MAX_CORNERS = 200_000  # as drawn, and also once every crossing of two lines has become one
 MAX_NESTING = 8  # of collections of shapes
 MAX_NAME_LENGTH = 200
+YES = {"true", "yes", "1"}
 KEEP_OUT_WORDS = {"keepout", "exclusion", "nogo"}
+WATER_KINDS = {"water", "waterpoint", "trough"}
+WATER_IN_NAME = re.compile(
+    r"water|trough|drinker|\b(tank|dam|pond|bore|well|spring)s?[\W\d]*$", re.IGNORECASE
+)
+UNNAMED = "the paddock"
 EXPORT_CURE = "export the polygons as a FeatureCollection"
 TOO_INTRICATE = f"it has over {MAX_CORNERS:,} corners and crossings; simplify the polygons"
 
@@ -32,7 +40,9 @@ def read_areas(path: Path) -> FileContents:
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: it is over {MAX_BYTES >> 20} MB; keep only the paddocks in it")
     try:
-        areas = list(_areas(json.loads(data)))
+        areas = list(_areas(_features(path, data)))
+    except KmlError as error:
+        raise InputError(f"{path}: {error}") from None
     except RecursionError:
         raise InputError(f"{path}: it is nested too deeply; {EXPORT_CURE}") from None
     except (
@@ -54,34 +64,66 @@ def read_areas(path: Path) -> FileContents:
     if len(corners) > MAX_CORNERS or Fences(areas).count_corners() > MAX_CORNERS:
         raise InputError(f"{path}: {TOO_INTRICATE}")
     return FileContents(
-        areas=[DrawnArea(each.name, each.group, each.keep_out, each.shape.wkb) for each in areas]
+        areas=[DrawnArea(each.name, each.group, each.keep_out, each.shape.wkb, each.water) for each in areas]
     )
 
 
 def fences_of(areas: Sequence[DrawnArea]) -> Fences:
-    return Fences([Area(each.name, each.group, each.keep_out, shapely.from_wkb(each.wkb)) for each in areas])
+    return Fences(
+        [Area(each.name, each.group, each.keep_out, shapely.from_wkb(each.wkb), each.water) for each in areas]
+    )
 
 
-def _areas(document: dict[str, Any]) -> Iterator[Area]:
-    for feature in document["features"] if document["type"] == "FeatureCollection" else [document]:
-        geometry = feature["geometry"] if feature["type"] == "Feature" else feature
-        properties = {_plain(key): value for key, value in (feature.get("properties") or {}).items()}
-        keep_out = _plain(properties.get("keepout")) in ("true", "yes", "1")
-        keep_out |= any(_plain(properties.get(key)) in KEEP_OUT_WORDS for key in ("kind", "type"))
-        name = _text(properties.get("name")) or ("a keep-out area" if keep_out else "the paddock")
-        for polygon in _polygons(geometry) if geometry else ():
-            yield Area(name, _text(properties.get("group")).casefold(), keep_out, polygon)
+def _features(path: Path, data: bytes) -> list[dict[str, Any]]:
+    if data.startswith(b"PK"):
+        return features_of(unpack_kmz(data, MAX_BYTES))
+    if path.suffix.lower() in (".kml", ".kmz"):
+        return features_of(data)
+    document = json.loads(data)
+    return list(document["features"]) if document["type"] == "FeatureCollection" else [document]
 
 
-def _polygons(geometry: dict[str, Any], depth: int = 0) -> Iterator[shapely.Polygon]:
+def _areas(features: list[dict[str, Any]]) -> Iterator[Area]:
+    drawn = [list(_areas_of(feature)) for feature in features]
+    unnamed = [areas for areas in drawn if any(area.name == UNNAMED for area in areas)]
+    if len(unnamed) > 1:  # with one name they would be one paddock
+        for number, areas in enumerate(unnamed, start=1):
+            areas[:] = [area._replace(name=f"unnamed paddock {number}") for area in areas]
+    for areas in drawn:
+        yield from areas
+
+
+def _areas_of(feature: dict[str, Any]) -> Iterator[Area]:
+    geometry = feature["geometry"] if feature["type"] == "Feature" else feature
+    properties = {_plain(key): value for key, value in (feature.get("properties") or {}).items()}
+    kinds = {_plain(properties.get(key)) for key in ("kind", "type")}
+    keep_out = _plain(properties.get("keepout")) in YES or bool(kinds & KEEP_OUT_WORDS)
+    is_water = bool(kinds & WATER_KINDS)
+    name, group = _text(properties.get("name")), _text(properties.get("group")).casefold()
+    parts = list(_parts(geometry)) if geometry else []
+    polygons = [part for part in parts if part.geom_type == "Polygon"]
+    for polygon in polygons:
+        if keep_out:
+            yield Area(name or "a keep-out area", group, True, polygon)
+        else:
+            yield Area(name or ("water" if is_water else UNNAMED), group, False, polygon, is_water)
+    # Only of a point do these say that it is water: a paddock may have water, or be the "Water meadow".
+    is_water |= _plain(properties.get("water")) in YES or bool(WATER_IN_NAME.search(name))
+    if is_water and not polygons:
+        yield from (
+            Area(name or "water", group, False, part, True) for part in parts if part.geom_type == "Point"
+        )
+
+
+def _parts(geometry: dict[str, Any], depth: int = 0) -> Iterator[Any]:
     if depth > MAX_NESTING:
         raise RecursionError
     if geometry["type"] == "GeometryCollection":
         for member in geometry["geometries"]:
-            yield from _polygons(member, depth + 1)
+            yield from _parts(member, depth + 1)
         return
     for part in shapely.get_parts(shape(geometry)):
-        if part.geom_type == "Polygon" and not part.is_empty:
+        if not part.is_empty:
             yield shapely.force_2d(part)
 
 

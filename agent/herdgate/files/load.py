@@ -72,7 +72,9 @@ def fences_for_nobody(config: Config, areas: Sequence[DrawnArea], register: Regi
         cure = f"give it one of the register's groups ({known}), or none"
     else:
         cure = "give the animals their `group` in the register, or take it off the fence"
-    unused = {area.group: area.name for area in areas if area.group and area.group not in groups}
+    unused = {
+        area.group: area.name for area in areas if not area.water and area.group and area.group not in groups
+    }
     return summary(
         [
             f"{config.alerts.fences}: {name} fences nobody, as no animal is in its group {group!r}; {cure}"

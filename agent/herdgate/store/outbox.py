@@ -42,7 +42,9 @@ from herdgate.store.database import Database, StoreError
 LANE_NAMES = ("alerts", "gateway_messages", "totals", "routine_messages")
 ALERTS, GATEWAY, TOTALS, ROUTINE = range(4)
 LANES = {"alert": ALERTS, "verdict": ALERTS}
-LANES |= dict.fromkeys(("alerts", "attention", "list", "recent_alerts", "health", "model"), GATEWAY)
+LANES |= dict.fromkeys(
+    ("alerts", "attention", "list", "paddocks", "recent_alerts", "health", "model"), GATEWAY
+)
 LANES |= dict.fromkeys(("state", "position", "movement", "device"), ROUTINE)
 GRACE_S = 2  # a message that is unacknowledged for this long is stored
 PAGE = 1000

@@ -49,7 +49,7 @@ class Location:
         self._outings = GroupOutings(herd, whereabouts, episodes, config.zone)
         self._trespass = Trespass(herd, whereabouts, self._outings, episodes, sensitivity)
         self._left_behind = LeftBehind(herd, whereabouts, self._outings, episodes, sensitivity)
-        self.water = Water(herd, whereabouts, episodes, sensitivity)
+        self._water = Water(herd, whereabouts, episodes, sensitivity)
 
     def follow(self, fixes: Rows) -> None:
         """Take good fixes with `paddock`, sorted by animal and time."""
@@ -102,7 +102,7 @@ class Location:
             self.whereabouts.note(part)
             self._outings.note(part)
             self._trespass.follow(fences, group, part)
-        self.water.follow(fences, fixes)
+        self._water.follow(fences, fixes)
 
     def _review_group(self, fences: "Fences", group: str, time: float) -> None:
         members, bounds = self._members(group, time), self.whereabouts.bounds(group)
@@ -111,7 +111,7 @@ class Location:
         if new_paddock or (self.whereabouts.bounds(group) != bounds and not stay.move):
             self._tell_of_move(group, new_paddock, time)
         self._left_behind.review_paddock(fences, group, members, time)
-        self.water.review(fences, group, members, time)
+        self._water.review(fences, group, members, time)
 
     def _tell_of_move(self, group: str, new_paddock: str | None, time: float) -> None:
         """It is said once: as the end of the group's alert if that is open, or else as news of its own."""

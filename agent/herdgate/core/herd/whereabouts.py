@@ -71,6 +71,7 @@ class Whereabouts:
         self.fixed_at = herd.column("whereabouts.fixed_at", -np.inf, durable=True)
         self.step_s = herd.column("whereabouts.step_s", np.inf, durable=True)  # between her last two fixes
         self.degrees = herd.column("whereabouts.degrees", 0.0, [("lat", "lon")], durable=True)
+        self.drank_at = herd.column("water.visited_at", np.nan, durable=True)  # her last fix at water
         self._paddock = herd.column("whereabouts.paddock", np.int32(0), durable=True)
         self._names = herd.record("paddocks.names", Vocabulary)
         saved = herd.record("whereabouts.stays", Stays)

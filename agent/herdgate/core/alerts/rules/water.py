@@ -39,7 +39,7 @@ class Water:
         self, herd: HerdState, whereabouts: Whereabouts, episodes: Episodes, sensitivity: float
     ) -> None:
         self._whereabouts, self._episodes, self._dry_s = whereabouts, episodes, DRY_S / sensitivity
-        self.visited_at = herd.column("water.visited_at", np.nan, durable=True)
+        self._visited_at = whereabouts.drank_at
         self._fixed_at = herd.column("water.fixed_at", -np.inf, durable=True)
         self._dry_since = herd.column("water.dry_since", np.inf, durable=True)  # as far as can be told
         self._unseen_s = herd.column("water.unseen_s", 0.0, durable=True)  # since then
@@ -52,7 +52,7 @@ class Water:
         gap_s = fixes.time - grouped.carry(fixes.who, fixes.time, self._fixed_at)
         is_there = fences.near_water(fixes["lat"], fixes["lon"], AT_WATER_M)
         afresh = is_there | (gap_s > LONGEST_GAP_S) | (gap_s < 0)
-        self.visited_at[fixes.who[is_there]] = fixes.time[is_there]
+        self._visited_at[fixes.who[is_there]] = fixes.time[is_there]
         self._dry_since[fixes.who[afresh]], self._unseen_s[fixes.who[afresh]] = fixes.time[afresh], 0
         unseen = (gap_s > DENSE_S) & (fixes.time > self._dry_since[fixes.who])
         np.add.at(self._unseen_s, fixes.who[unseen], gap_s[unseen])
@@ -70,7 +70,7 @@ class Water:
         self._missed_since[members[~is_dry]] = np.inf
         for slot in members[is_dry].tolist():
             others = members != slot
-            have_been = others & (self.visited_at[members] > self._dry_since[slot] + TURN_S)
+            have_been = others & (self._visited_at[members] > self._dry_since[slot] + TURN_S)
             count, size = int(have_been.sum()), int((have_been | (others & is_dense)).sum())
             if count < max(MIN_OTHERS, GROUP_SHARE * size):
                 self._missed_since[slot] = np.inf

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from herdgate.messages import ListedPaddock
+
 
 class Heat(Struct, frozen=True):
     """When a heat began, and when to inseminate her for it."""
@@ -27,3 +29,4 @@ class Observed(Struct):
 
     time: float | None = None
     animals: dict[str, ObservedAnimal] = {}
+    paddocks: list[ListedPaddock] = []
