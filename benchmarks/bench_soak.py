@@ -1,7 +1,7 @@
-"""Weeks in minutes: the real service's memory and disk writes, with 100 collars and the broker up.
+"""Weeks in minutes: the real service's memory and disk writes, with 200 collars and the broker up.
 
 Time is simulated. Each day begins with a quarter of an hour of raw frames, and the collars send the rest of
-it as totals. Then come two hours of raw frames alone, with a checkpoint each 45 s as in real time, over
+it as totals. Then comes an hour of raw frames alone, with a checkpoint each 45 s as in real time, over
 which the kernel counts the bytes written.
 """
 
@@ -14,8 +14,11 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import Cost, Result
+from herdgate.core.durations import DAY_S
 from herdgate.files.config_file import load_config
+from herdgate.plugins.configured import configured_plugins
 from herdgate.service import checkpoints
+from herdgate.service.clock import GivenClock
 from herdgate.service.loop import Service
 from herdgate.simulation import Simulator
 from herdgate.simulation.traffic import START
@@ -26,7 +29,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.broker import Broker
 from support.gateway import Gateway, Terminal
 
-COWS, DAY_S, INTERVAL_S, TURN_S, COUNTED_S = 100, 86400, 900, 45, 7200
+COWS, INTERVAL_S, TURN_S, COUNTED_S = 200, 900, 45, 3600
 
 
 class Soak(Service):
@@ -35,7 +38,7 @@ class Soak(Service):
     def __init__(self, config: Path, terminal: Terminal, days: int) -> None:
         self.now, self.memory_mb, self.written_mb = float(START), [], 0.0
         self._terminal, self._sent, self._script = terminal, 0, self._days(days)
-        super().__init__(load_config(config), clock=lambda: self.now, turn_s=0)
+        super().__init__(load_config(config), configured_plugins, clock=GivenClock(lambda: self.now), turn_s=0)
 
     def _turn(self) -> None:
         if data := next(self._script, None):
@@ -46,7 +49,7 @@ class Soak(Service):
         else:
             self.stop()
         super()._turn()
-        self._session.work(time.monotonic() + 60, self._session.idle)
+        self._publisher.work(time.monotonic() + 60, self._publisher.idle)
 
     def _days(self, days: int) -> Iterator[bytes]:
         process, random = psutil.Process(), np.random.default_rng(0)

@@ -17,10 +17,10 @@ import math
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import json
 
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.history import NamedRows
@@ -117,7 +117,8 @@ def of_animal(
     blocks = "WITH RECURSIVE b(n) AS (SELECT ? UNION ALL SELECT n + 1 FROM b WHERE n < ?) SELECT n FROM b"
     where = f"block IN ({blocks}) AND animal = (SELECT id FROM names WHERE name = ?)"
     rows = _select(connection, series, where, [first, last, animal], values)
-    return rows.take((rows.time >= since) & (rows.time < until))
+    rows = rows.take((rows.time >= since) & (rows.time < until))
+    return rows.take(np.argsort(rows.time, kind="stable"))
 
 
 def of_blocks(connection: sqlite3.Connection, series: Series, first: int, last: int) -> StoredRows:
@@ -162,14 +163,12 @@ def _select(
 ) -> StoredRows:
     scales = scales_of(connection, series)
     stored = [name for name in scales if values is None or name in values]
-    selected = ["animal", *series.labels, *stored]
-    cursor = connection.execute(
-        f"SELECT block * {series.block_s} + second, {_listed(selected)} FROM {series.table}"
-        f" WHERE {where} ORDER BY {_listed(series.key)}",
-        parameters,
-    )
-    time, *cells = np.fromiter(chain.from_iterable(cursor), float).reshape(-1, 1 + len(selected)).T
-    read = dict(zip(selected, cells, strict=True))
+    selected = ["block", "second", "animal", *series.labels, *stored]
+    # A column as one JSON array reaches NumPy sooner than its cells do in a tuple for each row.
+    arrays = ", ".join(f'json_group_array("{name}")' for name in selected)
+    texts = connection.execute(f"SELECT {arrays} FROM {series.table} WHERE {where}", parameters).fetchone()
+    read = {name: np.array(json.decode(text), float) for name, text in zip(selected, texts, strict=True)}
+    time = read["block"] * series.block_s + read["second"]
     columns = {label: read[label].astype(np.intp) for label in series.labels}
     columns |= {name: read[name] / scales[name] for name in stored}
     columns |= {name: np.full(len(time), np.nan) for name in values or () if name not in scales}

@@ -24,9 +24,13 @@ CLOCK_CHANGE = 1_792_713_600  # 2026-10-23T00:00Z, two days before Europe's cloc
 
 
 def with_worse_copies(totals, random):
-    """Some intervals are only partly observed, and some come a second time with still less of them."""
-    totals.columns["coverage"] = random.choice([1, 1, 0.8], len(totals))
-    worse = totals.take(random.random(len(totals)) < 0.15)
+    """Some intervals are only partly observed, and some come a second time with still less of them.
+
+    Each cow has fewer of those than the ledger keeps for a better copy to replace.
+    """
+    share = 25 * len(totals.collars) / len(totals)
+    totals.columns["coverage"] = np.where(random.random(len(totals)) < share, 0.8, 1)
+    worse = totals.take(random.random(len(totals)) < share)
     worse.columns |= {name: worse[name] / 2 for name in worse.columns.keys() - {"interval_s"}}
     both = Rows.concat([totals, worse])
     return replace(totals, who=both.who, time=both.time, columns=both.columns)
