@@ -38,7 +38,9 @@ class Soak(Service):
     def __init__(self, config: Path, terminal: Terminal, days: int) -> None:
         self.now, self.memory_mb, self.written_mb = float(START), [], 0.0
         self._terminal, self._sent, self._script = terminal, 0, self._days(days)
-        super().__init__(load_config(config), configured_plugins, clock=GivenClock(lambda: self.now), turn_s=0)
+        super().__init__(
+            load_config(config), configured_plugins, clock=GivenClock(lambda: self.now), turn_s=0
+        )
 
     def _turn(self) -> None:
         if data := next(self._script, None):

@@ -101,7 +101,8 @@ class Service:
     def _build(self, config: Config, snapshot: Snapshot | None) -> tuple[Config, Pipeline, Plugins]:
         """Raises InputError for a bad configuration. Once the gateway has run, a bad file is an alert."""
         serial_ports.check(config.source)
-        starting, first_start = not self._connections, not snapshot
+        starting = not self._connections
+        first_start = not snapshot and self._store.history.database.was_blank
         # A reload that would lose a port or a model is refused, since what is running still has it.
         stand_ins = StandIns(config, self._last_good, strict=first_start or not starting)
         config = stand_ins.config

@@ -33,7 +33,10 @@ def relearn_if_needed(history: History, pipeline: Pipeline, now: float, *, had_s
             if days := history.last_days_with_totals(RELEARNED_DAYS, until):
                 why = f"{', '.join(misfits)} no longer fit" if misfits else "there is no saved state"
                 log.warning("Relearning from the last %d days of the history, since %s", len(days), why)
-                relearn(history, pipeline, days[-1], days[0] + DAY_S)
+                try:
+                    relearn(history, pipeline, days[-1], days[0] + DAY_S)
+                except Exception:  # or the gateway would never start again
+                    log.exception("Relearning was cut short, so the rest is learned as totals come")
                 return
 
 

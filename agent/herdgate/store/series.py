@@ -29,6 +29,8 @@ from herdgate_bridge.readings import TOTALS, Array, Rows
 POSITION_STEP_S = 600  # of each animal's positions, the earliest in each such step is kept
 OTHER_DECIMALS = {"interval_s": 0, "temperature": 2, "coverage": 3, "activity_index": 4, "lat": 5, "lon": 5}
 
+_CELLS = json.Decoder(list[float | None])
+
 
 class Series(NamedTuple):
     """One table. Its blocks and key are part of the file's format."""
@@ -167,7 +169,7 @@ def _select(
     # A column as one JSON array reaches NumPy sooner than its cells do in a tuple for each row.
     arrays = ", ".join(f'json_group_array("{name}")' for name in selected)
     texts = connection.execute(f"SELECT {arrays} FROM {series.table} WHERE {where}", parameters).fetchone()
-    read = {name: np.array(json.decode(text), float) for name, text in zip(selected, texts, strict=True)}
+    read = {name: np.array(_CELLS.decode(text), float) for name, text in zip(selected, texts, strict=True)}
     time = read["block"] * series.block_s + read["second"]
     columns = {label: read[label].astype(np.intp) for label in series.labels}
     columns |= {name: read[name] / scales[name] for name in stored}

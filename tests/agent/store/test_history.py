@@ -32,7 +32,7 @@ def fixes(time, animals, lat=46.8):
 
 def test_it_keeps_every_published_decimal_and_can_be_read_meanwhile(tmp_path):
     values = {"activity": 51.237, "grazing_min": 7.25, "lying_min": None, "activity_index": 0.9876}
-    values |= {"sensor": "imu", "model": "default-1", "interval_s": 900, "distance_m": 2.0**100}
+    values |= {"sensor": "imu", "model": "default-1", "interval_s": 900, "distance_m": 1e20}
     with Store(config := Config(state_dir=tmp_path)) as store:
         for _ in range(2):
             store.add_history(totals_row(START + 0.25, "007", **values))

@@ -76,6 +76,14 @@ def test_the_past_gets_the_farms_days(tmp_path):
     assert (days[1]["activity"], days[1]["lying_min"]) == (50.135, None)
 
 
+def test_absurd_totals_do_not_stop_the_upgrade(tmp_path):
+    with write_version_1(tmp_path) as connection, connection:
+        connection.execute("UPDATE totals SET activity = 1e307, distance_m = 9e18, lying_min = 1e307")
+    with Store(Config(state_dir=tmp_path, timezone="UTC")) as store:
+        day = read(store.history.days())[0]
+    assert (day["activity"], day["lying_min"], day["ruminating_min"]) == (None, None, 96 * 7.25)
+
+
 def test_a_power_cut_in_the_middle_leaves_version_1(tmp_path):
     before = version_1(tmp_path, days=300)  # more than SQLite holds in memory
     script = f"""
@@ -127,8 +135,10 @@ def test_on_a_full_disk_the_state_is_read_and_the_upgrade_is_tried_again(tmp_pat
 def test_a_release_that_does_not_start_leaves_the_files_to_the_one_before(tmp_path, broker):
     gateway = Gateway(tmp_path, broker)
     before, settings = version_1(gateway.state_dir), gateway.config.read_text()
-    gateway.config.write_text(settings + '[models]\nbundle = "missing.zip"')
-    assert "missing.zip" in herdgate("run", "--config", gateway.config, status=2).stderr
+    gateway.config.write_text(
+        settings.replace("[mqtt]", '[mqtt]\nusername = "barn"\npassword_file = "missing"')
+    )
+    assert "`password_file` names" in herdgate("run", "--config", gateway.config, status=2).stderr
     assert dump(gateway.state_dir) == before
     gateway.config.write_text(settings)
     with gateway:

@@ -80,10 +80,8 @@ def test_a_stranger_who_is_known_only_from_the_history_gives_way_and_an_animal_d
 
 @pytest.mark.parametrize("loss", ["the file", "the snapshot"])
 def test_the_service_says_what_it_has_lost_and_relearns_it(tmp_path, broker, loss):
-    (register := tmp_path / "herd.csv").write_text("animal,collar\n1,1\n")
-    service = Gateway(
-        tmp_path, broker, f'timezone = "UTC"\nregister = "{register}"\nhome_assistant = true'
-    )
+    register = tmp_path / "herd.csv"
+    service = Gateway(tmp_path, broker, f'timezone = "UTC"\nregister = "{register}"\nhome_assistant = true')
     config = load_config(service.config)
     with Store(config) as store:
         store.add([message("daisy", "alert", CUT, {"kind": "heat", "status": "raised"})])
@@ -92,15 +90,18 @@ def test_the_service_says_what_it_has_lost_and_relearns_it(tmp_path, broker, los
             store.save(snapshot | {"layouts": b"not as it was saved"})
     if loss == "the file":
         (service.state_dir / "state.db").unlink()
+    register.write_text("name;;\0")  # it is no first start, so a bad file does not keep the gateway down
     with Subscriber(broker) as farm, service:
-        (alert, *_) = wait_for(lambda: payloads(farm.messages, "barn/alert"))
-        assert alert["fault"] == "storage" and "state.db" in alert["reason"]
+        (alert,) = wait_for(
+            lambda: [each for each in payloads(farm.messages, "barn/alert") if each["fault"] == "storage"]
+        )
+        assert "state.db" in alert["reason"]
         service.write(frame(1, CUT, 50))
         wait_for(lambda: payloads(farm.messages, "1/activity"))
         assert len(payloads(farm.messages, "daisy/alert")) == (loss == "the snapshot")
     assert "Relearning from the last 7 days" in service.log
     with closing(sqlite3.connect(service.state_dir / "history.db")) as connection:
-        assert connection.execute("SELECT fault FROM episodes").fetchall() == [("storage",)]
+        assert ("storage",) in connection.execute("SELECT fault FROM episodes").fetchall()
     with Store(config) as store:
         pipeline = gateway(store.load())
     assert ("1", "heat") in raised_afterwards(pipeline)

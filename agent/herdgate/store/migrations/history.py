@@ -98,20 +98,23 @@ def _days_with_totals(connection: sqlite3.Connection, zone: ZoneInfo) -> Iterato
 
 
 def _add_up_day(connection: sqlite3.Connection, start: float, end: float) -> None:
-    """A total across midnight is shared between its two days."""
-    sums = ", ".join(f"round(sum({name} * share))" for name in SUMS_V1)
+    """A total across midnight is shared between its two days. A sum that is infinite, 9e999, is unknown."""
+    sums = ", ".join(f"nullif(round(sum({name} * share)), 9e999)" for name in SUMS_V1)
     connection.execute(
         f"""
         WITH shared AS (
             SELECT *, interval_s * coalesce(coverage, 1000) / 1000.0 AS observed_s,
-                CASE WHEN interval_s >= :whole THEN 1
+                CASE WHEN interval_s >= :whole THEN 1.0
                 ELSE (min(time + interval_s, :end) - max(time, :start)) * 1.0 / interval_s END AS share
             FROM totals_v1
             WHERE time > :start - :whole AND time < :end AND interval_s > 0
                 AND (time >= :start OR (time + interval_s > :start + 1 AND interval_s < :whole))
         )
         INSERT OR IGNORE INTO days SELECT :block, animal, :second, sensor,
-            round(sum(activity * observed_s * share) / sum((activity NOT NULL) * observed_s * share)),
+            nullif(
+                round(sum(activity * observed_s * share) / sum((activity NOT NULL) * observed_s * share)),
+                9e999
+            ),
             {sums}, round(1000 * min(sum(observed_s * share) / (:end - :start), 1))
         FROM shared GROUP BY animal, sensor HAVING sum(observed_s * share) > 0
         """,
