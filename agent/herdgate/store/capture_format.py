@@ -16,6 +16,8 @@ MAX_RECORD_BYTES = 64 << 20
 
 
 class Header(Struct, tag="herdgate capture", frozen=True):
+    """The first record of a capture file."""
+
     version: int
     gateway: str
     run: str  # the same in all files from one start of the service
@@ -23,13 +25,15 @@ class Header(Struct, tag="herdgate capture", frozen=True):
 
 
 class Port(Struct, tag="port"):
-    """Its number is its place among the file's ports."""
+    """A port that the file has bytes from. Its number is its place among the file's ports."""
 
     source: dict[str, Any]
     mapping: bytes | None  # the mapping file's content, so that a capture can be read anywhere
 
 
 class Turn(Struct, tag="turn"):
+    """What the ports gave in one turn of the service."""
+
     arrival: float
     chunks: list[tuple[int, bytes, bool]]  # the port's number, its bytes, and whether it then broke off
     step_s: float = 0  # how far the clock stepped just before

@@ -36,6 +36,8 @@ def mapping_bytes(source: Source) -> bytes | None:
 
 
 class CaptureWriter:
+    """Records the bytes of every port in capture files, while captures are on."""
+
     def __init__(self, config: Config) -> None:
         self.counts: Counter[str] = Counter()
         self._run, self._number = uuid.uuid4().hex, 0
