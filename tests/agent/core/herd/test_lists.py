@@ -46,6 +46,7 @@ def with_book(settings=None, **cows):
         ("calved:50 heat:1.1", {}),
         ("calved:50 heat:0.2 inseminated:0.1", {}),
         ("calved:50 heat:0.2 inseminated:0.5", {}),  # a bare date is its midnight
+        ("inseminated:1.2 heat:0.2", {"breed": "in heat; inseminate from 1 Jun 07:12 until 2 Jun 07:12"}),
         ("calved:50 heat:-1", {}),
         ("inseminated:17", {}),
         ("inseminated:18", {"returns": "inseminated 18 days ago; watch for a heat"}),

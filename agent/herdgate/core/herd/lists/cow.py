@@ -11,7 +11,7 @@ from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.lists.observed import Heat, ObservedAnimal
 from herdgate.core.herd.records import Record
 
-# A heat and an insemination this close belong together, in either order: a record may give only its date.
+# A heat that begins this soon after an insemination is no return.
 SAME_HEAT_S = 2 * DAY_S
 
 

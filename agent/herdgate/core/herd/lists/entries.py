@@ -5,11 +5,12 @@ import statistics
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from herdgate.core.durations import DAY_S
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.herd.columns import CALVING_DAYS
-from herdgate.core.herd.lists.cow import SAME_HEAT_S, Cow
+from herdgate.core.herd.lists.cow import Cow
 from herdgate.messages import ListedAnimal, iso_time
 
+TOO_EARLY_S = 12 * HOUR_S  # an insemination longer before a heat began must be repeated
 USUAL_DAYS = range(-14, -2)  # counted from calving; in the last two her rumination is already falling
 MIN_USUAL_DAYS = 3
 RUMINATION_STALE_DAYS = 2
@@ -28,7 +29,11 @@ def breed(cow: Cow) -> Entry | None:
     if facts.male or facts.pregnant or days < cow.settings.wait_days:
         return None
     for heat in reversed(cow.heats):
-        if calendar.now < heat.breed_until and not facts.inseminated_at >= heat.time - SAME_HEAT_S:
+        # A record that gives only its date is timed at midnight.
+        served = facts.inseminated_at >= heat.time - TOO_EARLY_S or (
+            calendar.days_since(facts.inseminated_at) == calendar.days_since(heat.time)
+        )
+        if calendar.now < heat.breed_until and not served:
             window = f"from {calendar.say_time(heat.breed_from)} until {calendar.say_time(heat.breed_until)}"
             times = {"breed_from": iso_time(heat.breed_from), "breed_until": iso_time(heat.breed_until)}
             return _entry(cow, heat.breed_until, f"in heat; inseminate {window}", days, **times)
