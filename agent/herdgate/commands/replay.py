@@ -7,6 +7,7 @@ import click
 import msgspec
 import numpy as np
 
+from herdgate.commands.given_records import RECORDS_OPTION, given_records, warn_of_strangers
 from herdgate.commands.recordings import FILE, recordings
 from herdgate.core.features.tracks import FIX_PERIOD_S
 from herdgate.files.bundle_file import load_bundle
@@ -23,12 +24,14 @@ from herdgate_bridge.readings import DECODED
 @click.option(
     "--config", "config_path", type=FILE, help="A gateway's configuration. Its state is left alone."
 )
+@RECORDS_OPTION
 @click.option("--model", type=FILE, help="A bundle to use in place of the configured one.")
 @click.option("--all", "everything", is_flag=True, help="Print every window and fix, not only those due.")
 def command(
     files: tuple[Path, ...],
     playback: Playback,
     config_path: Path | None,
+    record_paths: tuple[Path, ...],
     model: Path | None,
     everything: bool,
 ) -> None:
@@ -36,6 +39,8 @@ def command(
     config = load_config(config_path)
     pipeline = load_pipeline(config, load_bundle(model) if model else None, everything=everything)
     playback.timezone = playback.timezone or config.timezone
+    records = given_records(record_paths, pipeline.book.register, config, playback)
+    pipeline.use_records(records)
     playback.fix_period_s = 0 if everything else FIX_PERIOD_S
     for now, batch in playback.arrivals(files, pipeline.clock_stepped):
         _print(pipeline.feed(batch, now))
@@ -47,6 +52,7 @@ def command(
         raise InputError(
             f"{files[0]}: no readings found; check its columns, or give its --format or --mapping"
         )
+    warn_of_strangers(records, [*pipeline.herd.slots, *pipeline.book.register.animals])
     if skipped := [
         f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if name not in DECODED
     ]:

@@ -187,6 +187,10 @@ class Pipeline:
         return self._states.bundle
 
     @property
+    def book(self) -> HerdBook:
+        return self._facts.book
+
+    @property
     def last_heard(self) -> Array:
         """By slot, on the gateway's clock."""
         return self._admission.last_heard[: len(self.herd)]

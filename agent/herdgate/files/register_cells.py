@@ -7,17 +7,18 @@ import math
 import re
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from herdgate.core.herd.register import collar_key
+from herdgate.files.bad_cells import read_apart
 from herdgate.files.contents import RegisterRow
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 
 MAX_ROWS = 100_000
-MAX_BAD_SPELLINGS = 200  # with more in one column, it is the column that is wrong
 MAX_CELL_LENGTH = 200
 HEADERS = {
     "collar": ["collar id", "collar number", "collar no", "device", "device id", "dev eui", "sensor", "tag"],
@@ -68,53 +69,25 @@ def read_cells(path: Path, zone: ZoneInfo) -> Cells:
     columns = [column for column in HEADERS if column in sheet]
     cells = Cells([RegisterRow(line) for line in sheet.lines.tolist()], set(columns), {})
     for column in columns:
-        spellings = sheet.spellings(column)
-        values, mistakes = _read_column(sheet, column, spellings, zone)
-        for row, spelling in zip(cells.rows, spellings, strict=True):
+        spellings = dict(enumerate(sheet.spellings(column)))
+        values, mistakes = read_apart(sheet, column, spellings, partial(_read, column, zone))
+        for nth, row in enumerate(cells.rows):
             # The cells of an overlong row may have slipped sideways, so only its names are taken.
             if row.line in overlong and column not in ("animal", "collar"):
                 continue
-            if spelling in mistakes:
-                cells.bad.setdefault(row.line, {})[FIELDS[column]] = mistakes[spelling]
+            if nth in mistakes:
+                mistake = re.sub(r"give --date-order [^,]*, or ", "", mistakes[nth])  # a register has none
+                cells.bad.setdefault(row.line, {})[FIELDS[column]] = mistake
             else:
-                setattr(row, FIELDS[column], values[spelling])
+                setattr(row, FIELDS[column], values[nth])
     for line, mistake in overlong.items():
         unsure = [field for field in FIELDS.values() if field != "animal"]
         cells.bad.setdefault(line, {}).update(dict.fromkeys(unsure, mistake))
     return cells
 
 
-def _read_column(
-    sheet: Sheet, column: str, spellings: list[str], zone: ZoneInfo
-) -> tuple[dict[str, Any], dict[str, str]]:
-    """By spelling: the value of each good cell, and what is wrong with each bad one.
-
-    The table library reads a whole column or refuses it, so a refused one is halved until the bad cells
-    stand alone.
-    """
-    read = READERS[column]
-    values: dict[str, Any] = {}
-    mistakes: dict[str, str] = {}
-    waiting = [list({spelling: row for row, spelling in enumerate(spellings)}.values())]
-    while waiting and (rows := waiting.pop()):
-        try:
-            found = read(sheet.part(rows, column), column, zone)
-            values.update(zip((spellings[row] for row in rows), found, strict=True))
-        except InputError as error:
-            if len(rows) > 1:
-                waiting += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
-            elif len(mistakes) < MAX_BAD_SPELLINGS:
-                mistakes[spellings[rows[0]]] = _without_place(str(error), sheet.path)
-            else:
-                raise
-    return values, mistakes
-
-
-def _without_place(message: str, path: Path) -> str:
-    """The table library's words without the file and line, and without options that a register lacks."""
-    message = re.sub(r"^(, line \d+)?: ", "", message.removeprefix(str(path)))
-    message = re.sub(r"give --start .*", "write it like 2024-05-31", message)
-    return re.sub(r"give --date-order [^,]*, or ", "", message)
+def _read(column: str, zone: ZoneInfo, part: Sheet) -> list[Any]:
+    return READERS[column](part, column, zone)
 
 
 def _names(sheet: Sheet, column: str, _zone: ZoneInfo) -> list[str]:

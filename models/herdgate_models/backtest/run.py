@@ -59,12 +59,13 @@ class ScoredHour(NamedTuple):
 class Backtest:
     """Drives the stages from the ledger to the scorer, and follows the episodes at each sensitivity."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, book: HerdBook | None = None) -> None:
+        """Without a `book`, it knows only the configuration's register."""
         self._config = config
         self._herd = herd = HerdState(config.max_collars)
         self._admission = Admission(herd)
         self._facts = HerdFacts(config, herd)
-        self._facts.use(HerdBook(read_register(config.register, config.zone), (), config.zone), None)
+        self._facts.use(book or HerdBook(read_register(config.register, config.zone), (), config.zone), None)
         self._sensors: dict[str, SensorStages] = {}
         self._sensitivities = sorted(
             {*SENSITIVITIES, *(config.alerts.sensitivity[kind] for kind in SCORED_KINDS)}
@@ -79,7 +80,7 @@ class Backtest:
         register = self._facts.book.register
         for readings in _gathered(arrivals):
             now, provenance = float(readings.time[0]), readings.provenance
-            readings = self._admission.admit(register.identify(readings), now, register.animals)
+            readings = self._admission.admit(register.identify(readings), now, self._facts.book.animals)
             stages = self._stages_of(provenance.sensor)
             totals, _ = stages.ledger.enter(readings, now)
             if len(totals):

@@ -11,9 +11,12 @@ import msgspec
 import numpy as np
 
 from herdgate.alert_kinds import SCORED_KINDS
+from herdgate.commands.given_records import RECORDS_OPTION, given_records, warn_of_strangers
 from herdgate.commands.recordings import FILE, recordings
 from herdgate.core.durations import DAY_S
+from herdgate.core.herd.book import HerdBook
 from herdgate.files.config_file import load_config
+from herdgate.files.register_file import read_register
 from herdgate.messages import iso_time
 from herdgate.playback import Playback
 from herdgate.replay.batches import Arrival
@@ -41,6 +44,7 @@ LARGE_BYTES = 20e6
     "--animals", "animals_path", type=FILE, help="Score only these: the ones whose events are known."
 )
 @click.option("--config", "config_path", type=FILE, help="A gateway's: its zone, register and sensitivities.")
+@RECORDS_OPTION
 @click.option(
     "--window",
     "windows",
@@ -60,6 +64,7 @@ def command(
     event_paths: tuple[Path, ...],
     animals_path: Path | None,
     config_path: Path | None,
+    record_paths: tuple[Path, ...],
     windows: tuple[tuple[str, int, int], ...],
     page_path: Path | None,
     json_path: Path | None,
@@ -72,7 +77,11 @@ def command(
     days = WINDOWS | {kind: (first, last) for kind, first, last in windows}
     events = read_events(event_paths, days, config.zone, playback.date_order)
     animals = _read_animals(animals_path) if animals_path else None
-    outcome = Backtest(config).run(_with_progress(files, playback.arrivals(files)))
+    register = read_register(config.register, config.zone)
+    records = given_records(record_paths, register, config, playback)
+    book = HerdBook(register, records, config.zone)
+    outcome = Backtest(config, book).run(_with_progress(files, playback.arrivals(files)))
+    warn_of_strangers(records, [*outcome.animals, *register.animals])
     if not outcome.observed.any():
         raise InputError(
             f"{files[0]}: no hour of interval totals; give a table with `activity`, as `export` writes"

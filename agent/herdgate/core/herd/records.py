@@ -18,6 +18,13 @@ EVENTS = {
     "left": "sold or dead",
     "paddock": "where the record's `group` is now meant to be",
 }
+# What people have said about her alerts. These come from commands, and never from a table.
+ALERT_EVENTS = {
+    "snoozed": "until when, in ISO 8601",
+    "paused": "",
+    "resumed": "",
+    "acknowledged": "the verdict: true, false or nothing",
+}
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -29,3 +36,8 @@ class Record(Struct, frozen=True, kw_only=True):
     value: str = ""
     note: str = ""
     group: str = ""
+    alert: str = ""  # the kind of alert that is snoozed, or the episode that is acknowledged
+    # A record has these once it is in the gateway's book.
+    number: int = 0
+    made_by: str = ""
+    made_at: float = 0
