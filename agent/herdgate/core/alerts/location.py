@@ -99,8 +99,8 @@ class Location:
                 members = self._members(group, start)
                 self._outings.review(group, members, minute)
                 self._left_behind.review_outing(group, members, minute)
+            self._outings.note(group, part)
             self.whereabouts.note(part)
-            self._outings.note(part)
             self._trespass.follow(fences, group, part)
         self._water.follow(fences, fixes)
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from herdgate.core.herd.paddocks import Fences
 
 LOCATED_S = DAY_S  # a fix that is older says nothing of where she is
+FRESH_S, FRESH_STEPS, GAP_STEPS = 600, 1.5, 2.5  # one fix is missed, or two
 SETTLE_S = 4 * HOUR_S  # longer than a milking in a yard that is drawn
 MOVE_S = 3 * HOUR_S  # allowed for a recorded move; one that has only a date has all of that day
 STRAGGLERS_S = HOUR_S  # the old paddock stays allowed this long after most have arrived
@@ -69,7 +70,9 @@ class Whereabouts:
     def __init__(self, herd: HerdState, facts: HerdFacts, zone: ZoneInfo) -> None:
         self._herd, self._facts, self._zone = herd, facts, zone
         self.fixed_at = herd.column("whereabouts.fixed_at", -np.inf, durable=True)
-        self.step_s = herd.column("whereabouts.step_s", np.inf, durable=True)  # between her last two fixes
+        self.step_s = herd.column("whereabouts.step_s", np.inf, durable=True)  # her usual, between fixes
+        self._last_step_s = herd.column("whereabouts.last_step_s", np.inf)
+        self.gap = herd.column("whereabouts.gap", -np.inf, [("from", "to")], durable=True)  # her latest
         self.degrees = herd.column("whereabouts.degrees", 0.0, [("lat", "lon")], durable=True)
         self.drank_at = herd.column("water.visited_at", np.nan, durable=True)  # her last fix at water
         self._paddock = herd.column("whereabouts.paddock", np.int32(0), durable=True)
@@ -81,13 +84,28 @@ class Whereabouts:
         """Take fixes with `paddock`, sorted by animal and time."""
         last = grouped.starts(fixes.who) - 1
         slots = fixes.who[last]
-        self.step_s[slots] = (fixes.time - grouped.carry(fixes.who, fixes.time, self.fixed_at))[last]
+        before = grouped.carry(fixes.who, fixes.time, self.fixed_at)
+        # The shorter of her last two steps is her usual, so that one gap is not taken for it.
+        step_s = fixes.time - before
+        usual_s = np.minimum(step_s, grouped.carry(fixes.who, step_s, self._last_step_s))
+        is_gap = step_s > np.maximum(FRESH_S, GAP_STEPS * grouped.carry(fixes.who, usual_s, self.step_s))
+        self.gap[fixes.who[is_gap]] = np.column_stack([before[is_gap], fixes.time[is_gap]])
         self.degrees[slots, 0], self.degrees[slots, 1] = fixes["lat"][last], fixes["lon"][last]
         self._paddock[slots] = [self._names.number(name) for name in fixes["paddock"][last].tolist()]
 
     def located(self, time: float) -> Array:
         """The slots of those whose place is known."""
         return np.flatnonzero(time - self.fixed_at[: len(self._herd)] <= LOCATED_S)
+
+    def is_fresh(self, slots: Array, time: float) -> Array:
+        """Whether each one's next fix is not yet overdue."""
+        return np.asarray(
+            time - self.fixed_at[slots] <= np.maximum(FRESH_S, FRESH_STEPS * self.step_s[slots])
+        )
+
+    def is_changing_group(self, slots: Array, time: float) -> Array:
+        """Whether each has just had a `moved` record, and so may be on her way to her new group."""
+        return np.asarray(time - self._facts.moved_at[slots] < MOVE_S)
 
     def points(self, slots: Array) -> Array:
         """In space."""

@@ -142,6 +142,28 @@ def test_the_walk_to_milking_is_learned(tmp_path, cows, every_s, staggered, how)
     assert len(faults(messages)) <= 8  # the first cow down a new lane may well have escaped
 
 
+@pytest.mark.parametrize("every_s", [300, 1800])
+def test_a_yard_out_of_range_and_an_unrecorded_move_raise_nothing_for_any_one_cow(tmp_path, every_s):
+    herd = Herd(24, 4, every_s)
+    for start_h in herd.milkings(wander_h=0.3):
+        for cow in herd.cows:
+            end_h = start_h + 1.3 + cow / 20
+            herd.go([cow], start_h, end_h, YARD, walk_h=0.35).hush([cow], start_h + 0.3, end_h - 0.3)
+    herd.place[(herd.hours > 78) & ~herd.place.any(axis=2)] = NORTH
+    pipeline = farm(tmp_path, *TWO_PADDOCKS, groups=["milkers"] * 24)
+    pipeline.use_records(sent_to("Home", -48))
+    messages = play(pipeline, herd.fixes())
+    assert {who for who, _ in faults(messages)} == {None}
+    assert faults(messages, LEARNED_H) == [(None, "group_outside")]
+
+
+def test_a_cow_has_time_to_reach_her_new_group(tmp_path):
+    paddocks = field(HOME, name="Home", group="milkers"), field(NORTH, name="North", group="dry")
+    pipeline = farm(tmp_path, *paddocks, groups=["milkers"] * 6 + ["dry"])
+    pipeline.use_records([Record(time=START + 5 * HOUR, event="moved", animal=cow, value="dry") for cow in "12"])
+    assert alerts(play(pipeline, Herd(6, 0.5).go([1], 7, 99, NORTH).fixes())) == [("2", "outside", 8)]
+
+
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
     """Plays a third day of a herd that is milked, to a gateway that has learned that and has restarted."""

@@ -261,6 +261,8 @@ class Silence:
             self._reviewed.is_waiting = True
         elif outing and outing.is_most:
             self._raise_for_group(group, outing, collars.take(overdue), time)
+        elif outing and 2 * outing.peak > outing.size:
+            return  # they are coming back, and any who do not are raised when the outing ends
         else:
             has_waited = collars.due + self._wait_s(group, collars, time) <= time
             self._reviewed.is_waiting |= bool((overdue & ~has_waited).any())

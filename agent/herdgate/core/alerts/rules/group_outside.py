@@ -15,6 +15,7 @@ from herdgate.alert_kinds import GROUP_KEEP_OUT, GROUP_OUTSIDE, OUTSIDE
 from herdgate.core import grouped
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.durations import HOUR_S
+from herdgate.core.herd.out_of_sight import went_out_of_sight
 from herdgate.core.herd.routine import (
     MIN_TOGETHER,
     PLACE_STEP_M,
@@ -102,8 +103,12 @@ class GroupOutings:
             return False
         return bool((fixes["is_outside"] == self._is_outside[fixes.who]).all())
 
-    def note(self, fixes: Rows) -> None:
-        """Take fixes with `is_outside` and `is_kept_out`, sorted by animal and time."""
+    def note(self, group: str, fixes: Rows) -> None:
+        """Take fixes with `is_outside` and `is_kept_out`, before `Whereabouts` does."""
+        if self.routine.current(group):
+            for slot, paddock in zip(fixes.who.tolist(), fixes["paddock"].tolist(), strict=True):
+                if paddock and paddock != self._whereabouts.paddock_of(slot):  # the others may be there too
+                    self.whose[slot] = Whose.NOBODYS
         is_outside = fixes["is_outside"]
         grouped.carry(fixes.who, fixes["is_kept_out"], self._is_kept_out)
         crossed = is_outside != grouped.carry(fixes.who, is_outside, self._is_outside)
@@ -135,6 +140,9 @@ class GroupOutings:
         others_leaving = leaving.sum() - leaving[absences.away]
         may_wait = (others_leaving >= absences.gathering) & (time - self._left_at[slots] < MAX_GATHERING_S)
         self.whose[slots] = np.where(may_wait & (whose == Whose.HERS), Whose.NOBODYS, whose)
+        unseen = members[went_out_of_sight(self._whereabouts, members, absences, time)]
+        self.whose[unseen], self._with_group_at[unseen] = Whose.NOBODYS, self._whereabouts.fixed_at[unseen]
+        self.whose[slots[self._whereabouts.is_changing_group(slots, time)]] = Whose.NOBODYS
 
     def _review_keep_out(self, group: str, members: Array, time: float) -> None:
         astray, count = self.astray(group), int(self._is_kept_out[members].sum())
@@ -156,8 +164,11 @@ class GroupOutings:
     def _on_outing(self, group: str, outing: Outing, slots: Array, time: float) -> Array:
         astray, points = self.astray(group), self._whereabouts.points(slots)
         together = self._left_at[slots] >= outing.start - TOGETHER_S
-        if outing.is_good_part:
-            self._follow_middle(group, outing, slots[together], points[together])
+        seen = together & self._whereabouts.is_fresh(slots, time)
+        if 2 * seen.sum() <= outing.away:
+            astray.off_route_since = math.inf  # they may well be at the usual place, out of range
+        elif outing.is_good_part:
+            self._follow_middle(group, outing, slots[seen], points[seen])
         self._follow_trail(astray, outing, slots[together], points[together])
         counts = self._whereabouts.count_by_paddock(slots)
         astray.paddocks = [paddock for paddock, count in counts.items() if count > few_of(outing.size)]
@@ -169,9 +180,10 @@ class GroupOutings:
         else:
             of_group = Whose.HER_GROUPS if outing.is_most else Whose.HERS
 
-        is_with_them = self._are_with_them(group, outing, points, time)
+        is_with_them = self._are_with_them(group, outing, points, time) | self._share_a_paddock(outing, slots)
         self._with_group_at[slots[is_with_them]] = self._whereabouts.fixed_at[slots[is_with_them]]
-        was_with_them = self._whereabouts.fixed_at[slots] - self._with_group_at[slots] < APART_S
+        apart_s = self._whereabouts.fixed_at[slots] - self._with_group_at[slots]
+        was_with_them = apart_s < APART_S + self._whereabouts.step_s[slots]
         return np.where(was_with_them, of_group, Whose.HERS)
 
     def _follow_middle(self, group: str, outing: Outing, slots: Array, points: Array) -> None:
@@ -193,6 +205,12 @@ class GroupOutings:
                 crossed_by = astray.trail[square] = sorted({slot, *astray.trail.get(square, ())})
                 if len(crossed_by) > few_of(outing.size):
                     outing.visit(Place(_point(point), NEAR_M))
+
+    def _share_a_paddock(self, outing: Outing, slots: Array) -> Array:
+        """Whether each is in a paddock with more than a few of the others, however far they have spread."""
+        counts = self._whereabouts.count_by_paddock(slots)
+        shared = {paddock for paddock, count in counts.items() if count > few_of(outing.size)}
+        return np.array([self._whereabouts.paddock_of(slot) in shared for slot in slots.tolist()])
 
     def _are_with_them(self, group: str, outing: Outing, points: Array, time: float) -> Array:
         """Whether each is near the group, on the way that it has come, or on its usual way."""

@@ -1,0 +1,59 @@
+"""`attention` says that nobody needs a look only when that is known."""
+
+import pytest
+
+from herdgate.alert_kinds import BAD_FILE, STORAGE
+from herdgate.core.herd.records import Record
+from herdgate.messages import Command
+from support.pasture import HOME, ROAD, Herd, farm, field, play
+from support.totals import HOUR, START, said
+
+
+def standing(pipeline):
+    (attention,) = said(pipeline.standing_messages(), "attention")
+    return attention["count"], [each["fault"] for each in attention["notices"]], attention["all_clear"]
+
+
+def test_a_cow_in_the_book_who_was_never_heard_stands_until_she_is_or_has_left(tmp_path):
+    pipeline, reports = farm(tmp_path, groups=["milkers"] * 5), Herd(4, 1).hush([4], 0, 5).reports()
+    notices = said(play(pipeline, reports, (0, 4), live=True), "attention")[-1]["notices"]
+    assert [each["reason"] for each in notices] == ["in the book, but never heard: 4, 5"]
+    pipeline.use_records([Record(time=START + 8 * HOUR, event="left", animal="5")])
+    play(pipeline, reports, (4, 7), live=True)
+    assert standing(pipeline) == (0, ["never_heard"], False)
+    play(pipeline, reports, (7, 9), live=True)
+    assert standing(pipeline) == (0, [], True)
+
+
+def test_a_herd_without_a_book_is_all_clear_once_it_is_heard(tmp_path):
+    play(pipeline := farm(tmp_path), Herd(4, 0.1).reports(), live=True)
+    assert standing(pipeline) == (0, [], True)
+
+
+def test_a_quiet_port_stands_through_a_restart(tmp_path):
+    play(pipeline := farm(tmp_path), Herd(4, 0.1).reports(), live=True)
+    pipeline.feed([], START + 6 * HOUR)
+    assert standing(farm(tmp_path, snapshot=pipeline.snapshot())) == (0, ["port_quiet"], False)
+
+
+@pytest.mark.parametrize("cause", [BAD_FILE, STORAGE])
+def test_the_gateways_own_faults_stand_and_their_end_says_nothing_of_a_herd_never_heard(tmp_path, cause):
+    pipeline = farm(tmp_path)
+    pipeline.gateway_fault(cause, "", "it is broken", START)
+    assert standing(pipeline) == (0, [cause.fault], False)
+    pipeline.gateway_fault(cause, "", None, START + 60)
+    assert standing(pipeline) == (0, [], False)
+
+
+def test_a_groups_alert_stands(tmp_path):
+    play(pipeline := farm(tmp_path, field(HOME)), Herd(6, 0.2).go(None, 2, 99, ROAD).fixes())
+    assert standing(pipeline) == (0, ["group_outside"], False)
+
+
+def test_a_silent_collar_that_is_acknowledged_is_still_unheard(tmp_path):
+    play(pipeline := farm(tmp_path), Herd(4, 0.25).hush([2], 1, 99).reports(), live=True)
+    assert standing(pipeline) == (1, [], False)
+    pipeline.obey("2", Command("acknowledge"), START + 5.8 * HOUR)
+    assert standing(pipeline) == (0, ["unheard"], False)
+    pipeline.obey("2", Command("pause"), START + 5.9 * HOUR)
+    assert standing(pipeline) == (0, [], True)
