@@ -193,7 +193,7 @@ class Episodes:
     def tell(self, slot: int, time: float) -> None:
         """Publish her `alerts`, if it has changed."""
         name, payload = self._herd.names[slot], self._alerts(slot, time)
-        if self._saved.attention_checksum is None or name in self._saved.animals:
+        if self._saved.attention_checksum is None or not self._checksum[slot] or name in self._saved.animals:
             self._changed_at = time
         if (checksum := _checksum(payload)) != self._checksum[slot]:
             self._checksum[slot], self._told_at[slot] = checksum, time

@@ -26,7 +26,7 @@ def test_a_cow_in_the_book_who_was_never_heard_stands_until_she_is_or_has_left(t
 
 
 def test_a_herd_without_a_book_is_all_clear_once_it_is_heard(tmp_path):
-    play(pipeline := farm(tmp_path), Herd(4, 0.1).reports(), live=True)
+    play(pipeline := farm(tmp_path), Herd(4, 0.1).fixes(), live=True)
     assert standing(pipeline) == (0, [], True)
 
 
@@ -43,6 +43,7 @@ def test_the_gateways_own_faults_stand_and_their_end_says_nothing_of_a_herd_neve
     assert standing(pipeline) == (0, [cause.fault], False)
     pipeline.gateway_fault(cause, "", None, START + 60)
     assert standing(pipeline) == (0, [], False)
+    assert said(play(pipeline, Herd(4, 0.1).fixes(), live=True), "attention")[-1]["all_clear"]
 
 
 def test_a_groups_alert_stands(tmp_path):

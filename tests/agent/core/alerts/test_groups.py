@@ -70,7 +70,7 @@ def test_a_daily_silence_is_learned_and_one_who_stays_silent_is_found(tmp_path, 
     last_h = 72 + how.get("hours", (5,))[0]
     messages = play(farm(tmp_path), herd.hush([2], last_h + 1, 999).reports())
     assert faults(messages, LEARNED_H + 3) == [("2", "silent")]
-    assert alerts(messages)[-1][2] < last_h + 4.5
+    assert alerts(messages)[-1][2] < last_h + 5.5
     assert [who for who, _ in faults(messages)].count(None) <= 2 * len(how.get("hours", (5, 15)))
     assert len(faults(messages)) <= 7
 
@@ -160,7 +160,9 @@ def test_a_yard_out_of_range_and_an_unrecorded_move_raise_nothing_for_any_one_co
 def test_a_cow_has_time_to_reach_her_new_group(tmp_path):
     paddocks = field(HOME, name="Home", group="milkers"), field(NORTH, name="North", group="dry")
     pipeline = farm(tmp_path, *paddocks, groups=["milkers"] * 6 + ["dry"])
-    pipeline.use_records([Record(time=START + 5 * HOUR, event="moved", animal=cow, value="dry") for cow in "12"])
+    pipeline.use_records(
+        [Record(time=START + 5 * HOUR, event="moved", animal=cow, value="dry") for cow in "12"]
+    )
     assert alerts(play(pipeline, Herd(6, 0.5).go([1], 7, 99, NORTH).fixes())) == [("2", "outside", 8)]
 
 
@@ -185,8 +187,8 @@ def learned(tmp_path_factory):
         (lambda herd: herd, []),
         (lambda herd: herd.go([3], 58, 99, ROAD), [("3", "outside", 58.03)]),
         (lambda herd: herd.go([3], 52.5, 99, ROAD), [("3", "outside", 52.53)]),
-        (lambda herd: herd.go([3], 53, 99, ROAD), [("3", "outside", 53.1)]),
-        (lambda herd: herd.go([3], 53, 99, YARD), [("3", "outside", 55.52)]),
+        (lambda herd: herd.go([3], 53, 99, ROAD), [("3", "outside", 53.12)]),
+        (lambda herd: herd.go([3], 53, 99, YARD), [("3", "outside", 55.53)]),
         (lambda herd: herd.go([3], 53, 55, HOME), [("3", "left_behind", 53.53)]),
         (lambda herd: herd.go(None, 58, 99, YARD), [(None, "group_outside", 58.03)]),
         (lambda herd: herd.go(None, 53, 99, ROAD), [(None, "group_outside", 53.5)]),

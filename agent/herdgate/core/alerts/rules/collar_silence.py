@@ -246,7 +246,14 @@ class Silence:
 
     def _review_group(self, group: str, collars: Collars, with_port: Array, time: float) -> None:
         episodes, absences = self._episodes, collars.absences(time)
+        before = self._of_groups.current(group)
         outing = self._of_groups.follow(group, time, absences)
+        if before and not outing:  # one lost report after the others' return is no silence
+            late = collars.slots[absences.away]
+            self._excused[late] = np.maximum(self._excused[late], before.returned_at)
+            collars.due[absences.away] = np.maximum(collars.due, before.returned_at + collars.limit_s)[
+                absences.away
+            ]
         if outing is None:
             why = "most of their collars are heard again" if absences.away.any() else ""
             episodes.end_for_gateway(GROUP_SILENT, group, time, why)
