@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 from rich import box
@@ -15,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from herdgate.config import MqttSettings
-from herdgate.messages import Topics
+from herdgate.messages import Topics, iso_time
 from herdgate.mqtt.connect import connect
 
 COLORS = {"grazing": "green", "ruminating": "cyan", "resting": "blue", "walking": "yellow"}
@@ -33,6 +34,15 @@ class WatchView:
         self._latest: defaultdict[str, defaultdict[str, Payload]] = defaultdict(lambda: defaultdict(dict))
         self._alerts: list[Text] = []
         self._time = ""
+        self._statuses: dict[str, str] = {}  # by gateway
+        self._bridges_down: set[str] = set()
+
+    def take_bridge(self, gateway: str, is_down: bool, now: float) -> Text | None:
+        """Note what the broker says of a gateway's bridge. Returns a line if it is news."""
+        if is_down == (gateway in self._bridges_down):
+            return None
+        self._bridges_down ^= {gateway}
+        return _line(iso_time(now), f"gateway {gateway}", _text(self._status(gateway)))
 
     def take(self, leaf: str, payload: Payload) -> Text | None:
         """Note a message. Returns a line if it is news."""
@@ -49,12 +59,11 @@ class WatchView:
             headline = f"alert {payload['status']}: {payload['kind']}"
             news = Text.assemble((headline, COLORS[payload["status"]]), ": ", _text(payload["reason"]))
         elif leaf == "status":
-            news = _text(payload["status"])
+            self._statuses[str(payload["gateway"])] = payload["status"]
+            news = _text(self._status(str(payload["gateway"])))
         else:
             return None
-        line = Text.assemble(
-            _text(payload["time"][:19].replace("T", " "), "dim"), "  ", _text(who), "  ", news
-        )
+        line = _line(payload["time"], who, news)
         if leaf == "alert":
             self._alerts = [*self._alerts, line][-ALERT_LINES:]
         return line
@@ -70,7 +79,12 @@ class WatchView:
         animals = sorted(
             self._latest, key=lambda who: (not self._latest[who]["alerts"].get("count"), len(who), who)
         )
-        room = max(height - ALERT_LINES - 8, 5)
+        offline = [
+            _text(f"gateway {gateway} is {self._status(gateway)}", COLORS["raised"])
+            for gateway in sorted(self._statuses.keys() | self._bridges_down)
+            if self._status(gateway) != "online"
+        ][:ALERT_LINES]
+        room = max(height - ALERT_LINES - len(offline) - 8, 5)
         for who in animals[:room]:
             latest = self._latest[who]
             place = (
@@ -80,7 +94,13 @@ class WatchView:
             table.add_row(_text(who), _behavior(latest["state"]), _index(latest["activity"]), place, alerts)
         if len(animals) > room:
             table.caption = f"and {len(animals) - room} more"
-        return Group(table, *self._alerts)
+        return Group(table, *offline, *self._alerts)
+
+    def _status(self, gateway: str) -> str:
+        """A bridge that is down cannot pass on the gateway's last will, so `status` goes on saying online."""
+        if gateway in self._bridges_down:
+            return "offline (its bridge is down)"
+        return self._statuses.get(gateway, "offline")
 
 
 def show(
@@ -95,6 +115,7 @@ def show(
     filters = [
         f"{topics.root}/+/+/{leaf}" for leaf in ("state", "position", "activity", "alert", "alerts", "status")
     ]
+    filters.append(f"{topics.root}/gateway/+/bridge")
     client = connect(
         settings, subscriptions=filters, on_message=lambda _client, _data, each: inbox.put(each)
     ).client
@@ -108,9 +129,7 @@ def show(
                 time.sleep(0.2)
                 for message in [inbox.get() for _ in range(inbox.qsize())]:
                     try:
-                        line = view.take(
-                            message.topic.rpartition("/")[2], msgspec.json.decode(message.payload)
-                        )
+                        line = _take(view, message.topic, message.payload)
                     except (msgspec.DecodeError, AttributeError, KeyError, TypeError):
                         continue  # anyone may publish under these topics
                     if line and not console.is_terminal:
@@ -122,6 +141,17 @@ def show(
     finally:
         client.disconnect()
         client.loop_stop()
+
+
+def _take(view: WatchView, topic: str, payload: bytes) -> Text | None:
+    *_, owner, leaf = topic.split("/")
+    if leaf == "bridge":
+        return view.take_bridge(unquote(owner), payload == b"0", time.time())
+    return view.take(leaf, msgspec.json.decode(payload))
+
+
+def _line(when: str, who: str, news: Text) -> Text:
+    return Text.assemble(_text(when[:19].replace("T", " "), "dim"), "  ", _text(who), "  ", news)
 
 
 def _text(value: object, style: str = "") -> Text:

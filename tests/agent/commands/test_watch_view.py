@@ -4,9 +4,10 @@ from msgspec import to_builtins
 from rich.console import Console
 
 from herdgate.commands.watch_view import WatchView
-from support.broker import Subscriber
+from support.broker import Subscriber, wait_for
 from support.collar import T0, shaking, through
-from support.command import HERDGATE, herdgate
+from support.command import HERDGATE, herdgate, payloads
+from support.gateway import Gateway
 
 
 def test_names_are_shown_as_text():
@@ -29,6 +30,39 @@ def test_watch_shows_what_the_broker_retains_and_ignores_junk(tmp_path, broker):
         herdgate("watch", "--config", config, "--seconds", 3).stdout
         == "2026-06-01 00:00:05  daisy  grazing 90%\n"
     )
+
+
+def test_a_gateway_is_offline_while_its_bridge_is_down(tmp_path, broker):
+    config = tmp_path / "gateway.toml"
+    config.write_text(f'gateway = "top barn"\nstate_dir = "state"\nmqtt.url = "{broker.url}"')
+    status = '{"gateway": "top barn", "time": "2026-06-01T00:00:05Z", "status": "online"}'
+    with Subscriber(broker) as other:
+        for leaf, payload in {"status": status, "bridge": "0"}.items():
+            other.client.publish(
+                f"herdgate/farm/gateway/top%20barn/{leaf}", payload, 1, True
+            ).wait_for_publish()
+    watched = herdgate("watch", "--config", config, "--seconds", 2).stdout
+    assert watched.endswith("gateway top barn  offline (its bridge is down)\n")
+    assert "service: it is offline: its bridge" in herdgate("doctor", "--config", config, status=1).stdout
+
+
+def test_doctor_still_sees_the_service_at_its_own_end_of_the_bridge(tmp_path, broker):
+    with Subscriber(broker) as other, Gateway(tmp_path, broker) as gateway:
+        other.client.publish("herdgate/hill/gateway/barn/bridge", "0", 1, True).wait_for_publish()
+        wait_for(lambda: payloads(other.messages, "health"))
+        told = herdgate("doctor", "--config", gateway.config, "--seconds", 0.1, status=1).stdout
+    assert "service: online" in told
+    assert "bridge: it is down" in told
+
+
+def test_the_table_names_an_offline_gateway_until_its_bridge_is_back():
+    view, console = WatchView("Farm"), Console(width=120)
+    view.take("status", {"gateway": "barn", "time": "2026-06-01T00:00:05Z", "status": "online"})
+    for is_down in True, False:
+        assert view.take_bridge("barn", is_down, T0).plain.endswith("is down)" if is_down else "online")
+        with console.capture() as capture:
+            console.print(view.render(40))
+        assert ("gateway barn is offline" in capture.get()) == is_down
 
 
 def test_the_demo_shows_states_the_index_and_an_alert():

@@ -19,6 +19,7 @@ from herdgate_bridge.errors import InputError
 WAIT_S = 10
 FRESH_S = 3
 LONG_BACKLOG = 10_000
+BRIDGE_CURE = "check the gateway's power and network; `journalctl -u mosquitto` there tells more"
 
 
 class PortHealth(Struct):
@@ -45,11 +46,11 @@ class Health(Struct):
 def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
     """The findings, and the service's health if it is online."""
     topics, heard = Topics(config.farm, config.gateway), dict[str, MQTTMessage]()
-    status, health = (f"{topics.gateway_root}/{leaf}" for leaf in ("status", "health"))
+    status, health, bridge = (f"{topics.gateway_root}/{leaf}" for leaf in ("status", "health", "bridge"))
     try:
         session = connect(
             config.mqtt,
-            subscriptions=[status, health],
+            subscriptions=[status, health, bridge],
             on_message=lambda _client, _data, message: heard.update({message.topic: message}),
         )
     except (BrokerError, InputError) as error:
@@ -63,7 +64,12 @@ def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
             _wait(session, lambda: health in heard and not heard[health].retain, FRESH_S)
             report = msgspec.json.decode(heard[health].payload, type=Health)
     session.client.disconnect()
-    return [finding, *_service(report)], report
+    if bridge not in heard or heard[bridge].payload != b"0":
+        return [finding, *_service(report)], report
+    if report and not heard[health].retain:  # it has answered, so this is the gateway's end of the bridge
+        text = "it is down, so the farm's broker has this gateway as offline"
+        return [finding, *_service(report), Finding("warn", "bridge", text, BRIDGE_CURE)], report
+    return [finding, Finding("warn", "service", "it is offline: its bridge is down", BRIDGE_CURE)], None
 
 
 def _probe(session: Session, url: str, topics: Topics) -> Finding:
