@@ -47,10 +47,10 @@ def test_a_gateway_is_offline_while_its_bridge_is_down(tmp_path, broker):
 
 
 def test_doctor_still_sees_the_service_at_its_own_end_of_the_bridge(tmp_path, broker):
-    with Subscriber(broker) as other, Gateway(tmp_path, broker) as gateway:
+    with Subscriber(broker) as other, Gateway(tmp_path, broker, 'role = "hub"', source=None) as gateway:
         other.client.publish("herdgate/hill/gateway/barn/bridge", "0", 1, True).wait_for_publish()
         wait_for(lambda: payloads(other.messages, "health"))
-        told = herdgate("doctor", "--config", gateway.config, "--seconds", 0.1, status=1).stdout
+        told = herdgate("doctor", "--config", gateway.config, "--seconds", 0.1).stdout
     assert "service: online" in told
     assert "bridge: it is down" in told
 

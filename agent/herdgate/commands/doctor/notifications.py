@@ -8,8 +8,9 @@ from herdgate.commands.doctor.finding import Finding
 from herdgate.commands.doctor.host import check_secret
 from herdgate.config import Config, NotifySettings
 from herdgate.messages import TargetHealth
-from herdgate.plugins.notifications.sender import credentials_folder, send
-from herdgate.plugins.notifications.wording import Text, Wording
+from herdgate.plugins.notifications.sender import Text
+from herdgate.plugins.notifications.sending import credentials_folder, send
+from herdgate.plugins.notifications.wording import Wording
 
 CURE = "check its URL and the network; see docs/notifications.md"
 

@@ -19,8 +19,8 @@ import msgspec
 from msgspec import Struct
 
 from herdgate.config import NotifySettings
-from herdgate.plugins.notifications.sender import Answer, send
-from herdgate.plugins.notifications.wording import Text
+from herdgate.plugins.notifications.sender import Answer, Text
+from herdgate.plugins.notifications.sending import send
 
 EARLIER_IDS_KEPT = 1000  # twice what can wait
 

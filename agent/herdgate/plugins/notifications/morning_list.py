@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from herdgate.alert_kinds import words_for
 from herdgate.messages import AnimalList, Attention, Message
-from herdgate.plugins.notifications.wording import BODY_BYTES, MAX_REASON_LENGTH, Text, cut, plain, some_of
+from herdgate.plugins.notifications.sender import Text
+from herdgate.plugins.notifications.wording import BODY_BYTES, MAX_REASON_LENGTH, cut, plain, some_of
 
 HEADINGS = {
     "breed": "To breed",

@@ -11,9 +11,10 @@ from herdgate.config import Config, NotifySettings
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Alert, Message, Position
 from herdgate.plugins.notifications.morning_list import morning_list
+from herdgate.plugins.notifications.sender import Text
 from herdgate.plugins.notifications.target import Queue, Target
 from herdgate.plugins.notifications.waiting_alert import WaitingAlert
-from herdgate.plugins.notifications.wording import Text, Wording
+from herdgate.plugins.notifications.wording import Wording
 from herdgate.service.plugins import Plugin
 
 

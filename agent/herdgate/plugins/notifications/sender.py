@@ -9,12 +9,9 @@ leaves this process is in our own words.
 
 import io
 import logging
-import os
 import re
 import signal
-import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
@@ -22,14 +19,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from herdgate.config import NotifySettings
-from herdgate.plugins.notifications.wording import Text
 from herdgate_bridge.atomic_write import write_atomically
 
 MAX_TIME_S = 90
 CONNECT_S, ANSWER_S = 10, 30  # with Apprise's 4 s, a slow link would deliver a message and report a failure
 GRACE_S = 5  # to finish, when the service is stopped
-MAX_URL_BYTES = 8192
 TYPES = {"critical": "failure", "warning": "warning", "info": "info"}
 BAD_URL = "Apprise cannot use its URL; it should look like ntfys://ntfy.sh/TOPIC"
 NO_ANSWER = "the server did not answer in time"
@@ -42,6 +36,14 @@ ERRORS = {
     "timed out": NO_ANSWER,
     "Authentication|Username and Password": "the server refused the login",
 }
+
+
+class Text(Struct, frozen=True):
+    """One message for a phone."""
+
+    title: str
+    bodies: list[str]  # longest first; the first that the service has room for is sent
+    severity: str = "info"
 
 
 class Request(Struct):
@@ -59,61 +61,6 @@ class Answer(Struct):
     sent: bool = False
     error: str | None = None
     service: str | None = None  # such as "ntfy"
-
-
-def send(
-    settings: NotifySettings,
-    text: Text | None,
-    *,
-    receipt_path: Path | None = None,
-    receipt: bytes = b"",
-    held_fds: Sequence[int] = (),
-) -> Answer:
-    """Waits for the answer. The process keeps `held_fds` open for as long as it lives."""
-    try:
-        url = read_url(settings)
-    except ValueError as error:
-        return Answer(error=str(error))
-    request = Request(url, text, str(receipt_path) if receipt_path else None, receipt)
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=msgspec.msgpack.encode(request),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            pass_fds=held_fds,
-            start_new_session=True,
-        )
-    except OSError as error:
-        return Answer(error=f"the sender cannot be started: {error.strerror}")
-    if done.returncode == -signal.SIGALRM:
-        return Answer(error=NO_ANSWER)
-    try:
-        return msgspec.msgpack.decode(done.stdout, type=Answer)
-    except msgspec.DecodeError:
-        return Answer(error=f"the sender ended with status {done.returncode}")
-
-
-def credentials_folder() -> str | None:
-    return os.environ.get("CREDENTIALS_DIRECTORY")
-
-
-def read_url(settings: NotifySettings) -> str:
-    """Raises ValueError. It does not name the file, in case a URL was typed in its place."""
-    if settings.url:
-        return settings.url.strip()
-    key, path = "url_file", settings.url_file
-    if path is None:
-        if not (folder := credentials_folder()):
-            raise ValueError("systemd has given it no `credential`; add a LoadCredential= line to the unit")
-        key, path = "credential", Path(folder, settings.credential or "")
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_URL_BYTES).decode("utf-8-sig").strip()
-    except OSError as error:
-        raise ValueError(f"its `{key}` cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ValueError(f"its `{key}` is not UTF-8 text") from None
 
 
 def _deliver(request: Request) -> Answer:

@@ -19,9 +19,9 @@ from herdgate.config import NotifySettings
 from herdgate.core.durations import HOUR_S
 from herdgate.messages import Alert, TargetHealth, iso_time
 from herdgate.plugins.notifications.delivery import Delivery
-from herdgate.plugins.notifications.sender import Answer
+from herdgate.plugins.notifications.sender import Answer, Text
 from herdgate.plugins.notifications.waiting_alert import WaitingAlert, unix_time
-from herdgate.plugins.notifications.wording import Text, Wording
+from herdgate.plugins.notifications.wording import Wording
 
 MAX_WAITING = 500
 GATHER_S = 2  # for the rest of a burst

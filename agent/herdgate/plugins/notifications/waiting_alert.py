@@ -90,4 +90,4 @@ def _place(alert: Alert, position: Position | None) -> Place | None:
         return Place(unix_time(alert.time), latitude, longitude)
     if position is None:
         return None
-    return Place(unix_time(position.time), position.latitude, position.longitude)
+    return Place(unix_time(position.time), position.latitude, position.longitude, position.paddock)

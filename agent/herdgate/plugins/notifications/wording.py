@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from msgspec import Struct
-
 from herdgate.alert_kinds import Words, words_for
+from herdgate.plugins.notifications.sender import Text
 from herdgate.plugins.notifications.waiting_alert import Place, WaitingAlert
 
 # ntfy and Telegram take about 4,000 characters, and Pushover about 1,000.
@@ -17,14 +16,6 @@ MAX_NAMES = 30
 MAX_NAME_LENGTH, MAX_REASON_LENGTH = 60, 400
 FRESH_S = 600  # an older position is given with its time
 MAP_URL = "https://www.google.com/maps/search/?api=1&query={:.5f}%2C{:.5f}"
-
-
-class Text(Struct, frozen=True):
-    """One message for a phone."""
-
-    title: str
-    bodies: list[str]  # longest first; the first that the service has room for is sent
-    severity: str = "info"
 
 
 class Wording:
@@ -76,6 +67,8 @@ class Wording:
 
     def _heading(self, alert: WaitingAlert) -> str:
         heading = f"{self._who(alert)}: {words_for(alert.kind, alert.fault).headline}"
+        if alert.is_critical:
+            return f"{heading} (urgent)"
         return heading if alert.cleared_at is None else f"{heading} (over)"
 
     def _details(self, alert: WaitingAlert) -> str:

@@ -83,15 +83,16 @@ class Farm:
 
 def test_a_message_says_who_what_where_and_what_to_do_in_local_time(tmp_path, phone):
     farm = Farm(tmp_path, NotifySettings(phone.url))
-    farm.turn(farm.position("Zoë"))
+    farm.turn(farm.position("Zoë", paddock="North"))
     farm.now = at("14:05")
     farm.turn(farm.alert("Zoë", "geofence/outside", "critical", reason="62 m outside North, for 2 min"))
     (message,) = phone.messages
-    assert (message["title"], message["type"]) == ("Zoë: outside the paddock", "failure")
+    assert (message["title"], message["type"]) == ("Zoë: outside the paddock (urgent)", "failure")
     assert message["message"].splitlines() == [
         "Tue 2 Jun 14:05: 62 m outside North, for 2 min.",
         "Bring her back, and check the fence and the gates.",
-        "Last seen on Tue 2 Jun 12:00: https://www.google.com/maps/search/?api=1&query=47.10000%2C-8.20000",
+        "Last seen in North on Tue 2 Jun 12:00: "
+        "https://www.google.com/maps/search/?api=1&query=47.10000%2C-8.20000",
     ]
 
 
@@ -109,7 +110,7 @@ def test_a_target_gets_its_kinds_and_severities_and_an_alert_again_when_it_is_wo
     farm.turn(farm.alert("3", status="cleared"))
     assert [(each["title"], each["type"]) for each in phone.messages] == [
         ("3: may be unwell", "warning"),
-        ("3: may be unwell", "failure"),
+        ("3: may be unwell (urgent)", "failure"),
     ]
 
 
@@ -121,7 +122,7 @@ def test_only_critical_alerts_pass_quiet_hours_and_the_rest_follow_as_one(tmp_pa
     farm.turn(farm.alert("2", severity="critical"), farm.alert("3", status="cleared", reason="she is well"))
     farm.start(farm.pipeline.snapshot())
     farm.turn(now=at("05:59", day=3))
-    assert (phone.titles, farm.health().waiting) == (["2: may be unwell"], 2)
+    assert (phone.titles, farm.health().waiting) == (["2: may be unwell (urgent)"], 2)
     farm.turn(now=at("06:00", day=3))
     assert phone.titles[1:] == ["1: signs of heat, and 1 more"]
     assert phone.messages[1]["message"].endswith(
@@ -136,7 +137,7 @@ def test_a_cause_that_spreads_makes_few_messages_and_never_delays_a_critical_one
         farm.turn(farm.alert(f"cow{minute}"))
     assert phone.titles[5:] == ["cow18: may be unwell, and 13 more"]  # at 12:19, 15 min after the fifth
     farm.turn(farm.alert("Daisy", "calving", "critical"))
-    assert phone.titles[6:] == ["Daisy: may be calving, and 6 more"]
+    assert phone.titles[6:] == ["Daisy: may be calving (urgent), and 6 more"]
     assert farm.health().sent == 26
 
 
@@ -149,7 +150,7 @@ def test_a_long_outage_is_bounded_and_ends_in_one_message_with_the_worst_first(t
     phone.status = 200
     time.sleep(0.2)
     farm.turn()
-    assert phone.titles == ["Daisy: may be calving, and 499 more"]
+    assert phone.titles == ["Daisy: may be calving (urgent), and 499 more"]
     assert (farm.health().waiting, farm.health().error) == (0, None)
 
 
