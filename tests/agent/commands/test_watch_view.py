@@ -4,10 +4,9 @@ from msgspec import to_builtins
 from rich.console import Console
 
 from herdgate.commands.watch_view import WatchView
-from support.broker import Subscriber, wait_for
+from support.broker import Subscriber
 from support.collar import T0, shaking, through
-from support.command import HERDGATE, herdgate, payloads
-from support.gateway import Gateway
+from support.command import HERDGATE, herdgate
 
 
 def test_names_are_shown_as_text():
@@ -44,15 +43,6 @@ def test_a_gateway_is_offline_while_its_bridge_is_down(tmp_path, broker):
     watched = herdgate("watch", "--config", config, "--seconds", 2).stdout
     assert watched.endswith("gateway top barn  offline (its bridge is down)\n")
     assert "service: it is offline: its bridge" in herdgate("doctor", "--config", config, status=1).stdout
-
-
-def test_doctor_still_sees_the_service_at_its_own_end_of_the_bridge(tmp_path, broker):
-    with Subscriber(broker) as other, Gateway(tmp_path, broker, 'role = "hub"', source=None) as gateway:
-        other.client.publish("herdgate/hill/gateway/barn/bridge", "0", 1, True).wait_for_publish()
-        wait_for(lambda: payloads(other.messages, "health"))
-        told = herdgate("doctor", "--config", gateway.config, "--seconds", 0.1).stdout
-    assert "service: online" in told
-    assert "bridge: it is down" in told
 
 
 def test_the_table_names_an_offline_gateway_until_its_bridge_is_back():

@@ -64,12 +64,9 @@ def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
             _wait(session, lambda: health in heard and not heard[health].retain, FRESH_S)
             report = msgspec.json.decode(heard[health].payload, type=Health)
     session.client.disconnect()
-    if bridge not in heard or heard[bridge].payload != b"0":
-        return [finding, *_service(report)], report
-    if report and not heard[health].retain:  # it has answered, so this is the gateway's end of the bridge
-        text = "it is down, so the farm's broker has this gateway as offline"
-        return [finding, *_service(report), Finding("warn", "bridge", text, BRIDGE_CURE)], report
-    return [finding, Finding("warn", "service", "it is offline: its bridge is down", BRIDGE_CURE)], None
+    if bridge in heard and heard[bridge].payload == b"0":  # then `status` and `health` are out of date
+        return [finding, Finding("warn", "service", "it is offline: its bridge is down", BRIDGE_CURE)], None
+    return [finding, *_service(report)], report
 
 
 def _probe(session: Session, url: str, topics: Topics) -> Finding:
