@@ -86,3 +86,35 @@ def calvings(folder):
         provenance=Provenance("calving", names="either"),
     )
     return totals, calved.to_dict()
+
+
+def write_days(table, folder):
+    """A table with `animal`, `date` and daily totals, as a file that `replay` and `backtest` read."""
+    path = folder / "days.csv"
+    table = table.sort_values("date", kind="stable").rename(columns={"date": "time"})
+    table.assign(interval_s=DAY).to_csv(path, index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
+    return path
+
+
+def daily_calvings(folder, seed=0):
+    """Daily totals on made-up dates, and each cow's `calved` and `due` dates, which are some days apart."""
+    days, random = pd.read_csv(folder / "days.csv", dtype={"animal": str}), np.random.default_rng(seed)
+    cows = pd.DataFrame(index=pd.Index(days.animal.unique(), name="animal"))
+    cows["calved"] = pd.Timestamp("2026-03-01") + pd.to_timedelta(random.integers(0, 45, len(cows)), "D")
+    cows["due"] = cows.calved + pd.to_timedelta(random.normal(0, 5, len(cows)).round(), "D")
+    days["date"] = days.animal.map(cows.calved) + pd.to_timedelta(days.day, "D")
+    days = days.rename(columns={"eating_min": "grazing_min", "active_min": "activity"})
+    return days[["date", "animal", "activity", "grazing_min", "ruminating_min"]], cows
+
+
+def mastitis_cases(folder):
+    """Daily totals of each case as an animal of her own, and each one's `cow`, `farm` and `diagnosed` date.
+
+    The cases are years apart, so their dates are moved into the same weeks to keep the run short.
+    """
+    days = pd.read_csv(folder / "days.csv").query("mastitis == 1")
+    days["animal"] = days.farm + days.cow.astype(str) + " " + days.diagnosed
+    cases = days.groupby("animal")[["cow", "farm"]].first()
+    cases["diagnosed"] = pd.Timestamp("2026-03-01")
+    days["date"] = days.animal.map(cases.diagnosed) + pd.to_timedelta(days.day, "D")
+    return days[["date", "animal", "activity", "lying_min"]], cases

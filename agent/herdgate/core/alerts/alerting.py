@@ -7,12 +7,13 @@ import math
 
 import numpy as np
 
-from herdgate.alert_kinds import KEEP_OUT, OUTSIDE
+from herdgate.alert_kinds import HEAT, KEEP_OUT, OUTSIDE
 from herdgate.config import Config
 from herdgate.core import grouped
 from herdgate.core.admission import Admission
 from herdgate.core.alerts.availability import Availability
 from herdgate.core.alerts.baselines import Baselines
+from herdgate.core.alerts.circumstances import stir_of
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.hourly import HourlyAlerts
 from herdgate.core.alerts.location import Location
@@ -189,6 +190,9 @@ class Alerting:
             why = self._muting.why_off(slot, episode.kind, now)
             if not why and episode.cause in (OUTSIDE.name, KEEP_OUT.name):
                 why = self._availability.statuses(slot, now)[episode.kind].why
+            # A record that came late may explain it. A heat that was raised before the event stands.
+            if not why and episode.kind == HEAT.kind and (stir := stir_of(self._facts, slot, episode.raised)):
+                why, episode.breed_from, episode.breed_until = f"it was no heat: {stir.why}", None, None
             if why:
                 self.episodes.clear(slot, episode, now, why)
         self.episodes.tell(slot, now)

@@ -7,6 +7,7 @@ import numpy as np
 
 from herdgate.alert_kinds import ANIMAL_KINDS, SCORED_KINDS
 from herdgate.core.alerts.baselines import LEARNING_H, Baselines
+from herdgate.core.alerts.circumstances import can_be_in_heat, stir_of, stirred
 from herdgate.core.alerts.measures import PLAUSIBLE_RUMINATION_MIN, implausible
 from herdgate.core.alerts.muting import Muting
 from herdgate.core.alerts.rules.table import RULES, RULES_OF, SIGNALS
@@ -22,6 +23,7 @@ HINDRANCES = {
     "nothing": "",
     "unworn": "her collar is off, stuck or erratic",
     "gap": "too few of her last 24 hours were observed",
+    "explained": "she is calving or near it",
     "alone": "she has no group to compare with",
     "seldom": "she usually shows too little of it",
     "unlearned": "her usual is not yet known",
@@ -59,7 +61,7 @@ class Availability:
         self._baselines[sensor] = baselines
         self._hindrances[sensor] = herd.column(f"{name}.hindrances", np.uint8(0), [_SIGNS], durable=True)
         self._usable_from[sensor] = herd.column(f"{name}.usable_from", -1.0, [SIGNALS])
-        flags = ("implausible_rumination", "near_calving", "can_be_in_heat")
+        flags = ("implausible_rumination", "near_calving", "can_be_in_heat", "stirred")
         self._flags[sensor] = herd.column(f"{name}.flags", False, [flags])
 
     def note(self, scores: HourScores) -> Array:
@@ -70,7 +72,8 @@ class Availability:
         flags = [
             implausible(self._rumination_min[slots]),
             self._facts.near_calving(slots, scores.time),
-            self._facts.can_be_in_heat(slots, scores.time),
+            can_be_in_heat(self._facts, slots, scores.time),
+            stirred(self._facts, slots, scores.time),
         ]
         changed = np.zeros(len(slots), bool)
         for column, values in (
@@ -88,6 +91,8 @@ class Availability:
         for kind in ANIMAL_KINDS:
             if why := self._muting.why_off(slot, kind, time):
                 statuses[kind] = RuleStatus("unavailable", None, why)
+            elif kind == "heat" and (stir := stir_of(self._facts, slot, time)):
+                statuses[kind] = RuleStatus("unavailable", None, stir.why)
             elif kind in SCORED_KINDS:
                 statuses[kind] = _scored_status(
                     kind, usable_from, float(self._rumination_min[slot]), hindrances
@@ -114,6 +119,7 @@ class Availability:
             "unlearned": _FEEDS @ recent.ready == 0,
             "unworn": worn.off | worn.stuck | worn.erratic,
             "nothing": np.isfinite(list(scores.by_rule.values())),
+            "explained": scores.explained,
             "gap": _FEEDS @ (recent.ready & np.isnan(recent.seen).any(axis=0)) > 0,
             "alone": _NEEDS_GROUP,
         }

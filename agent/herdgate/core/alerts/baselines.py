@@ -34,11 +34,13 @@ MIN_KNOWN = 0.75  # of the hours that she is usually observed in a window
 # However seldom that is, a window is taken to hold this share of its length. The shortest is for signs that
 # must last throughout it.
 MIN_COVERAGE = (1, 0.5, 0.5)
+FEWEST_H = (6, 3, 8)  # of each window, from which anything is told after a gap
 FIRST_SPREAD_H, SPREAD_MEMORY_H = 72, 480  # what a spread's first guess counts for, and its memory
 
 _AGES = (np.arange(DAY_H)[:, None] - np.arange(DAY_H)) % DAY_H  # by the newest place, and place
 _LENGTHS = np.array(WINDOWS_H, np.float32)[:, None]
 _MIN_COVERAGE = np.array(MIN_COVERAGE, np.float32)[:, None, None]
+_FEWEST_H = np.array(FEWEST_H, np.float32)[:, None, None]
 _IN_WINDOW = (_AGES[:, None, :] < _LENGTHS).astype(np.float32)  # by the newest place, window and place
 
 
@@ -197,5 +199,10 @@ class Baselines:
         np.putmask(expected, unknown, 0)
         hours = window_sums((~unknown).astype(np.float32))
         coverage = np.maximum(self._coverage.take(slots, axis=0), _MIN_COVERAGE)
-        hours[hours < MIN_KNOWN * _LENGTHS[:, None] * coverage] = np.nan
-        return (window_sums(seen) / hours).swapaxes(1, 2), (window_sums(expected) / hours).swapaxes(1, 2)
+        needed = MIN_KNOWN * _LENGTHS[:, None] * coverage
+        hours[hours < np.minimum(needed, _FEWEST_H)] = np.nan
+        seen_sum, expected_sum = window_sums(seen), window_sums(expected)
+        usual = expected_sum / hours
+        # The hours that a gap leaves wanting are taken to be usual ones, so the rest must show the more.
+        seen = np.where(hours < needed, usual + (seen_sum - expected_sum) / needed, seen_sum / hours)
+        return seen.swapaxes(1, 2), usual.swapaxes(1, 2)

@@ -15,7 +15,7 @@ illness is also measured against how she was before it; see `recovery`.
 import math
 from enum import Enum, auto
 
-from herdgate.alert_kinds import HEALTH, KINDS, SEVERITIES
+from herdgate.alert_kinds import CALVING, HEALTH, KINDS, SEVERITIES
 from herdgate.core.alerts import recovery
 from herdgate.core.alerts.episode import LOW_SCORE, Watch
 from herdgate.core.alerts.measures import Rule
@@ -26,6 +26,7 @@ from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
 
 SAME_CHANGE_H = 6  # a change that began no later than this after an alert is the one that it told of
 CLEARER = 4 / 3  # how much a later change must have lifted the score
+EASED = 0.8  # the score that signs of calving must have fallen below, before later ones are new
 CRITICAL_H = 12  # she stays critical for this long after a critical rule last held
 GIVE_UP_DAYS = 30
 
@@ -121,7 +122,10 @@ class Course:
             return False
         hours, _, _ = clearest_hours(self.rule(), self.scores, self.row)
         began_later = self.scores.time - hours * HOUR_S > watch.raised_at + SAME_CHANGE_H * HOUR_S
-        return began_later and self.score >= CLEARER * min(watch.scores[-hours - 1 :])
+        lowest = min(watch.scores[-hours - 1 :])
+        if self.kind == CALVING.kind and lowest >= EASED:
+            return False  # signs of calving grow as it comes nearer, and are still the same calving
+        return began_later and self.score >= CLEARER * lowest
 
     def _severity(self, rule: Rule) -> str:
         change = self.scores.cows.of(rule.measures[0]).own[self.row]

@@ -61,7 +61,7 @@ class HourlyAlerts:
         time, watch = course.scores.time, course.start()
         finding = replace(self._explain(course), severity=watch.severity)
         episode = Episode(course.kind, None, time, finding, watch=watch)
-        self._advise_breeding(episode)
+        self._advise_breeding(episode, course)
         self._episodes.add(slot, episode)
 
     def _follow(self, slot: int, episode: Episode, watch: Watch, course: Course) -> None:
@@ -80,7 +80,7 @@ class HourlyAlerts:
         elif watch.sensor == course.scores.sensor:
             if math.isfinite(course.score):
                 episode.latest = replace(self._current(episode, watch, course), severity=watch.severity)
-            self._advise_breeding(episode)
+            self._advise_breeding(episode, course)
             episodes.tell(slot, time)
 
     def _current(self, episode: Episode, watch: Watch, course: Course) -> Finding:
@@ -97,8 +97,10 @@ class HourlyAlerts:
     def _explain(self, course: Course, onset: float | None = None) -> Finding:
         return explain(course.rule(), course.scores, course.row, self._zone, onset)
 
-    def _advise_breeding(self, episode: Episode) -> None:
-        if episode.kind == HEAT.kind:
+    def _advise_breeding(self, episode: Episode, course: Course) -> None:
+        """Inseminating a cow who is still in calf can make her abort."""
+        episode.breed_from = episode.breed_until = None
+        if episode.kind == HEAT.kind and not course.scores.in_calf[course.row]:
             window = heat.breeding_window(episode.finding.onset, episode.raised)
             episode.breed_from, episode.breed_until = window
 

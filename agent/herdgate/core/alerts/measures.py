@@ -9,12 +9,20 @@ import numpy as np
 from msgspec import Struct
 
 from herdgate.core.alerts.baselines import Recent
-from herdgate.core.alerts.signals import RESTLESSNESS, RUMINATING, RUMINATION, WINDOWS_H, Measure
+from herdgate.core.alerts.signals import (
+    DAY_RUMINATING,
+    RESTLESSNESS,
+    RUMINATING,
+    RUMINATION,
+    WINDOWS_H,
+    Measure,
+)
 from herdgate.core.durations import DAY_H
 from herdgate_bridge.readings import Array
 
 MIN_PEERS = 5
-PLAUSIBLE_RUMINATION_MIN = (250, 650)
+PLAUSIBLE_RUMINATION_MIN = (250, 650)  # for the median of a group
+ONE_COW_MIN = 100  # a cow without a group may be this much further out
 # When a whole group does twice as much, its members also differ by twice as much. By form, these are the
 # bounds within which a group's change scales its members' departures.
 SCALING = {"ratio": (-0.3, np.inf), "excess": (0, np.inf), "difference": (0, 0)}
@@ -46,7 +54,8 @@ class Comparison:
     own: Array
     departure: Array
     spread: Array
-    rumination_min: Array  # a day: her group's usual, or without a group her own
+    rumination_min: Array  # a day, to tell whether it is plausible: her group's usual, or else her own
+    days_to_due: Array  # NaN without a due date
 
     def of(self, measure: Measure) -> Change:
         place = self.places[measure.name]
@@ -102,7 +111,9 @@ class Measuring:
         self._differences = np.flatnonzero([each.form == "difference" for each in measures])
         self._scaling = np.array([SCALING[each.form] for each in measures], np.float32).T
 
-    def compare(self, recent: Recent, spread: Array, stored: Norm | None, synchronized: Array) -> Comparison:
+    def compare(
+        self, recent: Recent, spread: Array, stored: Norm | None, synchronized: Array, days_to_due: Array
+    ) -> Comparison:
         """Against the `stored` norm if the hour has been judged before, and otherwise against one another."""
         places, level = self._places, recent.usual[-1]
         levels = _listed(stored.levels, self._signals) if stored else _medians(level)
@@ -113,7 +124,12 @@ class Measuring:
         own = (seen - usual) / np.where(base > self._min_usual, base, np.nan)
         chewing = self._signals.index(RUMINATION.column)
         rumination_min = DAY_H * np.where(np.isnan(levels[chewing]), level[chewing], levels[chewing])
-        own[places[RUMINATING.name], implausible(rumination_min)] = np.nan
+        if np.isnan(levels[chewing]):
+            low, high = PLAUSIBLE_RUMINATION_MIN
+            like_a_cow = (rumination_min > low - ONE_COW_MIN) & (rumination_min < high + ONE_COW_MIN)
+            rumination_min = np.where(like_a_cow, rumination_min.clip(low, high), rumination_min)
+        for measure in (RUMINATING, DAY_RUMINATING):
+            own[places[measure.name], implausible(rumination_min)] = np.nan
 
         changes = _listed(stored.changes, list(places)) if stored else _medians(own)
         own[~recent.ready[self._signal]] = np.nan
@@ -126,7 +142,7 @@ class Measuring:
             _named(changes, list(places)),
             _named(_medians(np.abs(departure)), list(places)),
         )
-        return Comparison(places, recent, norm, own, departure, spread, rumination_min)
+        return Comparison(places, recent, norm, own, departure, spread, rumination_min, days_to_due)
 
 
 def _named(values: Array, names: Sequence[str]) -> dict[str, float]:

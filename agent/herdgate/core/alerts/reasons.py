@@ -33,6 +33,8 @@ def explain(rule: Rule, scores: HourScores, row: int, zone: ZoneInfo, onset: flo
             figures[figure_name(other.signal)] = change
     if rule.headline:
         parts[0] = f"{rule.headline}: {parts[0]}"
+    if rule.kind == "heat" and scores.in_calf[row]:
+        parts[0] = f"possible abortion, as she is in calf and shows a heat: {parts[0]}"
     onset = onset or scores.time - hours * HOUR_S
     if rule.kind == "heat" or scores.time - onset > DAY_S:
         parts[0] += f", since {_when(onset, scores.time, zone)}"
@@ -77,7 +79,10 @@ def clearest_hours(rule: Rule, scores: HourScores, row: int) -> tuple[int, float
 
 
 def _known_measures(rule: Rule, scores: HourScores, row: int) -> list[Measure]:
-    return [measure for measure in rule.measures if np.isfinite(scores.cows.of(measure).own[row])]
+    """The one that leads comes first: the first of the rule's that has changed, if any has."""
+    changes = {measure: abs(float(scores.cows.of(measure).own[row])) for measure in rule.measures}
+    known = [measure for measure, change in changes.items() if math.isfinite(change)]
+    return sorted(known, key=lambda each: changes[each] < WORTH_TELLING) if rule.fed_by > 1 else known
 
 
 def _when(moment: float, now: float, zone: ZoneInfo) -> str:

@@ -25,11 +25,19 @@ from herdgate.alert_kinds import KINDS
 from herdgate.config import Config
 from herdgate.core import grouped
 from herdgate.core.alerts.baselines import Baselines
-from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm
+from herdgate.core.alerts.circumstances import (
+    CALVING_DROP_DAYS,
+    can_be_in_heat,
+    heat_bar,
+    in_calf,
+    just_calved,
+    stirred,
+)
+from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm, Rule
+from herdgate.core.alerts.rules import calving, drops, heat
 from herdgate.core.alerts.rules.collar_wear import Wear, Worn
-from herdgate.core.alerts.rules.heat import Cycle
 from herdgate.core.alerts.rules.table import MEASURES, RULES, RULES_OF, SIGNALS
-from herdgate.core.durations import HOUR_S
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import StatePart
 from herdgate.core.totals.hours import SLACK_S, Hours, adds_up
@@ -67,6 +75,8 @@ class HourScores:
     cows: Comparison
     by_rule: dict[str, Array]  # by the rule's sign
     by_kind: dict[str, Array]  # the strongest of its rules, where the kind applies to her
+    explained: Array  # (rules, animals): whether a rule was left out for what the book says
+    in_calf: Array
     worn: Worn
     activity: Array  # in this hour
     observed: Array  # whether any signal was
@@ -87,7 +97,9 @@ class Scorer:
         self.baselines = Baselines(state, SIGNALS, MEASURES)
         self.wear = Wear(state, self._in_milli_g, config.alerts.sensitivity["device"])
         self.norms = state.herd.record(f"{state.name}.norms", Norms).groups
-        self._measuring, self._cycle = Measuring(SIGNALS, MEASURES), Cycle(state)
+        self._measuring, self._cycle = Measuring(SIGNALS, MEASURES), heat.Cycle(state)
+        self._looks_for_calving = config.alerts.sensitivity["calving"] > 0
+        self._calving_at = state.column("calving_at", -np.inf)  # when her score for it was last at 1
         self._waiting = state.buffer("waiting")
         self._model = state.column("model", np.int32(-1))
         self._interval_s = state.column("interval_s", np.nan)
@@ -139,8 +151,10 @@ class Scorer:
 
         norms = self.norms.setdefault(group, {})
         spread = self.baselines.spread.take(slots, axis=0).T
+        facts = self._facts.at(end)
+        days_to_due = (facts.due[slots] - end) / DAY_S
         cows = self._measuring.compare(
-            recent, spread, norms.get(hour), self._facts.at(end).synchronized[slots]
+            recent, spread, norms.get(hour), facts.synchronized[slots], days_to_due
         )
         if sets_norm := hour not in norms and len(slots) > MIN_PEERS:
             norms[hour] = cows.norm
@@ -148,6 +162,7 @@ class Scorer:
                 del norms[next(iter(norms))]
 
         by_rule = _rule_scores(cows)
+        could_tell = np.isfinite(list(by_rule.values()))
         by_kind = self._kind_scores(by_rule, slots, end)
         longest_h = [np.where(score >= 1, KINDS[kind].longest_h, np.nan) for kind, score in by_kind.items()]
         self.baselines.settle(slots, hour, cows.departure.T, np.fmax.reduce(longest_h))
@@ -163,6 +178,8 @@ class Scorer:
             cows=cows,
             by_rule=by_rule,
             by_kind=by_kind,
+            explained=could_tell & np.isnan(list(by_rule.values())),
+            in_calf=in_calf(self._facts, slots, end),
             worn=worn,
             activity=hours["activity"],
             observed=observed,
@@ -184,13 +201,27 @@ class Scorer:
         return bool(most_moved_on or waited_enough)
 
     def _kind_scores(self, by_rule: dict[str, Array], slots: Array, time: float) -> dict[str, Array]:
+        """The rules whose signs the book explains are first taken out of `by_rule`."""
+        facts = self._facts
+
+        def leave_out(rule: Rule, cows: Array) -> None:
+            by_rule[rule.sign] = np.where(cows, np.nan, by_rule[rule.sign])
+
+        leave_out(heat.RULE, ~can_be_in_heat(facts, slots, time) | stirred(facts, slots, time))
+        leave_out(calving.RULE, ~facts.near_calving(slots, time))
+        # A cow who calves is not sick, unless she is down or has a fever.
+        calving_score = np.where(self._looks_for_calving, by_rule[calving.RULE.sign], np.nan)
+        self._calving_at[slots[calving_score >= 1]] = time
+        calves = (time - self._calving_at[slots] < CALVING_DROP_DAYS * DAY_S) | just_calved(
+            facts, slots, time
+        )
+        leave_out(drops.RUMINATION_RULE, calves | np.isfinite(calving_score))
+        leave_out(drops.EATING_RULE, calves | np.isfinite(calving_score))
+        leave_out(drops.ACTIVITY_RULE, calves)
         scores = {
             kind: np.fmax.reduce([by_rule[rule.sign] for rule in rules]) for kind, rules in RULES_OF.items()
         }
-        scores["heat"][:] = self._cycle.weigh(slots, time, scores["heat"])
-        scores["heat"][~self._facts.can_be_in_heat(slots, time)] = np.nan
-        scores["calving"][~self._facts.near_calving(slots, time)] = np.nan
-        scores["health"][scores["calving"] >= 1] = np.nan  # a cow who calves is not sick
+        scores["heat"][:] = self._cycle.weigh(slots, time, scores["heat"] / heat_bar(facts, slots, time))
         return scores
 
     def _fill_in(self, hours: Rows) -> None:

@@ -39,4 +39,5 @@ class Measure(NamedTuple):
 RESTLESSNESS = Measure("restlessness", ACTIVITY, 15, "excess", 0.14)
 DAY_ACTIVITY = Measure("activity", ACTIVITY, 24, "ratio", 0.11)
 RUMINATING = Measure("rumination", RUMINATION, 15, "ratio", 0.11, min_usual=5)
+DAY_RUMINATING = Measure("day_rumination", RUMINATION, 24, "ratio", 0.1, min_usual=5)
 DAY_EATING = Measure("eating", EATING, 24, "ratio", 0.13, min_usual=3)

@@ -34,6 +34,7 @@ class HerdFacts:
         self.calved_at = herd.column("facts.calved_at", np.nan)
         self.inseminated_at = herd.column("facts.inseminated_at", np.nan)
         self.checked_at = herd.column("facts.checked_at", np.nan)
+        self.dried_off_at = herd.column("facts.dried_off_at", np.nan)
         self.treated_at = herd.column("facts.treated_at", np.nan)
         self.moved_at = herd.column("facts.moved_at", np.nan)
         # The time for which her facts hold. A new animal's hold for none.
@@ -63,10 +64,6 @@ class HerdFacts:
         days = (time - self.at(time).due[slots]) / DAY_S
         return (days >= CALVING_DAYS[0]) & (days <= CALVING_DAYS[1])
 
-    def can_be_in_heat(self, slots: Array, time: float) -> Array:
-        in_calf = self.at(time).pregnant[slots] | (time <= self.due[slots] + CALVING_DAYS[1] * DAY_S)
-        return ~self.male[slots] & ~in_calf
-
     def _enter(self, slot: int, time: float) -> None:
         facts, self._start[slot], self._end[slot] = self.book.spell(self._herd.names[slot], time)
         if facts.group not in self.groups:
@@ -77,4 +74,4 @@ class HerdFacts:
         self.watched_until[slot], self.due[slot] = facts.watched_until, facts.due
         self.calved_at[slot], self.inseminated_at[slot] = facts.calved_at, facts.inseminated_at
         self.checked_at[slot], self.treated_at[slot] = facts.checked_at, facts.treated_at
-        self.moved_at[slot] = facts.moved_at
+        self.moved_at[slot], self.dried_off_at[slot] = facts.moved_at, facts.dried_off_at

@@ -1,21 +1,59 @@
-"""Calving: the rise in lying bouts, the drop in rumination and half the rise in activity, added up."""
+"""Calving: a day's drop in rumination, or several signs together.
+
+The signs are the rise in lying bouts, the drop in rumination and half the rise in activity, added up. They
+show within hours. The day's drop is all that daily totals can show.
+"""
 
 import numpy as np
 
 from herdgate.core.alerts.measures import Comparison, Rule
-from herdgate.core.alerts.signals import LYING_BOUTS, RESTLESSNESS, RUMINATING, Measure
+from herdgate.core.alerts.rules import drops
+from herdgate.core.alerts.signals import (
+    DAY_EATING,
+    DAY_RUMINATING,
+    LYING_BOUTS,
+    RESTLESSNESS,
+    RUMINATING,
+    Measure,
+)
 from herdgate_bridge.readings import Array
 
 BOUTS = Measure("bouts", LYING_BOUTS, 15, "excess", 0.25, min_usual=0.05)
 SIGNS = (BOUTS, RUMINATING, RESTLESSNESS)
 LIMIT_WITH_BOUTS, LIMIT_WITHOUT_BOUTS = 1.0, 0.6
+DAY_DROP = 0.265  # from her due date on
+EARLY_PER_DAY, MAX_EARLY_DAYS = 0.03, 10  # before it calving is less likely, and the limit this much higher
+HERS = 0.75  # of the drop; the rest she may share with her group, in which others are near calving too
+LASTING = 0.85  # of the drop over 15 h, which the whole day must show
 
 
 def score(cows: Comparison) -> Array:
+    own_signs = np.fmax(_signs(cows), _day_drop(cows))
+    # A drop that would be an illness in another cow must not pass unsaid.
+    drop = np.fmax(drops.rumination_score(cows), drops.eating_score(cows))
+    return np.maximum(own_signs, np.nan_to_num(drop))
+
+
+def _signs(cows: Comparison) -> Array:
     bouts, rumination, activity = (cows.of(measure).departure for measure in SIGNS)
     signs = np.nansum([bouts, -rumination, activity / 2], axis=0)
     without_bouts = np.where(np.isnan(rumination), np.nan, signs / LIMIT_WITHOUT_BOUTS)
     return np.where(np.isnan(bouts), without_bouts, signs / LIMIT_WITH_BOUTS)
 
 
-RULE = Rule("calving", "signs of calving", score, SIGNS, "critical", "likely to calve", fed_by=2)
+def _day_drop(cows: Comparison) -> Array:
+    own, departure, _ = cows.of(RUMINATING)
+    drop = np.min([-own, -departure / HERS, -cows.of(DAY_RUMINATING).own / LASTING], axis=0)
+    return drop / (DAY_DROP * (1 + EARLY_PER_DAY * cows.days_to_due.clip(0, MAX_EARLY_DAYS)))
+
+
+RULE = Rule(
+    "calving",
+    "signs of calving",
+    score,
+    (*SIGNS, DAY_EATING),
+    "critical",
+    "likely to calve",
+    also_reads=(DAY_RUMINATING, *drops.CALM),
+    fed_by=2,
+)

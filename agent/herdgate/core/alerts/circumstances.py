@@ -1,0 +1,67 @@
+"""What the herd book tells the hourly rules: which changes in a cow have a known cause."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from herdgate.core.durations import DAY_S
+from herdgate.core.herd.columns import CALVING_DAYS, HerdFacts
+from herdgate_bridge.readings import Array
+
+
+class Stir(NamedTuple):
+    """An event after which a cow is restless, so that a rise in her activity is no heat."""
+
+    column: str  # of `HerdFacts`
+    days: float  # a record may have only a date, and a rise shows in her score for 15 h more
+    why: str
+
+
+STIRS = (
+    Stir("calved_at", 14, "she has lately calved"),
+    TREATED := Stir("treated_at", 4, "she has lately been treated"),
+    Stir("moved_at", 2, "she has lately been moved"),
+    Stir("dried_off_at", 2, "she has lately been dried off"),
+    Stir("checked_at", 2, "she has lately been checked for pregnancy"),
+)
+# A treated cow may be kept apart and handled for a week. Until then, a heat must be this much clearer.
+UNSETTLED_DAYS, UNSETTLED_BAR = 8, 2
+CALVING_DROP_DAYS = 2.5  # after her `calved` record, in which any cow eats and ruminates less
+
+
+def stirred(facts: HerdFacts, slots: Array, time: float) -> Array:
+    return np.any([_is_stirred(facts, stir, slots, time) for stir in STIRS], axis=0)
+
+
+def stir_of(facts: HerdFacts, slot: int, time: float) -> Stir | None:
+    return next((stir for stir in STIRS if _is_stirred(facts, stir, slot, time)), None)
+
+
+def heat_bar(facts: HerdFacts, slots: Array, time: float) -> Array:
+    """What her score for heat is divided by."""
+    return np.where(_is_stirred(facts, TREATED._replace(days=UNSETTLED_DAYS), slots, time), UNSETTLED_BAR, 1)
+
+
+def can_be_in_heat(facts: HerdFacts, slots: Array, time: float) -> Array:
+    """Near her due date, a restless cow is calving."""
+    return ~facts.at(time).male[slots] & ~facts.near_calving(slots, time)
+
+
+def in_calf(facts: HerdFacts, slots: Array, time: float) -> Array:
+    """Long after her due date she has calved, whether or not that was recorded."""
+    overdue_days = _since_days(facts, "due", slots, time)
+    return np.where(np.isnan(overdue_days), facts.pregnant[slots], overdue_days <= CALVING_DAYS[1])
+
+
+def just_calved(facts: HerdFacts, slots: Array, time: float) -> Array:
+    return _since_days(facts, "calved_at", slots, time) < CALVING_DROP_DAYS
+
+
+def _is_stirred(facts: HerdFacts, stir: Stir, slots: Array | int, time: float) -> Array:
+    lately = _since_days(facts, stir.column, slots, time) < stir.days
+    # A synchronized cow is treated in order to bring her into heat.
+    return lately & ~facts.synchronized[slots] if stir.column == TREATED.column else lately
+
+
+def _since_days(facts: HerdFacts, column: str, slots: Array | int, time: float) -> Array:
+    return (time - getattr(facts.at(time), column)[slots]) / DAY_S
