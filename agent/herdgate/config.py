@@ -154,6 +154,20 @@ class AlertSettings(Struct, frozen=True, forbid_unknown_fields=True):
     low_battery_mv: Annotated[float, Meta(ge=0)] = 3400
 
 
+Topic = Annotated[str, Meta(pattern=r"^[^+#]+$")]
+
+
+class AirSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[air]`: where the air's temperature and humidity are published, for heat stress."""
+
+    topic: Topic  # of a bare temperature, or of JSON with the two fields
+    humidity_topic: Topic | None = None  # where the humidity comes apart
+    temperature_field: Name = "temperature"
+    humidity_field: Name = "humidity"
+    unit: Literal["C", "F"] = "C"
+    index_limit: Annotated[float, Meta(ge=60, le=95)] = 72
+
+
 MAX_NO_HEAT_DAYS = 60
 Days = Annotated[int, Meta(ge=0, le=366)]
 
@@ -251,6 +265,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     models: ModelSettings = ModelSettings()
     activity: ActivitySettings = ActivitySettings()
     alerts: AlertSettings = AlertSettings()
+    air: AirSettings | None = None
     lists: ListSettings = ListSettings()
     notify: tuple[NotifySettings, ...] = ()
 

@@ -110,11 +110,12 @@ def daily_calvings(folder, seed=0):
 def mastitis_cases(folder):
     """Daily totals of each case as an animal of her own, and each one's `cow`, `farm` and `diagnosed` date.
 
-    The cases are years apart, so their dates are moved into the same weeks to keep the run short.
+    The cases are years apart, so their dates are drawn within one season to keep the run short.
     """
     days = pd.read_csv(folder / "days.csv").query("mastitis == 1")
     days["animal"] = days.farm + days.cow.astype(str) + " " + days.diagnosed
     cases = days.groupby("animal")[["cow", "farm"]].first()
-    cases["diagnosed"] = pd.Timestamp("2026-03-01")
+    offsets = np.random.default_rng(0).integers(0, 45, len(cases))
+    cases["diagnosed"] = pd.Timestamp("2026-03-01") + pd.to_timedelta(offsets, "D")
     days["date"] = days.animal.map(cases.diagnosed) + pd.to_timedelta(days.day, "D")
     return days[["date", "animal", "activity", "lying_min"]], cases

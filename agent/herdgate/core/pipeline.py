@@ -170,6 +170,11 @@ class Pipeline:
         self._alerting.obey(self.herd.slots[animal], command, now)
         return self._take_messages()
 
+    def air(self, temperature_c: float, humidity_percent: float | None, now: float) -> list[Message]:
+        """The air around the herd has been measured."""
+        self._alerting.heat_stress.follow_air(temperature_c, humidity_percent, now)
+        return self._take_messages()
+
     def gateway_fault(
         self, cause: Cause, subject: str, reason: str | None, now: float, severity: str = "critical"
     ) -> list[Message]:

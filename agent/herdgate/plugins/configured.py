@@ -2,6 +2,7 @@
 
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
+from herdgate.plugins.air_sensor import AirSensor
 from herdgate.plugins.animal_commands import AnimalCommands
 from herdgate.plugins.home_assistant.discovery import Discovery
 from herdgate.plugins.hub.feeder import Feeder
@@ -18,6 +19,7 @@ def configured_plugins(config: Config, pipeline: Pipeline) -> list[Plugin]:
     return [
         *(LoRaWan(uplink, pipeline) for uplink in config.uplink),
         *_of_role(config, pipeline),
+        *([AirSensor(config, config.air, pipeline)] if config.air else []),
         AnimalCommands(config, pipeline),
         Lists(config, pipeline),
         PushReceiver(config, pipeline),

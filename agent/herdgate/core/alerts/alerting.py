@@ -22,6 +22,7 @@ from herdgate.core.alerts.rules.collar_accelerometer import Accelerometers
 from herdgate.core.alerts.rules.collar_battery import Batteries
 from herdgate.core.alerts.rules.collar_clock import WrongClocks
 from herdgate.core.alerts.rules.collar_silence import Silence
+from herdgate.core.alerts.rules.heat_stress import HeatStress
 from herdgate.core.alerts.rules.never_heard import NeverHeard
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.collar_clocks import ClockNews
@@ -48,7 +49,8 @@ class Alerting:
         self._muting = muting = Muting(config, herd, facts)
         self._availability = Availability(herd, facts, muting)
         self.episodes = episodes = Episodes(herd, topics, muting, self._availability.statuses)
-        self._hourly = HourlyAlerts(config, episodes)
+        self.heat_stress = HeatStress(config, herd, episodes)
+        self._hourly = HourlyAlerts(config, episodes, self.heat_stress)
         self._silence = Silence(config, herd, admission, facts, episodes, muting)
         self._never_heard = NeverHeard(herd, facts, admission.last_heard, episodes)
         self._clocks = WrongClocks(herd, episodes)
@@ -72,6 +74,7 @@ class Alerting:
         self._silence.tick(now)
         if self._review_all or abs(now - self._reviewed_at) >= REVIEW_EVERY_S:
             self._review_herd(now)
+            self.heat_stress.end_unjudged(now)
 
     def heard(self, readings: Readings, clock_news: dict[int, ClockNews], now: float) -> None:
         """These readings have arrived, in any order. `clock_news` is by slot."""

@@ -23,7 +23,7 @@ HINDRANCES = {
     "nothing": "",
     "unworn": "her collar is off, stuck or erratic",
     "gap": "too few of her last 24 hours were observed",
-    "explained": "she is calving or near it",
+    "explained": "she is near calving, or unsettled by what is in her records",
     "alone": "she has no group to compare with",
     "seldom": "she usually shows too little of it",
     "unlearned": "her usual is not yet known",
@@ -120,7 +120,7 @@ class Availability:
             "unworn": worn.off | worn.stuck | worn.erratic,
             "nothing": np.isfinite(list(scores.by_rule.values())),
             "explained": scores.explained,
-            "gap": _FEEDS @ (recent.ready & np.isnan(recent.seen).any(axis=0)) > 0,
+            "gap": _FEEDS @ (recent.ready & recent.patchy.any(axis=0)) > 0,
             "alone": _NEEDS_GROUP,
         }
         numbers = np.full(tests["nothing"].shape, self._words.number("seldom"), np.uint8)

@@ -51,12 +51,19 @@ class Recent:
     signals: Sequence[str]
     seen: Array
     usual: Array
+    patchy: Array  # whether a gap has left too few hours to say that she is well
     ready: Array  # (signals, animals): whether the baseline has had its five days
 
     def means(self, measure: Measure) -> tuple[Array, Array]:
         """What was seen in a measure's window, and what is usual."""
-        index = WINDOWS_H.index(measure.window_h), self.signals.index(measure.signal.column)
+        index = self._index(measure)
         return self.seen[index], self.usual[index]
+
+    def is_patchy(self, measure: Measure) -> Array:
+        return self.patchy[self._index(measure)]
+
+    def _index(self, measure: Measure) -> tuple[int, int]:
+        return WINDOWS_H.index(measure.window_h), self.signals.index(measure.signal.column)
 
 
 class Baselines:
@@ -186,8 +193,8 @@ class Baselines:
         self._spread_h[slots] = weight_h
         self.spread[slots] = np.where(known, spread + (departure - spread) / weight_h, spread)
 
-    def _means(self, slots: Array, newest: int) -> tuple[Array, Array]:
-        """What was seen and expected, as means over those hours of each window that have a usual value."""
+    def _means(self, slots: Array, newest: int) -> tuple[Array, Array, Array]:
+        """The `seen`, `usual` and `patchy` of `Recent`, over the hours that have a usual value."""
 
         def window_sums(rings: Array) -> Array:
             sums = _IN_WINDOW[newest] @ rings.reshape(-1, DAY_H).T
@@ -205,4 +212,4 @@ class Baselines:
         usual = expected_sum / hours
         # The hours that a gap leaves wanting are taken to be usual ones, so the rest must show the more.
         seen = np.where(hours < needed, usual + (seen_sum - expected_sum) / needed, seen_sum / hours)
-        return seen.swapaxes(1, 2), usual.swapaxes(1, 2)
+        return seen.swapaxes(1, 2), usual.swapaxes(1, 2), ~(hours >= needed).swapaxes(1, 2)

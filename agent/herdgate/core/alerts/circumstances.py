@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from herdgate.config import Config
+from herdgate.core.alerts.rules import calving, drops, heat
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.columns import CALVING_DAYS, HerdFacts
+from herdgate.core.state import StatePart
 from herdgate_bridge.readings import Array
 
 
@@ -26,7 +29,41 @@ STIRS = (
 )
 # A treated cow may be kept apart and handled for a week. Until then, a heat must be this much clearer.
 UNSETTLED_DAYS, UNSETTLED_BAR = 8, 2
-CALVING_DROP_DAYS = 2.5  # after her `calved` record, in which any cow eats and ruminates less
+STIRRING = 0.7  # a rise that began in a stir belongs to it for as long as it scores this much
+LONGEST_STIR_H = 4 * 24  # a rise that lasts longer is her new usual
+CALVING_DROP_DAYS = 2.5  # after calving, in which any cow eats, ruminates and moves less
+
+
+class Circumstances:
+    """Takes out the scores for changes that have a known cause."""
+
+    def __init__(self, config: Config, state: StatePart, facts: HerdFacts) -> None:
+        self._facts, self._looks_for_calving = facts, config.alerts.sensitivity["calving"] > 0
+        self._stirring = state.column("stirring", False)
+        self._calving_at = state.column("calving_at", -np.inf)  # when her score for it was last at 1
+
+    def weigh(self, by_rule: dict[str, Array], slots: Array, time: float) -> tuple[dict[str, Array], Array]:
+        """The scores that are left, and for a cow in a stir how long that can last."""
+        facts, rise = self._facts.at(time), by_rule[heat.RULE.sign]
+        unsettled = stirred(facts, slots, time) | self._stirring[slots]
+        self._stirring[slots] = unsettled & (rise >= STIRRING)
+        handled = _is_stirred(facts, TREATED._replace(days=UNSETTLED_DAYS), slots, time)
+        no_heat = unsettled | ~can_be_in_heat(facts, slots, time)
+        weighed = {heat.RULE.sign: np.where(no_heat, np.nan, np.where(handled, rise / UNSETTLED_BAR, rise))}
+
+        signs = np.where(facts.near_calving(slots, time), by_rule[calving.RULE.sign], np.nan)
+        weighed[calving.RULE.sign] = signs
+        # A cow who calves is not sick, unless she is down or has a fever.
+        watched = np.isfinite(signs) & self._looks_for_calving
+        self._calving_at[slots[watched & (signs >= 1)]] = time
+        calves = time - np.fmax(self._calving_at[slots], facts.calved_at[slots]) < CALVING_DROP_DAYS * DAY_S
+        for rule, explained in (
+            (drops.RUMINATION_RULE, calves | watched),
+            (drops.EATING_RULE, calves | watched),
+            (drops.ACTIVITY_RULE, calves),
+        ):
+            weighed[rule.sign] = np.where(explained, np.nan, by_rule[rule.sign])
+        return by_rule | weighed, np.where(unsettled & (rise >= 1), LONGEST_STIR_H, np.nan)
 
 
 def stirred(facts: HerdFacts, slots: Array, time: float) -> Array:
@@ -35,11 +72,6 @@ def stirred(facts: HerdFacts, slots: Array, time: float) -> Array:
 
 def stir_of(facts: HerdFacts, slot: int, time: float) -> Stir | None:
     return next((stir for stir in STIRS if _is_stirred(facts, stir, slot, time)), None)
-
-
-def heat_bar(facts: HerdFacts, slots: Array, time: float) -> Array:
-    """What her score for heat is divided by."""
-    return np.where(_is_stirred(facts, TREATED._replace(days=UNSETTLED_DAYS), slots, time), UNSETTLED_BAR, 1)
 
 
 def can_be_in_heat(facts: HerdFacts, slots: Array, time: float) -> Array:
@@ -51,10 +83,6 @@ def in_calf(facts: HerdFacts, slots: Array, time: float) -> Array:
     """Long after her due date she has calved, whether or not that was recorded."""
     overdue_days = _since_days(facts, "due", slots, time)
     return np.where(np.isnan(overdue_days), facts.pregnant[slots], overdue_days <= CALVING_DAYS[1])
-
-
-def just_calved(facts: HerdFacts, slots: Array, time: float) -> Array:
-    return _since_days(facts, "calved_at", slots, time) < CALVING_DROP_DAYS
 
 
 def _is_stirred(facts: HerdFacts, stir: Stir, slots: Array | int, time: float) -> Array:

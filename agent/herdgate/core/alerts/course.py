@@ -61,10 +61,10 @@ class Course:
             mildness = SEVERITIES.index(self._severity(rule))
             return score >= 1, -mildness if score >= 1 else mildness, score
 
-        judging = (
-            rule for rule in RULES_OF[self.kind] if self.scores.can_judge(self.kind, rule.sign, self.row)
+        by_rule = self.scores.by_rule
+        return max(
+            (rule for rule in RULES_OF[self.kind] if math.isfinite(by_rule[rule.sign][self.row])), key=weight
         )
-        return max(judging, key=weight)
 
     def start(self) -> Watch:
         scores, rule = self.scores, self.rule()
@@ -99,7 +99,7 @@ class Course:
             return Turn.CALM if watch.is_calm(kind) else Turn.UNJUDGED
         if kind == HEALTH.kind:
             return self._turn_of_illness(watch)
-        return Turn.ANEW if could_judge and self._is_new_change(watch) else Turn.NONE
+        return Turn.ANEW if own_sensor and self._is_new_change(watch) else Turn.NONE
 
     def _turn_of_illness(self, watch: Watch) -> Turn:
         time = self.scores.time
@@ -118,7 +118,7 @@ class Course:
 
     def _is_new_change(self, watch: Watch) -> bool:
         """Whether the change that now stands out began after the alert, and tops her last day's scores."""
-        if self.score < 1 or self.score < max(watch.scores):
+        if not (watch.scores and self.score >= max(1, *watch.scores)):
             return False
         hours, _, _ = clearest_hours(self.rule(), self.scores, self.row)
         began_later = self.scores.time - hours * HOUR_S > watch.raised_at + SAME_CHANGE_H * HOUR_S

@@ -12,6 +12,7 @@ from herdgate.core.alerts.episode import LOW_SCORE, Episode, Finding, Watch
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.reasons import explain, explain_easing, explain_shortfall
 from herdgate.core.alerts.rules import group_change, heat
+from herdgate.core.alerts.rules.heat_stress import HeatStress
 from herdgate.core.alerts.scoring import HourScores
 
 ENDINGS = {
@@ -25,7 +26,8 @@ ENDINGS = {
 class HourlyAlerts:
     """An episode begins when its score reaches 1, and then runs its `Course`."""
 
-    def __init__(self, config: Config, episodes: Episodes) -> None:
+    def __init__(self, config: Config, episodes: Episodes, heat_stress: HeatStress) -> None:
+        self._heat_stress = heat_stress
         self._episodes, self._sensitivity, self._zone = episodes, config.alerts.sensitivity, config.zone
 
     def follow(self, scores: HourScores) -> None:
@@ -33,6 +35,7 @@ class HourlyAlerts:
         for kind in scores.by_kind:
             self._animals(scores, kind)
         if scores.sets_norm:
+            self._heat_stress.follow_group(scores)
             self._group(scores)
 
     def _wear(self, scores: HourScores) -> None:
@@ -87,10 +90,10 @@ class HourlyAlerts:
         onset = episode.finding.onset
         if course.shortfall:
             return explain_shortfall(course.shortfall, onset, course.scores.time, self._zone)
+        if course.score < 1 and not course.scores.can_judge(course.kind, watch.rule, course.row):
+            return episode.current
         if course.score >= LOW_SCORE:
             return self._explain(course, onset)
-        if not course.scores.can_judge(course.kind, watch.rule, course.row):
-            return episode.current
         score = float(course.scores.by_kind[course.kind][course.row])
         return explain_easing(episode.finding, score, watch.calm_h)
 
@@ -118,5 +121,7 @@ class HourlyAlerts:
                 episodes.end_for_gateway(HERD, group, time, why)
         elif score >= 1:
             measure = max(by_measure, key=by_measure.__getitem__)
+            if self._heat_stress.explains(group, scores.cows.group_change(measure), score):
+                return
             finding = group_change.finding(scores.cows, measure, group, time)
             episodes.begin_for_gateway(HERD, group, time, finding, Watch(scores.sensor, measure.name, time))

@@ -25,18 +25,11 @@ from herdgate.alert_kinds import KINDS
 from herdgate.config import Config
 from herdgate.core import grouped
 from herdgate.core.alerts.baselines import Baselines
-from herdgate.core.alerts.circumstances import (
-    CALVING_DROP_DAYS,
-    can_be_in_heat,
-    heat_bar,
-    in_calf,
-    just_calved,
-    stirred,
-)
-from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm, Rule
-from herdgate.core.alerts.rules import calving, drops, heat
+from herdgate.core.alerts.circumstances import Circumstances, in_calf
+from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm
+from herdgate.core.alerts.rules import heat
 from herdgate.core.alerts.rules.collar_wear import Wear, Worn
-from herdgate.core.alerts.rules.table import MEASURES, RULES, RULES_OF, SIGNALS
+from herdgate.core.alerts.rules.table import MEASURES, RULE_BY_SIGN, RULES, RULES_OF, SIGNALS
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import StatePart
@@ -83,9 +76,13 @@ class HourScores:
     baselines: Baselines  # as they stand until the next hour is scored
 
     def can_judge(self, kind: str, sign: str, row: int) -> bool:
-        """Whether one rule could tell how this animal is. A rule that is no more leaves it to its kind."""
-        score = self.by_kind[kind][row]
-        return math.isfinite(score) and (sign not in self.by_rule or math.isfinite(self.by_rule[sign][row]))
+        """Whether one rule saw enough to call her well. A rule that is no more leaves it to its kind."""
+        if not math.isfinite(self.by_kind[kind][row]):
+            return False
+        if not (rule := RULE_BY_SIGN.get(sign)):
+            return True
+        patchy = all(self.cows.recent.is_patchy(measure)[row] for measure in rule.measures[: rule.fed_by])
+        return math.isfinite(self.by_rule[sign][row]) and not patchy
 
 
 class Scorer:
@@ -98,8 +95,8 @@ class Scorer:
         self.wear = Wear(state, self._in_milli_g, config.alerts.sensitivity["device"])
         self.norms = state.herd.record(f"{state.name}.norms", Norms).groups
         self._measuring, self._cycle = Measuring(SIGNALS, MEASURES), heat.Cycle(state)
-        self._looks_for_calving = config.alerts.sensitivity["calving"] > 0
-        self._calving_at = state.column("calving_at", -np.inf)  # when her score for it was last at 1
+        self._absences = heat.Absences(state)
+        self._circumstances = Circumstances(config, state, facts)
         self._waiting = state.buffer("waiting")
         self._model = state.column("model", np.int32(-1))
         self._interval_s = state.column("interval_s", np.nan)
@@ -162,10 +159,13 @@ class Scorer:
                 del norms[next(iter(norms))]
 
         by_rule = _rule_scores(cows)
+        just_back = self._absences.just_back(slots, end, np.isfinite(hours["activity"]) & ~worn.unusable)
+        by_rule[heat.RULE.sign] = np.where(just_back, np.nan, by_rule[heat.RULE.sign])
         could_tell = np.isfinite(list(by_rule.values()))
+        by_rule, stir_h = self._circumstances.weigh(by_rule, slots, end)
         by_kind = self._kind_scores(by_rule, slots, end)
         longest_h = [np.where(score >= 1, KINDS[kind].longest_h, np.nan) for kind, score in by_kind.items()]
-        self.baselines.settle(slots, hour, cows.departure.T, np.fmax.reduce(longest_h))
+        self.baselines.settle(slots, hour, cows.departure.T, np.fmax.reduce([*longest_h, stir_h]))
         unjudged = worn.off | worn.stuck | worn.doubtful | worn.erratic
         for score in by_kind.values():
             score[unjudged] = np.nan
@@ -201,27 +201,10 @@ class Scorer:
         return bool(most_moved_on or waited_enough)
 
     def _kind_scores(self, by_rule: dict[str, Array], slots: Array, time: float) -> dict[str, Array]:
-        """The rules whose signs the book explains are first taken out of `by_rule`."""
-        facts = self._facts
-
-        def leave_out(rule: Rule, cows: Array) -> None:
-            by_rule[rule.sign] = np.where(cows, np.nan, by_rule[rule.sign])
-
-        leave_out(heat.RULE, ~can_be_in_heat(facts, slots, time) | stirred(facts, slots, time))
-        leave_out(calving.RULE, ~facts.near_calving(slots, time))
-        # A cow who calves is not sick, unless she is down or has a fever.
-        calving_score = np.where(self._looks_for_calving, by_rule[calving.RULE.sign], np.nan)
-        self._calving_at[slots[calving_score >= 1]] = time
-        calves = (time - self._calving_at[slots] < CALVING_DROP_DAYS * DAY_S) | just_calved(
-            facts, slots, time
-        )
-        leave_out(drops.RUMINATION_RULE, calves | np.isfinite(calving_score))
-        leave_out(drops.EATING_RULE, calves | np.isfinite(calving_score))
-        leave_out(drops.ACTIVITY_RULE, calves)
         scores = {
             kind: np.fmax.reduce([by_rule[rule.sign] for rule in rules]) for kind, rules in RULES_OF.items()
         }
-        scores["heat"][:] = self._cycle.weigh(slots, time, scores["heat"] / heat_bar(facts, slots, time))
+        scores["heat"][:] = self._cycle.weigh(slots, time, scores["heat"])
         return scores
 
     def _fill_in(self, hours: Rows) -> None:

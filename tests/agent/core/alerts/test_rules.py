@@ -76,7 +76,7 @@ def test_a_gap_does_not_clear_an_episode_that_still_holds(cows, alert):
 def test_an_episode_whose_signal_has_gone_ends_after_three_days_and_says_so():
     totals = scale(herd_totals(days=11, interval_s=HOUR), 1, 150, 999, ruminating_min=0.3)
     _, end = said(feed(gateway(), scale(totals, 1, 170, 999, ruminating_min=np.nan)), "alert")
-    assert (end["reason"], end["time"]) == ("she can no longer be judged", at(173 + 72))
+    assert (end["reason"], end["time"]) == ("she can no longer be judged", at(181 + 72))
 
 
 def test_a_lasting_rise_becomes_her_usual():
@@ -127,19 +127,24 @@ def test_a_gap_in_every_day_hides_neither_a_heat_nor_a_sick_cow(gap_h):
     assert said(messages, "alerts", "3")[-1]["rules"]["heat"]["status"] == "active"
 
 
-def test_a_rule_that_cannot_judge_after_a_gap_says_so():
-    totals = herd_totals(days=9)
-    told = said(feed(gateway(), totals.take(~during(totals, 1, 150, 8))), "alerts", "1")
+@pytest.mark.parametrize("gap_h", [7, 12, 20])
+def test_a_gap_of_some_hours_hides_neither_the_heat_nor_the_illness_that_follows(gap_h):
+    totals = scale(heat(herd_totals(days=8), 1, start_h=168), 2, 168, 24, ruminating_min=0.3)
+    messages = feed(gateway(), totals.take(~during(totals, [1, 2], 167 - gap_h, gap_h)))
+    alerts = {each["kind"]: each["time"] for each in said(messages, "alert")}
+    assert at(168) < alerts["heat"] <= at(176)
+    assert at(168) < alerts["health"] <= at(180)
+
+
+def test_a_cow_back_from_days_away_is_not_in_heat_and_her_rules_say_why():
+    totals = heat(herd_totals(days=10), 1, start_h=186)
+    messages = feed(gateway(), totals.take(~during(totals, 1, 150, 42)))
+    assert ("1", "heat") not in raised(messages)
+    told = said(messages, "alerts", "1")
     blind = [each for each in told if each["rules"]["heat"]["status"] == "unavailable"]
-    assert (blind[0]["time"], told[-1]["time"]) == (at(159), at(176))
-    why = blind[0]["rules"]["heat"]["why"]
-    assert why == "too few of her last 24 hours were observed"
+    assert (blind[0]["time"], told[-1]["time"]) == (at(193), at(210))
+    assert {each["rules"]["heat"]["why"] for each in blind} == {"too few of her last 24 hours were observed"}
     assert blind[0]["rules"]["health"]["status"] == "unavailable"
-    assert blind[-1]["rules"]["health"] == {
-        "status": "active",
-        "until": None,
-        "why": f"no drop in activity or drop in eating can be told: {why}",
-    }
     assert told[-1]["rules"]["heat"] == {"status": "active", "until": None, "why": None}
 
 

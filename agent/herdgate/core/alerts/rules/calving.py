@@ -23,12 +23,14 @@ SIGNS = (BOUTS, RUMINATING, RESTLESSNESS)
 LIMIT_WITH_BOUTS, LIMIT_WITHOUT_BOUTS = 1.0, 0.6
 DAY_DROP = 0.265  # from her due date on
 EARLY_PER_DAY, MAX_EARLY_DAYS = 0.03, 10  # before it calving is less likely, and the limit this much higher
+SPREADS = 2.5
 HERS = 0.75  # of the drop; the rest she may share with her group, in which others are near calving too
 LASTING = 0.85  # of the drop over 15 h, which the whole day must show
 
 
 def score(cows: Comparison) -> Array:
-    own_signs = np.fmax(_signs(cows), _day_drop(cows))
+    # Lying bouts tell calving from an off day far better than a modest drop does.
+    own_signs = np.fmax(_signs(cows), np.where(np.isnan(cows.of(BOUTS).own), _day_drop(cows), np.nan))
     # A drop that would be an illness in another cow must not pass unsaid.
     drop = np.fmax(drops.rumination_score(cows), drops.eating_score(cows))
     return np.maximum(own_signs, np.nan_to_num(drop))
@@ -43,8 +45,10 @@ def _signs(cows: Comparison) -> Array:
 
 def _day_drop(cows: Comparison) -> Array:
     own, departure, _ = cows.of(RUMINATING)
-    drop = np.min([-own, -departure / HERS, -cows.of(DAY_RUMINATING).own / LASTING], axis=0)
-    return drop / (DAY_DROP * (1 + EARLY_PER_DAY * cows.days_to_due.clip(0, MAX_EARLY_DAYS)))
+    day = cows.of(DAY_RUMINATING)
+    drop = np.min([-own, -departure / HERS, -day.own / LASTING], axis=0)
+    limit = DAY_DROP * (1 + EARLY_PER_DAY * cows.days_to_due.clip(0, MAX_EARLY_DAYS))
+    return drop / np.maximum(limit, SPREADS * day.spread)
 
 
 RULE = Rule(

@@ -7,7 +7,7 @@ from herdgate_bridge.readings import Array
 SPREADS = 4.5
 # A smaller drop is never an alert, and a larger one always is.
 LIMITS = {DAY_ACTIVITY: (0.35, 0.47), RUMINATING: (0.3, 0.6), DAY_EATING: (0.5, 0.7)}
-CRITICAL_DROP = 0.8
+CRITICAL_DROP = 0.8  # not in eating, which healthy cows have been seen to cut as far
 EXCITED = 0.15  # a cow who is this much more active has a reason to ruminate and eat less
 
 
@@ -48,11 +48,4 @@ RUMINATION_RULE = Rule(
     also_reads=CALM,
     critical_drop=CRITICAL_DROP,
 )
-EATING_RULE = Rule(
-    "health",
-    "drop in eating",
-    eating_score,
-    (DAY_EATING, RUMINATING),
-    also_reads=CALM,
-    critical_drop=CRITICAL_DROP,
-)
+EATING_RULE = Rule("health", "drop in eating", eating_score, (DAY_EATING, RUMINATING), also_reads=CALM)

@@ -17,3 +17,4 @@ RULES = (
 MEASURES = tuple(dict.fromkeys(measure for rule in RULES for measure in rule.measures + rule.also_reads))
 SIGNALS = tuple(dict.fromkeys(measure.signal.column for measure in MEASURES))
 RULES_OF = {kind: [rule for rule in RULES if rule.kind == kind] for kind in SCORED_KINDS}
+RULE_BY_SIGN = {rule.sign: rule for rule in RULES}

@@ -1,0 +1,94 @@
+"""The hourly rules use the herd book."""
+
+import pytest
+
+from herdgate.core.herd.records import Record
+from support.totals import HOUR, START, at, during, feed, gateway, heat, herd_totals, raised, said, scale
+
+
+def hourly(days, **options):
+    return herd_totals(days=days, interval_s=HOUR, **options)
+
+
+def record(hours, event, animal="1", value=""):
+    return Record(time=START + hours * HOUR, event=event, animal=animal, value=value)
+
+
+def with_book(*records, **settings):
+    pipeline = gateway(**settings)
+    pipeline.use_records(records)
+    return pipeline
+
+
+def due_soon(*animals):
+    return [record(0, "pregnant", animal, "2026-06-09") for animal in animals]
+
+
+@pytest.mark.parametrize("event", ["treated", "calved", "moved", "open", "pregnant", "dried_off"])
+def test_the_stir_after_an_event_is_no_heat(event):
+    totals = heat(heat(hourly(10), [1, 2], start_h=160), 1, start_h=178)  # it outlasts the shortest wait
+    messages = feed(with_book(record(144, event)), totals)
+    assert raised(messages) == [("2", "heat")]
+    assert any(
+        "she has lately" in str(each["rules"]["heat"]["why"]) for each in said(messages, "alerts", "1")
+    )
+
+
+def test_a_heat_is_found_again_once_the_stir_is_over():
+    totals = heat(heat(hourly(13), [1, 2]), [1, 2], start_h=276)
+    messages = feed(with_book(record(144, "moved"), record(144, "treated", "2")), totals)
+    assert [each["time"] > at(276) for each in said(messages, "alert") if each["status"] == "raised"] == [
+        1,
+        1,
+    ]
+
+
+def test_a_synchronized_cow_is_treated_to_come_into_heat():
+    records = record(0, "moved", value="AI"), record(100, "treated")
+    pipeline = with_book(*records, alerts={"synchronized": ["AI"]})
+    assert raised(feed(pipeline, heat(hourly(8), 1))) == [("1", "heat")]
+
+
+def test_a_late_record_ends_the_heat_that_it_explains_but_not_one_from_before_it():
+    pipeline = gateway()
+    feed(pipeline, heat(hourly(7), [1, 2]))
+    pipeline.use_records([record(149, "treated"), record(166, "moved", "2")])
+    [end] = said(pipeline.feed([], START + 168 * HOUR), "alert")
+    assert (end["animal"], end["reason"]) == ("1", "it was no heat: she has lately been treated")
+
+
+def test_a_heat_in_calf_is_a_possible_abortion_and_a_male_gets_none(tmp_path):
+    (register := tmp_path / "register.csv").write_text(
+        "animal,status,due\n1,pregnant,\n2,steer,\n3,pregnant,2026-04-01\n"
+    )
+    pipeline = with_book(record(0, "pregnant", "4", "2026-12-01"), register=str(register))
+    alerts = {
+        each["animal"]: each for each in said(feed(pipeline, heat(hourly(7, cows=16), [1, 2, 3, 4])), "alert")
+    }
+    told = {cow: (each["reason"][:17], each["breed_from"] is None) for cow, each in alerts.items()}
+    assert told.pop("3")[1] is False  # she must have calved by now
+    assert told == {"1": ("possible abortion", True), "4": ("possible abortion", True)}
+
+
+def test_a_calved_cow_gets_no_calving_alert_and_an_open_one_ends():
+    totals = scale(hourly(9), [1, 2], 156, 36, lying_bouts=3, ruminating_min=0.4, grazing_min=0.4)
+    pipeline = with_book(*due_soon("1", "2"), record(150, "calved"), record(180, "calved", "2"))
+    begin, end = said(feed(pipeline, totals, step_s=6 * HOUR), "alert")
+    assert (begin["animal"], begin["kind"], end["reason"]) == ("2", "calving", "she has calved")
+
+
+def test_a_cow_who_goes_down_after_calving_is_still_found():
+    totals = scale(hourly(8), 1, 150, 30, ruminating_min=0.3)
+    totals.columns["lying_min"][during(totals, 1, 156, 20)] = 60
+    [alert] = said(feed(with_book(record(150, "calved")), totals), "alert")
+    assert (alert["kind"], alert["severity"]) == ("health", "critical")
+
+
+@pytest.mark.parametrize("interval_h", [1, 24])
+def test_a_drop_in_rumination_near_the_due_date_is_calving(interval_h):
+    totals = herd_totals(days=10, interval_s=interval_h * HOUR, signals=["ruminating_min"])
+    totals.columns["ruminating_min"][:] = 20 * interval_h
+    totals = scale(totals, [1, 2], 192, 24, ruminating_min=0.6)
+    assert sorted(raised(feed(with_book(*due_soon("1")), totals))) == [("1", "calving"), ("2", "health")]
+    without = with_book(*due_soon("1"), alerts={"sensitivity": {"calving": 0}})
+    assert sorted(raised(feed(without, totals))) == [("1", "health"), ("2", "health")]
