@@ -23,8 +23,8 @@ SIGNS = (BOUTS, RUMINATING, RESTLESSNESS)
 LIMIT_WITH_BOUTS, LIMIT_WITHOUT_BOUTS = 1.0, 0.6
 DAY_DROP = 0.265  # from her due date on
 EARLY_PER_DAY, MAX_EARLY_DAYS = 0.03, 10  # before it calving is less likely, and the limit this much higher
-SPREADS = 2.5
-HERS = 0.75  # of the drop; the rest she may share with her group, in which others are near calving too
+SPREADS = 2  # which only a noisy sensor makes the higher limit
+HERS = 0.5  # of the drop; the rest she may share with her group, in which others are near calving too
 LASTING = 0.85  # of the drop over 15 h, which the whole day must show
 
 
