@@ -48,5 +48,5 @@ class Muting:
             if time - facts.calved_at[slot] < CALVING_DAYS[1] * DAY_S:
                 return "she has calved"
             ahead, ago = map(abs, CALVING_DAYS)
-            return f"she has no due date from {ago} days ago to {ahead} days ahead"
+            return f"she has no due date in the register from {ago} days ago to {ahead} days ahead"
         return None
