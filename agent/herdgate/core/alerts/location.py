@@ -73,8 +73,9 @@ class Location:
                 self._episodes.end(slot, cause, now, why="what it rested on is no longer drawn")
 
     def review(self, now: float) -> None:
-        """End the alerts of groups that no fix will end."""
+        """See to what no fix will bring about."""
         episodes = self._episodes
+        self._note_undrawn(now)
         for group, episode in episodes.of_gateway(SETTLED).items():
             if abs(now - episode.raised) >= NEWS_S:
                 episodes.end_for_gateway(SETTLED, group, episode.raised + NEWS_S)
@@ -86,6 +87,15 @@ class Location:
 
     def finish(self) -> None:
         self._strays.judge_before(math.inf)
+
+    def _note_undrawn(self, now: float) -> None:
+        """A record may send a group to a paddock that is mistyped, or is yet to be drawn."""
+        facts, undrawn = self._facts.at(now), []
+        for group in sorted(facts.groups):
+            record = facts.book.paddock_of(group, now)
+            if facts.fences and record and record.value and not facts.fences.named(record.value):
+                undrawn.append(f"{group_name(group)} is meant to be in {record.value}, which is not drawn")
+        self._episodes.note_blind_spot("undrawn_paddock", "; ".join(undrawn) or None, now)
 
     def _follow_group(self, fences: "Fences", group: str, fixes: Rows, start: float) -> None:
         if _is_due(self.whereabouts.stay_of(group).reviewed_at, start):

@@ -58,3 +58,10 @@ def test_a_silent_collar_that_is_acknowledged_is_still_unheard(tmp_path):
     assert standing(pipeline) == (0, ["unheard"], False)
     pipeline.obey("2", Command("pause"), START + 5.9 * HOUR)
     assert standing(pipeline) == (0, [], True)
+
+
+def test_a_record_that_names_no_drawn_paddock_stands(tmp_path):
+    pipeline = farm(tmp_path, field(HOME, name="Home"), groups=["milkers"] * 4)
+    pipeline.use_records([Record(time=START, event="paddock", group="milkers", value="Hoem")])
+    play(pipeline, Herd(4, 0.1).fixes(), live=True)
+    assert standing(pipeline) == (0, ["undrawn_paddock"], False)
