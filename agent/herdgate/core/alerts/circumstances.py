@@ -1,14 +1,11 @@
-"""What the herd book tells the hourly rules: which changes in a cow have a known cause."""
+"""What the herd book tells the hourly rules: whether a cow is in calf, and what has lately unsettled her."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from herdgate.config import Config
-from herdgate.core.alerts.rules import calving, drops, heat
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.columns import CALVING_DAYS, HerdFacts
-from herdgate.core.state import StatePart
 from herdgate_bridge.readings import Array
 
 
@@ -27,43 +24,7 @@ STIRS = (
     Stir("dried_off_at", 2, "she has lately been dried off"),
     Stir("checked_at", 2, "she has lately been checked for pregnancy"),
 )
-# A treated cow may be kept apart and handled for a week. Until then, a heat must be this much clearer.
-UNSETTLED_DAYS, UNSETTLED_BAR = 8, 2
-STIRRING = 0.7  # a rise that began in a stir belongs to it for as long as it scores this much
-LONGEST_STIR_H = 4 * 24  # a rise that lasts longer is her new usual
-CALVING_DROP_DAYS = 2.5  # after calving, in which any cow eats, ruminates and moves less
-
-
-class Circumstances:
-    """Takes out the scores for changes that have a known cause."""
-
-    def __init__(self, config: Config, state: StatePart, facts: HerdFacts) -> None:
-        self._facts, self._looks_for_calving = facts, config.alerts.sensitivity["calving"] > 0
-        self._stirring = state.column("stirring", False)
-        self._calving_at = state.column("calving_at", -np.inf)  # when her score for it was last at 1
-
-    def weigh(self, by_rule: dict[str, Array], slots: Array, time: float) -> tuple[dict[str, Array], Array]:
-        """The scores that are left, and for a cow in a stir how long that can last."""
-        facts, rise = self._facts.at(time), by_rule[heat.RULE.sign]
-        unsettled = stirred(facts, slots, time) | self._stirring[slots]
-        self._stirring[slots] = unsettled & (rise >= STIRRING)
-        handled = _is_stirred(facts, TREATED._replace(days=UNSETTLED_DAYS), slots, time)
-        no_heat = unsettled | ~can_be_in_heat(facts, slots, time)
-        weighed = {heat.RULE.sign: np.where(no_heat, np.nan, np.where(handled, rise / UNSETTLED_BAR, rise))}
-
-        signs = np.where(facts.near_calving(slots, time), by_rule[calving.RULE.sign], np.nan)
-        weighed[calving.RULE.sign] = signs
-        # A cow who calves is not sick, unless she is down or has a fever.
-        watched = np.isfinite(signs) & self._looks_for_calving
-        self._calving_at[slots[watched & (signs >= 1)]] = time
-        calves = time - np.fmax(self._calving_at[slots], facts.calved_at[slots]) < CALVING_DROP_DAYS * DAY_S
-        for rule, explained in (
-            (drops.RUMINATION_RULE, calves | watched),
-            (drops.EATING_RULE, calves | watched),
-            (drops.ACTIVITY_RULE, calves),
-        ):
-            weighed[rule.sign] = np.where(explained, np.nan, by_rule[rule.sign])
-        return by_rule | weighed, np.where(unsettled & (rise >= 1), LONGEST_STIR_H, np.nan)
+TREATMENT_DAYS = 8  # a treated cow may be kept apart and handled for this long
 
 
 def stirred(facts: HerdFacts, slots: Array, time: float) -> Array:
@@ -72,6 +33,10 @@ def stirred(facts: HerdFacts, slots: Array, time: float) -> Array:
 
 def stir_of(facts: HerdFacts, slot: int, time: float) -> Stir | None:
     return next((stir for stir in STIRS if _is_stirred(facts, stir, slot, time)), None)
+
+
+def under_treatment(facts: HerdFacts, slots: Array, time: float) -> Array:
+    return _is_stirred(facts, TREATED._replace(days=TREATMENT_DAYS), slots, time)
 
 
 def can_be_in_heat(facts: HerdFacts, slots: Array, time: float) -> Array:

@@ -35,7 +35,7 @@ class HourlyAlerts:
         for kind in scores.by_kind:
             self._animals(scores, kind)
         if scores.sets_norm:
-            self._heat_stress.follow_group(scores)
+            self._heat_stress.follow_group(scores.cows, scores.sensor, scores.group, scores.time)
             self._group(scores)
 
     def _wear(self, scores: HourScores) -> None:

@@ -25,7 +25,8 @@ from herdgate.alert_kinds import KINDS
 from herdgate.config import Config
 from herdgate.core import grouped
 from herdgate.core.alerts.baselines import Baselines
-from herdgate.core.alerts.circumstances import Circumstances, in_calf
+from herdgate.core.alerts.circumstances import in_calf
+from herdgate.core.alerts.known_causes import KnownCauses
 from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm
 from herdgate.core.alerts.rules import heat
 from herdgate.core.alerts.rules.collar_wear import Wear, Worn
@@ -96,7 +97,7 @@ class Scorer:
         self.norms = state.herd.record(f"{state.name}.norms", Norms).groups
         self._measuring, self._cycle = Measuring(SIGNALS, MEASURES), heat.Cycle(state)
         self._absences = heat.Absences(state)
-        self._circumstances = Circumstances(config, state, facts)
+        self._known_causes = KnownCauses(config, state, facts)
         self._waiting = state.buffer("waiting")
         self._model = state.column("model", np.int32(-1))
         self._interval_s = state.column("interval_s", np.nan)
@@ -162,7 +163,7 @@ class Scorer:
         just_back = self._absences.just_back(slots, end, np.isfinite(hours["activity"]) & ~worn.unusable)
         by_rule[heat.RULE.sign] = np.where(just_back, np.nan, by_rule[heat.RULE.sign])
         could_tell = np.isfinite(list(by_rule.values()))
-        by_rule, stir_h = self._circumstances.weigh(by_rule, slots, end)
+        by_rule, stir_h = self._known_causes.weigh(by_rule, slots, end)
         by_kind = self._kind_scores(by_rule, slots, end)
         longest_h = [np.where(score >= 1, KINDS[kind].longest_h, np.nan) for kind, score in by_kind.items()]
         self.baselines.settle(slots, hour, cows.departure.T, np.fmax.reduce([*longest_h, stir_h]))

@@ -16,7 +16,6 @@ from herdgate.core.alerts.episode import UNJUDGED_H, Finding, Level, Watch
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.measures import Comparison
 from herdgate.core.alerts.rules.temperature import WARMTH
-from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.alerts.signals import DAY_EATING, RUMINATING
 from herdgate.core.alerts.words import change_in, figure_name
 from herdgate.core.durations import DAY_S, HOUR_S
@@ -59,14 +58,13 @@ class HeatStress:
         """Whether a change in this group, which has this score, needs no alert of its own."""
         return change < 0 and score < MAX_EXPLAINED and self._covers(group)
 
-    def follow_group(self, scores: HourScores) -> None:
-        cows, group, time = scores.cows, scores.group, scores.time
+    def follow_group(self, cows: Comparison, sensor: str, group: str, time: float) -> None:
         rise_c, self._scored_at = cows.group_change(WARMTH), time
         if not math.isfinite(_usual_c(cows) + rise_c):
             return
         episode = self._episodes.of_gateway(HEAT_STRESS).get(group)
         if episode and (watch := episode.watch):
-            if watch.sensor != scores.sensor:
+            if watch.sensor != sensor:
                 return
             # Their usual catches up with a long spell, so it is judged by the usual from before.
             before_c = watch.before[WARMTH.signal.column].group
@@ -75,7 +73,7 @@ class HeatStress:
                 self._episodes.end_for_gateway(HEAT_STRESS, group, time)
         elif self._is_stressed(cows) and not self._covers(group):
             before = {WARMTH.signal.column: Level(math.nan, _usual_c(cows))}
-            watch = Watch(scores.sensor, WARMTH.name, time, before=before)
+            watch = Watch(sensor, WARMTH.name, time, before=before)
             self._episodes.end_for_gateway(HERD, group, time, "the cause is heat stress")
             self._episodes.begin_for_gateway(HEAT_STRESS, group, time, _finding(cows, group, time), watch)
 
