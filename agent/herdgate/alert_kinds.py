@@ -68,6 +68,7 @@ GATEWAY_CAUSES = (
     GROUP_SILENT := Cause("device", "group_silent", "their collars are heard again"),
     PORT_QUIET := Cause("device", "port_quiet", "collars are heard on it again"),
     BAD_FILE := Cause("device", "bad_file", "the file is in order again", always=True, retold=True),
+    HERD_BOOK := Cause("device", "herd_book", "the herd book is in order again", always=True, retold=True),
     STORAGE := Cause("device", "storage", "the gateway's storage is working", always=True),
     NAME_CLASH := Cause("device", "name_clash", "no other gateway has this one's name", always=True),
 )

@@ -255,6 +255,24 @@ class Verdict(Payload, kw_only=True):
     verdict: FoundTrue
 
 
+class Answer(Payload, kw_only=True):
+    """What one gateway made of a command."""
+
+    leaf, retained = "answer", False
+    owners = ("animal",)
+
+    time: Annotated[Time, about("When the command came")] = ""
+    answered_by: Annotated[str, about("The gateway")]
+    status: Annotated[
+        Literal["done", "refused", "unknown_animal"],
+        about("After the last, another gateway may still know her"),
+    ]
+    reason: Annotated[str | None, about("Why it was not done")] = None
+    action: Annotated[str | None, about("The command's, if it could be read")] = None
+    request: Annotated[str | None, about("The command's")] = None
+    record: Annotated[int | None, about("For `record`: its number in the herd book")] = None
+
+
 class NeedsALook(CurrentAlert):
     """An animal on the attention list, with her most urgent alert."""
 
@@ -471,13 +489,19 @@ class Doctor(Payload, kw_only=True):
 class Command(Struct, forbid_unknown_fields=True):
     """What people publish to an animal's `command` topic."""
 
-    action: Annotated[Literal["snooze", "acknowledge", "pause", "resume"], about("What to do")]
+    action: Annotated[Literal["snooze", "acknowledge", "pause", "resume", "record"], about("What to do")]
     hours: Annotated[float, Meta(ge=0, le=24 * 366), about("For `snooze`; 24 by default, and 0 ends it")] = 24
     kind: Annotated[AnimalKindName | None, about("Only alerts of this kind")] = None
     episode: Annotated[
         str | None, about("For `acknowledge`; by default her open alerts, or else her latest")
     ] = None
     verdict: Annotated[bool | None, about("For `acknowledge`: whether the alert was true")] = None
+    event: Annotated[str | None, about("For `record`: what happened, such as `calved`")] = None
+    value: Annotated[str | int | None, about("For `record`: the event's value")] = None
+    note: Annotated[str | None, about("For `record`: anything else to remember")] = None
+    time: Annotated[str | None, about("For `record`: a date or a time; by default now")] = None
+    new: Annotated[bool, about("For `record`: she is new to the farm, and not mistyped")] = False
+    request: Annotated[str | None, about("Any text, which the answer repeats")] = None
 
 
 class Message(Struct):

@@ -5,6 +5,7 @@ COMMANDS = {
     "demo": "Watch a simulated herd go through the whole gateway.",
     "run": "Run the service.",
     "watch": "Show the herd from a broker.",
+    "record": "Add to the herd book, or show a cow's records.",
     "doctor": "Check ports, broker, clock, disk and model.",
     "replay": "Put captures or tables through the pipeline.",
     "simulate": "Make collar traffic.",

@@ -32,6 +32,7 @@ from herdgate.core.features.gps import FIXES_LEAD_S
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.lists.observed import Observed
+from herdgate.core.herd.mutes import Mute
 from herdgate.core.herd.paddock_use import PaddockUse
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.register import Register
@@ -162,6 +163,11 @@ class Pipeline:
         self._facts.use(HerdBook(self._facts.book.register, records, self._config.zone), self._facts.fences)
         self._alerting.book_changed()
 
+    def use_mutes(self, mutes: dict[str, Mute], now: float) -> list[Message]:
+        """All the snoozes and pauses that stand, by animal."""
+        self._alerting.use_mutes(mutes, now)
+        return self._take_messages()
+
     def use_fits(self, fits: Fits) -> None:
         self._index.adopt(fits)
 
@@ -204,6 +210,9 @@ class Pipeline:
     def established(self) -> Array:
         """By slot: whether she is known to be an animal, and not a number that noise has made."""
         return self._admission.established[: len(self.herd)]
+
+    def mutes(self) -> dict[str, Mute]:
+        return self._alerting.mutes()
 
     def wearer(self, collar: str, time: float) -> str:
         return self._facts.book.register.wearer(collar, time)

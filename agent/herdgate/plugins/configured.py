@@ -4,6 +4,7 @@ from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.plugins.air_sensor import AirSensor
 from herdgate.plugins.animal_commands import AnimalCommands
+from herdgate.plugins.book_keeper import BookKeeper
 from herdgate.plugins.home_assistant.discovery import Discovery
 from herdgate.plugins.hub.feeder import Feeder
 from herdgate.plugins.hub.hub import Hub
@@ -20,12 +21,19 @@ def configured_plugins(config: Config, pipeline: Pipeline) -> list[Plugin]:
         *(LoRaWan(uplink, pipeline) for uplink in config.uplink),
         *_of_role(config, pipeline),
         *([AirSensor(config, config.air, pipeline)] if config.air else []),
-        AnimalCommands(config, pipeline),
+        *_of_the_book(config, pipeline),
         Lists(config, pipeline),
         PushReceiver(config, pipeline),
         Notifier(config, pipeline),
         Discovery(config, pipeline),
     ]
+
+
+def _of_the_book(config: Config, pipeline: Pipeline) -> list[Plugin]:
+    if config.role == "feeder":  # its hub has the book, and answers commands
+        return []
+    keeper = BookKeeper(config, pipeline)
+    return [keeper, AnimalCommands(config, pipeline, keeper)]
 
 
 def _of_role(config: Config, pipeline: Pipeline) -> list[Plugin]:

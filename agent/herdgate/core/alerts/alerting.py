@@ -28,6 +28,7 @@ from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.collar_clocks import ClockNews
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.columns import HerdFacts
+from herdgate.core.herd.mutes import Mute
 from herdgate.core.state import HerdState
 from herdgate.messages import Command, Topics
 from herdgate_bridge.readings import Array, Readings, Rows
@@ -148,6 +149,15 @@ class Alerting:
         else:
             muting.paused[slot], muting.snoozed_until[slot] = False, -math.inf
         self._review(slot, now)
+        self._silence.answered(now)
+
+    def mutes(self) -> dict[str, Mute]:
+        return self._muting.mutes()
+
+    def use_mutes(self, mutes: dict[str, Mute], now: float) -> None:
+        for slot in self._muting.use_mutes(mutes, now):
+            if self.episodes.has_been_told()[slot]:
+                self._review(slot, now)
         self._silence.answered(now)
 
     def _judged(self, rows: Rows) -> Rows:

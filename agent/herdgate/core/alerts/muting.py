@@ -7,6 +7,7 @@ from herdgate.config import Config
 from herdgate.core.alerts.circumstances import can_be_in_heat
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.columns import CALVING_DAYS, HerdFacts
+from herdgate.core.herd.mutes import Mute
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array
 
@@ -16,6 +17,7 @@ class Muting:
 
     def __init__(self, config: Config, herd: HerdState, facts: HerdFacts) -> None:
         self._facts, self._is_feeder = facts, config.role == "feeder"
+        self._herd = herd
         self.sensitivity = config.alerts.sensitivity
         self.paused = herd.column("alerts.paused", False, durable=True)
         self.snoozed_until = herd.column("alerts.snoozed_until", -np.inf, [ANIMAL_KINDS], durable=True)
@@ -23,6 +25,30 @@ class Muting:
     def snooze_end(self, kind: str) -> Array:
         """By slot."""
         return self.snoozed_until[:, ANIMAL_KINDS.index(kind)]
+
+    def mutes(self) -> dict[str, Mute]:
+        """By animal, for those who are paused or have been snoozed."""
+        count = len(self._herd)
+        slots = np.flatnonzero(self.paused[:count] | np.isfinite(self.snoozed_until[:count]).any(axis=1))
+        return {
+            self._herd.names[slot]: Mute(
+                bool(self.paused[slot]),
+                dict(zip(ANIMAL_KINDS, self.snoozed_until[slot].tolist(), strict=True)),
+            )
+            for slot in slots.tolist()
+        }
+
+    def use_mutes(self, mutes: dict[str, Mute], now: float) -> list[int]:
+        """Have these in place of all others. Returns the slots of those who were or are muted."""
+        slots = [self._herd.slots[animal] for animal in self.mutes()]
+        self.paused[slots], self.snoozed_until[slots] = False, -np.inf
+        for animal, (paused, ends) in mutes.items():
+            # One who has not been heard yet is given a slot, so that she is muted from her first reading.
+            if (paused or max(ends.values(), default=now) > now) and (slot := self._herd.slot(animal)) >= 0:
+                self.paused[slot] = paused
+                self.snoozed_until[slot] = [ends.get(kind, -np.inf) for kind in ANIMAL_KINDS]
+                slots.append(slot)
+        return slots
 
     def watched(self, slots: Array, time: float) -> Array:
         return ~self.paused[slots] & (time < self._facts.at(time).watched_until[slots])

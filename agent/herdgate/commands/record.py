@@ -1,0 +1,166 @@
+"""`herdgate record`."""
+
+import getpass
+import os
+import time
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import click
+from msgspec.structs import replace
+
+from herdgate.commands.recordings import FILE
+from herdgate.config import Config
+from herdgate.core.herd.names import UnknownName
+from herdgate.core.herd.records import EVENTS, Record
+from herdgate.core.herd.repeats import Repeats
+from herdgate.core.herd.roll import Roll
+from herdgate.core.herd.wording import event_of, make_record, read_time, refuse_future
+from herdgate.files.config_file import load_config
+from herdgate.files.herd_book import book_of
+from herdgate.files.paths import INSTALLED_CONFIG
+from herdgate.store.database import errors_for_users, prepare
+from herdgate.store.records import RecordStore, Stored, Withdrawal
+from herdgate_bridge.errors import InputError
+
+MAX_TOLD = 20
+NEW_CURE = "if the name is right, add --new"
+
+
+@click.command(epilog=f"Events: {', '.join(EVENTS)}.")
+@click.argument("words", nargs=-1, metavar="[ANIMAL [EVENT [VALUE]]]")
+@click.option("--config", "config_path", type=FILE, help=f"Default: {INSTALLED_CONFIG}, if it exists.")
+@click.option(
+    "--time", "--date", "when", metavar="TIME", help="When it happened, in the farm's zone. Default: now."
+)
+@click.option("--note", default="", help="Anything else to remember.")
+@click.option("--group", default="", help="In place of ANIMAL: `--group milkers paddock River`.")
+@click.option("--new", is_flag=True, help="The animal is new to the farm, and not mistyped.")
+@click.option("--from", "table_path", type=FILE, help="Add the records of a table.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 01/02/2024.")
+@click.option("--withdraw", type=int, metavar="NUMBER", help="Withdraw the record with this number.")
+@click.option("--by", metavar="NAME", help="Who makes the record. Default: your user name.")
+def command(
+    words: tuple[str, ...],
+    config_path: Path | None,
+    when: str | None,
+    note: str,
+    group: str,
+    new: bool,
+    table_path: Path | None,
+    date_order: str | None,
+    withdraw: int | None,
+    by: str | None,
+) -> None:
+    """Add to the herd book, whether or not the service runs. With only ANIMAL, show her records."""
+    if [bool(words or group), table_path is not None, withdraw is not None].count(True) != 1:
+        raise InputError("give ANIMAL EVENT [VALUE], or only ANIMAL, or --from FILE, or --withdraw NUMBER")
+    is_adding = len(words) > (0 if group else 1)
+    if (when or note) and not is_adding:
+        raise InputError("--time and --note go with ANIMAL EVENT")
+    config = load_config(config_path or (INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None))
+    if config.role == "feeder":
+        raise InputError("a feeder has no herd book; make the record on its hub")
+    prepare(config.state_dir)
+    with errors_for_users():
+        book = _OpenBook(config, by or os.environ.get("SUDO_USER") or getpass.getuser(), new=new)
+        try:
+            if table_path:
+                book.add_table(table_path, date_order)
+            elif withdraw is not None:
+                book.withdraw(withdraw)
+            elif is_adding:
+                moment = read_time(when, config.zone, date_order) if when else time.time()
+                book.add(_record_of(words, moment, note, group))
+            else:
+                book.show(words[0] if words else "", group)
+        except UnknownName as error:
+            raise InputError(f"{error}; {NEW_CURE}" if is_adding else str(error)) from None
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+
+def _record_of(words: tuple[str, ...], moment: float, note: str, group: str) -> Record:
+    if group and event_of(words[0]) == "paddock":
+        words = ("", *words)
+    elif len(words) < 2:
+        raise InputError("give ANIMAL EVENT, or for a whole group: --group GROUP paddock PADDOCK")
+    animal, event, *value = words
+    if event_of(event) == "paddock" and not group:
+        animal, group = "", animal
+    return make_record(moment, event, animal=animal, value=" ".join(value), note=note, group=group)
+
+
+class _OpenBook:
+    """A gateway's book, as one person reads and writes it."""
+
+    def __init__(self, config: Config, person: str, *, new: bool) -> None:
+        self._config, self._zone, self._person, self._new = config, config.zone, person, new
+        self._store = RecordStore(config.state_dir)
+        self._stored = self._store.read()
+
+    def add(self, record: Record) -> None:
+        record = self._signed(self._roll().check(record, new=self._new))
+        added = self._store.add([record], lambda stored: Repeats(stored.standing(), self._zone))
+        click.echo(_line(added[0], self._zone) if added else "The book has that already")
+
+    def add_table(self, path: Path, date_order: str | None) -> None:
+        from herdgate.files.records_table import read_records  # loads the table library
+
+        table, roll, checked = read_records(path, self._zone, date_order), self._roll(), []
+        for line, record in table.records:
+            try:
+                checked.append((line, self._signed(roll.check(record, new=self._new))))
+            except UnknownName as error:
+                table.left_out.setdefault(line, f"{error}; {NEW_CURE}")
+            except ValueError as error:
+                table.left_out.setdefault(line, str(error))
+        records = [record for line, record in checked if line not in table.left_out]
+        # Withdrawn records count too, or each import would bring a mistake back.
+        added = self._store.add(records, lambda stored: Repeats(stored.records, self._zone))
+        click.echo(f"Records added: {len(added):,}. In the book already: {len(records) - len(added):,}")
+        problems = table.problems()
+        for text in table.remarks + problems[:MAX_TOLD]:
+            click.echo(text, err=True)
+        if problems:
+            raise InputError(f"rows left out: {len(table.left_out):,}; mend them and import the file again")
+
+    def withdraw(self, number: int) -> None:
+        record = next((each for each in self._stored.records if each.number == number), None)
+        if record is None:
+            raise InputError(
+                f"there is no record {number}; `herdgate record ANIMAL` shows her records' numbers"
+            )
+        self._store.withdraw(number, Withdrawal(self._person, time.time()))
+        click.echo(_line(record, self._zone, self._store.read()))
+
+    def show(self, animal: str, group: str) -> None:
+        if animal:
+            names = self._roll().animals
+            for record in self._stored.records:
+                names.add(record.animal)
+            animal = names.require(animal)
+        whose = (animal, group.casefold())
+        own = [each for each in self._stored.records if (each.animal, each.group.casefold()) == whose]
+        lines = [_line(each, self._zone, self._stored) for each in sorted(own, key=lambda each: each.time)]
+        click.echo("\n".join(lines) or f"There are no records of {animal or group}")
+
+    def _roll(self) -> Roll:
+        return Roll(book_of(self._config, self._stored), self._stored.heard)
+
+    def _signed(self, record: Record) -> Record:
+        refuse_future(record, time.time())
+        return replace(record, made_by=self._person, made_at=time.time())
+
+
+def _line(record: Record, zone: ZoneInfo, stored: Stored | None = None) -> str:
+    def local(moment: float) -> str:
+        return f"{datetime.fromtimestamp(moment, zone):%Y-%m-%d %H:%M}"
+
+    made = f"by {record.made_by}, {local(record.made_at)}"
+    if stored and (withdrawal := stored.withdrawals.get(record.number)):
+        made += f"; WITHDRAWN by {withdrawal.made_by}, {local(withdrawal.made_at)}"
+    what = (record.animal or record.group, record.event, record.alert, record.value, record.note)
+    line = "  ".join([f"#{record.number}", local(record.time), *filter(None, what), f"({made})"])
+    return "".join(letter if letter.isprintable() else " " for letter in line)

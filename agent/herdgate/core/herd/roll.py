@@ -1,0 +1,39 @@
+"""The animals and groups that a farm has, against which a new record is checked."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from herdgate.core.herd.book import HerdBook
+from herdgate.core.herd.names import Names
+from herdgate.core.herd.records import Record
+
+
+class Roll:
+    """Spells a record's names as the farm does, and refuses those that must be mistyped."""
+
+    def __init__(self, book: HerdBook, heard: Collection[str]) -> None:
+        self.animals = Names("animal", [*book.animals, *heard])
+        listed = [animal.group for animal in book.register.animals.values()]
+        self._groups = Names("group", listed + [each.value for each in book.records if each.event == "moved"])
+        # With no register and no collar heard yet, records are the only way to name the herd.
+        self._is_open = not (book.register.animals or heard)
+
+    def check(self, record: Record, *, new: bool = False) -> Record:
+        """Raises UnknownName, unless told that a name is `new`. Fitting a collar also brings in a new cow."""
+        if record.event == "paddock":
+            if not record.group:
+                return record
+            group = self._groups.find(record.group) or record.group
+            return replace(
+                record, group=group if new else self._groups.require(group, may_be_new=self._is_open)
+            )
+        animal = self.animals.find(record.animal) or record.animal
+        if not new:
+            is_fitting = record.event == "collar" and bool(record.value)
+            self.animals.require(animal, may_be_new=self._is_open or is_fitting)
+        if record.event == "moved":
+            record = replace(record, value=self._groups.find(record.value) or record.value)
+            self._groups.add(record.value)
+        self.animals.add(animal)
+        return replace(record, animal=animal)

@@ -1,0 +1,149 @@
+"""records.db, where the herd book's records are kept. Any process may write it while the service runs.
+
+Invariants:
+- A record is never changed or deleted. It is withdrawn by a row in another table.
+- What a call has written is on the disk when the call returns, all of it or none.
+- The file is open only during a call, and is whole by itself between calls, so it can be copied or put back.
+- A damaged file stays where it is, and every call fails. Nothing could rebuild what people have told it.
+
+It also lists the animals that the service has heard, so that other processes know their names.
+"""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from herdgate.core.herd.records import Record
+from herdgate.store.database import Database, StoreError
+from herdgate.store.migrations.records import MIGRATIONS
+
+FIELDS = ("number", "time", "event", "animal", "value", "note", "group", "alert", "made_by", "made_at")
+COLUMNS = ", ".join(f'"{name}"' for name in FIELDS)
+CURE = "put a copy from a backup in its place, or move it away to begin an empty book"
+
+
+class Withdrawal(NamedTuple):
+    """Who withdrew a record, and when."""
+
+    made_by: str
+    made_at: float
+
+
+class Stored(NamedTuple):
+    """All that the file holds."""
+
+    records: list[Record]  # in the order in which they were made, the withdrawn ones too
+    withdrawals: dict[int, Withdrawal]  # by the record's number
+    heard: set[str]
+
+    def standing(self) -> list[Record]:
+        return [record for record in self.records if record.number not in self.withdrawals]
+
+
+class RecordStore:
+    """The records of one state directory. Each call raises StoreError if it cannot be done."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self.path = state_dir / "records.db"
+
+    def stamp(self) -> tuple[int, ...]:
+        """It changes whenever the file does."""
+        try:
+            status = self.path.stat()
+        except OSError as error:
+            return (error.errno or 0,)
+        return status.st_ino, status.st_size, status.st_ctime_ns
+
+    def read(self) -> Stored:
+        if not os.path.lexists(self.path) and os.access(self.path.parent, os.X_OK):
+            return Stored([], {}, set())
+        with self._transaction() as connection:
+            return _read(connection)
+
+    def add(
+        self, records: Iterable[Record], is_held: Callable[[Stored], Callable[[Record], bool]] | None = None
+    ) -> list[Record]:
+        """Returns those that were added, with their numbers.
+
+        `is_held` makes a test for those to leave out, from what is stored while no other process can write.
+        """
+        added = []
+        with self._transaction(writing=True) as connection:
+            held = is_held(_read(connection)) if is_held else None
+            for record in records:
+                if not (held and held(record)):
+                    values = [None, *(getattr(record, name) for name in FIELDS[1:])]
+                    places = ", ".join("?" * len(values))
+                    cursor = connection.execute(f"INSERT INTO records ({COLUMNS}) VALUES ({places})", values)
+                    added.append(replace(record, number=cursor.lastrowid))
+        return added
+
+    def withdraw(self, number: int, withdrawal: Withdrawal) -> None:
+        with self._transaction(writing=True) as connection:
+            connection.execute("INSERT OR IGNORE INTO withdrawals VALUES (?, ?, ?)", (number, *withdrawal))
+
+    def note_heard(self, animals: Iterable[str]) -> None:
+        with self._transaction(writing=True) as connection:
+            connection.executemany("INSERT OR IGNORE INTO heard VALUES (?)", ((name,) for name in animals))
+
+    @contextmanager
+    def _transaction(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        database = _IrreplaceableDatabase(self.path, MIGRATIONS, shared=True)
+        with _as_owner_of(self.path.parent):
+            try:
+                with suppress(OSError):
+                    if not self.path.stat().st_size:  # SQLite would take it for a new one
+                        database.set_aside("it was emptied")
+                with database.transaction() as connection:
+                    if writing:  # SQLite waits for another writer only if nothing has been read yet
+                        connection.execute("DELETE FROM heard WHERE 0")
+                    yield connection
+            finally:
+                database.close()
+
+
+class _IrreplaceableDatabase(Database):
+    """A database that is never set aside, and that can be read on a full disk."""
+
+    def set_aside(self, reason: str) -> None:
+        raise StoreError(f"{self.path} is damaged ({reason}); {CURE}")
+
+    def _open(self) -> sqlite3.Connection:
+        connection = super()._open()
+        connection.execute("PRAGMA synchronous = EXTRA")
+        with suppress(sqlite3.OperationalError):  # another process has the new file open, and will do it
+            connection.execute("PRAGMA journal_mode = DELETE")
+        return connection
+
+
+def _read(connection: sqlite3.Connection) -> Stored:
+    if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+        raise sqlite3.DatabaseError("it fails SQLite's integrity check")
+    records = connection.execute(f"SELECT {COLUMNS} FROM records ORDER BY number")
+    withdrawals = connection.execute("SELECT number, made_by, made_at FROM withdrawals")
+    return Stored(
+        [Record(**dict(zip(FIELDS, row, strict=True))) for row in records],
+        {number: Withdrawal(made_by, made_at) for number, made_by, made_at in withdrawals},
+        {name for (name,) in connection.execute("SELECT animal FROM heard")},
+    )
+
+
+@contextmanager
+def _as_owner_of(folder: Path) -> Iterator[None]:
+    """Root acts as the folder's owner, since the service could not write a file that root had made."""
+    if os.geteuid() != 0 or not folder.exists():
+        yield
+        return
+    status, own_group = folder.stat(), os.getegid()
+    os.setegid(status.st_gid)
+    os.seteuid(status.st_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(own_group)
