@@ -114,6 +114,7 @@ WORDS = {
     "device/low_battery": Words("battery low", "Charge or change the collar's battery."),
     "device/port_quiet": Words("no collar heard", "Check the receiver, its cable and its antenna."),
     "device/bad_file": Words("file has a mistake", "Mend the file, and save it again."),
+    "device/herd_book": Words("herd book damaged", "Put records.db back from a backup."),
     "device/storage": Words("cannot save", "Make room on the gateway's card, or replace it."),
     "device/name_clash": Words("name used twice", "Give each gateway a name of its own."),
 }

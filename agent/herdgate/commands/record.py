@@ -137,10 +137,13 @@ class _OpenBook:
 
     def show(self, animal: str, group: str) -> None:
         if animal:
-            names = self._roll().animals
+            book = book_of(self._config, self._stored)
+            names = Roll(book, self._stored.heard).animals
             for record in self._stored.records:
                 names.add(record.animal)
             animal = names.require(animal)
+            if marks := book.register.animal(animal).marks:
+                click.echo(f"In the register: {', '.join(sorted(marks))}")
         whose = (animal, group.casefold())
         own = [each for each in self._stored.records if (each.animal, each.group.casefold()) == whose]
         lines = [_line(each, self._zone, self._stored) for each in sorted(own, key=lambda each: each.time)]

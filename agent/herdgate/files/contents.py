@@ -21,6 +21,8 @@ class RegisterRow(Struct, omit_defaults=True):
     due: float | None = None
     start: float | None = None
     end: float | None = None
+    added_at: float | None = None  # for a row that came after the first reading
+    edited_at: dict[str, float] = {}  # by field, or by mark of the status
 
 
 class DrawnArea(Struct):
@@ -39,6 +41,7 @@ class FileContents(Struct, omit_defaults=True):
     rows: list[RegisterRow] = []
     areas: list[DrawnArea] = []
     problem: str | None = None
+    regrouped_at: dict[str, float] = {}  # by group, when it was last given other paddocks
 
 
 def summary(problems: list[str]) -> str | None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from herdgate.config import Config
 from herdgate.core.behavior.bundle import Bundle
+from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.register import Register
 from herdgate.core.pipeline import Pipeline
 from herdgate.core.snapshot import Snapshot
@@ -50,7 +51,7 @@ def read_farm_files(config: Config) -> tuple[Register, "Fences | None", list[str
     listed = read_rows(config.register, config.zone) if config.register else FileContents()
     drawn = read_now(Request("fences", str(config.alerts.fences))) if config.alerts.fences else FileContents()
     register = register_of(listed.rows)
-    problems = [listed.problem, fences_for_nobody(config, drawn.areas, register)]
+    problems = [listed.problem, fences_for_nobody(config, drawn.areas, HerdBook(register, (), config.zone))]
     return register, fences_if_any(drawn.areas), [problem for problem in problems if problem]
 
 
@@ -62,11 +63,11 @@ def fences_if_any(areas: Sequence[DrawnArea]) -> "Fences | None":
     return fences_of(areas)
 
 
-def fences_for_nobody(config: Config, areas: Sequence[DrawnArea], register: Register) -> str | None:
+def fences_for_nobody(config: Config, areas: Sequence[DrawnArea], book: HerdBook) -> str | None:
     """What to tell the user, if a fence is for a group that no animal is in."""
     if config.role == "feeder":  # it has no register, and leaves fences to its hub
         return None
-    groups = {each.group.casefold(): each.group for each in register.animals.values() if each.group}
+    groups = {group.casefold(): group for group in book.groups()}
     if groups:
         known = ", ".join(sorted(groups.values())[:MAX_GROUPS_TOLD])
         cure = f"give it one of the register's groups ({known}), or none"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from herdgate.core.herd.register import collar_key
+from herdgate.core.herd.collars import collar_key
 from herdgate.files.bad_cells import read_apart
 from herdgate.files.contents import RegisterRow
 from herdgate_bridge.errors import InputError
@@ -37,8 +37,15 @@ WORDS = {
     "gone": ("sold", "dead", "died", "culled", "gone"),
     "paused": ("paused",),
     "synchronized": ("synchronized", "synchronised"),
+    "calved": ("calved", "fresh"),
+    "open": ("open", "empty", "not pregnant"),
+    # These are kept, and change nothing.
+    **{
+        word: (word,)
+        for word in ("lame", "sick", "ill", "injured", "mastitis", "metritis", "ketosis", "treated")
+    },
     "": (
-        *("female", "f", "cow", "heifer", "calf", "open", "empty", "not pregnant", "active", "fresh"),
+        *("female", "f", "cow", "heifer", "calf", "active"),
         *("milking", "lactating", "bred", "served", "inseminated"),
     ),
 }

@@ -13,8 +13,10 @@ from itertools import pairwise
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from herdgate.core.herd.register import Animal, Register, Wearing
+from herdgate.core.herd.collars import Wearing
+from herdgate.core.herd.register import Register
 from herdgate.files.contents import FileContents, RegisterRow, summary
+from herdgate.files.register_statements import animal_of
 
 log = logging.getLogger(__name__)
 
@@ -52,27 +54,25 @@ def read_rows(path: Path, zone: ZoneInfo, last_good: Sequence[RegisterRow] = ())
     return FileContents(rows=mending.rows, problem=summary(problems))
 
 
-def register_of(rows: Sequence[RegisterRow]) -> Register:
+def register_of(rows: Sequence[RegisterRow], regrouped_at: dict[str, float] | None = None) -> Register:
     groups = {row.group.casefold(): row.group for row in reversed(rows)}  # each as it is first spelled
-    animals: dict[str, Animal] = {}
-    for row in sorted(rows, key=_start):  # her latest row has the last word
+    rows_of = defaultdict(list)
+    for row in sorted(rows, key=_start):
         if row.animal:
-            before = animals.get(row.animal, Animal(collared_until=-math.inf))
-            status = before.marks if row.status is None else row.status | (before.marks & {"male"})
-            animals[row.animal] = Animal(
-                group=groups[row.group.casefold()] or before.group,
-                marks=row.sex | status,
-                due=before.due if row.due is None else row.due,
-                collared_until=max(before.collared_until, _end(row)),
-            )
+            rows_of[row.animal].append(row)
+    animals = {name: animal_of(own, groups) for name, own in rows_of.items()}
     wearings = []
     for collar, own in _by_collar(rows).items():
-        worn = [Wearing(_start(row), _end(row), collar, row.animal) for row in own if row.animal]
+        worn = [
+            Wearing(_start(row), _end(row), collar, row.animal, row.edited_at.get("collar", row.added_at))
+            for row in own
+            if row.animal
+        ]
         # A collar that goes on another animal has come off the one before, whatever her row says.
         wearings += [early._replace(end=min(early.end, late.start)) for early, late in pairwise(worn)]
         spare = Wearing(-math.inf, -math.inf, collar, "")  # it is listed, and worn at no time
         wearings.append(worn[-1] if worn else spare)
-    return Register(animals, wearings)
+    return Register(animals, wearings, regrouped_at)
 
 
 class _Mending:

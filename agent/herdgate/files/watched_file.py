@@ -8,6 +8,7 @@ from pathlib import Path
 
 from herdgate.config import Config
 from herdgate.files.contents import FileContents
+from herdgate.files.edits import with_edit_times
 from herdgate.files.last_good import KeptReading, LastGood
 from herdgate.files.reader import Answer, FileKind, Reader, Request
 
@@ -76,10 +77,18 @@ class WatchedFile:
 
     def _take(self, answer: Answer) -> None:
         stamp = None if answer.may_pass else self._tried
-        self.reading = KeptReading(answer.contents or self.contents, answer.error, stamp)
+        contents = answer.contents and with_edit_times(answer.contents, self.contents, self._edited_at())
+        self.reading = KeptReading(contents or self.contents, answer.error, stamp)
         self._retry_at = time.monotonic() + RETRY_S
         if answer.contents:
             log.info("Read %s", self.path)
+
+    def _edited_at(self) -> float:
+        """When the file came to be as it is here. A copy may bring an older time of modification along."""
+        try:
+            return self.path.stat().st_ctime
+        except OSError:
+            return time.time()
 
     def _stamp(self) -> str:
         """It changes with anything that could change the reading."""

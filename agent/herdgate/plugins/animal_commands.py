@@ -154,7 +154,7 @@ class AnimalCommands(Plugin):
         if self._stopped_at is not None and now - self._connected_at < REDELIVERY_S:
             since = self._stopped_at - REPEAT_S
         last = max(alike, key=lambda each: each.number, default=None)
-        if last and last.time >= since and (last.value, last.note) == (record.value, record.note):
+        if last and since <= last.time <= now and (last.value, last.note) == (record.value, record.note):
             return last
         return None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from herdgate.alert_kinds import BAD_FILE
+from herdgate.core.herd.book import HerdBook
 from herdgate.core.pipeline import Pipeline
 from herdgate.files.contents import FileContents
 from herdgate.files.last_good import KeptReading, LastGood
@@ -43,6 +44,7 @@ class FarmFiles(Plugin):
         }
         self._in_use: tuple[FileContents | None, ...] = (None, None)
         self._unused_fences: str | None = None
+        self._checked_book: HerdBook | None = None
         self._problems: dict[str, str] = {}  # by the file's path
         self._looked_at = -float(LOOK_EVERY_S)
 
@@ -86,11 +88,13 @@ class FarmFiles(Plugin):
         contents = tuple(self._files[kind].contents if kind in self._files else None for kind in self._paths)
         if any(new is not old for new, old in zip(contents, self._in_use, strict=True)):
             self._in_use = listed, drawn = contents
-            register, areas = register_of(listed.rows if listed else ()), drawn.areas if drawn else ()
-            self._pipeline.use_register(register, fences_if_any(areas))
+            register = register_of(listed.rows if listed else (), drawn.regrouped_at if drawn else None)
+            self._pipeline.use_register(register, fences_if_any(drawn.areas if drawn else ()))
+        if (book := self._pipeline.book) is not self._checked_book:  # a record, too, can fill a group
+            self._checked_book, areas = book, contents[1].areas if contents[1] else ()
             # While there is no register to read, its own alert tells the cause.
-            lacks_register = "register" in self._files and not register.animals
-            self._unused_fences = None if lacks_register else fences_for_nobody(self._config, areas, register)
+            lacks_register = "register" in self._files and not book.register.animals
+            self._unused_fences = None if lacks_register else fences_for_nobody(self._config, areas, book)
 
     def _alerts(self, now: float) -> list[Message]:
         problems = dict(self._other_problems)

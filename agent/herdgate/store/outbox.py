@@ -42,6 +42,7 @@ from herdgate.store.database import Database, StoreError
 LANE_NAMES = ("alerts", "gateway_messages", "totals", "routine_messages")
 ALERTS, GATEWAY, TOTALS, ROUTINE = range(4)
 LANES = {"alert": ALERTS, "verdict": ALERTS}
+LANES["answer"] = GATEWAY
 LANES |= dict.fromkeys(
     ("alerts", "attention", "list", "paddocks", "recent_alerts", "health", "model"), GATEWAY
 )

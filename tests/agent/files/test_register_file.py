@@ -65,7 +65,7 @@ def edited(write, *texts):
 @pytest.mark.parametrize(
     ("row", "problem"),
     [
-        ("2,Bo,milkers,lame,,,", "'lame' is no status that herdgate knows; use one such as"),
+        ("2,Bo,milkers,lamb,,,", "'lamb' is no status that herdgate knows; use one such as"),
         ("2,Bo,milkers,calved,,,", "'calved' is no status"),
         ("2,Bo,milkers,not sold,,,", "'not' is no status"),
         ("2,Bo,milkers,,soon,,", "column 'due': 'soon' is not a date and time; write it like"),
@@ -77,7 +77,7 @@ def edited(write, *texts):
         ),
         ("2,Bo,milkers,,,June,", "column 'from'"),
         ("2,Bo,milkers,,,2026-06-05,2026-06-01", "the collar comes off before it goes on"),
-        ("2,Bo,milkers,lame, left hind,,,vet", "there are 8 cells under 7 column names"),
+        ("2,Bo,milkers,lamb, left hind,,,vet", "there are 8 cells under 7 column names"),
     ],
 )
 def test_a_bad_row_is_named_and_spoils_no_other(write, row, problem):
@@ -92,7 +92,7 @@ def test_a_bad_row_is_named_and_spoils_no_other(write, row, problem):
 
 
 def test_her_bad_cells_keep_their_last_good_values_through_later_edits_and_her_good_cells_count(write):
-    bad = HEADER + "1,Daisy,milkers,lame,soon,,\n2,Bo,milkers,,,,\n"
+    bad = HEADER + "1,Daisy,milkers,lamb,soon,,\n2,Bo,milkers,,,,\n"
     register, _ = edited(write, GOOD, bad, bad.replace("1,Daisy,milkers", "9,Daisy,sick pen"))
     assert register.animals["Daisy"][:3] == ("sick pen", {"pregnant"}, START + 105 * DAY)
     assert register.wearer("9", START) == "Daisy"
@@ -162,7 +162,7 @@ def test_any_spoiled_cells_leave_the_register_as_it_was(write, seed):
     ]
     good = HEADER + "\n".join(map(",".join, rows))
     for row in rng.sample(rows, 8):
-        row[rng.randrange(3, 7)] = rng.choice(["lame", "31.31.2026", "7", "2026-06", "next week"])
+        row[rng.randrange(3, 7)] = rng.choice(["lamb", "31.31.2026", "7", "2026-06", "next week"])
     register, told = edited(write, good, HEADER + "\n".join(map(",".join, rows)))
     assert register.animals == edited(write, good)[0].animals
     assert told.endswith("And 3 more")

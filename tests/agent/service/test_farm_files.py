@@ -57,8 +57,8 @@ def await_escape_of_daisy(farm, seen):
 
 def test_a_mistake_is_one_alert_that_follows_the_file_until_it_is_mended(farm, seen):
     with farm:
-        farm.register.write_text(REGISTER + "3,Zoë,milkers,lame\n")
-        assert await_reason(seen, farm.register, "line 4: 'lame'")["severity"] == "warning"
+        farm.register.write_text(REGISTER + "3,Zoë,milkers,lamb\n")
+        assert await_reason(seen, farm.register, "line 4: 'lamb'")["severity"] == "warning"
         farm.register.unlink()
         await_reason(seen, farm.register, "No such file")
         farm.reload()

@@ -183,13 +183,9 @@ class Alerting:
             self.episodes.end_unknown_causes(now)
             self.location.book_changed(now)
         else:
-            ends = np.column_stack(
-                [self._muting.snoozed_until[:count], self._facts.at(now).watched_until[:count]]
-            )
-            changed &= ((ends > self._reviewed_at) & (ends <= now)).any(axis=1)
-            for record in self._facts.book.between(self._reviewed_at, now):
-                if (slot := self._herd.slots.get(record.animal)) is not None:
-                    changed[slot] = self.episodes.has_been_told()[slot]
+            ends = self._muting.snoozed_until[:count]
+            woken = ((ends > self._reviewed_at) & (ends <= now)).any(axis=1)
+            changed &= woken | self._facts.changed_since(self._reviewed_at, now)
         self.location.review(now)
         if self._judges_animals:
             self._never_heard.review(now, book_changed=self._review_all)

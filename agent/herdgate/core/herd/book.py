@@ -1,10 +1,10 @@
 """The herd book: what is true of each animal at any time, by her records up to that time.
 
-She starts as the register has her. Her records are then applied in time order, so the later fact wins.
+Her records and the register's statements are applied in one time order, so the later fact wins. A cell of the
+register is stated from its row's date, or from the beginning, and once more from when it was last changed.
 """
 
 import math
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date, datetime, time
@@ -13,9 +13,10 @@ from zoneinfo import ZoneInfo
 
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.records import Record
-from herdgate.core.herd.register import Register
+from herdgate.core.herd.register import Register, Statement
 
 GESTATION_S = 283 * DAY_S
+SAME_CALVING_S = 100 * DAY_S  # a status that turns to `fresh` this soon after a calving tells of that one
 
 
 class Facts(NamedTuple):
@@ -25,7 +26,9 @@ class Facts(NamedTuple):
     male: bool = False
     synchronized: bool = False
     pregnant: bool = False
-    watched_until: float = math.inf  # when she left, or her last collar came off
+    left_at: float = math.inf
+    uncollared_at: float = math.inf  # when her last collar came off
+    paused_at: float = math.inf  # by the register
     due: float = math.nan
     calved_at: float = math.nan
     heat_at: float = math.nan
@@ -34,6 +37,10 @@ class Facts(NamedTuple):
     dried_off_at: float = math.nan
     treated_at: float = math.nan
     moved_at: float = math.nan
+
+    @property
+    def watched_until(self) -> float:
+        return min(self.left_at, self.uncollared_at, self.paused_at)
 
 
 class Spell(NamedTuple):
@@ -48,9 +55,11 @@ class HerdBook:
     """The register and the records together. It never changes: a new record makes a new book."""
 
     def __init__(self, register: Register, records: Iterable[Record], zone: ZoneInfo) -> None:
-        self.register, self._zone = register, zone
+        self._zone = zone
         self.records = sorted(records, key=lambda record: record.time)
-        self._times = [record.time for record in self.records]
+        self.register = register.with_collar_records(
+            [each for each in self.records if each.event == "collar"]
+        )
         self._of_animal: defaultdict[str, list[Record]] = defaultdict(list)
         self._paddocks: defaultdict[str, list[Record]] = defaultdict(list)
         for record in self.records:
@@ -64,31 +73,31 @@ class HerdBook:
         """Oldest first."""
         return self._of_animal.get(animal, [])
 
-    def between(self, after: float, until: float) -> list[Record]:
-        """The records that came into force in this time."""
-        return self.records[bisect_right(self._times, after) : bisect_right(self._times, until)]
+    def groups(self) -> list[str]:
+        """Every group that an animal has been in, or will be."""
+        statements = (each for animal in self.register.animals.values() for each in animal.statements)
+        listed = [str(each.value) for each in statements if each.about == "group"]
+        return list(dict.fromkeys(listed + [each.value for each in self.records if each.event == "moved"]))
 
     def spell(self, animal: str, moment: float) -> Spell:
-        listed = self.register.animal(animal)
-        facts = Facts(
-            group=listed.group,
-            male="male" in listed.marks,
-            synchronized="synchronized" in listed.marks,
-            pregnant="pregnant" in listed.marks,
-            watched_until=-math.inf if listed.marks & {"gone", "paused"} else listed.collared_until,
-            due=listed.due,
-        )
-        start = -math.inf
-        for record in self.records_of(animal):
-            if record.time > moment:
-                return Spell(facts, start, record.time)
-            facts, start = self._after(facts, record), record.time
+        facts, start = Facts(), -math.inf
+        # The sort is stable, so a record wins over what the register says from the same moment.
+        entries: list[Statement | Record] = [
+            *self.register.animal(animal).statements,
+            *self.records_of(animal),
+        ]
+        for entry in sorted(entries, key=lambda entry: entry.time):
+            if entry.time > moment:
+                return Spell(facts, start, entry.time)
+            facts = self._after(facts, entry) if isinstance(entry, Record) else _as_stated(facts, entry)
+            start = entry.time
         return Spell(facts, start, math.inf)
 
     def paddock_of(self, group: str, moment: float) -> Record | None:
-        """The record that says where this group is meant to be, if one does."""
+        """The record that says where this group is meant to be, unless the fences file has said so since."""
         earlier = [record for record in self._paddocks.get(group.casefold(), ()) if record.time <= moment]
-        return earlier[-1] if earlier else None
+        regrouped_at = self.register.regrouped_at.get(group.casefold(), math.inf)
+        return earlier[-1] if earlier and not earlier[-1].time < regrouped_at <= moment else None
 
     def _after(self, facts: Facts, record: Record) -> Facts:
         moment, not_in_calf = record.time, facts._replace(pregnant=False, due=math.nan)
@@ -112,10 +121,44 @@ class HerdBook:
             case "moved":
                 return facts._replace(group=record.value, moved_at=moment)
             case "left":
-                return facts._replace(watched_until=min(facts.watched_until, moment))
+                return facts._replace(left_at=min(facts.left_at, moment))
+            case "collar" if record.value:  # she is back, if she had left
+                return facts._replace(left_at=math.inf)
         return facts
 
     def _due(self, facts: Facts, record: Record) -> float:
         if record.value:
             return datetime.combine(date.fromisoformat(record.value), time(), self._zone).timestamp()
         return facts.inseminated_at + GESTATION_S if math.isnan(facts.due) else facts.due
+
+
+def _as_stated(facts: Facts, statement: Statement) -> Facts:
+    moment, about, value, is_news = statement
+    since = moment if value else math.inf
+    match about:
+        case "group":
+            is_recorded = facts.group == value and not math.isnan(facts.moved_at)
+            return facts._replace(
+                group=str(value), moved_at=moment if is_news and not is_recorded else facts.moved_at
+            )
+        case "due":
+            return facts._replace(due=float(value))
+        case "male":
+            return facts._replace(male=bool(value))
+        case "synchronized":
+            return facts._replace(synchronized=bool(value))
+        case "pregnant":
+            return facts._replace(pregnant=bool(value))
+        case "open" if value:
+            return facts._replace(pregnant=False, due=math.nan if is_news else facts.due)
+        case "calved" if value:
+            facts = facts._replace(pregnant=False, due=math.nan)
+            if is_news and not facts.calved_at > moment - SAME_CALVING_S:
+                return facts._replace(calved_at=moment, inseminated_at=math.nan, dried_off_at=math.nan)
+        case "gone":
+            return facts._replace(left_at=min(facts.left_at, since) if value else math.inf)
+        case "paused":
+            return facts._replace(paused_at=since)
+        case "collared":
+            return facts._replace(uncollared_at=math.inf if value else min(facts.uncollared_at, moment))
+    return facts

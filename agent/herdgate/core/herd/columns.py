@@ -52,6 +52,11 @@ class HerdFacts:
             self._enter(slot, time)
         return self
 
+    def changed_since(self, earlier: float, time: float) -> Array:
+        """By slot: whether a record or a row of the register has come into force for her in between."""
+        self.at(time)
+        return self._start[: len(self._herd)] > earlier
+
     def is_fenced(self, slot: int, time: float) -> bool:
         group = self.at(time).group[slot]
         return self.fences is not None and self.fences.applies(self.groups[group])

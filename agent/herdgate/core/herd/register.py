@@ -2,49 +2,82 @@
 
 import math
 from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from herdgate.core.herd.collars import Wearing, collar_key, combine
+from herdgate.core.herd.records import Record
 from herdgate_bridge.readings import Readings
+
+
+class Statement(NamedTuple):
+    """One thing that the register says of an animal, from a time on."""
+
+    time: float
+    about: str  # "group", "due", "collared", or a mark such as "pregnant"
+    value: str | float | bool
+    is_news: bool = False  # it happened about then, and was not merely written down then
 
 
 class Animal(NamedTuple):
     """What the register says of one animal."""
 
-    group: str = ""
-    marks: frozenset[str] = frozenset()  # such as "male" or "pregnant"
-    due: float = math.nan
-    collared_until: float = math.inf
-
-
-class Wearing(NamedTuple):
-    """One collar on one animal, from `start` until `end`."""
-
-    start: float
-    end: float
-    collar: str
-    animal: str
+    marks: frozenset[str] = frozenset()  # of her latest row, such as "male" or "pregnant"
+    statements: tuple[Statement, ...] = ()
 
 
 class Register:
     """Names readings by animal. A collar that nobody wears keeps its own number as its name."""
 
     def __init__(
-        self, animals: dict[str, Animal] | None = None, wearings: list[Wearing] | None = None
+        self,
+        animals: dict[str, Animal] | None = None,
+        wearings: Sequence[Wearing] = (),
+        regrouped_at: dict[str, float] | None = None,
+        collar_records: Sequence[Record] = (),
     ) -> None:
-        self.animals, self._wearings = animals or {}, wearings or []
-        self._collars = {each.collar for each in self._wearings}
-        self._collared = {each.animal for each in self._wearings}
+        """`regrouped_at` says by group when the fences file last gave it other paddocks."""
+        self.animals, self._listed, self.regrouped_at = animals or {}, wearings, regrouped_at or {}
+        self._wearings = combine(wearings, collar_records)
+        # Since when the farm has known each collar, and each animal by a collar.
+        self._collars = {each.collar: -math.inf for each in wearings}
+        self._collared = {each.animal: -math.inf for each in wearings}
+        self._taken_off: defaultdict[str, list[float]] = defaultdict(list)
+        for record in collar_records:
+            if record.value:
+                self._collars.setdefault(collar_key(record.value), record.time)
+                self._collared.setdefault(record.animal, record.time)
+            else:
+                self._taken_off[record.animal].append(record.time)
+        self._named = self.animals.keys() | self._collared.keys()
+        self._worn_by: defaultdict[str, list[Wearing]] = defaultdict(list)
+        for each in self._wearings:
+            self._worn_by[each.animal].append(each)
         self._changes = sorted({edge for each in self._wearings for edge in each[:2] if math.isfinite(edge)})
         self._wearers: dict[int, dict[str, str]] = {}  # by the span between two changes, then by collar
 
+    def with_collar_records(self, records: Sequence[Record]) -> "Register":
+        """With these records, which are in time order, in place of any that it had."""
+        return Register(self.animals, self._listed, self.regrouped_at, records)
+
     def animal(self, name: str) -> Animal:
-        if name in self.animals:
-            return self.animals[name]
-        spare = collar_key(name.removeprefix("collar ")) in self._collars
-        return Animal(collared_until=-math.inf if spare else math.inf)
+        """What is known of her, with each time at which she gained or lost a collar."""
+        listed, own = self.animals.get(name, Animal()), self._worn_by.get(name, [])
+        edges = {edge for each in own for edge in each[:2] if edge < math.inf} | {
+            *self._taken_off.get(name, ())
+        }
+        collared = [
+            Statement(edge, "collared", any(each.start <= edge < each.end for each in own))
+            for edge in sorted(edges)
+        ]
+        known_since = self._collars.get(collar_key(name.removeprefix("collar ")))
+        if known_since is not None and not (own or name in self.animals):  # the name is a spare collar's
+            collared.append(Statement(known_since, "collared", value=False))
+        return listed._replace(statements=(*listed.statements, *collared))
 
     def wearer(self, collar: str, time: float) -> str:
         """The name that this collar's readings go by at this time."""
@@ -53,7 +86,7 @@ class Register:
     def identify(self, readings: Readings) -> Readings:
         """The readings, with each collar named by the animal that wore it at the time."""
         whose = readings.provenance.names
-        if whose == "animals" or not (self._wearings and len(readings)):
+        if whose == "animals" or not (self._collars and len(readings)):
             return readings
         first, last = (
             bisect_right(self._changes, edge) for edge in (readings.time.min(), readings.time.max())
@@ -64,7 +97,7 @@ class Register:
                 np.searchsorted(self._changes, readings.time, "right"), return_inverse=True
             )
             spans, who = present.tolist(), who + nth * len(readings.collars)
-        animals = self.animals if whose == "either" else {}
+        animals = self._named if whose == "either" else set()
         names = [
             name if name in animals else self._wearer(name, span)
             for span in spans
@@ -73,20 +106,15 @@ class Register:
         return replace(readings, who=who, collars=names)
 
     def _wearer(self, collar: str, span: int) -> str:
+        moment = self._changes[span - 1] if span else -math.inf
         if span not in self._wearers:
-            moment = self._changes[span - 1] if span else -math.inf
             worn = (each for each in self._wearings if each.start <= moment < each.end)
             self._wearers[span] = {each.collar: each.animal for each in worn}
         wearers = self._wearers[span]
         if animal := wearers.get(collar) or wearers.get(collar_key(collar)):
             return animal
         # Collar 12 must not pass for the cow whose name is 12, unless the register knows her by no other.
-        is_other = collar in self._collared or (
-            collar in self.animals and collar_key(collar) in self._collars
+        is_other = self._collared.get(collar, math.inf) <= moment or (
+            collar in self.animals and self._collars.get(collar_key(collar), math.inf) <= moment
         )
         return f"collar {collar}" if is_other and collar.isdecimal() else collar
-
-
-def collar_key(collar: str) -> str:
-    """Spreadsheets drop or add leading zeros, and device EUIs are written in either case."""
-    return collar.casefold().lstrip("0") or collar

@@ -14,8 +14,7 @@ class Roll:
 
     def __init__(self, book: HerdBook, heard: Collection[str]) -> None:
         self.animals = Names("animal", [*book.animals, *heard])
-        listed = [animal.group for animal in book.register.animals.values()]
-        self._groups = Names("group", listed + [each.value for each in book.records if each.event == "moved"])
+        self._groups = Names("group", book.groups())
         # With no register and no collar heard yet, records are the only way to name the herd.
         self._is_open = not (book.register.animals or heard)
 

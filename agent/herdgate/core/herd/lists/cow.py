@@ -62,7 +62,7 @@ class Cow:
 
     @property
     def has_left(self) -> bool:
-        return bool(self._records_of("left")) or "gone" in self.book.register.animal(self.name).marks
+        return self.facts.left_at <= self.calendar.now
 
     @property
     def changes_at(self) -> float:
