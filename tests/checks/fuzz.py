@@ -39,6 +39,7 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "pynmea2
     from herdgate.files.load import load_pipeline
     from herdgate.files.register_file import read_register
     from herdgate.plugins.animal_commands import AnimalCommands
+from herdgate.plugins.book_keeper import BookKeeper
     from herdgate.plugins.hub.hub import Hub
     from herdgate.plugins.lorawan.uplinks import LoRaWan
     from herdgate.plugins.model_updates.orders import Order, decode, push_root
@@ -110,6 +111,12 @@ def sentences(data):
     lines = data[1:].decode("latin-1").split("\n")
     text = "".join(f"${line}*{pynmea2.NMEASentence.checksum(line):02X}\r\n" for line in lines)
     wire("nmea", data[:1] + text.encode("latin-1"))
+
+
+def animal_commands(pipeline):
+    """With no state directory, each record is refused at the last step."""
+    config = msgspec.structs.replace(CONFIG, state_dir=Path("/nonexistent"))
+    return AnimalCommands(config, pipeline, BookKeeper(config, pipeline)), "herdgate/farm/animal/"
 
 
 def inbound(make, data):
@@ -319,7 +326,7 @@ TARGETS = {
         ],
     ),
     "commands": (
-        partial(inbound, lambda pipeline: (AnimalCommands(CONFIG, pipeline), "herdgate/farm/animal/")),
+        partial(inbound, animal_commands),
         [b'1/command {"action":"snooze","hours":2,"kind":"heat"}', b"1/command acknowledge"],
     ),
     "orders": (orders, [APART.join([ORDER, b'chunk/0 {"serial":1,"data":"AAAA"}', b"order " + ORDER])]),

@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from herdgate.files.config_file import load_config
-from herdgate.plugins.animal_commands import AnimalCommands
+from herdgate.messages import Command
 from herdgate.store.store import Store
 from herdgate_bridge.readings import Provenance
 from support.command import herdgate, payloads, replay
@@ -38,8 +38,7 @@ def test_an_export_rebuilds_baselines_and_history_on_a_new_card(tmp_path):
     totals.collars[0], totals.provenance = "=Zoë", Provenance("tag", "default", "either")
     old, new, pipeline, cut = card(tmp_path / "old"), card(tmp_path / "new"), gateway(), START + 7 * DAY
     feed(pipeline, totals.take(totals.time < cut))
-    topic, command = "herdgate/farm/animal/%3DZo%C3%AB/command", b'{"action": "acknowledge", "verdict": true}'
-    AnimalCommands(load_config(old), pipeline).receive(topic, command, cut)
+    pipeline.obey("=Zoë", Command("acknowledge", verdict=True), cut)
     with Store(load_config(old)) as store:
         store.add_history(pipeline.take_history())
         store.checkpoint(pipeline.snapshot(), cut)

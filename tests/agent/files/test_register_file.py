@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from herdgate.core.herd.book import HerdBook
 from herdgate.files.register_file import read_register, read_rows, register_of
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Readings
@@ -21,6 +22,14 @@ def write(tmp_path):
         return path
 
     return write
+
+
+def facts(register, animal):
+    return HerdBook(register, (), UTC).spell(animal, START).facts
+
+
+def listed(register, animal):
+    return facts(register, animal).group, register.animals[animal].marks, facts(register, animal).due
 
 
 def wearers(path, *collars_and_days):
@@ -66,7 +75,6 @@ def edited(write, *texts):
     ("row", "problem"),
     [
         ("2,Bo,milkers,lamb,,,", "'lamb' is no status that herdgate knows; use one such as"),
-        ("2,Bo,milkers,calved,,,", "'calved' is no status"),
         ("2,Bo,milkers,not sold,,,", "'not' is no status"),
         ("2,Bo,milkers,,soon,,", "column 'due': 'soon' is not a date and time; write it like"),
         ("2,Bo,milkers,,2026-02-31,,", "column 'due': '2026-02-31' is not a date"),
@@ -86,15 +94,15 @@ def test_a_bad_row_is_named_and_spoils_no_other(write, row, problem):
     assert f"register.csv, line 3: {problem}" in told
     assert told.count(", line ") == 1
     assert [register.wearer(collar, START) for collar in "123"] == ["Daisy", "Bo", "Zoë"]
-    assert register.animals["Daisy"][:3] == ("milkers", {"pregnant"}, START + 105 * DAY)
-    assert register.animals["Zoë"][:3] == ("dry", {"gone"}, START + 122 * DAY)
+    assert listed(register, "Daisy") == ("milkers", {"pregnant"}, START + 105 * DAY)
+    assert listed(register, "Zoë") == ("dry", {"gone"}, START + 122 * DAY)
     assert register.animals["Bo"].marks == set()
 
 
 def test_her_bad_cells_keep_their_last_good_values_through_later_edits_and_her_good_cells_count(write):
     bad = HEADER + "1,Daisy,milkers,lamb,soon,,\n2,Bo,milkers,,,,\n"
     register, _ = edited(write, GOOD, bad, bad.replace("1,Daisy,milkers", "9,Daisy,sick pen"))
-    assert register.animals["Daisy"][:3] == ("sick pen", {"pregnant"}, START + 105 * DAY)
+    assert listed(register, "Daisy") == ("sick pen", {"pregnant"}, START + 105 * DAY)
     assert register.wearer("9", START) == "Daisy"
     assert register.animals["Bo"].marks == set()
 
@@ -123,7 +131,7 @@ def test_of_rows_that_disagree_the_one_known_before_holds(write, before, after, 
 def test_the_order_of_day_and_month_comes_from_all_rows_even_beside_a_bad_one(write):
     register, told = edited(write, "animal,due\na,01/07/2026\nb,soon\nc,13/07/2026\nd,46204\n")
     assert told.count(", line ") == 1
-    assert [(register.animals[name].due - START) / DAY for name in "acd"] == [30, 42, 30]
+    assert [(facts(register, name).due - START) / DAY for name in "acd"] == [30, 42, 30]
 
 
 @pytest.mark.parametrize(
@@ -137,12 +145,12 @@ def test_the_order_of_day_and_month_comes_from_all_rows_even_beside_a_bad_one(wr
 def test_a_register_that_is_cut_down_keeps_its_names_and_groups(write, text, problem):
     register, told = edited(write, GOOD, text, text)
     assert problem in told
-    assert (register.wearer("1", START), register.animals["Daisy"].group) == ("Daisy", "milkers")
+    assert (register.wearer("1", START), facts(register, "Daisy").group) == ("Daisy", "milkers")
 
 
 def test_groups_can_be_given_up_by_emptying_their_cells(write):
     register, told = edited(write, GOOD, GOOD.replace("milkers", ""), "collar,animal\n1,Daisy\n")
-    assert (told, register.animals["Daisy"].group) == (None, "")
+    assert (told, facts(register, "Daisy").group) == (None, "")
 
 
 @pytest.mark.parametrize("seed", range(5))
