@@ -24,7 +24,7 @@ def alerts(subscriber):
 def raise_alert(gateway, subscriber, collar):
     gateway.write(low_battery(collar))
     wait_for(lambda: any(each["animal"] == str(collar) for each in alerts(subscriber)))
-    wait_for(lambda: payloads(subscriber.messages, "recent_alerts")[-1]["alerts"][-1:] != [])
+    wait_for(lambda: any(each["alerts"] for each in payloads(subscriber.messages, "recent_alerts")[-1:]))
     gateway.settle()
 
 
