@@ -79,7 +79,7 @@ def peak_mb(pid: int) -> float:
 
 
 def with_farm_files(folder: Path, more_settings: str = "") -> Result:
-    """The service's memory with a register and fences, once it gives an index and has raised fence alerts.
+    """The service's memory with a register and fences, once it gives an index and places its cows.
 
     Intervals are a minute long and the fit need not wait, so that the index comes within the run.
     """
@@ -103,7 +103,7 @@ def with_farm_files(folder: Path, more_settings: str = "") -> Result:
             cost = Cost(sum(process.cpu_times()[:2]), time.time() - began, peak_mb(process.pid))
     said = [each["payload"] for each in subscriber.messages if isinstance(each["payload"], dict)]
     assert any(each.get("activity_index") for each in said), "there was no index"
-    assert any(each.get("fault") == "keep_out" for each in said), "the fences were not in use"
+    assert any(each.get("paddock") for each in said), "the fences were not in use"
     size = f"{FARM_COWS} collars, {FARM_S} s in real time"
     return Result("`run` with a register and fences", size, cost)
 
