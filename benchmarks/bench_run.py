@@ -32,7 +32,7 @@ from support.gateway import Gateway, Terminal
 WARM_S, STEADY_S = 7, 45
 TICKS = 20  # collars are spread over each second
 PORTS = 4
-FARM_COWS, FARM_S = 200, 150
+FARM_COWS, FARM_S = 200, 130
 
 
 class Traffic:

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from herdgate.allocator import keep_freed_memory
 from herdgate_bridge.errors import InputError
 
-BATCH_BYTES = 16 << 20
 PACKAGES = ("herdgate", "herdgate_models", "herdgate_deploy")
 
 
@@ -64,24 +64,13 @@ def herdgate() -> None:
     """Cattle collars in; behavior, activity and alerts out."""
 
 
-def _keep_freed_memory() -> None:
-    """Have glibc keep each batch's arrays for the next, and not get them anew from the kernel.
-
-    glibc hands a freed block straight back if it is over a threshold, and raises the threshold to the size of
-    the largest such block (M_MMAP_THRESHOLD in mallopt(3)). So one large block is made and freed. Its pages
-    are never touched, and with another allocator it does nothing.
-    """
-    block = bytes(BATCH_BYTES)
-    del block
-
-
 def main() -> None:
     # Our matrices are small: idle BLAS threads would only spin. Parallel work uses processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make a million objects that never become garbage. Walking them again and again, and once more
     # at exit, would be a tenth of a short command's time.
     gc.set_threshold(50_000)
-    _keep_freed_memory()
+    keep_freed_memory()
     try:
         herdgate(prog_name="herdgate")
     finally:

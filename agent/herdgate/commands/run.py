@@ -7,6 +7,8 @@ from pathlib import Path
 
 import click
 
+from herdgate.allocator import return_freed_memory
+
 
 @click.command()
 @click.option(
@@ -18,6 +20,7 @@ import click
 )
 def command(config_path: Path) -> None:
     """Read the collars and publish to the broker, until stopped. SIGHUP reloads the configuration."""
+    return_freed_memory()
     # Signals are held until there is a service to take them, since loading it is slow on a Pi.
     signals = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
     signal.pthread_sigmask(signal.SIG_BLOCK, signals)
