@@ -3,6 +3,7 @@
 import getpass
 import os
 import time
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -18,7 +19,7 @@ from herdgate.core.herd.repeats import Repeats
 from herdgate.core.herd.roll import Roll
 from herdgate.core.herd.wording import event_of, make_record, read_time, refuse_future
 from herdgate.files.config_file import load_config
-from herdgate.files.herd_book import book_of
+from herdgate.files.herd_book import book_of, paddocks_of
 from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate.store.database import errors_for_users, prepare
 from herdgate.store.records import RecordStore, Stored, Withdrawal
@@ -36,7 +37,7 @@ NEW_CURE = "if the name is right, add --new"
 )
 @click.option("--note", default="", help="Anything else to remember.")
 @click.option("--group", default="", help="In place of ANIMAL: `--group milkers paddock River`.")
-@click.option("--new", is_flag=True, help="The animal is new to the farm, and not mistyped.")
+@click.option("--new", is_flag=True, help="The name is new to the farm, and not mistyped.")
 @click.option("--from", "table_path", type=FILE, help="Add the records of a table.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 01/02/2024.")
 @click.option("--withdraw", type=int, metavar="NUMBER", help="Withdraw the record with this number.")
@@ -101,14 +102,15 @@ class _OpenBook:
         self._stored = self._store.read()
 
     def add(self, record: Record) -> None:
-        record = self._signed(self._roll().check(record, new=self._new))
+        record = self._signed(self._roll([record]).check(record, new=self._new))
         added = self._store.add([record], lambda stored: Repeats(stored.standing(), self._zone))
         click.echo(_line(added[0], self._zone) if added else "The book has that already")
 
     def add_table(self, path: Path, date_order: str | None) -> None:
         from herdgate.files.records_table import read_records  # loads the table library
 
-        table, roll, checked = read_records(path, self._zone, date_order), self._roll(), []
+        table = read_records(path, self._zone, date_order)
+        roll, checked = self._roll(record for _, record in table.records), []
         for line, record in table.records:
             try:
                 checked.append((line, self._signed(roll.check(record, new=self._new))))
@@ -149,8 +151,10 @@ class _OpenBook:
         lines = [_line(each, self._zone, self._stored) for each in sorted(own, key=lambda each: each.time)]
         click.echo("\n".join(lines) or f"There are no records of {animal or group}")
 
-    def _roll(self) -> Roll:
-        return Roll(book_of(self._config, self._stored), self._stored.heard)
+    def _roll(self, records: Iterable[Record]) -> Roll:
+        has_paddock = any(record.event == "paddock" for record in records)
+        paddocks = paddocks_of(self._config) if has_paddock else []
+        return Roll(book_of(self._config, self._stored), self._stored.heard, paddocks)
 
     def _signed(self, record: Record) -> Record:
         refuse_future(record, time.time())

@@ -16,13 +16,14 @@ from zoneinfo import ZoneInfo
 
 from herdgate.core.herd.book import GESTATION_S
 from herdgate.core.herd.records import Record
-from herdgate.core.herd.wording import UnknownEvent, event_of, make_record, result_of
+from herdgate.core.herd.wording import UnknownEvent, event_of, make_record, read_time, result_of
 from herdgate.files.bad_cells import read_apart
 from herdgate_bridge.columns.words import identifier, is_missing
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 
 MAX_ROWS = 200_000
+SERIAL_DAY = re.compile(r"[3-6]\d{4}")  # a date as a spreadsheet counts it
 HEADERS = {
     "animal": [
         *("animal name", "animal id", "animal number", "animal no", "cow", "cow id", "cow number", "cow no"),
@@ -213,7 +214,9 @@ class _TableReader:
         days = sheet.spellings("date") if "date" in sheet else cells  # a time of day is read with its date
         spellings = {row: (cells[row].strip(), days[row]) for row in rows}
         filled = {row: spelling for row, spelling in spellings.items() if not is_missing(spelling[0])}
+        serial = {row: filled.pop(row) for row in list(filled) if SERIAL_DAY.fullmatch(cells[row].strip())}
         times, mistakes = read_apart(sheet, column, filled, lambda part: part.times(column).tolist())
+        times |= {row: read_time(spelling[0], self._zone) for row, spelling in serial.items()}
         for row, mistake in mistakes.items():
             if "give --date-order" in mistake:  # the dates that happen to be clear must not go in alone
                 raise InputError(f"{sheet.path}: {mistake}")

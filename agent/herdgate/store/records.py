@@ -91,11 +91,29 @@ class RecordStore:
         with self._transaction(writing=True) as connection:
             connection.executemany("INSERT OR IGNORE INTO heard VALUES (?)", ((name,) for name in animals))
 
+    def _create(self) -> None:
+        """It takes its name only when it is whole, so that a full disk leaves nothing that looks damaged."""
+        blank = Database(self.path.with_name(f"{self.path.name}.new-{os.getpid()}"), MIGRATIONS, shared=True)
+        try:
+            with blank.transaction():
+                pass
+            blank.close()
+            with suppress(FileExistsError):  # another process was quicker
+                self.path.hardlink_to(blank.path)
+        except OSError as error:
+            raise StoreError(f"{self.path}: {error.strerror}") from None
+        finally:
+            blank.close()
+            with suppress(OSError):
+                blank.path.unlink()
+
     @contextmanager
     def _transaction(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
         database = _IrreplaceableDatabase(self.path, MIGRATIONS, shared=True)
         with _as_owner_of(self.path.parent):
             try:
+                if not os.path.lexists(self.path):
+                    self._create()
                 with suppress(OSError):
                     if not self.path.stat().st_size:  # SQLite would take it for a new one
                         database.set_aside("it was emptied")

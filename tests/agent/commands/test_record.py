@@ -1,3 +1,4 @@
+import json
 import os
 import sqlite3
 import tempfile
@@ -53,6 +54,17 @@ def test_a_record_is_back_dated_shown_and_withdrawn(record, tmp_path):
 def test_a_mistake_is_refused_and_records_nothing(record, tmp_path, words, message):
     assert message in record(*words.split(), status=2)
     assert not RecordStore(tmp_path / "state").read().records
+
+
+def test_a_paddock_must_be_one_that_is_drawn(record, tmp_path):
+    shape = {"type": "Polygon", "coordinates": [[[8, 47], [8.01, 47], [8, 47.01], [8, 47]]]}
+    (tmp_path / "f.geojson").write_text(
+        json.dumps({"type": "Feature", "properties": {"name": "River"}, "geometry": shape})
+    )
+    with (tmp_path / "farm.toml").open("a") as config:
+        config.write('[alerts]\nfences = "f.geojson"\n')
+    assert "nearest: River" in record("--group", "milkers", "paddock", "Rivr", status=2)
+    assert "paddock  River" in record("--group", "milkers", "paddock", "river")
 
 
 def test_a_new_cow_comes_with_a_collar_or_when_she_is_said_to_be_new(record):

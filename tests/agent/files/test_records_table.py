@@ -41,6 +41,7 @@ def told(table):
         ("fresh", "", "calved", ""),
         ("PD+", "2026-12-24", "pregnant", "2026-12-24"),
         ("PD +ve", "24/12/2026", "pregnant", "2026-12-24"),
+        ("PD+", "46380", "pregnant", "2026-12-24"),
         ("in-calf", "twins", "pregnant", ""),
         ("PD-", "", "open", ""),
         ("PD \u2013", "", "open", ""),

@@ -1,4 +1,4 @@
-"""The animals and groups that a farm has, against which a new record is checked."""
+"""The animals, groups and paddocks that a farm has, against which a new record is checked."""
 
 from collections.abc import Collection
 
@@ -12,7 +12,8 @@ from herdgate.core.herd.records import Record
 class Roll:
     """Spells a record's names as the farm does, and refuses those that must be mistyped."""
 
-    def __init__(self, book: HerdBook, heard: Collection[str]) -> None:
+    def __init__(self, book: HerdBook, heard: Collection[str], paddocks: Collection[str] = ()) -> None:
+        self._paddocks = Names("paddock", paddocks)
         self.animals = Names("animal", [*book.animals, *heard])
         self._groups = Names("group", book.groups())
         # With no register and no collar heard yet, records are the only way to name the herd.
@@ -21,6 +22,8 @@ class Roll:
     def check(self, record: Record, *, new: bool = False) -> Record:
         """Raises UnknownName, unless told that a name is `new`. Fitting a collar also brings in a new cow."""
         if record.event == "paddock":
+            if self._paddocks and record.value and not new:
+                record = replace(record, value=self._paddocks.require(record.value))
             if not record.group:
                 return record
             group = self._groups.find(record.group) or record.group
