@@ -96,8 +96,6 @@ class Alerting:
 
     def fixes(self, fixes: Rows) -> None:
         fixes = self._judged(fixes)
-        # Such fixes come cow by cow as the herd returns, and the first cows would seem to have been alone.
-        fixes = fixes.take(~self._silence.out_of_range_together(fixes))
         too_few = (fixes["satellites"] < MIN_SATELLITES) & (fixes["satellites"] > 0)
         fixes = fixes.take(~(too_few | (fixes["hdop"] > POOR_HDOP)))  # a poor fix is no evidence either way
         if not len(fixes):

@@ -27,7 +27,7 @@ from herdgate.core.alerts.words import duration, of_group, some_names
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.routine import STRAGGLER_S, Absences, Outing, Routine
 from herdgate.core.state import HerdState, Vocabulary
-from herdgate_bridge.readings import Array, Readings, Rows
+from herdgate_bridge.readings import Array, Readings
 
 MISSED_REPORTS = 3.5  # a collar that reports seldom is silent once it has missed three
 REVIEWS_PER_LIMIT = 30  # so, by default, each minute
@@ -121,16 +121,6 @@ class Silence:
             episodes.end(slot, SILENT, float(came[slot]))
         if self._of_ports.current(readings.port) or readings.port in episodes.of_gateway(PORT_QUIET):
             self._port_is_back(readings.port, float(came[slots].min()))
-
-    def out_of_range_together(self, rows: Rows) -> Array:
-        """Whether each row is from a time when she was unheard, and a good part of her group too."""
-        who, time = rows.who, rows.time
-        together = (self._gone_at[who] < time) & (time < self._back_at[who])
-        for row in np.flatnonzero(together).tolist():
-            group = self._facts.groups[self._facts.group[who[row]]]
-            outing = self._of_groups.current(group) or self._of_groups.previous(group)
-            together[row] = outing is not None and outing.end >= self._gone_at[who[row]]
-        return together
 
     def answered(self, now: float) -> None:
         """Someone has acknowledged, snoozed, paused or resumed an animal."""

@@ -58,10 +58,7 @@ class Trespass:
 
         def find(row: int, onset: float) -> Finding | None:
             whose, count, size = self._whose(group, int(fixes.who[row]), cause)
-            # Whose it is was decided by her fix before, when she may have been on her way to the others.
-            has_joined = cause == OUTSIDE and fixes["paddock"][row] in self._outings.astray(group).paddocks
-            is_told = group in self._episodes.of_gateway(GROUP_OUTSIDE)
-            if whose == Whose.NOBODYS or (whose == Whose.HERS and has_joined and is_told):
+            if whose == Whose.NOBODYS:
                 return None
             time, lat, lon = float(fixes.time[row]), float(fixes["lat"][row]), float(fixes["lon"][row])
             area = fences.nearest(self._whereabouts.bounds(group), cause == KEEP_OUT, lat, lon)

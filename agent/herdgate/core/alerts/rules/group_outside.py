@@ -56,7 +56,6 @@ class Astray(Struct):
     off_route_since: float = math.inf
     is_usual: bool = False
     trail: dict[str, list[int]] = {}  # the slots that have crossed each square of ground
-    paddocks: list[str] = []  # those that more than a few of it have gone into
     in_keep_out: int = 0  # how many are, if that is most of the group
     size: int = 0
 
@@ -170,8 +169,6 @@ class GroupOutings:
         elif outing.is_good_part:
             self._follow_middle(group, outing, slots[seen], points[seen])
         self._follow_trail(astray, outing, slots[together], points[together])
-        counts = self._whereabouts.count_by_paddock(slots)
-        astray.paddocks = [paddock for paddock, count in counts.items() if count > few_of(outing.size)]
         is_on_route = time < astray.off_route_since + NEW_WAY_S
         astray.is_usual = is_on_route and time < self.routine.usual_until(group, outing.start)
         is_moving = self._whereabouts.stay_of(group).move is not None and time < outing.start + WALK_S
