@@ -92,6 +92,11 @@ def test_a_herd_appears_and_its_alerts_reach_the_phone(tmp_path, broker, hass):
         wait_for(lambda: hass.ask(template=CARD)["rendered"].startswith("- **2**: "))
         hass.press("button.2_snooze")
         wait_for(lambda: hass.entity("binary_sensor.2_alerts")["snoozed_until"])
+        wait_for(lambda: hass.entity("sensor.barn_gateway_missing")["state"] == "1")
+        assert hass.entity("sensor.barn_gateway_conception_rate")["state"] == "unknown"
+        hass.press("button.1_record_calved")
+        (fresh,) = wait_for(lambda: hass.entity("sensor.barn_gateway_fresh")["animals"])
+        assert fresh["reason"].startswith("calved today")
 
         gateway.kill()
         hass.notified("barn gateway is offline")

@@ -147,6 +147,7 @@ def test_the_example_of_120_cows_works_on_the_shipped_broker(farm, tmp_path):
         assert "online" in farm.first("viewer", "herdgate/hill/gateway/hub/status")
         feeder.write(Simulator(1, rate_hz=10, axes=3).frames(1000))
         assert '"coverage"' in farm.first("viewer", "herdgate/hill/animal/daisy/activity")
+        assert '"animals"' in farm.first("viewer", "herdgate/hill/gateway/hub/list/breed")
     assert "refused" not in hub.log + feeder.log
 
 

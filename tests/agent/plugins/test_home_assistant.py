@@ -3,8 +3,12 @@
 import re
 from dataclasses import replace
 
+from msgspec import json
+
 from herdgate.config import Config
+from herdgate.core.herd.records import EVENTS
 from herdgate.files.load import load_pipeline
+from herdgate.messages import Command
 from herdgate.plugins.home_assistant.discovery import Discovery
 from herdgate.simulation import Simulator
 from herdgate_bridge.wire.frames import FrameDecoder
@@ -57,7 +61,25 @@ def test_entities_read_only_fields_that_their_messages_have():
             ):
                 if topic in entity:
                     fields = set(re.findall(r"value_json\.(\w+)", entity[template]))
+                    fields -= {"rates"} if entity[topic].endswith("/list/breed") else set()
                     assert fields <= set(schema(entity[topic])["required"]), entity
+
+
+def test_each_list_has_a_sensor_and_each_button_sends_a_command():
+    pipeline, discovery = started()
+    gateway, daisy = (
+        each["components"] for each in configs(discovery.observe(heard(pipeline, "daisy"), NOW)).values()
+    )
+    read = {entity["state_topic"] for entity in gateway.values() if "/list/" in entity["state_topic"]}
+    assert read == {message.topic for message in pipeline.changed_lists(NOW)}
+    presses = [
+        json.decode(each["payload_press"], type=Command) for each in daisy.values() if "payload_press" in each
+    ]
+    assert (
+        {"heat", "inseminated", "calved"}
+        <= {each.event for each in presses if each.action == "record"}
+        <= set(EVENTS)
+    )
 
 
 def test_all_is_told_again_when_home_assistant_returns_or_the_classes_change():

@@ -12,7 +12,7 @@ from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message, topic_level
 from herdgate.plugins.home_assistant.device_config import Device, DeviceConfig, Origin
-from herdgate.plugins.home_assistant.entities import GATEWAY_ENTITIES, Entity, animal_entities
+from herdgate.plugins.home_assistant.entities import GATEWAY_ENTITIES, LIST_ENTITIES, Entity, animal_entities
 from herdgate.service.plugins import Plugin
 from herdgate_bridge.readings import BEHAVIORS
 
@@ -102,7 +102,8 @@ class Discovery(Plugin):
         device = Device(
             [self._id("gateway", name)], f"{name} gateway", "Gateway", sw_version=self._origin.sw_version
         )
-        return self._device("gateway", name, device, GATEWAY_ENTITIES)
+        lists = {} if self._config.role == "feeder" else LIST_ENTITIES
+        return self._device("gateway", name, device, GATEWAY_ENTITIES | lists)
 
     def _animal_device(self, name: str) -> Message:
         device = Device(

@@ -7,6 +7,7 @@ from herdgate.alert_kinds import ANIMAL_KINDS
 
 Entity = dict[str, Any]
 STALE_S = 1800  # a silent collar must not go on showing her last behavior
+MAX_LISTED = 60  # Home Assistant keeps no history of attributes that are over 16 kB
 DAILY_MINUTES = ("grazing", "ruminating", "resting", "walking", "lying")
 
 
@@ -36,6 +37,33 @@ def _flag(name: str, leaf: str, condition: str, device_class: str, **more: Any) 
 def _button(action: str, icon: str) -> Entity:
     press = {"command_topic": "~/command", "payload_press": f'{{"action": "{action}"}}', "qos": 1}
     return {"platform": "button", "name": action.capitalize(), "icon": icon} | press
+
+
+def _record_button(event: str, name: str, icon: str) -> Entity:
+    press = f'{{"action": "record", "event": "{event}"}}'
+    return _button("record", icon) | {"name": f"Record {name}", "payload_press": press}
+
+
+def _list(name: str, title: str, icon: str, field: str = "animals") -> Entity:
+    leaf = f"list/{name}"
+    return _measure(title, leaf, "count", None, icon=icon) | {
+        "json_attributes_topic": f"~/{leaf}",
+        "json_attributes_template": f"{{{{ {{'{field}': value_json.{field}[:{MAX_LISTED}]}} | to_json }}}}",
+    }
+
+
+def _rate(name: str, field: str) -> Entity:
+    rate = f"value_json.rates.{field}"
+    value = f"none if {rate} is none else (100 * {rate}) | round(1)"
+    return _entity(
+        "sensor",
+        name,
+        "list/breed",
+        value,
+        state_class="measurement",
+        unit_of_measurement="%",
+        icon="mdi:percent",
+    )
 
 
 def _attributes(leaf: str, *fields: str) -> Entity:
@@ -81,6 +109,13 @@ def animal_entities(behaviors: Iterable[str], postures: Iterable[str]) -> dict[s
         ),
         "snooze": _button("snooze", "mdi:bell-sleep"),
         "acknowledge": _button("acknowledge", "mdi:check"),
+        "record_heat": _record_button("heat", "heat", "mdi:fire"),
+        "record_inseminated": _record_button("inseminated", "inseminated", "mdi:needle"),
+        "record_pregnant": _record_button("pregnant", "pregnant", "mdi:plus-circle"),
+        "record_open": _record_button("open", "not pregnant", "mdi:minus-circle"),
+        "record_dried_off": _record_button("dried_off", "dried off", "mdi:water-off"),
+        "record_calved": _record_button("calved", "calved", "mdi:baby-bottle"),
+        "record_treated": _record_button("treated", "treated", "mdi:medical-bag"),
     }
 
 
@@ -95,4 +130,15 @@ GATEWAY_ENTITIES = {
     ),
     "model": _sensor("Model", "model", "model", icon="mdi:brain", entity_category="diagnostic")
     | _attributes("model", "previous_model", "push_status", "reason"),
+}
+LIST_ENTITIES = {
+    "breed": _list("breed", "To breed", "mdi:needle"),
+    "returns": _list("returns", "Returns", "mdi:calendar-refresh"),
+    "pregnancy_check": _list("pregnancy-check", "Pregnancy check", "mdi:stethoscope"),
+    "not_cycling": _list("not-cycling", "Not cycling", "mdi:sync-off"),
+    "calving": _list("calving", "Calving", "mdi:calendar-clock"),
+    "fresh": _list("fresh", "Fresh", "mdi:baby-bottle"),
+    "missing": _list("missing", "Missing", "mdi:access-point-off"),
+    "submission_rate": _rate("Submission rate", "submission_rate"),
+    "conception_rate": _rate("Conception rate", "conception_rate"),
 }
