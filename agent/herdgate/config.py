@@ -168,7 +168,7 @@ class AirSettings(Struct, frozen=True, forbid_unknown_fields=True):
     index_limit: Annotated[float, Meta(ge=60, le=95)] = 72
 
 
-MAX_NO_HEAT_DAYS = 60
+GESTATION_DAYS, MAX_NO_HEAT_DAYS = 283, 60
 Days = Annotated[int, Meta(ge=0, le=366)]
 
 
@@ -183,7 +183,7 @@ class ListSettings(Struct, frozen=True, forbid_unknown_fields=True):
     cycling_by_days: Days = 60
     no_heat_days: Annotated[int, Meta(ge=1, le=MAX_NO_HEAT_DAYS)] = 30
     calving_days: Days = 14
-    gestation_days: Annotated[int, Meta(ge=100, le=366)] = 283
+    gestation_days: Annotated[int, Meta(ge=100, le=366)] = GESTATION_DAYS
     fresh_days: Days = 21
     unheard_h: Annotated[float, Meta(gt=0)] = 26  # some collars report only once a day
     submission_days: Annotated[int, Meta(ge=1, le=366)] = 21

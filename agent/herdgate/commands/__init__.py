@@ -7,6 +7,7 @@ COMMANDS = {
     "watch": "Show the herd from a broker.",
     "record": "Add to the herd book, or show a cow's records.",
     "doctor": "Check ports, broker, clock, disk and model.",
+    "list": "Print whom to breed, check or look for, as CSV.",
     "replay": "Put captures or tables through the pipeline.",
     "simulate": "Make collar traffic.",
     "export": "Write the stored totals and alerts as tables.",

@@ -138,7 +138,7 @@ class Observing:
         episodes = [each for each in self._episodes.of_animal(name) if each.kind == HEAT.kind]
         if episodes:
             heats = self._heats.get(name, {}) | {each.raised: _heat_of(each) for each in episodes}
-            false = {each.raised for each in episodes if each.verdict is False}
+            false = {each.raised for each in episodes if each.verdict is False or each.retracted}
             self._heats[name] = {
                 raised: heats[raised] for raised in sorted(heats.keys() - false)[-HEATS_KEPT:]
             }

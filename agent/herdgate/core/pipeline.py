@@ -155,12 +155,12 @@ class Pipeline:
         self._states.use(bundle, fallback)
 
     def use_register(self, register: Register, fences: "Fences | None") -> None:
-        self._facts.use(HerdBook(register, self._facts.book.records, self._config.zone), fences)
+        self._facts.use(self._book_of(register, self._facts.book.records), fences)
         self._alerting.book_changed()
 
     def use_records(self, records: Iterable[Record]) -> None:
         """All the records that stand, in place of those given before."""
-        self._facts.use(HerdBook(self._facts.book.register, records, self._config.zone), self._facts.fences)
+        self._facts.use(self._book_of(self._facts.book.register, records), self._facts.fences)
         self._alerting.book_changed()
 
     def use_mutes(self, mutes: dict[str, Mute], now: float) -> list[Message]:
@@ -457,6 +457,9 @@ class Pipeline:
             self._alerting.add_sensor(sensor, self._sensors[sensor].scorer.baselines)
             self._known_sensors.names = list(self._sensors)
         return self._sensors.get(sensor)
+
+    def _book_of(self, register: Register, records: Iterable[Record]) -> HerdBook:
+        return HerdBook(register, records, self._config.zone, self._config.lists.gestation_days)
 
     def _own_provenance(self) -> Provenance:
         return Provenance(OWN_SENSOR, self.bundle.id, "animals")

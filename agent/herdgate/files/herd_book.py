@@ -38,4 +38,4 @@ def book_of(config: Config, stored: Stored) -> HerdBook:
                 raise
             log.warning("Warning: %s. What was last read of it is used", error)
     records = [record for record in stored.standing() if record.event not in ALERT_EVENTS]
-    return HerdBook(register_of(rows), records, config.zone)
+    return HerdBook(register_of(rows), records, config.zone, config.lists.gestation_days)

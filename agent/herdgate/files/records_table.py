@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from herdgate.core.herd.book import GESTATION_S
+from herdgate.config import GESTATION_DAYS
+from herdgate.core.durations import DAY_S
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.wording import UnknownEvent, event_of, make_record, read_time, result_of
 from herdgate.files.bad_cells import read_apart
@@ -195,7 +196,7 @@ class _TableReader:
         """
         breeding = ("calved", "inseminated", "pregnant", "checked", "open", "aborted")
         last = next((said for said in reversed(events) if event_of(said.word) in breeding), None)
-        event, conceived = last and event_of(last.word), due - GESTATION_S
+        event, conceived = last and event_of(last.word), due - GESTATION_DAYS * DAY_S
         if last and event in ("pregnant", "checked"):
             return [Said(said.time, "pregnant", self._date(due)) if said is last else said for said in events]
         if last and event == "inseminated":

@@ -6,12 +6,12 @@ import time
 
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
-from herdgate.messages import Message
+from herdgate.messages import AnimalList, Message
 from herdgate.service.plugins import Plugin
 from herdgate.store.observed_file import write_observed
 
-SOONEST_S = 2  # between two writes of the file, when a list has changed
-LATEST_S = 1800  # and when none has
+SOONEST_S = 2  # between two writes of the file, when a list of animals has changed
+LATEST_S = 900  # and when none has
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ class Lists(Plugin):
 
     def observe(self, messages: list[Message], now: float) -> list[Message]:
         lists = self._pipeline.changed_lists(now)
-        self._is_behind |= bool(lists)
+        self._is_behind |= any(each.leaf == AnimalList.leaf for each in lists)
         if time.monotonic() - self._written_at >= (SOONEST_S if self._is_behind else LATEST_S):
             self._write()
         return messages + lists

@@ -79,7 +79,7 @@ def command(
     animals = _read_animals(animals_path) if animals_path else None
     register = read_register(config.register, config.zone)
     records = given_records(record_paths, register, config, playback)
-    book = HerdBook(register, records, config.zone)
+    book = HerdBook(register, records, config.zone, config.lists.gestation_days)
     outcome = Backtest(config, book).run(_with_progress(files, playback.arrivals(files)))
     warn_of_strangers(records, [*outcome.animals, *register.animals])
     if not outcome.observed.any():

@@ -199,7 +199,8 @@ class Alerting:
                 why = self._availability.statuses(slot, now)[episode.kind].why
             # A record that came late may explain it. A heat that was raised before the event stands.
             if not why and episode.kind == HEAT.kind and (stir := stir_of(self._facts, slot, episode.raised)):
-                why, episode.breed_from, episode.breed_until = f"it was no heat: {stir.why}", None, None
+                why = f"it was no heat: {stir.why}"
+                episode.retract()
             if why:
                 self.episodes.clear(slot, episode, now, why)
         self.episodes.tell(slot, now)

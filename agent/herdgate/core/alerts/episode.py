@@ -87,10 +87,14 @@ class Episode(Struct):
     latest: Finding | None = None  # how she is now, if that has changed since
     breed_from: float | None = None  # for a heat, unless she is in calf
     breed_until: float | None = None
+    retracted: bool = False  # whether it ended because it had been a mistake
 
     def __post_init__(self) -> None:
         if self.watch and math.isnan(self.watch.raised_at):
             self.watch.raised_at, self.watch.severity = self.raised, self.finding.severity
+
+    def retract(self) -> None:
+        self.retracted, self.breed_from, self.breed_until = True, None, None
 
     @property
     def current(self) -> Finding:

@@ -71,7 +71,7 @@ class HourlyAlerts:
         episodes, cause, time = self._episodes, CAUSES[course.kind], course.scores.time
         turn = course.follow(watch)
         if turn is Turn.ANEW:
-            episode.breed_from = episode.breed_until = None
+            episode.retract()
         if turn in ENDINGS:
             episodes.end(slot, cause, time, why=ENDINGS[turn])
             if turn is Turn.ANEW:

@@ -11,11 +11,11 @@ from datetime import date, datetime, time
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from herdgate.config import GESTATION_DAYS
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.register import Register, Statement
 
-GESTATION_S = 283 * DAY_S
 SAME_CALVING_S = 100 * DAY_S  # a status that turns to `fresh` this soon after a calving tells of that one
 
 
@@ -54,8 +54,14 @@ class Spell(NamedTuple):
 class HerdBook:
     """The register and the records together. It never changes: a new record makes a new book."""
 
-    def __init__(self, register: Register, records: Iterable[Record], zone: ZoneInfo) -> None:
-        self._zone = zone
+    def __init__(
+        self,
+        register: Register,
+        records: Iterable[Record],
+        zone: ZoneInfo,
+        gestation_days: int = GESTATION_DAYS,
+    ) -> None:
+        self._zone, self._gestation_s = zone, gestation_days * DAY_S
         self.records = sorted(records, key=lambda record: record.time)
         self.register = register.with_collar_records(
             [each for each in self.records if each.event == "collar"]
@@ -129,7 +135,7 @@ class HerdBook:
     def _due(self, facts: Facts, record: Record) -> float:
         if record.value:
             return datetime.combine(date.fromisoformat(record.value), time(), self._zone).timestamp()
-        return facts.inseminated_at + GESTATION_S if math.isnan(facts.due) else facts.due
+        return facts.inseminated_at + self._gestation_s if math.isnan(facts.due) else facts.due
 
 
 def _as_stated(facts: Facts, statement: Statement) -> Facts:

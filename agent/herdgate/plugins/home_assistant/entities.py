@@ -44,8 +44,8 @@ def _record_button(event: str, name: str, icon: str) -> Entity:
     return _button("record", icon) | {"name": f"Record {name}", "payload_press": press}
 
 
-def _list(name: str, title: str, icon: str, field: str = "animals") -> Entity:
-    leaf = f"list/{name}"
+def _list(name: str, title: str, icon: str) -> Entity:
+    leaf, field = f"list/{name}", "paddocks" if name == "paddocks" else "animals"
     return _measure(title, leaf, "count", None, icon=icon) | {
         "json_attributes_topic": f"~/{leaf}",
         "json_attributes_template": f"{{{{ {{'{field}': value_json.{field}[:{MAX_LISTED}]}} | to_json }}}}",
@@ -139,6 +139,7 @@ LIST_ENTITIES = {
     "calving": _list("calving", "Calving", "mdi:calendar-clock"),
     "fresh": _list("fresh", "Fresh", "mdi:baby-bottle"),
     "missing": _list("missing", "Missing", "mdi:access-point-off"),
+    "paddocks": _list("paddocks", "Paddocks", "mdi:grass"),
     "submission_rate": _rate("Submission rate", "submission_rate"),
     "conception_rate": _rate("Conception rate", "conception_rate"),
 }

@@ -98,6 +98,11 @@ def test_the_numbers_are_settings():
     assert listed == {"breed": "a", "fresh": "a", "returns": "b", "pregnancy-check": "b", "calving": "c"}
 
 
+def test_the_due_date_follows_the_farms_gestation():
+    pipeline = with_book({"gestation_days": 279}, daisy="inseminated:270 pregnant:200")
+    assert reasons(pipeline, "calving", NOON) == {"daisy": "due in 9 days"}
+
+
 def test_days_are_the_farms_dates_and_only_what_changed_is_published():
     pipeline = gateway(timezone="Pacific/Auckland")
     pipeline.use_records(records(daisy="inseminated:17.2"))
@@ -122,6 +127,25 @@ def test_a_heat_alert_lists_her_until_she_is_inseminated_or_it_is_called_false()
     restarted = gateway(pipeline.snapshot())
     assert set(reasons(restarted, "breed", now)) == {"2", "3"}
     assert not reasons(restarted, "breed", START + 190 * HOUR)
+
+
+def test_a_heat_that_a_late_record_explains_is_no_heat():
+    pipeline, now = gateway(), START + 168 * HOUR
+    feed(pipeline, heat(herd_totals(cows=12, days=7), [1]))
+    assert reasons(pipeline, "breed", now)
+    pipeline.use_records([Record(animal="1", event="treated", time=START + 149 * HOUR)])
+    pipeline.feed([], now)
+    assert not reasons(pipeline, "breed", now)
+
+
+def test_the_register_says_who_is_in_calf_male_or_gone(tmp_path):
+    rows = "animal,status,due\ndue,,2026-09-01\nbull,bull,\nsold,sold,\npaused,paused,\n"
+    (tmp_path / "herd.csv").write_text(rows)
+    pipeline = gateway(register=str(tmp_path / "herd.csv"))
+    pipeline.use_records(records(**dict.fromkeys(("due", "bull", "sold", "paused"), "heat:0.2")))
+    assert list(reasons(pipeline, "breed", NOON)) == ["paused"]
+    assert list(reasons(pipeline, "pregnancy-check", NOON)) == ["due"]
+    assert list(reasons(pipeline, "missing", NOON)) == ["bull", "due"]
 
 
 def test_not_cycling_counts_only_the_days_on_which_a_heat_would_have_been_seen():

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from herdgate.config import ListSettings
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.herd.book import HerdBook
+from herdgate.core.herd.columns import CALVING_DAYS
 from herdgate.core.herd.lists.observed import Heat, ObservedAnimal
 from herdgate.core.herd.records import Record
 
@@ -54,10 +55,12 @@ class Cow:
     ) -> None:
         self.name, self.book, self.settings, self.calendar = name, book, settings, calendar
         self.was_heard, self.observed = observed is not None, observed or ObservedAnimal()
-        self.facts, _, self._next_record_at = book.spell(name, calendar.now)
+        self.facts, self._spell_start, self._next_record_at = book.spell(name, calendar.now)
+        self.in_calf = self.was_in_calf(calendar.now)
         self.records = [record for record in book.records_of(name) if record.time <= calendar.now]
         window_s = settings.recorded_heat_h * HOUR_S
-        recorded = [Heat(each.time, each.time, each.time + window_s) for each in self._records_of("heat")]
+        seen = [record.time for record in self.records if record.event == "heat"]
+        recorded = [Heat(time, time, time + window_s) for time in seen]
         self.heats = sorted([*recorded, *self.observed.heats], key=lambda heat: heat.time)
 
     @property
@@ -74,12 +77,14 @@ class Cow:
     def awaits_result(self) -> bool:
         """Whether she has been inseminated, and no check has said what came of it."""
         facts = self.facts
-        checked = facts.pregnant or facts.checked_at > facts.inseminated_at
+        checked = facts.pregnant or math.isfinite(facts.due) or facts.checked_at > facts.inseminated_at
         return math.isfinite(facts.inseminated_at) and not checked
+
+    def was_in_calf(self, time: float) -> bool:
+        """A due date says so too. Long after it she has calved, whether or not that was recorded."""
+        facts = self.book.spell(self.name, time).facts if time < self._spell_start else self.facts
+        return facts.pregnant if math.isnan(facts.due) else time <= facts.due + CALVING_DAYS[1] * DAY_S
 
     def heat_after(self, inseminated_at: float) -> Heat | None:
         """Her latest heat, if that is a later one than she was inseminated for."""
         return self.heats[-1] if self.heats and self.heats[-1].time > inseminated_at + SAME_HEAT_S else None
-
-    def _records_of(self, event: str) -> list[Record]:
-        return [record for record in self.records if record.event == event]

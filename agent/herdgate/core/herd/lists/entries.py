@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 def breed(cow: Cow) -> Entry | None:
     facts, calendar = cow.facts, cow.calendar
     days = calendar.days_since(facts.calved_at)
-    if facts.male or facts.pregnant or days < cow.settings.wait_days:
+    if facts.male or cow.in_calf or days < cow.settings.wait_days:
         return None
     for heat in reversed(cow.heats):
         # A record that gives only its date is timed at midnight.
@@ -52,9 +52,9 @@ def returns(cow: Cow) -> Entry | None:
 def pregnancy_check(cow: Cow) -> Entry | None:
     facts, calendar = cow.facts, cow.calendar
     days = calendar.days_since(facts.inseminated_at)
-    if facts.pregnant and cow.heats:
+    if cow.in_calf and cow.heats:
         seen = cow.heats[-1].time
-        if not facts.checked_at >= seen and cow.book.spell(cow.name, seen).facts.pregnant:
+        if not facts.checked_at >= seen and cow.was_in_calf(seen):
             return _entry(cow, -math.inf, f"pregnant, but in heat on {calendar.say_day(seen)}", days)
     if _may_have_held(cow) and days > cow.settings.check_after_days:
         return _entry(cow, -days, f"inseminated {_ago(days)}, with no heat or check since", days)
@@ -66,7 +66,7 @@ def not_cycling(cow: Cow) -> Entry | None:
     days = cow.calendar.days_since(facts.calved_at)
     if not days > cow.settings.cycling_by_days or watched_since is None:
         return None
-    if facts.pregnant or cow.awaits_result or math.isfinite(facts.dried_off_at):
+    if cow.in_calf or cow.awaits_result or math.isfinite(facts.dried_off_at):
         return None
     signs = [facts.calved_at, facts.inseminated_at, *(heat.time for heat in cow.heats)]
     if any(time >= watched_since for time in signs):

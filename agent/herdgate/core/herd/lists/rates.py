@@ -70,7 +70,7 @@ def _inseminations(cow: Cow) -> list[Insemination]:
         elif undecided and record.event in RESULTS:
             found[-1] = found[-1]._replace(held=RESULTS[record.event])
     if found and found[-1].held is None:
-        if cow.facts.pregnant:
+        if cow.in_calf:
             found[-1] = found[-1]._replace(held=True)
         elif cow.heat_after(found[-1].time):
             found[-1] = found[-1]._replace(held=False)
@@ -83,12 +83,12 @@ def _could_be_bred(cow: Cow, earlier: list[Insemination], start: float) -> bool:
         cow.book.spell(cow.name, start).facts,
         cow.settings.wait_days + cow.settings.submission_days,
     )
-    if cow.has_left or then.pregnant or math.isfinite(then.dried_off_at):
+    if cow.has_left or cow.was_in_calf(start) or math.isfinite(then.dried_off_at):
         return False
     if cow.calendar.days_since(cow.facts.calved_at) < waited:
         return False
     if math.isnan(then.inseminated_at):
         return math.isfinite(then.calved_at)
-    return not (cow.facts.pregnant and cow.facts.inseminated_at < start) and (
+    return not (cow.in_calf and cow.facts.inseminated_at < start) and (
         then.checked_at > then.inseminated_at or (bool(earlier) and earlier[-1].held is False)
     )
