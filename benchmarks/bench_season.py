@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.broker import Broker
 from support.season import compare_lists, false_alerts, false_alerts_by_day, found, heats_listed, run_season
 
-SEED = 1  # the tests use 0
+SEED = 1  # not the default, on which the rules were first tried
 LEARNED_DAYS, WATCHED_DAYS = 5, 36  # the second is for `not-cycling`, which needs 30 days more
 EVENTS = ("heat", "illness", "calving", "escape", "silent", "fallen_off", "low_battery", "hot_weather")
 
@@ -36,7 +36,10 @@ def run(scratch: Path, scale: int) -> Iterator[Result]:
         f"false alerts a day: mean {statistics.mean(by_day):.1f}, most {max(by_day)}",
         f"days with over 5: {sum(count > 5 for count in by_day)}",
         *(f"false {cause}: {count}" for cause, count in causes.most_common()),
-        *("{} found: {} of {}".format(event, *found(farm, messages, event, LEARNED_DAYS)) for event in EVENTS),
+        *(
+            "{} found: {} of {}".format(event, *found(farm, messages, event, LEARNED_DAYS))
+            for event in EVENTS
+        ),
         "heats on breed: {} of {}".format(*heats_listed(farm, messages, LEARNED_DAYS)),
     ]
     for name in ANIMAL_LISTS:

@@ -12,7 +12,8 @@ LEARNED_DAYS = 4
 
 @pytest.fixture(scope="module")
 def season(tmp_path_factory):
-    farm, folder = Farm(60, 12), tmp_path_factory.mktemp("season")
+    farm = Farm(60, 12, seed=6)  # it has a calving, an escape and a collar swap
+    folder = tmp_path_factory.mktemp("season")
     with Broker(folder / "broker") as broker:
         return farm, run_season(farm, folder, broker)
 
