@@ -39,7 +39,7 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "pynmea2
     from herdgate.files.load import load_pipeline
     from herdgate.files.register_file import read_register
     from herdgate.plugins.animal_commands import AnimalCommands
-from herdgate.plugins.book_keeper import BookKeeper
+    from herdgate.plugins.book_keeper import BookKeeper
     from herdgate.plugins.hub.hub import Hub
     from herdgate.plugins.lorawan.uplinks import LoRaWan
     from herdgate.plugins.model_updates.orders import Order, decode, push_root

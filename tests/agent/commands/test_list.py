@@ -4,13 +4,14 @@ import csv
 import time
 from datetime import date, timedelta
 
+from msgspec import json
+
 from herdgate.simulation.farm.farm import Farm
 from herdgate.simulation.farm.land import paddocks_geojson
 from support.broker import Subscriber, retained_by, wait_for
 from support.command import herdgate, payloads
 from support.gateway import Gateway
 from support.schemas import validate
-from msgspec import json
 
 
 def listed(name, config):

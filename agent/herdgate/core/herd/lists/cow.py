@@ -10,7 +10,6 @@ from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import CALVING_DAYS
 from herdgate.core.herd.lists.observed import Heat, ObservedAnimal
-from herdgate.core.herd.records import Record
 
 # A heat that begins this soon after an insemination is no return.
 SAME_HEAT_S = 2 * DAY_S
