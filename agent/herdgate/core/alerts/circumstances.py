@@ -28,15 +28,17 @@ TREATMENT_DAYS = 8  # a treated cow may be kept apart and handled for this long
 
 
 def stirred(facts: HerdFacts, slots: Array, time: float) -> Array:
-    return np.any([_is_stirred(facts, stir, slots, time) for stir in STIRS], axis=0)
+    facts.at(time)
+    return np.logical_or.reduce([_is_stirred(facts, stir, slots, time) for stir in STIRS])
 
 
 def stir_of(facts: HerdFacts, slot: int, time: float) -> Stir | None:
+    facts.at(time)
     return next((stir for stir in STIRS if _is_stirred(facts, stir, slot, time)), None)
 
 
 def under_treatment(facts: HerdFacts, slots: Array, time: float) -> Array:
-    return _is_stirred(facts, TREATED._replace(days=TREATMENT_DAYS), slots, time)
+    return _is_stirred(facts.at(time), TREATED._replace(days=TREATMENT_DAYS), slots, time)
 
 
 def can_be_in_heat(facts: HerdFacts, slots: Array, time: float) -> Array:
@@ -46,15 +48,11 @@ def can_be_in_heat(facts: HerdFacts, slots: Array, time: float) -> Array:
 
 def in_calf(facts: HerdFacts, slots: Array, time: float) -> Array:
     """Long after her due date she has calved, whether or not that was recorded."""
-    overdue_days = _since_days(facts, "due", slots, time)
+    overdue_days = (time - facts.at(time).due[slots]) / DAY_S
     return np.where(np.isnan(overdue_days), facts.pregnant[slots], overdue_days <= CALVING_DAYS[1])
 
 
 def _is_stirred(facts: HerdFacts, stir: Stir, slots: Array | int, time: float) -> Array:
-    lately = _since_days(facts, stir.column, slots, time) < stir.days
+    lately = getattr(facts, stir.column)[slots] > time - stir.days * DAY_S
     # A synchronized cow is treated in order to bring her into heat.
     return lately & ~facts.synchronized[slots] if stir.column == TREATED.column else lately
-
-
-def _since_days(facts: HerdFacts, column: str, slots: Array | int, time: float) -> Array:
-    return (time - getattr(facts.at(time), column)[slots]) / DAY_S

@@ -69,6 +69,7 @@ class Episodes:
         self._told_at = herd.column("alerts.told_at", 0.0, durable=True)
         self._messages: list[Message] = []
         self._rows: list[EpisodeRow] = []
+        self._told_rules: dict[str, dict[str, RuleStatus]] = {}  # they are slow to work out every hour
         self._changed_at: float | None = None
         for name in self._saved.animals.keys() - herd.slots.keys():
             self._forget(name)
@@ -190,9 +191,13 @@ class Episodes:
         self._messages.append(self._topics.animal(name, time, payload, episode.name))
         self._rows.append(_row(name, episode))
 
-    def tell(self, slot: int, time: float) -> None:
-        """Publish her `alerts`, if it has changed."""
-        name, payload = self._herd.names[slot], self._alerts(slot, time)
+    def tell(self, slot: int, time: float, *, same_rules: bool = False) -> None:
+        """Publish her `alerts`, if it has changed. With `same_rules`, only her episodes can have."""
+        name = self._herd.names[slot]
+        rules = self._told_rules.get(name) if same_rules else None
+        payload = self._alerts(slot, time, rules)
+        if name in self._saved.animals:
+            self._told_rules[name] = payload.rules
         if self._saved.attention_checksum is None or not self._checksum[slot] or name in self._saved.animals:
             self._changed_at = time
         if (checksum := _checksum(payload)) != self._checksum[slot]:
@@ -229,7 +234,7 @@ class Episodes:
             messages.append(self._topics.gateway(time, payload, f"{_checksum(payload):08x}"))
         return messages
 
-    def _alerts(self, slot: int, time: float) -> Alerts:
+    def _alerts(self, slot: int, time: float, rules: dict[str, RuleStatus] | None = None) -> Alerts:
         episodes = [each for each in self.open_of(self._herd.names[slot]) if each.cause in CAUSES]
         snoozed_until = float(self._muting.snoozed_until[slot].max())
         return Alerts(
@@ -240,7 +245,7 @@ class Episodes:
                 OpenAlert(**each.standing, onset=iso_time(each.finding.onset), verdict=each.verdict)
                 for each in episodes
             ],
-            rules=self._statuses(slot, time),
+            rules=rules or self._statuses(slot, time),
             snoozed_until=iso_time(snoozed_until) if snoozed_until > time else None,
             paused=bool(self._muting.paused[slot]),
         )
@@ -292,6 +297,7 @@ class Episodes:
 
     def _forget(self, animal: str) -> None:
         self._saved.animals.pop(animal, None)
+        self._told_rules.pop(animal, None)
 
 
 def _row(animal: str | None, episode: Episode) -> EpisodeRow:

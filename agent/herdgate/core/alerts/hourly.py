@@ -84,7 +84,7 @@ class HourlyAlerts:
             if math.isfinite(course.score):
                 episode.latest = replace(self._current(episode, watch, course), severity=watch.severity)
             self._advise_breeding(episode, course)
-            episodes.tell(slot, time)
+            episodes.tell(slot, time, same_rules=True)
 
     def _current(self, episode: Episode, watch: Watch, course: Course) -> Finding:
         onset = episode.finding.onset

@@ -131,7 +131,7 @@ class Measuring:
         for measure in (RUMINATING, DAY_RUMINATING):
             own[places[measure.name], implausible(rumination_min)] = np.nan
 
-        changes = _listed(stored.changes, list(places)) if stored else _medians(own)
+        changes = _listed(stored.changes, list(places)) if stored else self._group_changes(recent, own)
         own[~recent.ready[self._signal]] = np.nan
         shared = np.where(np.isnan(changes), 0, changes)
         departure = (own - shared[:, None]) / (1 + shared.clip(*self._scaling))[:, None]
@@ -143,6 +143,18 @@ class Measuring:
             _named(_medians(np.abs(departure)), list(places)),
         )
         return Comparison(places, recent, norm, own, departure, spread, rumination_min, days_to_due)
+
+    def patchy(self, recent: Recent) -> Array:
+        """(measures, animals)."""
+        return recent.patchy[self._window, self._signal]
+
+    def _group_changes(self, recent: Recent, own: Array) -> Array:
+        """A gap makes a change look smaller, so animals with one count only if too few are without."""
+        patchy = self.patchy(recent) & np.isfinite(own)
+        if not patchy.any():
+            return _medians(own)
+        changes = _medians(np.where(patchy, np.nan, own))
+        return np.where(np.isnan(changes), _medians(own), changes)
 
 
 def _named(values: Array, names: Sequence[str]) -> dict[str, float]:

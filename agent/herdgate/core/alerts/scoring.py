@@ -166,7 +166,8 @@ class Scorer:
         by_rule, stir_h = self._known_causes.weigh(by_rule, slots, end)
         by_kind = self._kind_scores(by_rule, slots, end)
         longest_h = [np.where(score >= 1, KINDS[kind].longest_h, np.nan) for kind, score in by_kind.items()]
-        self.baselines.settle(slots, hour, cows.departure.T, np.fmax.reduce([*longest_h, stir_h]))
+        departures = np.where(self._measuring.patchy(recent), np.nan, cows.departure)
+        self.baselines.settle(slots, hour, departures.T, np.fmax.reduce([*longest_h, stir_h]))
         unjudged = worn.off | worn.stuck | worn.doubtful | worn.erratic
         for score in by_kind.values():
             score[unjudged] = np.nan

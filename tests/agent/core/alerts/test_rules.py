@@ -265,3 +265,8 @@ def test_a_change_of_model_is_no_change_in_the_cows():
     messages = feed(pipeline, before) + feed(pipeline, after)
     assert raised(messages) == [("3", "heat")]
     assert "while it is learned" in said(messages, "alerts", "1")[-1]["rules"]["health"]["why"]
+
+
+def test_a_herd_that_is_stirred_after_an_outage_has_no_heats():
+    totals = scale(herd_totals(days=8), None, 168, 10, activity=2.5)
+    assert "heat" not in dict(raised(feed(gateway(), totals.take(~during(totals, None, 158, 10))))).values()
