@@ -10,7 +10,8 @@ COMMANDS = {
     "list": "Print whom to breed, check or look for, as CSV.",
     "replay": "Put captures or tables through the pipeline.",
     "simulate": "Make collar traffic.",
-    "export": "Write the stored totals and alerts as tables.",
-    "restore": "Rebuild the baselines from exported tables.",
+    "export": "Write the history and the herd book as tables.",
+    "backup": "Write all that a new machine needs to one file.",
+    "restore": "Put a backup in place, or rebuild the baselines from exported tables.",
     "label": "Turn an observer's key presses into a labels file.",
 }

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import click
 import numpy as np
 from msgspec import DecodeError, json
 
-from herdgate.commands.recordings import FILE
+from herdgate.backup.archive import is_backup
+from herdgate.backup.restoring import restore_backup
 from herdgate.config import Config
+from herdgate.core.herd.register import Register
 from herdgate.core.history import TOTAL_VALUES, EpisodeRow, HistoryRows, NamedRows
 from herdgate.files.config_file import load_config
-from herdgate.files.load import load_pipeline
-from herdgate.files.register_file import read_register
+from herdgate.files.load import load_pipeline, read_farm_files
+from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate.store.relearn import relearn
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
@@ -27,19 +29,45 @@ VERDICTS = {"true": True, "false": False, "": None}
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, path_type=Path), metavar="EXPORT")
-@click.option("--config", "config_path", type=FILE, help="The gateway's configuration.")
-def command(folder: Path, config_path: Path | None) -> None:
-    """Add an export (its folder, or a table of totals) to the history, and learn the baselines from it.
+@click.argument("path", type=click.Path(exists=True, path_type=Path), metavar="BACKUP|EXPORT")
+@click.option(
+    "--config",
+    "config_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=f"The gateway's configuration. A backup writes it, by default to {INSTALLED_CONFIG}.",
+)
+@click.option("--replace", is_flag=True, help="Move aside records and totals that the backup lacks.")
+def command(path: Path, config_path: Path | None, replace: bool) -> None:
+    """Put a backup in place, or add an export (its folder, or a table of totals) to the history.
 
-    Stop the service first. What the gateway has stored is kept, unless the export covers an interval better.
+    Stop the service first. What a backup takes the place of is moved aside. With an export, the baselines are
+    learned again, and what the gateway has stored is kept, unless the export covers an interval better.
     """
-    config = load_config(config_path)
-    totals_path, extra = (folder / "totals.csv", ["activity_index"]) if folder.is_dir() else (folder, [])
-    episodes = _read_episodes(folder / "alerts.csv") if (folder / "alerts.csv").exists() else []
+    if not is_backup(path):
+        _restore_export(path, load_config(config_path))
+        return
+    try:
+        notes = restore_backup(path, config_path or INSTALLED_CONFIG, replace_newer=replace)
+    except OSError as error:
+        raise InputError(f"{error}; mend that, and restore again") from None
+    click.echo("\n".join(notes))
+
+
+def _restore_export(path: Path, config: Config) -> None:
+    totals_path, extra = (path / "totals.csv", ["activity_index"]) if path.is_dir() else (path, [])
+    episodes = _read_episodes(path / "alerts.csv") if (path / "alerts.csv").exists() else []
+    register, fences, problems = read_farm_files(config)
+    for problem in problems:
+        click.echo(f"Warning: {problem}", err=True)
+    batches = _read_totals(totals_path, extra, config, register)
+    try:
+        first = list(islice(batches, 1))  # a file of another kind is refused before the state is touched
+    except InputError as error:
+        raise InputError(f"{error}. Nor is it a file that `herdgate backup` wrote") from None
     with Store(config) as store:
-        pipeline = load_pipeline(config, snapshot=store.load(), keep_history=True)
-        totals = (HistoryRows(totals=[each]) for each in _read_totals(totals_path, extra, config))
+        pipeline = load_pipeline(config, snapshot=store.load(), keep_history=True, with_farm_files=False)
+        pipeline.use_register(register, fences)
+        totals = (HistoryRows(totals=[each]) for each in chain(first, batches))
         store.history.add_past(chain(totals, [HistoryRows(episodes=episodes)]))
         count = relearn(store.history, pipeline)
         store.save(pipeline.snapshot(everything=True))
@@ -48,9 +76,8 @@ def command(folder: Path, config_path: Path | None) -> None:
     click.echo(f"Learned {len(pipeline.herd.slots)} animals from {count} intervals")
 
 
-def _read_totals(path: Path, extra: list[str], config: Config) -> Iterator[NamedRows]:
+def _read_totals(path: Path, extra: list[str], config: Config, register: Register) -> Iterator[NamedRows]:
     """An export names animals, so the register renames only those of another table."""
-    register = read_register(config.register, config.zone)
     for rows in read_rows(path, timezone=config.timezone, extra=extra):
         if rows.columns.keys().isdisjoint(TOTALS):
             raise InputError(f"{path} has no interval totals; give what `herdgate export` wrote")

@@ -29,6 +29,7 @@ class SavedAlerts(Struct):
 
     serial: int = 0
     entries: list[LoggedAlert] = []  # oldest first
+    restored_serial: int = 0  # those up to this one came from a backup, and are never sent again
 
 
 class AlertLog:
@@ -61,7 +62,8 @@ class AlertLog:
                 entry.delivered_at = now
 
     def from_serial(self, serial: int) -> list[QueuedMessage]:
-        entries = [each for each in self.entries if each.serial >= serial]
+        first = max(serial, self._saved.restored_serial + 1)
+        entries = [each for each in self.entries if each.serial >= first]
         return [QueuedMessage(each.topic, each.payload, False, ALERTS) for each in entries]
 
     def recent(self) -> RecentAlerts:
