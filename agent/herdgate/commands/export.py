@@ -1,72 +1,92 @@
 """`herdgate export`."""
 
+import math
+from datetime import datetime, time, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import click
-import numpy as np
-from msgspec import json
 
+from herdgate.commands import export_tables as tables
+from herdgate.commands.export_tables import Selection
 from herdgate.commands.recordings import FILE
-from herdgate.core.history import EpisodeRow
+from herdgate.config import Config
+from herdgate.core.herd.names import Names, UnknownName
+from herdgate.core.herd.wording import read_time
 from herdgate.files.config_file import load_config
-from herdgate.messages import iso_time
+from herdgate.files.paths import INSTALLED_CONFIG
+from herdgate.store.database import errors_for_users
 from herdgate.store.history import History, read_history
-from herdgate_bridge.readings import TOTALS
-from herdgate_bridge.tables.writing import TableWriter, write_table
-
-VERDICTS = {True: "true", False: "false", None: ""}
+from herdgate.store.records import RecordStore
+from herdgate_bridge.errors import InputError
 
 
 @click.command()
-@click.option("--config", "config_path", type=FILE, help="The gateway's configuration.")
+@click.option("--config", "config_path", type=FILE, help=f"Default: {INSTALLED_CONFIG}, if it exists.")
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     default="herdgate-export",
     show_default=True,
-    help="The folder for totals.csv and alerts.csv.",
+    help="The folder for the tables.",
 )
-def command(config_path: Path | None, out: Path) -> None:
-    """Write the stored totals and alerts as tables. The service may be running."""
-    with read_history(load_config(config_path)) as history:
-        episodes = history.episodes()
+@click.option("--animal", metavar="NAME", help="Only this animal.")
+@click.option("--from", "--since", "first", metavar="DATE", help="The first day, in the farm's zone.")
+@click.option("--to", "--until", "last", metavar="DATE", help="The last day, which is included.")
+def command(
+    config_path: Path | None, out: Path, animal: str | None, first: str | None, last: str | None
+) -> None:
+    """Write the totals, alerts, days, positions and records as tables. The service may be running."""
+    config = load_config(config_path or (INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None))
+    since = _moment("--from", first, config.zone) if first else 0
+    until = _moment("--to", last, config.zone) if last else math.inf
+    if since >= until:
+        raise InputError("--from must not be after --to")
+    with read_history(config) as history, errors_for_users():
+        chosen = Selection(None if animal is None else _spelling(animal, config, history), since, until)
         out.mkdir(parents=True, exist_ok=True)
-        count = _write_totals(out / "totals.csv", history)
-    _write_alerts(out / "alerts.csv", episodes)
-    click.echo(f"{out / 'totals.csv'}: {count} intervals\n{out / 'alerts.csv'}: {len(episodes)} alerts")
+        _tell(out / "totals.csv", tables.write_totals(out / "totals.csv", history, chosen), "intervals")
+        _tell(out / "alerts.csv", tables.write_alerts(out / "alerts.csv", history, chosen), "alerts")
+        if _is_free(path := out / "daily.csv", tables.DAILY_START):
+            _tell(path, tables.write_daily(path, history, chosen, config.zone), "days")
+        if _is_free(path := out / "positions.csv", tables.POSITIONS_START):
+            _tell(path, tables.write_positions(path, history, chosen), "positions")
+        if _is_free(path := out / "records.csv", tables.RECORDS_START):
+            records = RecordStore(config.state_dir).read().standing()
+            _tell(path, tables.write_records(path, records, chosen), "records")
 
 
-def _write_totals(path: Path, history: History) -> int:
-    """A total that is newer than the history's first columns comes after them, so that none moves."""
-    values = list(dict.fromkeys([*history.total_values(), *TOTALS]))
-    count = 0
-    with TableWriter(path) as table:
-        for rows in history.totals():
-            names = {"animal": rows.who, "sensor": rows["sensor"], "model": rows["model"]}
-            table.write(
-                {"time": rows.time}
-                | {label: (numbers, rows.names) for label, numbers in names.items()}
-                | {name: rows.get(name) for name in values}
-            )
-            count += len(rows)
-        if not count:
-            table.write({name: np.empty(0) for name in ("time", "animal", "sensor", "model", *values)})
-    return count
+def _moment(option: str, text: str, zone: ZoneInfo) -> float:
+    """A bare date is its day's start, or for `--to` its end."""
+    try:
+        moment = read_time(text, zone)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
+    if option == "--to" and ":" not in text:
+        next_day = datetime.fromtimestamp(moment, zone).date() + timedelta(days=1)
+        return datetime.combine(next_day, time(), zone).timestamp()
+    return moment
 
 
-def _write_alerts(path: Path, episodes: list[EpisodeRow]) -> None:
-    columns = {
-        "time": [iso_time(each.raised) for each in episodes],
-        "animal": [each.animal or "" for each in episodes],
-        "kind": [each.kind for each in episodes],
-        "fault": [each.fault or "" for each in episodes],
-        "subject": [each.subject or "" for each in episodes],
-        "severity": [each.severity for each in episodes],
-        "reason": [each.reason for each in episodes],
-        "onset": [iso_time(each.onset) if np.isfinite(each.onset) else "" for each in episodes],
-        "cleared": ["" if each.cleared is None else iso_time(each.cleared) for each in episodes],
-        "verdict": [VERDICTS[each.verdict] for each in episodes],
-        "episode": [each.episode for each in episodes],
-        "figures": [json.encode(each.figures).decode() for each in episodes],
-    }
-    write_table(path, columns, times=())
+def _spelling(animal: str, config: Config, history: History) -> str:
+    stored = RecordStore(config.state_dir).read()
+    names = Names("animal", [*history.names(), *stored.heard, *(each.animal for each in stored.records)])
+    try:
+        return names.require(animal)
+    except UnknownName as error:
+        raise InputError(f"among the stored rows, {error}") from None
+
+
+def _is_free(path: Path, header_start: str) -> bool:
+    """A farm may keep a table of its own under such a name, and that is never written over."""
+    if not path.is_file():
+        return True
+    with path.open("rb") as file:
+        if file.read(len(header_start)) == header_start.encode():
+            return True
+    click.echo(f"Warning: {path} is not as exported, and stays as it is; choose another --out", err=True)
+    return False
+
+
+def _tell(path: Path, count: int, what: str) -> None:
+    click.echo(f"{path}: {count} {what}")

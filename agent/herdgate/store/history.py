@@ -98,6 +98,11 @@ class History:
         with self.database.transaction() as connection:
             return list(series.scales_of(connection, TOTAL_SERIES))
 
+    def names(self) -> list[str]:
+        """Those of all animals, sensors and models that it has ever held."""
+        with self.database.transaction() as connection:
+            return [name for (name,) in connection.execute("SELECT name FROM names")]
+
     def has_rows(self) -> bool:
         with self.database.transaction() as connection:
             return connection.execute("SELECT 1 FROM names").fetchone() is not None

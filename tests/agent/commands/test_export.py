@@ -1,11 +1,16 @@
 """From a running gateway's history to a new card."""
 
 import csv
+from datetime import datetime
 
+import numpy as np
 import pytest
 
+from herdgate.core.herd.records import Record
+from herdgate.core.history import EpisodeRow, HistoryRows, NamedRows
 from herdgate.files.config_file import load_config
-from herdgate.messages import Command
+from herdgate.messages import Command, iso_time
+from herdgate.store.records import RecordStore, Withdrawal
 from herdgate.store.store import Store
 from herdgate_bridge.readings import Provenance
 from support.command import herdgate, payloads, replay
@@ -128,3 +133,88 @@ def test_a_history_of_version_1_is_exported_and_left_as_it_is_while_its_service_
         assert len(exported(config)) == 3 * 96 * 2
         assert [row["verdict"] for row in exported(config, "alerts.csv")] == ["", "true", ""]
         assert service.execute("PRAGMA user_version").fetchone() == (1,)
+
+
+def test_a_bad_row_of_the_register_is_told_once(tmp_path):
+    config = card(tmp_path / "card", "animal,collar,due\ndaisy,1,\nbella,2,someday\n")
+    (table := tmp_path / "totals.csv").write_text(f"{TOTALS_HEADER}\n{at(0)},daisy,imu,,900,99,,,,,,,,,1,")
+    assert herdgate("restore", table, "--config", config).stderr.count("Warning") == 1
+
+
+@pytest.fixture
+def auckland(tmp_path):
+    """Two cows, from 4 to 6 April 2026 in Auckland. The clocks go back on the 5th."""
+    config, midnight = card(tmp_path / "card"), datetime.fromisoformat("2026-04-04T00:00+13:00").timestamp()
+    config.write_text(config.read_text().replace("UTC", "Pacific/Auckland"))
+    times = midnight + HOUR * np.arange(73)
+    lines = [
+        f"{iso_time(time)},{cow},imu,,3600,50,,20,,,,,,,1," for time in times for cow in ("Daisy", "=Zoë")
+    ]
+    (table := tmp_path / "totals.csv").write_text("\n".join([TOTALS_HEADER, *lines]))
+    herdgate("restore", table, "--config", config)
+    place = {"lat": np.full(73, -37.78123), "lon": np.full(73, 175.25)}
+    fixes = [NamedRows([cow] * 73, times, place) for cow in ("Daisy", "=Zoë")]
+    alert = EpisodeRow(
+        animal="Daisy", episode="heat/1", kind="heat", fault=None, subject=None, severity="warning",
+        reason="up", figures={}, onset=times[24], raised=times[24],
+    )  # fmt: skip
+    with Store(load_config(config)) as store:
+        store.history.add_past([HistoryRows(positions=fixes, episodes=[alert])])
+    book = RecordStore(config.parent / "state")
+    book.add(
+        [
+            Record(time=times[23], event="heat", animal="Daisy"),
+            Record(time=times[30], event="note", animal="Daisy", note='=cmd, "quoted"', made_by="@vet"),
+            Record(time=times[31], event="calved", animal="Daisy"),
+            Record(time=times[32], event="paused", animal="Daisy"),
+            Record(time=times[33], event="inseminated", animal="=Zoë", value="007"),
+        ]
+    )
+    book.withdraw(3, Withdrawal("vet", times[40]))
+    return config
+
+
+def tables(folder):
+    return {path.stem: list(csv.DictReader(path.read_text().splitlines())) for path in folder.iterdir()}
+
+
+def test_one_animal_on_one_local_day_of_25_hours(auckland, tmp_path):
+    options = ("--config", auckland, "--out", out := tmp_path / "out")
+    herdgate("export", *options, "--animal", "daisy", "--from", "2026-04-05", "--to", "2026-04-05")
+    found = tables(out)
+    assert {row["animal"] for rows in found.values() for row in rows} == {"Daisy"}
+    assert [len(found[name]) for name in ("totals", "positions", "alerts")] == [25, 25, 1]
+    assert list(found["positions"][0].values()) == ["2026-04-04T11:00:00Z", "Daisy", "-37.78123", "175.25"]
+    (day,), (record,) = found["daily"], found["records"]
+    assert (day["date"], float(day["ruminating_min"]), day["alerts"]) == ("2026-04-05", 500, "1")
+    assert (record["note"], record["made_by"]) == ('\'=cmd, "quoted"', "'@vet")
+
+    herdgate("export", *options, "--animal", "Daisy", "--from", "2030-01-01")
+    assert list(tables(out).values()) == [[]] * 5
+    herdgate("export", *options, "--to", "2026-04-04")
+    assert [(row["date"], row["animal"], row["alerts"]) for row in tables(out)["daily"]] == [
+        ("2026-04-04", "'=Zoë", "0"),
+        ("2026-04-04", "Daisy", "0"),
+    ]
+    assert "nearest: Daisy" in herdgate("export", *options, "--animal", "Dasy", status=2).stderr
+    assert "--from" in herdgate("export", *options, "--from", "soon", status=2).stderr
+    assert (
+        "after" in herdgate("export", *options, "--from", "2026-04-06", "--to", "2026-04-05", status=2).stderr
+    )
+
+
+def test_exported_records_are_read_back_and_the_farms_own_table_is_spared(auckland, tmp_path):
+    new, out = card(tmp_path / "new"), tmp_path / "out"
+    herdgate("export", "--config", auckland, "--out", out)
+    herdgate("record", "--from", out / "records.csv", "--new", "--config", new)
+    old, copied = (
+        [
+            (each.time, each.animal, each.event, each.value, each.note)
+            for each in RecordStore(folder).read().records
+        ]
+        for folder in (auckland.parent / "state", new.parent / "state")
+    )
+    assert copied == [old[0], old[1], old[4]]
+    (out / "records.csv").write_text(own := "animal,date,event\nDaisy,2026-01-01,calved\n")
+    assert "stays as it is" in herdgate("export", "--config", auckland, "--out", out).stderr
+    assert (out / "records.csv").read_text() == own
