@@ -4,9 +4,11 @@ import json
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from herdgate.messages import iso_time
+from herdgate_bridge.readings import Provenance, Readings
 from support import herds
 from support.command import herdgate
 from support.herds import DAY
@@ -95,3 +97,20 @@ def test_calving_with_cows_left_out(data, tmp_path):
     print(f"cows left out: {left_out[0]} found, {left_out[1]} false")
     assert left_out[0] >= 15
     assert left_out[1] <= 12
+
+
+def test_the_alert_comes_with_the_signal_of_scrs_own_collar(data):
+    """The export covers a week, so one strong signal falls after the five days of learning."""
+    table = pd.read_excel(data / "scr" / "February 4 2019.xlsx", engine="openpyxl")
+    start = pd.to_datetime(table.Date.astype(str) + " " + table.Time, format="%Y-%m-%d %I:%M %p")
+    table = table.assign(start=(start - pd.Timestamp(0)).dt.total_seconds()).sort_values("start")
+    who, names = pd.factorize(table["Cow Number"].astype(str))
+    columns = {"activity": table["Raw Activity Data"].to_numpy(), "interval_s": np.full(len(table), 7200.0)}
+    provenance = Provenance("scr", names="either")
+    totals = Readings(
+        who, table.start.to_numpy(), columns, kind="totals", collars=list(names), provenance=provenance
+    )
+    signal = table.start[(table["Cow Number"] == 5011) & (table["Activity Change"] >= 35)].min() + 7200
+    outcome = herds.trial(totals)
+    cows, times = outcome.alerts["heat"][1.0]
+    assert times[cows == outcome.animals.index("5011")] - signal == pytest.approx([0], abs=3600)
