@@ -99,6 +99,7 @@ class Admission:
         # Of those who are known only from the history, the strangers give way.
         unheard_s = np.nan_to_num(now - self.last_heard[: len(herd)], nan=1)
         unheard_s[[herd.slots[name] for name in names if name in herd.slots]] = 0
+        unheard_s[[not name for name in herd.names]] = 0  # these slots are free already
         spare = np.flatnonzero(unheard_s > np.where(self.established[: len(herd)], ANIMAL_KEPT_S, 0))
         # A quarter go at once, so that a stream of invented numbers does not search the herd for each.
         gone = spare[np.argsort(-unheard_s[spare], kind="stable")][: max(lacking, len(spare) // 4)]

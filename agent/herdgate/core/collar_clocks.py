@@ -83,12 +83,17 @@ class CollarClocks:
         noise = wrong & right_collars[readings.who]
         self._herd.counts["mistimed_readings"] += int(noise.sum())
         time, interval_s = readings.time.copy(), np.nan_to_num(readings["interval_s"])
+        sent = readings.columns.get(
+            "sent", readings.time + interval_s
+        )  # a backlog is sent long after its time
         moved = np.flatnonzero(wrong & ~noise)
         moved = moved[np.argsort(readings.who[moved], kind="stable")]
         for rows in filter(len, np.split(moved, np.flatnonzero(np.diff(readings.who[moved])) + 1)):
-            collar, stamp = readings.collars[readings.who[rows[0]]], float(time[rows].max())
-            offset = self._offset(collar, readings.kind, float(time[rows].min()), now)
-            _keep_to_arrival(offset, stamp, float(interval_s[rows[-1]]), now)
+            collar, stamp = readings.collars[readings.who[rows[0]]], float(sent[rows].max())
+            offset = self._offsets.get(collar, {}).get("totals") if readings.beside_totals else None
+            if offset is None:  # otherwise they are as old as the totals that they came with
+                offset = self._offset(collar, readings.kind, float(sent[rows].min()), now)
+                _keep_to_arrival(offset, stamp, float(interval_s[rows[-1]]), now)
             time[rows] += offset.seconds
             if stamp - offset.first_stamp >= LASTING_S or now - offset.first_arrival >= LASTING_S:
                 news.append(ClockNews(collar, stamp, offset.first_arrival))
@@ -119,9 +124,8 @@ class CollarClocks:
         return self._offsets.setdefault(collar, {}).setdefault(kind, Offset(0, stamp, now))
 
 
-def _keep_to_arrival(offset: Offset, stamp: float, interval_s: float, now: float) -> None:
-    """Totals are stamped at their start, and move by whole intervals so that they stay on their grid."""
-    end = stamp + interval_s
-    if not -STRAYED_BEHIND_S - interval_s < end + offset.seconds - now < STRAYED_AHEAD_S:
+def _keep_to_arrival(offset: Offset, sent: float, interval_s: float, now: float) -> None:
+    """Totals move by whole intervals, so that they stay on their grid."""
+    if not -STRAYED_BEHIND_S - interval_s < sent + offset.seconds - now < STRAYED_AHEAD_S:
         step_s = interval_s or 1
-        offset.seconds = (now - end) // step_s * step_s
+        offset.seconds = (now - sent) // step_s * step_s

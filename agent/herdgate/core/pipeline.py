@@ -48,6 +48,7 @@ from herdgate.core.totals.activity_index import ActivityIndex, Fits
 from herdgate.core.totals.intervals import Intervals, blank_minutes
 from herdgate.core.totals.ledger import Entries
 from herdgate.core.totals.thermometers import THERMOMETER, Thermometers
+from herdgate.core.waiting_room import WaitingRoom
 from herdgate.messages import Command, Message, Topics
 from herdgate_bridge.readings import OWN_SENSOR, Array, Provenance, Readings, Rows
 
@@ -89,6 +90,7 @@ class Pipeline:
         self._clocks = CollarClocks(herd, self._count_on_time)
         self._facts = HerdFacts(config, herd)
         self._admission = Admission(herd)
+        self._waiting_room = WaitingRoom(herd, self._admission.established)
         self._extractor = Extractor(herd, bundle.manifest.recipe, every_step=everything)
         self._states = States(herd, bundle, self._extractor)
         self._status_streams = Streams(herd, "status")
@@ -101,7 +103,9 @@ class Pipeline:
         self._listing = Listing(config, self._observing, self._paddock_use, self.topics)
         self._publishing = Publishing(herd, self.topics, config.zone, everything=everything)
         self._history = HistoryLog(herd, is_kept=keep_history)
-        self._given_until = herd.column("totals.given_until", -np.inf, durable=True)  # those not made here
+        self._newest_sent_total = herd.column(
+            "totals.given_until", -np.inf, durable=True
+        )  # those not made here
         self._known_sensors = herd.record("totals.sensors", KnownSensors)
         self._sensors: dict[str, SensorStages] = {}
         for sensor in self._known_sensors.names.copy():
@@ -116,9 +120,9 @@ class Pipeline:
         self._alerting.tick(now)
         self._collect_alerts()
         admitted: dict[tuple[object, ...], list[Readings]] = {}
-        for readings in batch:
-            readings = self._admit(readings, now)
-            admitted.setdefault(readings.nature, []).append(readings)
+        for arrived in batch:
+            for readings in self._admit(arrived, now):
+                admitted.setdefault(readings.nature, []).append(readings)
         # Samples go first, so that an animal with an IMU is known to have one; unless windows need the fixes.
         first = "fix" if self.bundle.manifest.recipe.mixed else "imu"
         for parts in sorted(admitted.values(), key=lambda parts: parts[0].kind != first):
@@ -131,6 +135,7 @@ class Pipeline:
     def finish(self) -> list[Message]:
         """The recording is over: close its last windows, steps, intervals, hours and days."""
         for extract in self._extractor.finish():
+            extract.steps = extract.steps.take(self._sends_no_totals(extract.steps))
             self._take_extract(extract)
         self._close_intervals(np.full(len(self.herd), np.inf), np.nan)
         self._alerting.finish()
@@ -223,7 +228,11 @@ class Pipeline:
 
     def progress(self) -> Array:
         """By slot: the time of her latest sample, fix or totals."""
-        latest = (self._extractor.imu_streams.latest, self._extractor.fix_streams.latest, self._given_until)
+        latest = (
+            self._extractor.imu_streams.latest,
+            self._extractor.fix_streams.latest,
+            self._newest_sent_total,
+        )
         return np.max([each[: len(self.herd)] for each in latest], axis=0)
 
     def take_model_failure(self) -> str | None:
@@ -277,25 +286,27 @@ class Pipeline:
 
     # The stages, in order.
 
-    def _admit(self, readings: Readings, now: float) -> Readings:
-        register, slots = self._facts.book.register, self.herd.slots
-        readings, news = self._clocks.retime(readings, now)
-        readings = self._admission.admit(register.identify(readings), now, self._facts.book.animals)
-        wearers = {register.wearer(each.collar, now): each for each in news}
-        self._alerting.heard(
-            readings, {slots[name]: each for name, each in wearers.items() if name in slots}, now
-        )
-        self._thermometers.heard(readings)
-        self._publishing.heard(readings)
+    def _admit(self, arrived: Readings, now: float) -> list[Readings]:
+        book, admitted = self._facts.book, []
+        arrived, clock_news = self._clocks.retime(arrived, now)
+        for readings in self._waiting_room.screen(book.register.identify(arrived), now, book.animals):
+            readings = self._admission.admit(readings, now, book.animals)
+            self._alerting.heard(readings, now)
+            self._thermometers.heard(readings)
+            self._publishing.heard(readings)
+            admitted.append(readings)
+        for news in clock_news:
+            if (slot := self.herd.slots.get(book.register.wearer(news.collar, now))) is not None:
+                self._alerting.clock(slot, news, now)
         self._collect_alerts()
-        return readings
+        return admitted
 
     def _take(self, readings: Readings, now: float) -> None:
         if readings.kind == "totals":
             self._take_totals(readings, readings.provenance, now, made_here=False)
             return
         if readings.beside_totals:
-            readings = self._in_order(readings, now)
+            readings = self._without_backlog(readings, now)
         if readings.kind == "status":
             for progress in self._status_streams.admit(readings, now):
                 self._take_status(progress.rows, now)
@@ -305,7 +316,7 @@ class Pipeline:
                 extract.track = extract.steps = Rows()
             self._take_extract(extract, to_history=not readings.beside_totals)
 
-    def _in_order(self, readings: Readings, now: float) -> Readings:
+    def _without_backlog(self, readings: Readings, now: float) -> Readings:
         """What comes beside totals comes in any order, like them. Old fixes go only to the history."""
         streams = self._extractor.fix_streams if readings.kind == "fix" else self._status_streams
         if readings.kind == "fix":
@@ -334,9 +345,9 @@ class Pipeline:
             self._take_states(self._states.of_steps(extract.steps, everyone=self._everything))
         self._collect_alerts()
 
-    def _take_states(self, said: Classified) -> None:
-        self._intervals.add_states(said)
-        self._classified.append(said)  # published last, when it is known whose collar is off
+    def _take_states(self, classified: Classified) -> None:
+        self._intervals.add_states(classified)
+        self._classified.append(classified)  # published last, when it is known whose collar is off
 
     def _take_status(self, status: Rows, now: float) -> None:
         self._intervals.add_temperature(status.take(self._extractor.hears(status.who)))
@@ -369,7 +380,7 @@ class Pipeline:
         if not len(totals):
             return
         # Beside a vendor's totals, those from her fixes alone would be a second series on the same topic.
-        totals = totals.take((totals["sampled"] == 1) | (self._given_until[totals.who] < totals.time - DAY_S))
+        totals = totals.take((totals["sampled"] == 1) | self._sends_no_totals(totals))
         if len(totals):
             self._take_totals(totals, self._own_provenance(), now, made_here=True)
 
@@ -381,13 +392,12 @@ class Pipeline:
         if not len(totals := entries.totals):
             return
         if not made_here:
-            self._given_until[totals.who] = stages.ledger.newest[totals.who]
+            self._newest_sent_total[totals.who] = stages.ledger.newest[totals.who]
         is_new = ~totals["better"] & ~totals["stale"]
         self._index.add_to(totals, provenance.sensor, teaches=self._admission.trusted(totals) & is_new)
         self._score(stages, entries, provenance, made_here=made_here)
-        if made_here:
-            end = totals.time + totals["interval_s"]
-            blank_minutes(totals, stages.scorer.wear.is_off(totals.who, end, totals["activity"]))
+        end = totals.time + totals["interval_s"]
+        blank_minutes(totals, stages.scorer.wear.is_off(totals.who, end, totals["activity"]))
         self._messages += self._publishing.activity(totals, provenance)
         self._history.add_totals(totals, provenance)
         self._paddock_use.add_totals(totals.take(~totals["stale"]), entries.replaced, provenance.sensor)
@@ -443,11 +453,13 @@ class Pipeline:
     def _take_messages(self) -> list[Message]:
         self._collect_alerts()
         states = []
-        for said in self._classified:
+        for classified in self._classified:
             if own := self._sensors.get(OWN_SENSOR):
-                said.make_unknown(own.scorer.wear.is_off, OFF_REASON)
-            states += self._publishing.movements(said.movements, said.model)
-            states += self._publishing.states(said.states, said.source, said.model, said.window_s)
+                classified.make_unknown(own.scorer.wear.is_off, OFF_REASON)
+            states += self._publishing.movements(classified.movements, classified.model)
+            states += self._publishing.states(
+                classified.states, classified.source, classified.model, classified.window_s
+            )
         messages, self._messages, self._classified = states + self._messages, [], []
         return messages
 
@@ -460,6 +472,10 @@ class Pipeline:
 
     def _book_of(self, register: Register, records: Iterable[Record]) -> HerdBook:
         return HerdBook(register, records, self._config.zone, self._config.lists.gestation_days)
+
+    def _sends_no_totals(self, rows: Rows) -> Array:
+        """Whether no collar or vendor has sent totals for her in the day before each row."""
+        return self._newest_sent_total[rows.who] < rows.time - DAY_S
 
     def _own_provenance(self) -> Provenance:
         return Provenance(OWN_SENSOR, self.bundle.id, "animals")

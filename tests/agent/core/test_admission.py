@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from herdgate.core.waiting_room import MAX_STRANGERS
 from herdgate_bridge.readings import Provenance
 from support.payloads import frame, receive
-from support.totals import DAY, START, feed, gateway, herd_totals, raised, said
+from support.totals import DAY, START, at, feed, gateway, herd_totals, raised, said
 
 
 def two_days(pipeline, invented=0):
@@ -61,3 +62,30 @@ def test_totals_say_whether_they_name_collars_or_animals(tmp_path, names, expect
         for number in range(3)
     ]
     assert found == expected
+
+
+def test_floods_of_invented_numbers_take_few_slots_and_cost_a_real_collar_nothing():
+    pipeline, messages = gateway(), []
+    for nth, count in enumerate([5000, 1, 5000]):
+        start = START + 900 * nth
+        noise = [frame(10**6 * (nth + 1) + number, start, 3000) for number in range(count)]
+        messages += receive(pipeline, [*noise, frame(7, start, 50)], start + 900)
+    assert len(pipeline.herd) == MAX_STRANGERS + 1
+    assert [each["time"] for each in said(messages, "activity", "7")] == [at(0), at(0.25), at(0.5)]
+
+
+def test_a_large_herd_that_starts_at_once_loses_nothing():
+    pipeline, messages, cows = gateway(), [], range(MAX_STRANGERS + 500)
+    for start in START, START + 900:
+        messages += receive(pipeline, [frame(cow, start, 50) for cow in cows], start + 900)
+    assert len(said(messages, "activity")) == 2 * len(cows)
+    assert pipeline.established.all()
+
+
+def test_room_can_be_made_again_and_again():
+    pipeline = gateway(max_collars=40)
+    for nth, count in enumerate([40, 1, 40, 3, 40]):
+        receive(
+            pipeline, [frame(100 * nth + number, START, 50) for number in range(count)], START + 900 + nth
+        )
+    assert set(pipeline.herd.slots) == {str(400 + number) for number in range(40)}

@@ -83,3 +83,18 @@ def test_totals_stay_on_their_grid(year):
     starts = [datetime.fromisoformat(each["time"]).timestamp() for each in said(messages, "activity")]
     assert starts == list(range(START, START + 4 * HOUR, 900))
     assert raised(messages) == [("3", "wrong_clock")]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_backlog_keeps_its_times_under_a_wrong_clock(order):
+    pipeline, messages, error_s = gateway(), [], WRONG["1980"]
+    for nth, start in enumerate(range(START, START + 2 * HOUR, 900)[::order]):
+        now = START + 2 * HOUR + nth
+        messages += receive(pipeline, [frame(3, start + error_s, 50, now + error_s, place=(47, 8))], now)
+    assert sorted(each["time"] for each in said(messages, "activity")) == [at(n / 4) for n in range(8)]
+    assert said(messages, "position")[-1]["time"] == at(2)
+
+
+def test_a_feeder_raises_it_by_collar():
+    messages = fixes(gateway(role="feeder"), range(5), {"7": WRONG["2080"]})
+    assert [(each["fault"], each["subject"]) for each in said(messages, "alert")] == [("wrong_clock", "7")]

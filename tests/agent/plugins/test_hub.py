@@ -231,3 +231,12 @@ def test_a_feeder_is_offline_while_its_bridge_is_down():
     ):
         hub.receive(f"herdgate/hill/gateway/far%20field/{leaf}", payload, START)
     assert heard == [False, False, True, False, False]
+
+
+def test_invented_numbers_do_not_keep_a_new_cow_from_being_held():
+    offers = Offers()
+    for number in range(10):
+        copy = Copy("barn", None, {"coverage": 1, "interval_s": 900})
+        offers.copies.offer(str(number), "imu", START, copy, False, START)
+    assert len(offers.winners(100)) == 10
+    assert offers.offer(1, 0.5, 1800)

@@ -77,15 +77,18 @@ class Alerting:
             self._review_herd(now)
             self.heat_stress.end_unjudged(now)
 
-    def heard(self, readings: Readings, clock_news: dict[int, ClockNews], now: float) -> None:
-        """These readings have arrived, in any order. `clock_news` is by slot."""
+    def heard(self, readings: Readings, now: float) -> None:
+        """These readings have arrived, in any order."""
         slots = np.flatnonzero(np.bincount(readings.who))
         if len(slots):
             self._silence.heard(readings, slots)
-        for slot, news in clock_news.items():
-            if self._admission.established[slot]:
-                self._clocks.follow(slot, news, now)
         self._clocks.heard(slots, now)
+
+    def clock(self, slot: int, news: ClockNews, now: float) -> None:
+        if not self._judges_animals:
+            self._clocks.follow_on_feeder(news, now)
+        elif self._admission.established[slot]:
+            self._clocks.follow(slot, news, now)
 
     def motion(self, spans: Rows) -> None:
         """Five-second spans with `activity` and `gravity_g`."""

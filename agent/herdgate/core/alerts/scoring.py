@@ -142,8 +142,8 @@ class Scorer:
         observed = np.isfinite(values).sum(axis=1) > 0
         self._forget_other_scales(hours, observed)
         worn = self.wear.advance(hours)
-        if worn.came_off.any():
-            self.baselines.discard_last_day(slots[worn.came_off])
+        if worn.spoiled.any():
+            self.baselines.discard_last_day(slots[worn.spoiled])
         values[np.flatnonzero(worn.unusable)] = np.nan
         recent = self.baselines.advance(slots, hour, self._local_hour(start), values)
 

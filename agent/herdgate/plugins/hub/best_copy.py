@@ -8,7 +8,8 @@ Invariants:
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -21,6 +22,7 @@ POOR = 0.5  # with less coverage, another feeder likely has more
 OPEN_WAIT_S = HOUR_S  # beyond the interval's own length
 AHEAD_S = HOUR_S
 MAX_HELD = 2000  # for one animal: three weeks of quarter hours
+Key = TypeVar("Key")
 
 
 class Copy(Struct):
@@ -53,6 +55,12 @@ class Streams(Struct):
     streams: list[Stream] = []
 
 
+def forget_oldest(entries: dict[Key, Any], time_of: Callable[[Key], float]) -> None:
+    """A quarter go at once, so that a stream of invented numbers does not have them sorted for each."""
+    for key in sorted(entries, key=time_of)[: len(entries) // 4 + 1]:
+        del entries[key]
+
+
 class BestCopies:
     """Holds each interval's totals while a better copy may still come."""
 
@@ -71,7 +79,7 @@ class BestCopies:
         """Returns whether the copy is held. One that is not should be passed on at once."""
         key, start_ms = (animal, sensor), round(start * 1000)
         if key not in self._streams:
-            if len(self._streams) >= self._max_streams:
+            if len(self._streams) >= self._max_streams and not self._make_room():
                 return False
             self._streams[key] = Stream(animal, sensor)
             self._saved.append(self._streams[key])
@@ -86,6 +94,15 @@ class BestCopies:
         best.due = min(copy.due, rival.due)
         self._waiting[key] = stream
         return True
+
+    def _make_room(self) -> bool:
+        """Forget some of the streams that hold nothing. Returns whether there were any."""
+        if len(self._waiting) < len(self._streams):
+            idle = {key: stream for key, stream in self._streams.items() if not stream.held}
+            forget_oldest(idle, lambda key: self._streams[key].start_ms)
+            self._streams = idle | self._waiting
+            self._saved[:] = self._streams.values()
+        return len(self._streams) < self._max_streams
 
     def hold_on(self, now: float) -> None:
         """The broker may be about to deliver what it has queued, so nothing's wait ends just yet."""

@@ -11,7 +11,7 @@ from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message, Movement, Payload, State
 from herdgate.plugins.batching import Batcher, Origin
-from herdgate.plugins.hub.best_copy import AHEAD_S, BestCopies, Copy
+from herdgate.plugins.hub.best_copy import AHEAD_S, BestCopies, Copy, forget_oldest
 from herdgate.plugins.lorawan.servers import Moment, Name
 from herdgate.service.plugins import Plugin
 from herdgate_bridge.readings import Provenance, Readings
@@ -141,7 +141,9 @@ class Hub(Plugin):
     def _is_news(self, leaf: str, animal: str, time: float, now: float) -> bool:
         """Whether no feeder has told of this moment or a later one, by a clock that can be believed."""
         latest = self._latest.setdefault(leaf, {})
-        before = latest.get(animal, 0 if len(latest) < self._max_collars else math.inf)
-        if is_news := time > before or (time <= now + AHEAD_S < before - 86400 < math.inf):
+        if animal not in latest and len(latest) >= self._max_collars:
+            forget_oldest(latest, latest.__getitem__)
+        before = latest.get(animal, 0)
+        if is_news := time > before or (time <= now + AHEAD_S < before - 86400):
             latest[animal] = time
         return is_news

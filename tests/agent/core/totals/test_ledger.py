@@ -121,13 +121,22 @@ def test_a_whole_days_total_is_not_shared_between_two_days():
     assert [day["lying_min"] for day in days] == totals["lying_min"].round(2).tolist()
 
 
-def test_a_dropped_collar_that_sends_its_own_totals_is_no_sick_cow():
+@pytest.mark.parametrize("resting_share", [250, 238])
+def test_a_dropped_collar_that_sends_its_own_totals_is_no_sick_cow(resting_share):
     random, pipeline, messages = np.random.default_rng(0), gateway(), []
     for start in range(START, START + 8 * DAY, 900):
         activity = random.gamma(8, 10, 8)
         if start >= START + 150 * HOUR:
             activity[0] = random.uniform(2, 6)
-        resting = [250 if each < 8 else 125 for each in activity]
+        resting = [resting_share if each < 8 else 125 for each in activity]
         frames = [frame(cow + 1, start, activity[cow], resting=resting[cow]) for cow in range(8)]
         messages += receive(pipeline, frames, start + 900)
     assert raised(messages) == [("1", "fallen_off")]
+    assert said(messages, "activity", "1")[-1]["resting_min"] is None
+
+
+@pytest.mark.parametrize("hour", [0, 1, 20, 100])
+def test_one_absurd_value_does_not_leave_her_unwatched(hour):
+    totals = heat(herd_totals(days=9, interval_s=HOUR, signals=["activity"]), 1, start_h=180)
+    totals.columns["activity"][during(totals, 1, hour, 1)] = 16_777_215
+    assert raised(feed(gateway(), totals)) == [("1", "heat")]

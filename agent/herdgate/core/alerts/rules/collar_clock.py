@@ -27,12 +27,25 @@ class WrongClocks:
             return
         self._wrong_at[slot] = now
         if not self._episodes.is_open(WRONG_CLOCK)[slot]:
-            date = np.datetime64(int(np.clip(news.stamp, 0, LAST_DATE_S)), "s").astype("datetime64[D]")
-            reason = f"her collar's clock says {date}, so her readings are timed as they arrive"
-            figures = {"days_off": float(round((news.stamp - now) / DAY_S))}
-            self._episodes.begin(slot, WRONG_CLOCK, now, Finding(reason, min(news.since, now), figures))
+            self._episodes.begin(
+                slot, WRONG_CLOCK, now, _finding("her collar's", news.stamp, news.since, now)
+            )
+
+    def follow_on_feeder(self, news: ClockNews, now: float) -> None:
+        """The hub sees only the times that were put right, so the feeder raises this one, by collar."""
+        if news.stamp is None:
+            self._episodes.end_for_gateway(WRONG_CLOCK, news.collar, now)
+        else:
+            finding = _finding(f"collar {news.collar}'s", news.stamp, news.since, now)
+            self._episodes.begin_for_gateway(WRONG_CLOCK, news.collar, now, finding)
 
     def heard(self, slots: Array, now: float) -> None:
         slots = slots[self._episodes.is_open(WRONG_CLOCK)[slots]]
         for slot in slots[now - self._wrong_at[slots] > REPLACED_S].tolist():
             self._episodes.end(slot, WRONG_CLOCK, now)
+
+
+def _finding(whose: str, stamp: float, since: float, now: float) -> Finding:
+    date = np.datetime64(int(np.clip(stamp, 0, LAST_DATE_S)), "s").astype("datetime64[D]")
+    reason = f"{whose} clock says {date}, so its readings are timed as they arrive"
+    return Finding(reason, min(since, now), {"days_off": float(round((stamp - now) / DAY_S))})

@@ -20,6 +20,7 @@ NIL_SHARE = 0.02  # of her mean, on a vendor's scale
 # Vendors' scales count a resting cow as zero, and healthy cows have shown eight such hours in a row.
 OFF_H = {"milli-g": 3, "steady": 9, "vendor": 10}
 CHEWING_MIN = 2  # an hour; a collar on the ground neither ruminates nor eats
+CHEWING_IN_NOISE_MIN = 8  # a classifier may take noise for a few minutes of it
 ON_AGAIN_H = 3
 STEADY = 1.04  # the highest activity of a steady run over its lowest
 STUCK_H = 24
@@ -27,6 +28,7 @@ STUCK_INTERVALS = 12
 LEVEL_MEMORY_H = 240
 SPIKE = 6  # times the most that she has done lately
 SPIKES_FROM_H = 48  # until then, too little is known of what she does
+ABSURD = 1000  # times the most that she has done, which is a spike from the start
 MAX_SPIKE_H = 2  # anything longer is her doing
 SPIKE_MEMORY_H = 14 * 24
 ERRATIC_FROM_SPIKES, ERRATIC_UNTIL_SPIKES = 2.5, 0.25
@@ -51,7 +53,7 @@ class Worn:
 
     figures: Figures
     off: Array
-    came_off: Array  # in this hour
+    spoiled: Array  # her last day has turned out to be worthless, as when the collar came off in it
     stuck: Array
     erratic: Array
     doubtful: Array  # it lies so still that it may be on the ground
@@ -103,7 +105,18 @@ class Wear:
         slots, known = hours.who, np.isfinite(hours["activity"])
         stored, was_off = self._figures.take(slots, axis=0).T, self._off[slots]
         before = dict(zip(FIGURES, stored, strict=True))
-        chewing = np.nansum([hours["ruminating_min"], hours["grazing_min"]], axis=0) >= CHEWING_MIN
+        chewing_min = np.nansum([hours["ruminating_min"], hours["grazing_min"]], axis=0)
+        only_noise = self._in_milli_g & (hours["peak"] < NOISE_MG)
+        chewing = chewing_min >= np.where(only_noise, CHEWING_IN_NOISE_MIN, CHEWING_MIN)
+        # Her very first values have nothing to be checked against, so later ones must show them to be absurd.
+        misled = (
+            (before["level_h"] < SPIKES_FROM_H)
+            & (hours["peak"] > 0)
+            & (ABSURD * hours["peak"] < before["ceiling"])
+        )
+        misled &= before["ceiling"] > ABSURD**2
+        if misled.any():
+            stored[:, misled] = 0
         after = _steadiness(before, hours) | _spikes(before, hours, was_off)
         stillness, off = self._stillness(before, after, hours, chewing, was_off)
         after |= stillness
@@ -121,7 +134,9 @@ class Wear:
         stuck_h = np.maximum(STUCK_H / self._sensitivity, STUCK_INTERVALS * _interval_h(hours))
         stuck = ~off & (figures["steady_h"] >= stuck_h)
         lay_still = self._in_milli_g & (hours["low"] < NOISE_MG) & ~chewing
-        return Worn(figures, off, came_off, stuck, erratic, doubtful=(figures["flat_h"] > 1) | lay_still)
+        return Worn(
+            figures, off, came_off | misled, stuck, erratic, doubtful=(figures["flat_h"] > 1) | lay_still
+        )
 
     def _stillness(
         self, before: Figures, after: Figures, hours: Rows, chewing: Array, was_off: Array
@@ -161,7 +176,9 @@ def _steadiness(before: Figures, hours: Rows) -> Figures:
 
 def _spikes(before: Figures, hours: Rows, was_off: Array) -> Figures:
     """Corrupt records show as lone values far above anything that she does."""
-    above = (hours["peak"] > SPIKE * before["ceiling"]) & (before["level_h"] >= SPIKES_FROM_H) & ~was_off
+    factor = np.where(before["level_h"] >= SPIKES_FROM_H, SPIKE, ABSURD)
+    can_tell = (before["level_h"] >= SPIKES_FROM_H) | (before["ceiling"] >= 1)
+    above = (hours["peak"] > factor * before["ceiling"]) & can_tell & ~was_off
     spike = above & (before["spike_h"] < MAX_SPIKE_H)
     spike_ended = ~above & (before["spike_h"] > 0)
     fading = before["ceiling"] * np.where(was_off, 1, 1 - 1 / SPIKE_MEMORY_H)
