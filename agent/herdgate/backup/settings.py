@@ -68,10 +68,12 @@ class FittedSettings:
         if present.mqtt != MqttSettings() and written["mqtt"] != self._document.get("mqtt"):
             kept.add("mqtt")
         if len(present.source) == len(saved.source):
-            for number, source in enumerate(present.source):
-                if source.port != saved.source[number].port:
-                    self._document["source"][number]["port"] = source.port
-                    self.notes.append(f"Kept this machine's port {source.port}")
+            # A port that both have keeps its own format, in whatever order they are listed.
+            here, there = ([source.port for source in each.source] for each in (present, saved))
+            gone = [number for number, port in enumerate(there) if port not in here]
+            for number, port in zip(gone, [port for port in here if port not in there], strict=False):
+                self._document["source"][number]["port"] = port
+                self.notes.append(f"Kept this machine's port {port}, in place of {there[number]}")
         elif present.source:
             kept.add("source")
         for table in sorted(kept):

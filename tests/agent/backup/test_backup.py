@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ from herdgate.files.config_file import load_config
 from herdgate.plugins.model_updates.installed_models import InstalledModels
 from herdgate.store.records import RecordStore
 from herdgate.store.store import Store
-from support.broker import Subscriber, wait_for
+from support.broker import Broker, Subscriber, wait_for
 from support.collar import low_battery
 from support.command import herdgate, payloads
 from support.gateway import Gateway
@@ -117,6 +118,31 @@ def test_a_running_gateway_moves_with_its_snoozes_and_tells_nothing_twice(tmp_pa
         assert [(each["animal"], each["open"]) for each in recent] == [("Daisy", True), ("Dot", True)]
 
 
+def test_a_new_broker_that_has_seen_the_fresh_install_gets_no_old_alert_or_verdict(tmp_path, broker):
+    with Subscriber(broker) as seen, Gateway(tmp_path / "old", broker) as first:
+        first.write(low_battery(1))
+        wait_for(lambda: payloads(seen.messages, "alert"))
+        seen.client.publish(
+            "herdgate/hill/animal/1/command", '{"action": "acknowledge", "verdict": true}', qos=1
+        )
+        wait_for(lambda: payloads(seen.messages, "verdict"))
+        first.reload()  # it saves the state, in which both have now been delivered
+        herdgate("backup", tmp_path / "b", "--config", first.config)
+    with (
+        Broker(tmp_path / "new") as other,
+        Subscriber(other) as seen,
+        Gateway(tmp_path / "new", other) as second,
+    ):
+        wait_for(lambda: payloads(seen.messages, "recent_alerts"))
+        second.stop()
+        restore(tmp_path / "b", second.folder)
+        second.start()
+        second.write(low_battery(1) + low_battery(2))
+        wait_for(lambda: len(payloads(seen.messages, "recent_alerts")[-1]["alerts"]) == 2)
+        assert [each["animal"] for each in payloads(seen.messages, "alert")] == ["2"]
+        assert not payloads(seen.messages, "verdict")
+
+
 def test_newer_data_needs_consent_and_is_then_kept_aside(old, tmp_path):
     restore(old / "farm.backup", tmp_path)
     restore(old / "farm.backup", tmp_path)
@@ -185,6 +211,15 @@ def test_the_name_and_zone_that_came_from_the_old_machine_are_written_down(old, 
     assert (config.gateway, config.timezone) == ("old-pi", "Pacific/Auckland")
 
 
+def test_a_port_that_both_machines_have_keeps_its_format(old, tmp_path):
+    ports = '[[source]]\nport = "a"\nformat = "nmea"\n[[source]]\nport = "b"\n'
+    packed(tmp_path / "b", members_of(old / "farm.backup") | {"herdgate.toml": SETTINGS + ports})
+    (tmp_path / "herdgate.toml").write_text('state_dir = "state"\nsource = [{port = "c"}, {port = "a"}]')
+    restore(tmp_path / "b", tmp_path)
+    sources = load_config(tmp_path / "herdgate.toml").source
+    assert [(each.port, each.format) for each in sources] == [("a", "nmea"), ("c", "frames")]
+
+
 def test_a_bad_file_is_refused_and_changes_nothing(old, tmp_path):
     good, members = (old / "farm.backup").read_bytes(), members_of(old / "farm.backup")
     path, middle, book = tmp_path / "bad.backup", len(good) // 2, members["state/records.db"]
@@ -230,3 +265,16 @@ def test_a_history_of_version_1_travels_and_stays_as_it_is(tmp_path):
     restore(tmp_path / "b", tmp_path / "new")
     with Store(load_config(tmp_path / "new" / "herdgate.toml")) as store:
         assert len(read(store.history.totals())) == 3 * 96 * 2
+
+
+def test_the_state_of_the_first_release_comes_through_whole(tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "released" / "state", tmp_path / "state")
+    (config := tmp_path / "herdgate.toml").write_text('timezone = "UTC"\nstate_dir = "state"\n')
+    herdgate("backup", tmp_path / "b", "--config", config)
+    restore(tmp_path / "b", tmp_path / "new")
+    found = []
+    for each in map(load_config, (config, tmp_path / "new" / "herdgate.toml")):
+        with Store(each) as store:
+            found.append((store.load(), store.history.episodes(), InstalledModels(each).current().id))
+    assert found[0] == found[1]
+    assert all(found[0])
