@@ -101,6 +101,7 @@ class HerdState:
         self.on_release: list[
             Callable[[str], None]
         ] = []  # each is told the name of an animal who is forgotten
+        self.slots_given = 0  # it changes whenever an animal is new
         self._free: list[int] = []
         self._columns: dict[str, _Column] = {}
         self._buffers: dict[str, Buffer] = {}
@@ -165,6 +166,7 @@ class HerdState:
                 self.names.append("")
             slot = self.slots[animal] = heapq.heappop(self._free)
             self.names[slot] = animal
+            self.slots_given += 1
             for values, blank, _ in self._columns.values():
                 values[slot] = blank
         return self.slots[animal]

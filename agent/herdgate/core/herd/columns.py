@@ -44,12 +44,14 @@ class HerdFacts:
     def use(self, book: HerdBook, fences: "Fences | None") -> None:
         self.book, self.fences, self.groups = book, fences, [""]
         self._start[: len(self._herd)] = math.inf
+        self._entered_for: tuple[float, int] | None = None  # the time and the herd of the last call of `at`
 
     def at(self, time: float) -> Self:
         """Have the columns say what was true at this time."""
-        count = len(self._herd)
-        for slot in np.flatnonzero((time < self._start[:count]) | (time >= self._end[:count])).tolist():
-            self._enter(slot, time)
+        if (time, self._herd.slots_given) != self._entered_for:
+            count, self._entered_for = len(self._herd), (time, self._herd.slots_given)
+            for slot in np.flatnonzero((time < self._start[:count]) | (time >= self._end[:count])).tolist():
+                self._enter(slot, time)
         return self
 
     def changed_since(self, earlier: float, time: float) -> Array:
