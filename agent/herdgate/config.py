@@ -180,6 +180,7 @@ class ListSettings(Struct, frozen=True, forbid_unknown_fields=True):
     returns_from_days: Days = 18
     returns_until_days: Days = 24
     check_after_days: Days = 32
+    recheck_days: Days = 14  # how long a heat keeps a pregnant cow on `pregnancy-check`
     cycling_by_days: Days = 60
     no_heat_days: Annotated[int, Meta(ge=1, le=MAX_NO_HEAT_DAYS)] = 30
     calving_days: Days = 14

@@ -64,6 +64,7 @@ def with_book(settings=None, **cows):
         ("inseminated:40 heat:19 pregnant:2", {}),
         ("inseminated:90 pregnant:50 heat:0.2", {"pregnancy-check": "pregnant, but in heat on 1 Jun"}),
         ("inseminated:90 pregnant:50 heat:5 pregnant:1", {}),
+        ("inseminated:90 pregnant:50 heat:15", {}),
         ("inseminated:268 pregnant:200", {}),
         ("inseminated:269 pregnant:200", {"calving": "due in 14 days"}),
         ("inseminated:330 pregnant:200", {"calving": "47 days overdue"}),

@@ -54,7 +54,8 @@ def pregnancy_check(cow: Cow) -> Entry | None:
     days = calendar.days_since(facts.inseminated_at)
     if cow.in_calf and cow.heats:
         seen = cow.heats[-1].time
-        if not facts.checked_at >= seen and cow.was_in_calf(seen):
+        is_recent = calendar.days_since(seen) <= cow.settings.recheck_days
+        if is_recent and not facts.checked_at >= seen and cow.was_in_calf(seen):
             return _entry(cow, -math.inf, f"pregnant, but in heat on {calendar.say_day(seen)}", days)
     if _may_have_held(cow) and days > cow.settings.check_after_days:
         return _entry(cow, -days, f"inseminated {_ago(days)}, with no heat or check since", days)
