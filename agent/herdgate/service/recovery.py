@@ -5,7 +5,7 @@ last save, sessions and all, and shows no sign of that. So in each new session:
 
 1. Every animal's `alerts` and the `attention` list are published again, whatever has happened.
 2. Each animal's latest totals, day, position, device and state are published again, unless the broker still
-   has the `offline` with which the gateway last stopped cleanly.
+   has the `offline` with which the gateway last stopped cleanly, or the gateway has never had a broker.
 3. The serial in the broker's retained `recent_alerts` shows how far its memory goes. If a later alert had
    been delivered, all from that one on are sent again. If it retains none, the last hour's are.
 
@@ -125,7 +125,7 @@ class Recovery:
     def _session_began(self) -> None:
         self._standing_due, self._listed_serial = True, None
         if self._after_clean_stop:
-            self._after_clean_stop, self._left_at = False, self._run.connected_at
+            self._after_clean_stop, self._left_at = False, self._run.connected_at or None
         else:
             self._run.latest_due = True
         self._hour_began_at = self._run.connected_at - LAST_HOUR_S

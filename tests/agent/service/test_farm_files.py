@@ -109,9 +109,9 @@ def test_a_first_start_takes_a_bad_row_and_refuses_a_missing_file(farm, seen):
             [*HERDGATE, "run", "--config", farm.config], capture_output=True, text=True, timeout=60
         )
         assert (done.returncode, "herd.csv: No such file" in done.stderr) == (2, True)
-    farm.register.write_text(REGISTER.replace("Daisy,milkers,", "Daisy,milkers,calved"))
+    farm.register.write_text(REGISTER.replace("Daisy,milkers,", "Daisy,milkers,slod"))
     with farm:
-        await_reason(seen, farm.register, "line 2: 'calved'")
+        await_reason(seen, farm.register, "line 2: 'slod'")
         await_escape_of_daisy(farm, seen)
 
 
