@@ -67,12 +67,12 @@ class Muting:
         if self.paused[slot]:
             return "she is paused"
         if time >= facts.watched_until[slot]:
-            return "the register has her as sold, paused or without a collar"
+            return "the herd book has her as sold, paused or without a collar"
         if kind == "heat" and not can_be_in_heat(facts, slots, time)[0]:
             return "the register has this animal as male" if facts.male[slot] else "she is near her due date"
         if kind == "calving" and not facts.near_calving(slots, time)[0]:
             if time - facts.calved_at[slot] < CALVING_DAYS[1] * DAY_S:
                 return "she has calved"
             ahead, ago = map(abs, CALVING_DAYS)
-            return f"she has no due date in the register from {ago} days ago to {ahead} days ahead"
+            return f"she has no due date from {ago} days ago to {ahead} days ahead"
         return None
