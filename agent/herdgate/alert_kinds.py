@@ -118,6 +118,9 @@ WORDS = {
     "device/storage": Words("cannot save", "Make room on the gateway's card, or replace it."),
     "device/name_clash": Words("name used twice", "Give each gateway a name of its own."),
 }
+POSSIBLE_ABORTION = Words(
+    "possible abortion", "Do not inseminate her. Have the vet check whether she is still in calf."
+)
 
 
 def words_for(kind: str, fault: str | None) -> Words:

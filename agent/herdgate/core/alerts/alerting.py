@@ -13,7 +13,7 @@ from herdgate.core import grouped
 from herdgate.core.admission import Admission
 from herdgate.core.alerts.availability import Availability
 from herdgate.core.alerts.baselines import Baselines
-from herdgate.core.alerts.circumstances import stir_of
+from herdgate.core.alerts.circumstances import in_calf, stir_of
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.hourly import HourlyAlerts
 from herdgate.core.alerts.location import Location
@@ -206,4 +206,7 @@ class Alerting:
                 episode.retract()
             if why:
                 self.episodes.clear(slot, episode, now, why)
+            elif episode.kind == HEAT.kind and in_calf(self._facts, np.array([slot]), now)[0]:
+                # This cannot wait for her next totals, which may be a day away.
+                episode.breed_from = episode.breed_until = None
         self.episodes.tell(slot, now)

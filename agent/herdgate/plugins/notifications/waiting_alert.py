@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from herdgate.alert_kinds import CAUSES, SEVERITIES
+from herdgate.alert_kinds import CAUSES, HEAT, POSSIBLE_ABORTION, SEVERITIES, Words, words_for
 from herdgate.messages import Alert, Position
 
 RANKS = {name: rank for rank, name in enumerate(CAUSES)}
@@ -55,6 +55,13 @@ class WaitingAlert(Struct, frozen=True, kw_only=True):
     @property
     def cause(self) -> str:
         return f"{self.kind}/{self.fault}" if self.fault else self.kind
+
+    @property
+    def words(self) -> Words:
+        """A heat lacks a breeding window only if she is in calf."""
+        if self.kind == HEAT.kind and self.breeding_window is None:
+            return POSSIBLE_ABORTION
+        return words_for(self.kind, self.fault)
 
     @property
     def is_critical(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from herdgate.alert_kinds import Words, words_for
+from herdgate.alert_kinds import Words
 from herdgate.plugins.notifications.sender import Text
 from herdgate.plugins.notifications.waiting_alert import Place, WaitingAlert
 
@@ -50,7 +50,7 @@ class Wording:
     def _by_name(self, alerts: list[WaitingAlert]) -> list[str]:
         alike: defaultdict[tuple[Words, bool], list[str]] = defaultdict(list)
         for alert in alerts:
-            alike[words_for(alert.kind, alert.fault), alert.cleared_at is None].append(self._who(alert))
+            alike[alert.words, alert.cleared_at is None].append(self._who(alert))
         return [
             f"Also {words.headline}: {some_of(names)}. {words.advice}"
             if is_open
@@ -61,12 +61,12 @@ class Wording:
     def _who(self, alert: WaitingAlert) -> str:
         if alert.animal:
             return plain(alert.animal)
-        if not words_for(alert.kind, alert.fault).of_group:  # its reason names the port or the file
+        if not alert.words.of_group:  # its reason names the port or the file
             return f"Gateway {self._gateway}"
         return plain(alert.subject or "The herd")
 
     def _heading(self, alert: WaitingAlert) -> str:
-        heading = f"{self._who(alert)}: {words_for(alert.kind, alert.fault).headline}"
+        heading = f"{self._who(alert)}: {alert.words.headline}"
         if alert.is_critical:
             return f"{heading} (urgent)"
         return heading if alert.cleared_at is None else f"{heading} (over)"
@@ -76,7 +76,7 @@ class Wording:
         if alert.cleared_at is not None:
             lines.append(f"{self._time(alert.cleared_at)}: {_sentence(alert.cleared_reason)}")
             return "\n".join(lines)
-        lines.append(words_for(alert.kind, alert.fault).advice)
+        lines.append(alert.words.advice)
         if alert.breeding_window:
             start, end = map(self._time, alert.breeding_window)
             lines.append(f"If she is to be bred, inseminate from {start} until {end}.")

@@ -70,6 +70,17 @@ def test_a_heat_in_calf_is_a_possible_abortion_and_a_male_gets_none(tmp_path):
     assert told == {"1": ("possible abortion", True), "4": ("possible abortion", True)}
 
 
+def test_a_pregnancy_that_is_recorded_late_takes_the_breeding_window_away_at_once():
+    pipeline = gateway()
+    feed(pipeline, heat(hourly(7), [1, 2]))
+    pipeline.use_records([record(0, "pregnant")])
+    [attention] = said(pipeline.feed([], START + 168 * HOUR), "attention")
+    has_window = {
+        each["animal"]: bool(each["breed_from"] or each["breed_until"]) for each in attention["animals"]
+    }
+    assert has_window == {"1": False, "2": True}
+
+
 def test_a_calved_cow_gets_no_calving_alert_and_an_open_one_ends():
     totals = scale(hourly(9), [1, 2], 156, 36, lying_bouts=3, ruminating_min=0.4, grazing_min=0.4)
     pipeline = with_book(*due_soon("1", "2"), record(150, "calved"), record(180, "calved", "2"))

@@ -117,7 +117,8 @@ def test_a_target_gets_its_kinds_and_severities_and_an_alert_again_when_it_is_wo
 def test_only_critical_alerts_pass_quiet_hours_and_the_rest_follow_as_one(tmp_path, phone):
     farm = Farm(tmp_path, NotifySettings(phone.url, quiet_hours="22:00-06:00"))
     farm.now = at("22:00")
-    farm.turn(farm.alert("1", "heat"), farm.alert("2"), farm.alert("3"))
+    window = {"breed_from": iso_time(at("05:00", day=3)), "breed_until": iso_time(at("22:00", day=3))}
+    farm.turn(farm.alert("1", "heat", **window), farm.alert("2"), farm.alert("3"))
     farm.now = at("01:00", day=3)
     farm.turn(farm.alert("2", severity="critical"), farm.alert("3", status="cleared", reason="she is well"))
     farm.start(farm.pipeline.snapshot())

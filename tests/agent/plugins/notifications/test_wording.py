@@ -2,6 +2,7 @@ from zoneinfo import ZoneInfo
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from herdgate.alert_kinds import CAUSES, KINDS, SEVERITIES, WORDS
 from herdgate.plugins.notifications.waiting_alert import WaitingAlert
@@ -12,9 +13,10 @@ WORDING = Wording("hill", "barn", ZoneInfo("UTC"))
 
 def alert(animal, cause, severity="warning", reason="rumination 41% below her usual for 9 h; herd normal"):
     kind, fault = CAUSES[cause].kind, CAUSES[cause].fault
-    return WaitingAlert(
+    waiting = WaitingAlert(
         id="", episode="", animal=animal, kind=kind, fault=fault, severity=severity, time=0, reason=reason
     )
+    return replace(waiting, breeding_window=(7 * 3600, 24 * 3600)) if kind == "heat" else waiting
 
 
 def test_every_kind_has_words():
@@ -26,6 +28,15 @@ def test_a_burst_names_everyone_at_either_length():
     for body in WORDING.alerts(cows).bodies:
         assert all(cow.animal in body for cow in cows)
         assert WORDS["heat"].advice in body
+
+
+def test_a_heat_in_calf_is_told_as_a_possible_abortion_in_full_and_by_name():
+    in_calf = replace(alert("Daisy", "heat"), breeding_window=None)
+    text = WORDING.alerts([in_calf])
+    assert text.title == "Daisy: possible abortion"
+    assert text.bodies[0].endswith("Do not inseminate her. Have the vet check whether she is still in calf.")
+    for body in WORDING.alerts([*(alert(f"cow{number}", "heat") for number in range(9)), in_calf]).bodies:
+        assert "Also possible abortion: Daisy. Do not inseminate her." in body
 
 
 @given(
