@@ -15,6 +15,7 @@ from herdgate.core.herd.names import Names, UnknownName
 from herdgate.core.herd.wording import read_time
 from herdgate.files.config_file import load_config
 from herdgate.files.paths import INSTALLED_CONFIG
+from herdgate.files.places import fences_file_of, places_of
 from herdgate.store.database import errors_for_users
 from herdgate.store.history import History, read_history
 from herdgate.store.records import RecordStore
@@ -36,7 +37,7 @@ from herdgate_bridge.errors import InputError
 def command(
     config_path: Path | None, out: Path, animal: str | None, first: str | None, last: str | None
 ) -> None:
-    """Write the totals, alerts, days, positions and records as tables. The service may be running."""
+    """Write the totals, alerts, days, positions, records and paddocks. The service may be running."""
     config = load_config(config_path or (INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None))
     since = _moment("--from", first, config.zone) if first else 0
     until = _moment("--to", last, config.zone) if last else math.inf
@@ -51,9 +52,12 @@ def command(
             _tell(path, tables.write_daily(path, history, chosen, config.zone), "days")
         if _is_free(path := out / "positions.csv", tables.POSITIONS_START):
             _tell(path, tables.write_positions(path, history, chosen), "positions")
+        records = RecordStore(config.state_dir).read().standing()
         if _is_free(path := out / "records.csv", tables.RECORDS_START):
-            records = RecordStore(config.state_dir).read().standing()
             _tell(path, tables.write_records(path, records, chosen), "records")
+        places = [] if animal else places_of(fences_file_of(config), records)
+        if places and _is_free(path := out / "paddocks.geojson", tables.PLACES_START):
+            _tell(path, tables.write_places(path, places), "places")
 
 
 def _moment(option: str, text: str, zone: ZoneInfo) -> float:

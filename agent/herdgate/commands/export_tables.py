@@ -13,9 +13,11 @@ from msgspec import json
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.records import EVENTS, Record
 from herdgate.core.totals.accumulator import LocalDays
+from herdgate.files.places import Place, as_geojson
 from herdgate.messages import iso_time
 from herdgate.store.history import History
 from herdgate.store.series import StoredRows
+from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.readings import TOTALS, Array
 from herdgate_bridge.tables.writing import TableWriter, write_table
 
@@ -24,6 +26,7 @@ VERDICTS = {True: "true", False: "false", None: ""}
 DAILY_START = "date,animal,sensor,coverage,alerts,"
 POSITIONS_START = "time,animal,latitude,longitude\n"
 RECORDS_START = "animal,time,event,value,note,group,made_by,made_at,record"
+PLACES_START = '{"name":"herdgate export",'
 
 
 class Selection(NamedTuple):
@@ -103,6 +106,12 @@ def write_records(path: Path, records: Iterable[Record], chosen: Selection) -> i
     columns = {name: [getattr(each, name) for each in wanted] for name in fields}
     write_table(path, columns | {"record": [each.number for each in wanted]}, times=("time", "made_at"))
     return len(wanted)
+
+
+def write_places(path: Path, places: Sequence[Place]) -> int:
+    """As `record --from` and `[alerts] fences` read them."""
+    write_atomically(path, json.encode({"name": "herdgate export"} | as_geojson(places)))
+    return len(places)
 
 
 def _write(path: Path, header: Sequence[str], parts: Iterable[list[Any]]) -> int:

@@ -16,6 +16,7 @@ from herdgate.core.herd.lists.herd_lists import HerdLists
 from herdgate.files.config_file import load_config
 from herdgate.files.herd_book import book_of
 from herdgate.files.paths import INSTALLED_CONFIG
+from herdgate.files.places import fences_file_of, paddock_names, places_of
 from herdgate.messages import Rates
 from herdgate.store.database import errors_for_users
 from herdgate.store.observed_file import read_observed
@@ -49,12 +50,13 @@ def command(name: str, config_path: Path | None) -> None:
     elif now - observed.time > STALE_S:
         since = Calendar(now, config.zone).say_time(observed.time)
         click.echo(f"The service has passed on nothing from the collars since {since}", err=True)
-    if name == "paddocks":
-        _print(observed.paddocks, PADDOCK_COLUMNS)
-        return
-    lists = HerdLists(config)
     with errors_for_users():
         stored = RecordStore(config.state_dir).read() if config.state_dir.exists() else Stored([], {}, set())
+    if name == "paddocks":
+        drawn = paddock_names(places_of(fences_file_of(config), stored.standing()))
+        _print(observed.use_of(drawn), PADDOCK_COLUMNS)
+        return
+    lists = HerdLists(config)
     lists.update(book_of(config, stored), observed, now)
     if name == "rates":
         _print([lists.rates()], Rates.__struct_fields__)

@@ -13,20 +13,25 @@ from msgspec.structs import replace
 
 from herdgate.commands.recordings import FILE
 from herdgate.config import Config
+from herdgate.core.herd.drawings import Drawing
 from herdgate.core.herd.names import UnknownName
-from herdgate.core.herd.records import EVENTS, Record
+from herdgate.core.herd.records import DRAWN, EVENTS, Record
 from herdgate.core.herd.repeats import Repeats
 from herdgate.core.herd.roll import Roll
 from herdgate.core.herd.wording import event_of, make_record, read_time, refuse_future
 from herdgate.files.config_file import load_config
-from herdgate.files.herd_book import book_of, paddocks_of
+from herdgate.files.herd_book import book_of
+from herdgate.files.imports import checked_records
 from herdgate.files.paths import INSTALLED_CONFIG
+from herdgate.files.places import Place, fences_file_of, new_drawings, paddock_names, places_of
+from herdgate.files.reader import Request, read_now
 from herdgate.store.database import errors_for_users, prepare
 from herdgate.store.records import RecordStore, Stored, Withdrawal
 from herdgate_bridge.errors import InputError
 
 MAX_TOLD = 20
 NEW_CURE = "if the name is right, add --new"
+MAP_SUFFIXES = (".geojson", ".json", ".kml", ".kmz")
 
 
 @click.command(epilog=f"Events: {', '.join(EVENTS)}.")
@@ -38,7 +43,8 @@ NEW_CURE = "if the name is right, add --new"
 @click.option("--note", default="", help="Anything else to remember.")
 @click.option("--group", default="", help="In place of ANIMAL: `--group milkers paddock River`.")
 @click.option("--new", is_flag=True, help="The name is new to the farm, and not mistyped.")
-@click.option("--from", "table_path", type=FILE, help="Add the records of a table.")
+@click.option("--from", "table_path", type=FILE, help="Add the records of a table, or the paddocks of a map.")
+@click.option("--drawings", is_flag=True, help="Show the records of paddocks and water that were drawn.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 01/02/2024.")
 @click.option("--withdraw", type=int, metavar="NUMBER", help="Withdraw the record with this number.")
 @click.option("--by", metavar="NAME", help="Who makes the record. Default: your user name.")
@@ -50,13 +56,16 @@ def command(
     group: str,
     new: bool,
     table_path: Path | None,
+    drawings: bool,
     date_order: str | None,
     withdraw: int | None,
     by: str | None,
 ) -> None:
     """Add to the herd book, whether or not the service runs. With only ANIMAL, show her records."""
-    if [bool(words or group), table_path is not None, withdraw is not None].count(True) != 1:
-        raise InputError("give ANIMAL EVENT [VALUE], or only ANIMAL, or --from FILE, or --withdraw NUMBER")
+    if [bool(words or group), table_path is not None, withdraw is not None, drawings].count(True) != 1:
+        raise InputError(
+            "give ANIMAL EVENT [VALUE], or only ANIMAL, or --from FILE, --drawings or --withdraw NUMBER"
+        )
     is_adding = len(words) > (0 if group else 1)
     if (when or note) and not is_adding:
         raise InputError("--time and --note go with ANIMAL EVENT")
@@ -67,7 +76,11 @@ def command(
     with errors_for_users():
         book = _OpenBook(config, by or os.environ.get("SUDO_USER") or getpass.getuser(), new=new)
         try:
-            if table_path:
+            if drawings:
+                book.show_drawings()
+            elif table_path and table_path.suffix.lower() in MAP_SUFFIXES:
+                book.add_map(table_path)
+            elif table_path:
                 book.add_table(table_path, date_order)
             elif withdraw is not None:
                 book.withdraw(withdraw)
@@ -110,15 +123,9 @@ class _OpenBook:
         from herdgate.files.records_table import read_records  # loads the table library
 
         table = read_records(path, self._zone, date_order)
-        roll, checked = self._roll(record for _, record in table.records), []
-        for line, record in table.records:
-            try:
-                checked.append((line, self._signed(roll.check(record, new=self._new))))
-            except UnknownName as error:
-                table.left_out.setdefault(line, f"{error}; {NEW_CURE}")
-            except ValueError as error:
-                table.left_out.setdefault(line, str(error))
-        records = [record for line, record in checked if line not in table.left_out]
+        roll = self._roll(record for _, record in table.records)
+        checked = checked_records(table, roll, time.time(), new=self._new, new_cure=NEW_CURE)
+        records = [self._signed(record) for record in checked]
         # Withdrawn records count too, or each import would bring a mistake back.
         added = self._store.add(records, lambda stored: Repeats(stored.records, self._zone))
         click.echo(f"Records added: {len(added):,}. In the book already: {len(records) - len(added):,}")
@@ -127,6 +134,18 @@ class _OpenBook:
             click.echo(text, err=True)
         if problems:
             raise InputError(f"rows left out: {len(table.left_out):,}; mend them and import the file again")
+
+    def add_map(self, path: Path) -> None:
+        places = places_of(read_now(Request("fences", str(path))))
+        changed = new_drawings(places, fences_file_of(self._config), self._stored.standing())
+        self._store.add(self._signed(drawing.as_record(time.time())) for drawing in changed)
+        click.echo(f"Places drawn: {len(changed):,}. Drawn so already: {len(places) - len(changed):,}")
+
+    def show_drawings(self) -> None:
+        lines = [
+            _line(each, self._zone, self._stored) for each in self._stored.records if each.event == DRAWN
+        ]
+        click.echo("\n".join(lines) or "Nothing has been drawn in the book")
 
     def withdraw(self, number: int) -> None:
         record = next((each for each in self._stored.records if each.number == number), None)
@@ -146,15 +165,21 @@ class _OpenBook:
             animal = names.require(animal)
             if marks := book.register.animal(animal).marks:
                 click.echo(f"In the register: {', '.join(sorted(marks))}")
-        whose = (animal, group.casefold())
-        own = [each for each in self._stored.records if (each.animal, each.group.casefold()) == whose]
+        own = [
+            each
+            for each in self._stored.records
+            if each.animal == animal and (animal or each.group.casefold() == group.casefold())
+        ]
         lines = [_line(each, self._zone, self._stored) for each in sorted(own, key=lambda each: each.time)]
         click.echo("\n".join(lines) or f"There are no records of {animal or group}")
 
     def _roll(self, records: Iterable[Record]) -> Roll:
         has_paddock = any(record.event == "paddock" for record in records)
-        paddocks = paddocks_of(self._config) if has_paddock else []
+        paddocks = paddock_names(self._places()) if has_paddock else []
         return Roll(book_of(self._config, self._stored), self._stored.heard, paddocks)
+
+    def _places(self) -> list[Place]:
+        return places_of(fences_file_of(self._config), self._stored.standing())
 
     def _signed(self, record: Record) -> Record:
         refuse_future(record, time.time())
@@ -169,5 +194,8 @@ def _line(record: Record, zone: ZoneInfo, stored: Stored | None = None) -> str:
     if stored and (withdrawal := stored.withdrawals.get(record.number)):
         made += f"; WITHDRAWN by {withdrawal.made_by}, {local(withdrawal.made_at)}"
     what = (record.animal or record.group, record.event, record.alert, record.value, record.note)
+    if record.event == DRAWN:
+        drawing = Drawing.of(record)
+        what = (drawing.name, "drawn" if drawing.wkt else "erased", drawing.kind, "", "")
     line = "  ".join([f"#{record.number}", local(record.time), *filter(None, what), f"({made})"])
     return "".join(letter if letter.isprintable() else " " for letter in line)

@@ -31,6 +31,7 @@ from herdgate.core.features.extractor import Extract, Extractor
 from herdgate.core.features.gps import FIXES_LEAD_S
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import HerdFacts
+from herdgate.core.herd.farm_map import FarmMap
 from herdgate.core.herd.lists.observed import Observed
 from herdgate.core.herd.mutes import Mute
 from herdgate.core.herd.paddock_use import PaddockUse
@@ -89,6 +90,7 @@ class Pipeline:
         self._config, self._everything = config, everything
         self._clocks = CollarClocks(herd, self._count_on_time)
         self._facts = HerdFacts(config, herd)
+        self._map = FarmMap()
         self._admission = Admission(herd)
         self._waiting_room = WaitingRoom(herd, self._admission.established)
         self._extractor = Extractor(herd, bundle.manifest.recipe, every_step=everything)
@@ -159,14 +161,16 @@ class Pipeline:
         """Change models between two windows. If the new one ever fails, `fallback` takes over."""
         self._states.use(bundle, fallback)
 
-    def use_register(self, register: Register, fences: "Fences | None") -> None:
-        self._facts.use(self._book_of(register, self._facts.book.records), fences)
-        self._alerting.book_changed()
+    def use_register(
+        self, register: Register, fences: "Fences | None", redrawn_at: dict[str, float] | None = None
+    ) -> None:
+        """What the farm's files say. `redrawn_at` tells when the fences file last changed each place."""
+        self._map.use_file(fences, redrawn_at or {})
+        self._use_book(register, self._facts.book.records)
 
     def use_records(self, records: Iterable[Record]) -> None:
         """All the records that stand, in place of those given before."""
-        self._facts.use(self._book_of(self._facts.book.register, records), self._facts.fences)
-        self._alerting.book_changed()
+        self._use_book(self._facts.book.register, records)
 
     def use_mutes(self, mutes: dict[str, Mute], now: float) -> list[Message]:
         """All the snoozes and pauses that stand, by animal."""
@@ -205,6 +209,11 @@ class Pipeline:
     @property
     def book(self) -> HerdBook:
         return self._facts.book
+
+    @property
+    def fences(self) -> "Fences | None":
+        """Those in force, by the fences file and the book together."""
+        return self._facts.fences
 
     @property
     def last_heard(self) -> Array:
@@ -470,8 +479,10 @@ class Pipeline:
             self._known_sensors.names = list(self._sensors)
         return self._sensors.get(sensor)
 
-    def _book_of(self, register: Register, records: Iterable[Record]) -> HerdBook:
-        return HerdBook(register, records, self._config.zone, self._config.lists.gestation_days)
+    def _use_book(self, register: Register, records: Iterable[Record]) -> None:
+        book = HerdBook(register, records, self._config.zone, self._config.lists.gestation_days)
+        self._facts.use(book, self._map.fences(book.records))
+        self._alerting.book_changed()
 
     def _sends_no_totals(self, rows: Rows) -> Array:
         """Whether no collar or vendor has sent totals for her in the day before each row."""

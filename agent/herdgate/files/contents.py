@@ -1,10 +1,14 @@
-"""What the register and the fences were found to say, as plain data.
+"""What the register, the fences and a table of records were found to say, as plain data.
 
-This is what a reader's process hands back, and what the service keeps on disk, so a change to a field here
-needs a new `FORMAT_VERSION` in last_good.py.
+This is what a reader's process hands back. The service keeps `FileContents` on disk, so a change to its
+fields needs a new `FORMAT_VERSION` in last_good.py.
 """
 
+from collections import defaultdict
+
 from msgspec import Struct
+
+from herdgate.core.herd.records import Record
 
 MAX_PROBLEMS_TOLD = 5
 
@@ -42,6 +46,27 @@ class FileContents(Struct, omit_defaults=True):
     areas: list[DrawnArea] = []
     problem: str | None = None
     regrouped_at: dict[str, float] = {}  # by group, when it was last given other paddocks
+    redrawn_at: dict[str, float] = {}  # by a place's key, when it was last added, changed or taken out
+
+
+class RecordsTable(Struct):
+    """What was read from a table of records."""
+
+    path: str
+    records: list[tuple[int, Record]] = []  # each with its line
+    left_out: dict[int, str] = {}  # why, by line
+    remarks: list[str] = []
+
+    def problems(self) -> list[str]:
+        """Each cause once, with the lines that it spoiled."""
+        lines = defaultdict(list)
+        for line, cause in sorted(self.left_out.items()):
+            lines[cause].append(line)
+        return [f"{self.path}, {say_lines(own)}: {cause}" for cause, own in lines.items()]
+
+
+def say_lines(lines: list[int]) -> str:
+    return f"line {lines[0]}" + (f" and {len(lines) - 1:,} more" if len(lines) > 1 else "")
 
 
 def summary(problems: list[str]) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from herdgate.core.herd.drawings import key_of
 from herdgate.files.contents import DrawnArea, FileContents, RegisterRow
 
 
@@ -17,7 +18,13 @@ def with_edit_times(new: FileContents, old: FileContents | None, edited_at: floa
         rows_of[row.animal].append(row)
     rows = [_timed(row, rows_of[row.animal], edited_at) if row.animal else row for row in new.rows]
     regrouped = {group for group, _ in _assignments(new.areas) ^ _assignments(old.areas)}
-    return replace(new, rows=rows, regrouped_at=old.regrouped_at | dict.fromkeys(regrouped, edited_at))
+    redrawn = {key for key, *_ in _parts(new.areas) ^ _parts(old.areas)}
+    return replace(
+        new,
+        rows=rows,
+        regrouped_at=old.regrouped_at | dict.fromkeys(regrouped, edited_at),
+        redrawn_at=old.redrawn_at | dict.fromkeys(redrawn, edited_at),
+    )
 
 
 def _timed(row: RegisterRow, earlier: Sequence[RegisterRow], edited_at: float) -> RegisterRow:
@@ -30,6 +37,10 @@ def _timed(row: RegisterRow, earlier: Sequence[RegisterRow], edited_at: float) -
     return replace(
         row, added_at=before.added_at, edited_at=before.edited_at | dict.fromkeys(changed, edited_at)
     )
+
+
+def _parts(areas: Sequence[DrawnArea]) -> set[tuple[str, str, bytes]]:
+    return {(key_of(area), area.group, area.wkb) for area in areas}
 
 
 def _assignments(areas: Sequence[DrawnArea]) -> set[tuple[str, str]]:

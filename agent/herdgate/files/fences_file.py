@@ -69,9 +69,13 @@ def read_areas(path: Path) -> FileContents:
 
 
 def fences_of(areas: Sequence[DrawnArea]) -> Fences:
-    return Fences(
-        [Area(each.name, each.group, each.keep_out, shapely.from_wkb(each.wkb), each.water) for each in areas]
-    )
+    return Fences(areas_of(areas))
+
+
+def areas_of(areas: Sequence[DrawnArea]) -> list[Area]:
+    return [
+        Area(each.name, each.group, each.keep_out, shapely.from_wkb(each.wkb), each.water) for each in areas
+    ]
 
 
 def _features(path: Path, data: bytes) -> list[dict[str, Any]]:

@@ -6,23 +6,11 @@ from herdgate.config import Config
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.records import ALERT_EVENTS
 from herdgate.files.last_good import LastGood
-from herdgate.files.reader import Request, read_now
 from herdgate.files.register_file import read_rows, register_of
 from herdgate.store.records import Stored
 from herdgate_bridge.errors import InputError
 
 log = logging.getLogger(__name__)
-
-
-def paddocks_of(config: Config) -> list[str]:
-    """The names of those that are drawn; none if the fences file cannot be read just now."""
-    if not config.alerts.fences:
-        return []
-    try:
-        areas = read_now(Request("fences", str(config.alerts.fences))).areas
-    except InputError:
-        return []
-    return [area.name for area in areas if not (area.keep_out or area.water)]
 
 
 def book_of(config: Config, stored: Stored) -> HerdBook:

@@ -1,4 +1,4 @@
-"""Reads a register or a fences file in a process of its own, with a cap on its memory and its time.
+"""Reads a register, a fences file or records in a process of its own, with a cap on its memory and time.
 
 Whatever the file does to the libraries that read it, only that process suffers, and their memory goes back
 to the system when it ends. It takes a `Request` on standard input, and prints an `Answer`.
@@ -17,15 +17,16 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from herdgate.files.contents import FileContents
+from herdgate.files.contents import FileContents, RecordsTable
 from herdgate_bridge.errors import InputError
 
 FileKind = Literal["register", "fences"]
 
 MAX_MEMORY_BYTES = 512 << 20
-MAX_TIME_S = {"register": 60, "fences": 10}  # a small Pi is slow to load the table library from its card
+MAX_TIME_S = {"register": 60, "records": 60, "fences": 10}  # a small Pi is slow to load the table library
 CURES = {
     "register": "delete the rows and columns beyond the table, or save it as CSV",
+    "records": "delete the rows and columns beyond the table, or split it",
     "fences": "simplify the polygons, and untangle lines that cross",
 }
 ENVIRONMENT = {
@@ -40,16 +41,18 @@ ENVIRONMENT = {
 class Request(Struct):
     """Which file to read, and what stands in for its bad cells."""
 
-    kind: FileKind
+    kind: FileKind | Literal["records"]
     path: str
     timezone: str | None = None  # as in the configuration
     last_good: FileContents | None = None
+    date_order: str | None = None  # for records
 
 
 class Answer(Struct):
     """A file's contents, or why it cannot be read at all."""
 
     contents: FileContents | None = None
+    table: RecordsTable | None = None  # in place of `contents`, for records
     error: str | None = None
     may_pass: bool = False  # the cause may lie outside the file, so another try could succeed
 
@@ -111,15 +114,28 @@ class Reader:
 
 def read_now(request: Request) -> FileContents:
     """Raises InputError if the file cannot be read at all."""
+    contents = _answer_now(request).contents
+    assert contents is not None
+    return contents
+
+
+def read_records_now(path: Path, timezone: str | None, date_order: str | None) -> RecordsTable:
+    """Raises InputError if the table cannot be read at all."""
+    table = _answer_now(Request("records", str(path), timezone, date_order=date_order)).table
+    assert table is not None
+    return table
+
+
+def _answer_now(request: Request) -> Answer:
     reader = Reader(request)
     try:
         answer = reader.answer(wait_s=None)
     finally:
         reader.cancel()
     assert answer
-    if answer.contents is None:
+    if answer.error is not None:
         raise InputError(answer.error)
-    return answer.contents
+    return answer
 
 
 def _limit_this_process(time_s: int) -> None:
@@ -132,25 +148,30 @@ def _limit_this_process(time_s: int) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def _read(request: Request) -> FileContents:
+def _read(request: Request) -> Answer:
     # Each reader is imported here, so that only the libraries for this file are loaded.
     path = Path(request.path)
     if request.kind == "fences":
         from herdgate.files.fences_file import read_areas
 
-        return read_areas(path)
+        return Answer(contents=read_areas(path))
     from herdgate.config import Config
-    from herdgate.files.register_file import read_rows
 
     zone = Config(timezone=request.timezone).zone
-    return read_rows(path, zone, request.last_good.rows if request.last_good else ())
+    if request.kind == "records":
+        from herdgate.files.records_table import read_records
+
+        return Answer(table=read_records(path, zone, request.date_order))
+    from herdgate.files.register_file import read_rows
+
+    return Answer(contents=read_rows(path, zone, request.last_good.rows if request.last_good else ()))
 
 
 def main() -> None:
     request = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Request)
     _limit_this_process(MAX_TIME_S[request.kind])
     try:
-        answer = Answer(contents=_read(request))
+        answer = _read(request)
     except InputError as error:
         answer = Answer(error=str(error))
     except OSError as error:

@@ -8,7 +8,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from herdgate.core.durations import DAY_S
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.wording import UnknownEvent, event_of, make_record, read_time, result_of
 from herdgate.files.bad_cells import read_apart
+from herdgate.files.contents import RecordsTable, say_lines
 from herdgate_bridge.columns.words import identifier, is_missing
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
@@ -63,26 +63,9 @@ class Said(NamedTuple):
     note: str = ""
 
 
-@dataclass
-class RecordsTable:
-    """What was read from a table."""
-
-    path: Path
-    records: list[tuple[int, Record]] = field(default_factory=list)  # each with its line
-    left_out: dict[int, str] = field(default_factory=dict)  # why, by line
-    remarks: list[str] = field(default_factory=list)
-
-    def problems(self) -> list[str]:
-        """Each cause once, with the lines that it spoiled."""
-        lines = defaultdict(list)
-        for line, cause in sorted(self.left_out.items()):
-            lines[cause].append(line)
-        return [f"{self.path}, {_lines(own)}: {cause}" for cause, own in lines.items()]
-
-
 def read_records(path: Path, zone: ZoneInfo, date_order: str | None = None) -> RecordsTable:
     """Raises InputError if the table cannot be read at all."""
-    table = RecordsTable(path)
+    table = RecordsTable(str(path))
     sheet = read_sheet(
         path,
         ["time", "date"],
@@ -127,7 +110,7 @@ class _TableReader:
                 table.left_out.setdefault(line, str(error))
         table.records = [(line, record) for line, record in table.records if line not in table.left_out]
         table.remarks += [
-            f"{sheet.path}, {_lines(lines)}: {word[:60]!r} is no known event, and is kept as a note"
+            f"{sheet.path}, {say_lines(lines)}: {word[:60]!r} is no known event, and is kept as a note"
             for word, lines in unknown.items()
         ]
 
@@ -240,7 +223,3 @@ def _with_result(word: str, result: str) -> str:
 def _looks_like_date(text: str) -> bool:
     """Beside `pregnant`, people also write `twins` or `45 days`."""
     return bool(re.search(r"\d{4}|\d[-/.]\w+[-/.]\d", text))
-
-
-def _lines(lines: list[int]) -> str:
-    return f"line {lines[0]}" + (f" and {len(lines) - 1:,} more" if len(lines) > 1 else "")

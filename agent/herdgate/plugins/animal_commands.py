@@ -18,11 +18,11 @@ from msgspec.structs import replace
 from herdgate.config import Config
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.mutes import snooze
-from herdgate.core.herd.names import UnknownName
+from herdgate.core.herd.names import Names, UnknownName
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.repeats import Repeats
 from herdgate.core.herd.roll import Roll
-from herdgate.core.herd.wording import MAX_NAME_LENGTH, make_record, read_time, refuse_future
+from herdgate.core.herd.wording import MAX_NAME_LENGTH, event_of, make_record, read_time, refuse_future
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Answer, Command, Message, Verdict
 from herdgate.plugins.book_keeper import BookKeeper
@@ -136,14 +136,33 @@ class AnimalCommands(Plugin):
             raise ValueError('say what happened, as in {"action": "record", "event": "calved"}')
         moment = read_time(command.time, zone) if command.time else now
         value = "" if command.value is None else str(command.value)
+        if event_of(command.event) == "paddock":
+            return self._send_group(animal, value, command, moment, now)
         record = make_record(moment, command.event, animal=animal, value=value, note=command.note or "")
         refuse_future(record, now)
         # Every gateway of the farm hears a command, so none takes in a new animal unless it is told to.
         record = replace(record, animal=animal if command.new else self._spelled(animal))
         record = self._roll().check(record, new=True)
         alike = [each for each in self._pipeline.book.records_of(record.animal) if each.event == record.event]
+        return self._add_once(record, alike, command, now)
+
+    def _send_group(self, name: str, paddock: str, command: Command, moment: float, now: float) -> Record:
+        """`name` is that of the group, or of any animal in it."""
+        book, fences = self._pipeline.book, self._pipeline.fences
+        group = (
+            Names("group", book.groups()).find(name) or book.spell(self._spelled(name), moment).facts.group
+        )
+        record = make_record(moment, "paddock", value=paddock, note=command.note or "", group=group)
+        try:
+            record = Roll(book, (), fences.paddocks if fences else ()).check(record, new=command.new)
+        except UnknownName as error:  # the group is this gateway's, so no other will do better
+            raise ValueError(str(error)) from None
+        alike = [each for each in book.records if each.event == "paddock" and each.group == group]
+        return self._add_once(record, alike, command, now)
+
+    def _add_once(self, record: Record, alike: list[Record], command: Command, now: float) -> Record:
         if command.time:
-            earlier = next((each for each in alike if Repeats([each], zone)(record)), None)
+            earlier = next((each for each in alike if Repeats([each], self._config.zone)(record)), None)
         else:
             earlier = self._delivered_before(record, alike, now)
         return earlier or self._keeper.add(record, now)

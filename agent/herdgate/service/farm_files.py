@@ -7,6 +7,7 @@ from typing import Any
 
 from herdgate.alert_kinds import BAD_FILE
 from herdgate.core.herd.book import HerdBook
+from herdgate.core.herd.drawings import drawings_in_force, key_of
 from herdgate.core.pipeline import Pipeline
 from herdgate.files.contents import FileContents
 from herdgate.files.last_good import KeptReading, LastGood
@@ -89,9 +90,12 @@ class FarmFiles(Plugin):
         if any(new is not old for new, old in zip(contents, self._in_use, strict=True)):
             self._in_use = listed, drawn = contents
             register = register_of(listed.rows if listed else (), drawn.regrouped_at if drawn else None)
-            self._pipeline.use_register(register, fences_if_any(drawn.areas if drawn else ()))
+            drawn = drawn or FileContents()
+            self._pipeline.use_register(register, fences_if_any(drawn.areas), drawn.redrawn_at)
         if (book := self._pipeline.book) is not self._checked_book:  # a record, too, can fill a group
-            self._checked_book, areas = book, contents[1].areas if contents[1] else ()
+            self._checked_book, drawn = book, contents[1] or FileContents()
+            redrawn = drawings_in_force(book.records, drawn.redrawn_at)
+            areas = [area for area in drawn.areas if key_of(area) not in redrawn]
             # While there is no register to read, its own alert tells the cause.
             lacks_register = "register" in self._files and not book.register.animals
             self._unused_fences = None if lacks_register else fences_for_nobody(self._config, areas, book)

@@ -84,8 +84,12 @@ class RecordStore:
         return added
 
     def withdraw(self, number: int, withdrawal: Withdrawal) -> None:
+        self.withdraw_all([number], withdrawal)
+
+    def withdraw_all(self, numbers: Iterable[int], withdrawal: Withdrawal) -> None:
         with self._transaction(writing=True) as connection:
-            connection.execute("INSERT OR IGNORE INTO withdrawals VALUES (?, ?, ?)", (number, *withdrawal))
+            rows = ((number, *withdrawal) for number in numbers)
+            connection.executemany("INSERT OR IGNORE INTO withdrawals VALUES (?, ?, ?)", rows)
 
     def note_heard(self, animals: Iterable[str]) -> None:
         with self._transaction(writing=True) as connection:

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from herdgate.config import GESTATION_DAYS
 from herdgate.core.durations import DAY_S
-from herdgate.core.herd.records import Record
+from herdgate.core.herd.records import DRAWN, Record
 from herdgate.core.herd.register import Register, Statement
 
 SAME_CALVING_S = 100 * DAY_S  # a status that turns to `fresh` this soon after a calving tells of that one
@@ -71,7 +71,7 @@ class HerdBook:
         for record in self.records:
             if record.event == "paddock":
                 self._paddocks[record.group.casefold()].append(record)
-            else:
+            elif record.event != DRAWN:
                 self._of_animal[record.animal].append(record)
         self.animals = register.animals.keys() | self._of_animal.keys()
 
@@ -83,6 +83,7 @@ class HerdBook:
         """Every group that an animal has been in, or will be."""
         statements = (each for animal in self.register.animals.values() for each in animal.statements)
         listed = [str(each.value) for each in statements if each.about == "group"]
+        listed += [each.group for each in self.records if each.event == "registered" and each.group]
         return list(dict.fromkeys(listed + [each.value for each in self.records if each.event == "moved"]))
 
     def spell(self, animal: str, moment: float) -> Spell:
@@ -126,6 +127,10 @@ class HerdBook:
                 return facts._replace(treated_at=moment)
             case "moved":
                 return facts._replace(group=record.value, moved_at=moment)
+            case "registered":
+                return facts._replace(
+                    group=record.group or facts.group, male=facts.male or record.value == "male"
+                )
             case "left":
                 return facts._replace(left_at=min(facts.left_at, moment))
             case "collar" if record.value:  # she is back, if she had left

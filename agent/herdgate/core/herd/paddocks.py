@@ -1,6 +1,6 @@
 """Paddocks, keep-out areas and water, as shapes in meters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import shapely
 
 from herdgate.core.geo import LocalFrame
 from herdgate.core.herd.bounds import Bounds
+from herdgate.core.herd.drawings import Drawing, key_of, spelling
 from herdgate_bridge.readings import Array
 
 MAX_UNIONS_KEPT = 256
@@ -28,6 +29,7 @@ class Fences:
 
     def __init__(self, areas: Sequence[Area]) -> None:
         """There must be at least one area. Their shapes are in longitude and latitude."""
+        self.areas = areas
         lon, lat = shapely.get_coordinates(areas[0].shape)[0]
         self._frame = LocalFrame(lat=lat, lon=lon)
         areas = [
@@ -44,7 +46,7 @@ class Fences:
         self._water_tree = shapely.STRtree([area.shape for area in areas if area.water])
         self.has_water = any(area.water for area in areas)
         self.paddocks = sorted({area.name for area in self._paddocks})
-        self._by_spelling = {_spelling(name): name for name in self.paddocks}
+        self._by_spelling = {spelling(name): name for name in self.paddocks}
         self._unions: dict[tuple[Bounds, bool], Any] = {}
 
     def count_corners(self) -> int:
@@ -57,7 +59,7 @@ class Fences:
 
     def named(self, words: str) -> str | None:
         """The paddock that a person means by these words, if one is drawn."""
-        return self._by_spelling.get(_spelling(words))
+        return self._by_spelling.get(spelling(words))
 
     def allows(self, bounds: Bounds, paddock: str) -> bool:
         """A group with no paddock of its own may be anywhere."""
@@ -116,12 +118,21 @@ class Fences:
         return np.column_stack(self._frame.to_meters(lat, lon))
 
 
+def redrawn(areas: Iterable[Area], drawings: Mapping[str, Drawing]) -> list[Area]:
+    """The fences file's areas, with the herd book's drawings in place of those that have their keys."""
+    result = [area for area in areas if key_of(area) not in drawings]
+    for drawing in drawings.values():
+        parts = shapely.get_parts(shapely.from_wkt(drawing.wkt)) if drawing.wkt else []
+        result += [
+            Area(drawing.name, group, drawing.kind == "keep_out", part, drawing.kind == "water")
+            for part in parts
+            for group in drawing.groups or ("",)
+        ]
+    return result
+
+
 def _joined(areas: Iterable[Area]) -> Any:
     shapes = [area.shape.buffer(0) for area in areas]  # a buffer of 0 keeps only what has an area
     union = shapely.union_all(shapes) if shapes else None
     shapely.prepare(union)
     return union
-
-
-def _spelling(name: str) -> str:
-    return " ".join(name.casefold().split())

@@ -17,7 +17,9 @@ EVENTS = {
     "moved": "the group",
     "left": "sold or dead",
     "paddock": "where the record's `group` is now meant to be",
+    "registered": "`male` or nothing; the record's `group` is the one that she is in already",
 }
+DRAWN = "drawn"  # a paddock, a keep-out area or water, with no animal; see drawings.py
 # What people have said about her alerts. These come from commands, and never from a table.
 ALERT_EVENTS = {
     "snoozed": "until when, in ISO 8601",

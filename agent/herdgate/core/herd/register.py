@@ -79,6 +79,13 @@ class Register:
             collared.append(Statement(known_since, "collared", value=False))
         return listed._replace(statements=(*listed.statements, *collared))
 
+    def wearings_of(self, animal: str) -> list[Wearing]:
+        return self._worn_by.get(animal, [])
+
+    def collars_of(self, animal: str, time: float) -> list[str]:
+        """Those that she wears at this time."""
+        return sorted(each.collar for each in self.wearings_of(animal) if each.start <= time < each.end)
+
     def wearer(self, collar: str, time: float) -> str:
         """The name that this collar's readings go by at this time."""
         return self._wearer(collar, bisect_right(self._changes, time))

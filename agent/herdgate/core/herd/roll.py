@@ -33,9 +33,14 @@ class Roll:
         animal = self.animals.find(record.animal) or record.animal
         if not new:
             is_fitting = record.event == "collar" and bool(record.value)
-            self.animals.require(animal, may_be_new=self._is_open or is_fitting)
+            self.animals.require(
+                animal, may_be_new=self._is_open or is_fitting or record.event == "registered"
+            )
         if record.event == "moved":
             record = replace(record, value=self._groups.find(record.value) or record.value)
             self._groups.add(record.value)
+        if record.event == "registered":
+            record = replace(record, group=self._groups.find(record.group) or record.group)
+            self._groups.add(record.group)
         self.animals.add(animal)
         return replace(record, animal=animal)

@@ -101,6 +101,8 @@ def make_record(
         raise ValueError("the note is empty")
     if event == "pregnant" and value:
         value = _due_date(value, moment)
+    if event == "registered":
+        return Record(time=moment, event=event, animal=animal, value=value.casefold(), note=note, group=group)
     if not EVENTS[event]:
         value, note = "", "; ".join(filter(None, (value, note)))
     return Record(time=moment, event=event, animal=animal, value=value, note=note)

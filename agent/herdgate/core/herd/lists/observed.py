@@ -30,3 +30,22 @@ class Observed(Struct):
     time: float | None = None
     animals: dict[str, ObservedAnimal] = {}
     paddocks: list[ListedPaddock] = []
+
+    def use_of(self, drawn: list[str]) -> list[ListedPaddock]:
+        """The list of these paddocks, some of which the service may not have seen yet."""
+        names = set(drawn)
+        listed = [each for each in self.paddocks if each.paddock in names]
+        unseen = sorted(names - {each.paddock for each in listed})
+        return [_unused(name) for name in unseen] + listed
+
+
+def _unused(paddock: str) -> ListedPaddock:
+    return ListedPaddock(
+        paddock=paddock,
+        animal_hours=0.0,
+        grazing_hours=None,
+        rest_days=None,
+        groups=[],
+        animals=[],
+        last_at_water={},
+    )
