@@ -37,6 +37,7 @@ class EpisodeRow(Struct, kw_only=True):
     raised: float
     cleared: float | None = None
     verdict: bool | None = None
+    verdict_withdrawn: bool = False  # otherwise a row without a verdict leaves the one that is stored
 
 
 @dataclass

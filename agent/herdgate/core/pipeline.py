@@ -8,7 +8,7 @@
 Only this module hands rows from one stage to the next.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ from herdgate.core.alerts.alerting import Alerting
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.rules.collar_wear import OFF_REASON
 from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.usuals import usuals
 from herdgate.core.behavior.bundle import Bundle
 from herdgate.core.behavior.states import Classified, States
 from herdgate.core.collar_clocks import CollarClocks
@@ -33,12 +34,13 @@ from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.farm_map import FarmMap
 from herdgate.core.herd.lists.observed import Observed
-from herdgate.core.herd.mutes import Mute
+from herdgate.core.herd.mutes import Acknowledgement, Mute
 from herdgate.core.herd.paddock_use import PaddockUse
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.register import Register
 from herdgate.core.history import HistoryLog, HistoryRows
 from herdgate.core.listing import Listing
+from herdgate.core.live import LiveAlert, RollCall, SensorUsuals
 from herdgate.core.observing import Observing
 from herdgate.core.publishing import Publishing
 from herdgate.core.sensor import SensorStages
@@ -112,6 +114,7 @@ class Pipeline:
         self._sensors: dict[str, SensorStages] = {}
         for sensor in self._known_sensors.names.copy():
             self._stages_of(sensor)
+        self.book_changes = 0  # the records and withdrawals that it has been told of, as their teller counts
         self._messages: list[Message] = []
         self._classified: list[Classified] = []
 
@@ -185,6 +188,14 @@ class Pipeline:
         self._alerting.obey(self.herd.slots[animal], command, now)
         return self._take_messages()
 
+    def take_back(
+        self, animal: str, episode: str, standing: Sequence[Acknowledgement], now: float
+    ) -> list[Message]:
+        """An acknowledgement of this episode has been withdrawn, and these are left, oldest first."""
+        if animal in self.herd.slots:
+            self._alerting.take_back(self.herd.slots[animal], episode, standing, now)
+        return self._take_messages()
+
     def air(self, temperature_c: float, humidity_percent: float | None, now: float) -> list[Message]:
         """The air around the herd has been measured."""
         self._alerting.heat_stress.follow_air(temperature_c, humidity_percent, now)
@@ -198,6 +209,11 @@ class Pipeline:
             self._alerting.episodes.end_for_gateway(cause, subject, now)
         else:
             self._alerting.episodes.begin_for_gateway(cause, subject, now, Finding(reason, now, {}, severity))
+        return self._take_messages()
+
+    def gateway_notice(self, fault: str, reason: str | None, now: float) -> list[Message]:
+        """Have `attention` warn of something that is no alert. With no `reason`, it is over."""
+        self._alerting.episodes.note_blind_spot(fault, reason, now, "warning")
         return self._take_messages()
 
     # What others may ask.
@@ -261,6 +277,19 @@ class Pipeline:
     def observed(self) -> Observed:
         """What the lists took from the collars when they were last asked for."""
         return self._observing.observed
+
+    def open_alerts(self, now: float) -> list[LiveAlert]:
+        return self._alerting.episodes.live_alerts(now)
+
+    def roll_call(self, now: float) -> RollCall:
+        return self._alerting.roll_call(now)
+
+    def usuals(self, now: float) -> dict[str, SensorUsuals]:
+        """By sensor."""
+        return {
+            sensor: usuals(self.herd, self._facts, stages.scorer.baselines, now)
+            for sensor, stages in self._sensors.items()
+        }
 
     def standing_messages(self) -> list[Message]:
         """Every animal's `alerts`, `attention` and the lists, as they were last published."""

@@ -56,6 +56,11 @@ class Connection:
         self._attempt: SimpleQueue[Session | Exception] | None = None
         self._retry_at, self._retry_s, self._error = 0.0, FIRST_RETRY_S, ""
 
+    @property
+    def error(self) -> str | None:
+        """Why the last try to connect failed."""
+        return self._error or None
+
     def take(self) -> list[Received]:
         """What has come since the last call, less what is too large."""
         inbox, self._inbox, self._inbox_bytes = self._inbox, [], 0

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from herdgate.alert_kinds import HERD_BOOK
 from herdgate.config import Config
-from herdgate.core.herd.mutes import mutes_of
+from herdgate.core.herd.mutes import Acknowledgement, mutes_of
 from herdgate.core.herd.records import ALERT_EVENTS, Record
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Command, Message
@@ -25,7 +25,6 @@ from herdgate_bridge.readings import Readings
 
 RETRY_S = 5
 MAX_WAITING = 10_000
-VERDICTS = {"true": True, "false": False}
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +49,7 @@ class BookKeeper(Plugin):
         self._failure: str | None = None  # why the book cannot be read
         self._retry_at = self._write_at = 0.0
         self._messages: list[Message] = []
+        self._withdrawn: set[int] = set()  # the numbers of those that this run has acted on
         self._is_mute_stale = True
         if not self._kept.has_mutes:
             self._keep_mutes_of_state()
@@ -135,12 +135,34 @@ class BookKeeper(Plugin):
                 and record.event == "acknowledged"
                 and record.made_by != "mqtt"
             ):
-                command = Command("acknowledge", episode=record.alert, verdict=VERDICTS.get(record.value))
+                command = Command(
+                    "acknowledge", episode=record.alert, verdict=Acknowledgement.of(record).verdict
+                )
                 with suppress(KeyError, ValueError):  # she, or that alert, has been forgotten
                     messages += self._pipeline.obey(record.animal, command, now)
+        messages += self._take_back_withdrawn(standing + kept.waiting, now)
+        self._pipeline.book_changes = len(self._stored.records) + len(self._stored.withdrawals)
         if (count := len(self._stored.records)) != kept.last_number:
             kept.lost_at = count if count < kept.last_number else None
             kept.last_number, self.unsaved = count, True
+        return messages
+
+    def _take_back_withdrawn(self, standing: list[Record], now: float) -> list[Message]:
+        """Doing this twice changes nothing, so which withdrawals have been acted on need not be saved."""
+        fresh = self._stored.withdrawals.keys() - self._withdrawn
+        self._withdrawn = set(self._stored.withdrawals)
+        left: dict[tuple[str, str], list[Acknowledgement]] = {
+            (record.animal, record.alert): []
+            for record in self._stored.records
+            if record.number in fresh and record.event == "acknowledged"
+        }
+        for record in standing:
+            if record.event == "acknowledged" and (record.animal, record.alert) in left:
+                left[record.animal, record.alert].append(Acknowledgement.of(record))
+        messages = []
+        for (animal, episode), acknowledgements in left.items():
+            messages += self._pipeline.take_back(animal, episode, acknowledgements, now)
+        self.unsaved |= bool(messages)
         return messages
 
     def _problem(self) -> str | None:

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from herdgate.config import Config
+from herdgate.core.live import LiveBroker
 from herdgate.core.pipeline import Pipeline
 from herdgate.core.snapshot import Snapshot
 from herdgate.files.last_good import LastGood
 from herdgate.files.load import load_pipeline
 from herdgate.files.stand_ins import StandIns
-from herdgate.messages import Health, Message
+from herdgate.messages import Health, Message, iso_time
 from herdgate.mqtt.connect import Session, credentials
 from herdgate.mqtt.connection import Address, Connection
 from herdgate.mqtt.publisher import WATCHED_LEAVES, Publisher
@@ -22,6 +23,7 @@ from herdgate.service.clock import GatewayClock
 from herdgate.service.farm_files import FarmFiles
 from herdgate.service.health import HealthReport, NameClashAlert, StorageAlert
 from herdgate.service.intake import Intake
+from herdgate.service.live import LiveViewKeeper
 from herdgate.service.plugins import MakePlugins, Plugins
 from herdgate.service.recovery import Recovery
 from herdgate.service.systemd import keep_alive, notify
@@ -75,7 +77,8 @@ class Service:
         self._load: Callable[[], Config] | None = None
         self._connections: list[Connection] = []
         self._greeted: Session | None = None
-        self._health = HealthReport()
+        self._health, self._live_report = HealthReport(), HealthReport()  # each has rates since its last
+        self._live = LiveViewKeeper(config.state_dir, self._live_health, self._brokers)
 
     def stop(self) -> None:
         self._stopping = True
@@ -90,6 +93,7 @@ class Service:
             self._intake = Intake(self._config, memory.tails)
             try:
                 self._connect()
+                self._live.use(self._pipeline)
                 self._serve()
                 self._finish()
             finally:
@@ -135,6 +139,7 @@ class Service:
             # Sending comes before saving, so that a slow disk delays no state, and has less to write.
             self._publisher.work(began + self._turn_s, self._publisher.idle)
             self._save()
+            self._live.write_if_due(self._clock.now())
             notify("WATCHDOG=1")
             for connection in self._connections[1:]:
                 connection.work(time.monotonic())
@@ -161,6 +166,7 @@ class Service:
         answers += plugins.receive(inbox, now) + self._storage.check(store, pipeline, now)
         answers += self._name_clash.check(publisher, pipeline, now)
         messages = plugins.observe(answers + pipeline.feed(batch + plugins.readings(now), now), now)
+        self._live.observe(messages)
         if fresh or (publisher.session and (self._health.due or self._stopping)):
             messages.append(self._health_message(now))
         messages = self._recovery.observe(messages, now, stopping=self._stopping)
@@ -181,11 +187,26 @@ class Service:
                 connection.acknowledge()
 
     def _health_message(self, now: float) -> Message:
-        fields = self._health.fields(
+        health = self._health_by(self._health)
+        notify(f"STATUS={health.animals} animals, {health.backlog} messages waiting")
+        return self._pipeline.topics.gateway(now, health)
+
+    def _health_by(self, report: HealthReport) -> Health:
+        fields = report.fields(
             self._pipeline, self._plugins, self._config, self._intake, self._store, self._publisher
         )
-        notify(f"STATUS={fields['animals']} animals, {fields['backlog']} messages waiting")
-        return self._pipeline.topics.gateway(now, Health(**fields, clock=self._clock.source))
+        return Health(**fields, clock=self._clock.source)
+
+    def _live_health(self, now: float) -> Health:
+        health = self._health_by(self._live_report)
+        health.gateway, health.time = self._config.gateway, iso_time(now)
+        return health
+
+    def _brokers(self) -> list[LiveBroker]:
+        return [
+            LiveBroker(each.address.settings.url, bool(each.session), each.error)
+            for each in self._connections
+        ]
 
     def _checkpoint(self, *, everything: bool = False) -> None:
         now, counts = self._clock.now(), self._store.outbox.counts
@@ -249,6 +270,7 @@ class Service:
             self._config, self._pipeline, self._plugins, self._greeted = config, pipeline, plugins, None
             self._checkpoints = Checkpoints(pipeline.progress())
             self._recovery.use(pipeline)
+            self._live.use(pipeline)
             for connection in self._connections:
                 connection.acknowledge()
             self._store.configure(config)
@@ -274,6 +296,7 @@ class Service:
             connection.close()
         self._recovery.stopped()
         self._checkpoint(everything=True)
+        self._live.close(self._clock.now())
         log.info("Stopped. Messages kept for the next start: %d", len(outbox))
 
 

@@ -16,10 +16,11 @@ COLUMNS = ("animal", "episode", *DETAILS, "cleared", "verdict")
 def add(
     connection: sqlite3.Connection, episodes: Sequence[EpisodeRow], names: Names, *, are_newer: bool
 ) -> None:
-    """A row that is stored never loses its clearing or its verdict. Only newer rows change what it has."""
+    """A stored row keeps its clearing, and its verdict unless withdrawn. Only newer rows change the rest."""
     preferred, other = ("excluded", "episodes") if are_newer else ("episodes", "excluded")
     changes = [f"{name} = {preferred}.{name}" for name in DETAILS]
-    changes.append(f"verdict = coalesce({preferred}.verdict, {other}.verdict)")
+    verdict = f"coalesce({preferred}.verdict, {other}.verdict)"
+    changes.append(f"verdict = CASE WHEN NOT :verdict_withdrawn THEN {verdict} END")
     changes.append("cleared = coalesce(episodes.cleared, excluded.cleared)")  # an episode clears only once
     connection.executemany(
         f"INSERT INTO episodes ({', '.join(COLUMNS)}) VALUES ({', '.join(f':{name}' for name in COLUMNS)})"

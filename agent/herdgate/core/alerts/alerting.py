@@ -4,6 +4,7 @@ Rows are sorted by animal and time, with `who` as slots. What the rules raise is
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,7 +29,8 @@ from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.collar_clocks import ClockNews
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.columns import HerdFacts
-from herdgate.core.herd.mutes import Mute
+from herdgate.core.herd.mutes import Acknowledgement, Mute
+from herdgate.core.live import RollCall
 from herdgate.core.state import HerdState
 from herdgate.messages import Command, Topics
 from herdgate_bridge.readings import Array, Readings, Rows
@@ -151,6 +153,22 @@ class Alerting:
             muting.paused[slot], muting.snoozed_until[slot] = False, -math.inf
         self._review(slot, now)
         self._silence.answered(now)
+
+    def take_back(self, slot: int, episode: str, standing: Sequence[Acknowledgement], now: float) -> None:
+        for each in self.episodes.of_animal(self._herd.names[slot]):
+            if each.name == episode:
+                self.episodes.take_back(slot, each, standing, now)
+        self._silence.answered(now)
+
+    def roll_call(self, now: float) -> RollCall:
+        count, overdue = self._silence.roll_call(now)
+        names, slots, last_heard = self._herd.names, self._herd.slots, self._admission.last_heard
+        never_heard = [  # it is reviewed only each minute
+            name
+            for name in self._never_heard.animals
+            if name not in slots or math.isnan(last_heard[slots[name]])
+        ]
+        return RollCall(count + len(never_heard), sorted([names[slot] for slot in overdue] + never_heard))
 
     def mutes(self) -> dict[str, Mute]:
         return self._muting.mutes()

@@ -17,6 +17,7 @@ class BlindSpot(Struct):
 
     reason: str
     since: float
+    severity: str = "info"
 
 
 def attention(
@@ -48,7 +49,7 @@ def _notice(fault: str, spot: BlindSpot) -> Notice:
         fault=fault,
         subject=None,
         episode=None,
-        severity="info",
+        severity=spot.severity,
         reason=spot.reason,
         raised=iso_time(spot.since),
     )

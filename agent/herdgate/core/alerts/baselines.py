@@ -137,6 +137,10 @@ class Baselines:
         at = slot, self.signals.index(signal), places
         return self._seen[at], self._expected[at]
 
+    def usual_days(self, slots: Array) -> Array:
+        """(animals, local hours, signals), with NaN for what is not yet learned."""
+        return np.where(self._days[slots] > 0, self._usual[slots], np.float32("nan"))
+
     def usable_from(self, slots: Array) -> Array:
         """(animals, signals): the soonest time, 0 if it is usable, and NaN if the signal has never come."""
         age_h, learned_h = self._age_h[slots].astype(float), self._learned_h[slots].astype(float)

@@ -13,7 +13,7 @@ Invariants:
 """
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -23,7 +23,9 @@ from herdgate.alert_kinds import ANIMAL_CAUSES, ANIMAL_KINDS, CAUSES, Cause
 from herdgate.core.alerts.attention import BlindSpot, attention
 from herdgate.core.alerts.episode import Episode, Finding, Watch
 from herdgate.core.alerts.muting import Muting
+from herdgate.core.herd.mutes import Acknowledgement
 from herdgate.core.history import EpisodeRow
+from herdgate.core.live import LiveAlert
 from herdgate.core.state import HerdState
 from herdgate.messages import (
     Alert,
@@ -160,7 +162,7 @@ class Episodes:
         if episode := self.of_gateway(cause).get(subject):
             self._clear_for_gateway(episode, time, why or cause.cleared)
 
-    def note_blind_spot(self, fault: str, reason: str | None, time: float) -> None:
+    def note_blind_spot(self, fault: str, reason: str | None, time: float, severity: str = "info") -> None:
         """Have `attention` say what the gateway cannot see. With no `reason`, it sees again."""
         spots = self._saved.blind_spots
         before = spots.get(fault)
@@ -169,7 +171,7 @@ class Episodes:
         if reason is None:
             del spots[fault]
         else:
-            spots[fault] = BlindSpot(reason, before.since if before else time)
+            spots[fault] = BlindSpot(reason, before.since if before else time, severity)
         self._changed_at = time
 
     def end_unknown_causes(self, time: float) -> None:
@@ -182,14 +184,24 @@ class Episodes:
                     self.clear(self._herd.slots[name], episode, time, NO_LONGER_WATCHED)
 
     def acknowledge(self, slot: int, episode: Episode, verdict: bool | None, time: float) -> None:
-        name, episode.acknowledged = self._herd.names[slot], True
+        episode.acknowledged = True
         if verdict is not None:
             episode.verdict = verdict
-        payload = Verdict(
-            episode=episode.name, kind=episode.kind, raised=iso_time(episode.raised), verdict=episode.verdict
-        )
-        self._messages.append(self._topics.animal(name, time, payload, episode.name))
-        self._rows.append(_row(name, episode))
+        self._tell_verdict(self._herd.names[slot], episode, time)
+
+    def take_back(
+        self, slot: int, episode: Episode, standing: Sequence[Acknowledgement], time: float
+    ) -> None:
+        """An acknowledgement has been withdrawn. Have the episode be as those that stand leave it."""
+        last_raised = episode.watch.raised_at if episode.watch else episode.raised
+        acknowledged = episode.acknowledged and any(each.time >= last_raised for each in standing)
+        verdict = next((each.verdict for each in reversed(standing) if each.verdict is not None), None)
+        is_verdict_changed = verdict != episode.verdict
+        if is_verdict_changed or acknowledged != episode.acknowledged:
+            episode.acknowledged, episode.verdict = acknowledged, verdict
+            if is_verdict_changed:
+                self._tell_verdict(self._herd.names[slot], episode, time, withdrawn=verdict is None)
+            self.tell(slot, time)
 
     def tell(self, slot: int, time: float, *, same_rules: bool = False) -> None:
         """Publish her `alerts`, if it has changed. With `same_rules`, only her episodes can have."""
@@ -233,6 +245,31 @@ class Episodes:
             payload = self._attention(time := self._saved.attention_time)
             messages.append(self._topics.gateway(time, payload, f"{_checksum(payload):08x}"))
         return messages
+
+    def live_alerts(self, time: float) -> list[LiveAlert]:
+        """Every animal's open alerts, in the order of `attention`."""
+        found = []
+        for slot in np.flatnonzero(self._open[: len(self._herd)].any(axis=1)).tolist():
+            name = self._herd.names[slot]
+            for episode in (each for each in self.open_of(name) if each.cause in CAUSES):
+                snooze_end = float(self._muting.snooze_end(episode.kind)[slot])
+                alert = LiveAlert(
+                    **episode.standing,
+                    onset=iso_time(episode.finding.onset),
+                    verdict=episode.verdict,
+                    animal=name,
+                    acknowledged=episode.acknowledged,
+                    snoozed_until=snooze_end if snooze_end > time else None,
+                )
+                found.append(((episode.urgency, name), alert))
+        return [alert for _, alert in sorted(found, key=lambda pair: pair[0])]
+
+    def _tell_verdict(self, name: str, episode: Episode, time: float, *, withdrawn: bool = False) -> None:
+        payload = Verdict(
+            episode=episode.name, kind=episode.kind, raised=iso_time(episode.raised), verdict=episode.verdict
+        )
+        self._messages.append(self._topics.animal(name, time, payload, episode.name))
+        self._rows.append(msgspec.structs.replace(_row(name, episode), verdict_withdrawn=withdrawn))
 
     def _alerts(self, slot: int, time: float, rules: dict[str, RuleStatus] | None = None) -> Alerts:
         episodes = [each for each in self.open_of(self._herd.names[slot]) if each.cause in CAUSES]

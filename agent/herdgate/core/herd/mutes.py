@@ -1,4 +1,4 @@
-"""Snoozes and pauses, as records and as what those add up to."""
+"""Snoozes, pauses and acknowledgements, as records and as what those add up to."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -18,6 +18,17 @@ class Mute(NamedTuple):
     def as_records(self, animal: str, now: float) -> list[Record]:
         records = [snooze(animal, kind, now, end) for kind, end in self.snoozed_until.items() if end > now]
         return [*records, Record(time=now, event="paused", animal=animal)] if self.paused else records
+
+
+class Acknowledgement(NamedTuple):
+    """Somebody has seen an alert, and may have said whether it was true."""
+
+    time: float
+    verdict: bool | None
+
+    @classmethod
+    def of(cls, record: Record) -> "Acknowledgement":
+        return cls(record.time, {"true": True, "false": False}.get(record.value))
 
 
 def snooze(animal: str, kind: str | None, now: float, end: float) -> Record:

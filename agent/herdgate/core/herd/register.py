@@ -90,6 +90,11 @@ class Register:
         """The name that this collar's readings go by at this time."""
         return self._wearer(collar, bisect_right(self._changes, time))
 
+    def collars_at(self, time: float) -> dict[str, str]:
+        """By animal. Of several that she wears, it is the last that was put on."""
+        worn = (each for each in self._wearings if each.start <= time < each.end)
+        return {each.animal: each.collar for each in sorted(worn, key=lambda each: each.start)}
+
     def identify(self, readings: Readings) -> Readings:
         """The readings, with each collar named by the animal that wore it at the time."""
         whose = readings.provenance.names

@@ -41,6 +41,8 @@ class Notifier(Plugin):
             self._note_positions(pipeline.latest_messages())
 
     def observe(self, messages: list[Message], now: float) -> list[Message]:
+        problems = "; ".join(filter(None, (target.problem for target in self._targets)))
+        messages = messages + self._pipeline.gateway_notice("notify", problems or None, now)
         if not self._targets:
             return messages
         # Sending comes first, so that nothing goes before the turn that raised it has been saved.

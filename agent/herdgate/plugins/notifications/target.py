@@ -29,6 +29,7 @@ UNSPACED_PER_HOUR = 5
 SPACING_S, CRITICAL_SPACING_S = 900, 300
 FIRST_RETRY_S, LONGEST_RETRY_S = 5, 300
 CRITICAL_RETRY_S = 15  # the longest that a new critical alert waits for the next try
+TOLERATED_FAILURES = 2  # in a row; after more, people are told that their phone gets nothing
 MORNING_LASTS_S = 6 * HOUR_S  # a list that could not go by then is out of date
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Queue(Struct):
     sent: int = 0
     dropped: int = 0
     failures: int = 0
+    failures_in_a_row: int = 0
 
 
 class Target:
@@ -58,6 +60,7 @@ class Target:
         self._delivery: Delivery | None = None
         self._on_sent: Callable[[float], None] = lambda now: None
         self._error: str | None = None
+        self._is_unusable = False
         # These go by the monotonic clock.
         self._gathered_at = self._retry_at = self._check_at = -math.inf
         self._retry_s: float = FIRST_RETRY_S
@@ -69,6 +72,13 @@ class Target:
     @property
     def needs_check(self) -> bool:
         return time.monotonic() >= self._check_at
+
+    @property
+    def problem(self) -> str | None:
+        """What to tell people, if it keeps failing or its URL cannot be used."""
+        if self._queue.failures_in_a_row > TOLERATED_FAILURES or self._is_unusable:
+            return f"notifications do not reach {self._name}" + (f": {self._error}" if self._error else "")
+        return None
 
     def raised(self, alert: Alert, waiting: WaitingAlert) -> None:
         """It takes the place of an earlier one of its episode that has yet to go."""
@@ -178,11 +188,14 @@ class Target:
         elif self._error and not answer.error:
             log.info("Notifications reach %s again", self._name)
         self._error = answer.error
+        self._is_unusable = bool(answer.error) and (self._is_unusable or not was_message)
         if answer.sent:
             self._on_sent(now)
             self._queue.last_sent_at, self._retry_s = now, FIRST_RETRY_S
+            self._queue.failures_in_a_row = 0
         elif was_message:
             self._queue.failures += 1
+            self._queue.failures_in_a_row += 1
             self._retry_at = time.monotonic() + self._retry_s
             self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
         elif answer.error:  # its file may be mended

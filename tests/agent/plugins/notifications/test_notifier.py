@@ -10,6 +10,7 @@ from herdgate.config import Config, NotifySettings
 from herdgate.messages import Alert, Position, iso_time
 from herdgate.plugins.notifications import target
 from herdgate.plugins.notifications.notifier import Notifier
+from support.broker import wait_for
 from support.collar import new_pipeline
 from support.phone import SECRET, Phone
 
@@ -71,7 +72,7 @@ class Farm:
     def turn(self, *messages, now=None):
         """Returns when what was due has been tried."""
         self.now = now or self.now
-        assert self.notifier.observe(list(messages), self.now) == list(messages)
+        assert self.notifier.observe(list(messages), self.now)[: len(messages)] == list(messages)
         self.notifier.observe([], self.now)
         while any(each.is_busy for each in self.notifier._targets):
             time.sleep(0.02)
@@ -217,3 +218,23 @@ def test_the_morning_list_goes_once_a_day_and_not_when_it_is_stale(tmp_path, pho
     farm.turn(now=at("08:00", day=4))
     assert phone.titles == ["Morning list for hill, Wed 3 Jun", "Morning list for hill, Thu 4 Jun"]
     assert "heard no collar" in phone.messages[0]["message"]
+
+
+def test_a_target_that_keeps_failing_stands_on_attention_until_a_message_goes(tmp_path, phone):
+    def notices():
+        farm.notifier.observe([], farm.now)
+        standing = [each.payload for each in farm.pipeline.standing_messages() if each.leaf == "attention"]
+        return [notice for attention in standing for notice in attention.notices]
+
+    farm, phone.status = Farm(tmp_path, NotifySettings(phone.url, name="the barn phone")), 500
+    farm.turn(farm.alert("1"))
+    assert not notices()
+    (notice,) = wait_for(notices)
+    assert (notice.fault, notice.severity, farm.health().failures) == ("notify", "warning", 3)
+    assert notice.reason.startswith("notifications do not reach the barn phone: ")
+    assert SECRET not in notice.reason
+    farm.notifier.close()
+    farm.start(farm.pipeline.snapshot())
+    assert notices()
+    phone.status = 200
+    wait_for(lambda: not notices())

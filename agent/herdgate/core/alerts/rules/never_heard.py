@@ -16,6 +16,7 @@ class NeverHeard:
     def __init__(self, herd: HerdState, facts: HerdFacts, last_heard: Array, episodes: Episodes) -> None:
         self._herd, self._facts, self._last_heard, self._episodes = herd, facts, last_heard, episodes
         self._spells: dict[str, Spell] = {}  # of those who had not been heard at the last review
+        self.animals: list[str] = []  # those of them who should have been
 
     def review(self, now: float, *, book_changed: bool = False) -> None:
         book = self._facts.book
@@ -26,6 +27,6 @@ class NeverHeard:
             for name in names
             if name not in self._herd.slots or math.isnan(self._last_heard[self._herd.slots[name]])
         }
-        expected = [name for name, spell in self._spells.items() if now < spell.facts.watched_until]
-        reason = f"in the book, but never heard: {some_names(expected)}" if expected else None
+        self.animals = [name for name, spell in self._spells.items() if now < spell.facts.watched_until]
+        reason = f"in the book, but never heard: {some_names(self.animals)}" if self.animals else None
         self._episodes.note_blind_spot("never_heard", reason, now)

@@ -1,0 +1,174 @@
+"""Keeps the live view current, from the messages that the service publishes or would if it had a broker.
+
+The view is written whole. What people wait for, such as an alert or the effect of their own record, is
+written within a turn or two. The rest waits longer in a large herd, so the cost per second stays small.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from msgspec import Raw, msgpack
+
+from herdgate.core.live import LiveAnimal, LiveBroker, LiveView
+from herdgate.core.pipeline import Pipeline
+from herdgate.messages import Activity, Alerts, Attention, Device, Health, Message, Position, State, Verdict
+from herdgate.store.live_files import LiveWriter
+from herdgate_bridge.readings import Array
+
+NEWS_S, NEWS_S_PER_ANIMAL = 0.3, 1 / 10_000  # between two writes, when there is news
+ROUTINE_S, ROUTINE_S_PER_ANIMAL, LONGEST_S = 2, 1 / 1000, 10  # and when there is none
+HEALTH_S, USUALS_S = 10, 600
+MAX_STRANGERS = 50  # a new collar shows from its first reading, but noise can invent thousands
+BEHAVIORS = ("grazing", "ruminating", "resting", "walking")
+NO_MINUTES, UNHEARD = "her collar sends no behavior", "her collar is not heard"
+
+log = logging.getLogger(__name__)
+
+
+class LiveViewKeeper:
+    """A failure to write is logged, and stops nothing."""
+
+    def __init__(
+        self, state_dir: Path, health: Callable[[float], Health], brokers: Callable[[], list[LiveBroker]]
+    ) -> None:
+        self._writer, self._health, self._brokers = LiveWriter(state_dir), health, brokers
+        self._view = LiveView(running=True)
+        self._animals: dict[str, LiveAnimal] = {}
+        self._has_failed = False
+
+    def use(self, pipeline: Pipeline) -> None:
+        """Take up the pipeline of the start, or of a reload."""
+        self._pipeline, self._heard_before = pipeline, pipeline.last_heard.copy()
+        self._written_at = self._health_at = self._usuals_at = -math.inf
+        self._has_news = True
+        self.observe(pipeline.latest_messages() + pipeline.standing_messages())
+
+    def observe(self, messages: list[Message]) -> None:
+        animals = self._animals
+        for message in messages:
+            payload, name = message.payload, message.animal
+            if isinstance(payload, Attention):
+                self._view.notices, self._view.all_clear = payload.notices, payload.all_clear
+            self._has_news |= isinstance(payload, (Alerts, Attention, Verdict))
+            if name is not None and message.retain:
+                if name not in animals:
+                    animals[name] = LiveAnimal(name)
+                _note(animals[name], payload)
+
+    def write_if_due(self, now: float) -> None:
+        self._has_news |= self._pipeline.book_changes != self._view.book_changes
+        count = len(self._animals)
+        if self._has_news:
+            wait_s = max(NEWS_S, NEWS_S_PER_ANIMAL * count)
+        else:
+            wait_s = min(max(ROUTINE_S, ROUTINE_S_PER_ANIMAL * count), LONGEST_S)
+        if time.monotonic() - self._written_at >= wait_s:
+            self._write(now)
+
+    def close(self, now: float) -> None:
+        """The service is stopping cleanly."""
+        self._view.running, self._usuals_at = False, -math.inf
+        self._write(now)
+        try:
+            self._writer.close()
+        except OSError as error:
+            log.warning("The live view could not be kept: %s", error)
+
+    def _write(self, now: float) -> None:
+        view, pipeline, moment = self._view, self._pipeline, time.monotonic()
+        self._written_at, self._has_news = moment, False
+        if moment - self._health_at >= HEALTH_S:
+            self._health_at, view.health = moment, self._health(now)
+        view.brokers = self._brokers()
+        view.time, view.written_at, view.book_changes = now, time.time(), pipeline.book_changes
+        view.alerts, view.roll_call = pipeline.open_alerts(now), pipeline.roll_call(now)
+        view.animals = self._shown_animals(now)
+        for name in view.animals.keys() & view.roll_call.unheard:
+            _forget_behavior(view.animals[name], UNHEARD)
+        try:
+            if moment - self._usuals_at >= USUALS_S:
+                self._writer.write_usuals(pipeline.usuals(now))
+                self._usuals_at = moment
+            self._writer.write_view(view)
+            self._has_failed = False
+        except OSError as error:
+            if not self._has_failed:
+                log.warning("The herd page will be out of date: %s", error)
+            self._has_failed = True
+
+    def _shown_animals(self, now: float) -> dict[str, LiveAnimal]:
+        """With what no message tells: when each was heard, and what the book says of her collar."""
+        pipeline, shown = self._pipeline, {}
+        names, book = pipeline.herd.names, pipeline.book
+        collars, last_heard = book.register.collars_at(now), self._last_heard()
+        is_heard = np.isfinite(last_heard)
+        strangers = np.flatnonzero(is_heard & ~pipeline.established)
+        is_heard[strangers[np.argsort(last_heard[strangers])][:-MAX_STRANGERS]] = False
+        for slot, heard_at in zip(
+            np.flatnonzero(is_heard).tolist(), last_heard[is_heard].tolist(), strict=True
+        ):
+            name = names[slot]
+            animal = self._animals.get(name) or LiveAnimal(name)
+            animal.last_heard, animal.is_in_book = heard_at, name in book.animals
+            animal.collar = collars.get(name) if animal.is_in_book else name.removeprefix("collar ")
+            if animal.is_in_book or pipeline.wearer(animal.collar or name, now) == name:  # not fitted since
+                shown[name] = animal
+        if len(self._animals) > len(pipeline.herd.slots):
+            self._animals = {name: self._animals[name] for name in self._animals.keys() & pipeline.herd.slots}
+        return shown
+
+    def _last_heard(self) -> Array:
+        """A restart moves these on, so that it is no silence. Until she is heard again, her data tells."""
+        last_heard, before = self._pipeline.last_heard.copy(), self._heard_before
+        progress = self._pipeline.progress()[: len(before)]
+        slots = np.flatnonzero((last_heard[: len(before)] == before) & np.isfinite(progress))
+        last_heard[slots] = np.minimum(before[slots], progress[slots])
+        return last_heard
+
+
+def _note(animal: LiveAnimal, payload: object) -> None:
+    if isinstance(payload, State):
+        animal.state_at, animal.mostly_over_s = _seconds(payload.time), None
+        animal.behavior, animal.no_behavior_reason = payload.behavior, payload.reason
+        animal.posture, animal.confidence = payload.posture, payload.confidence
+    elif isinstance(payload, Position):
+        animal.position_at, animal.paddock = _seconds(payload.time), payload.paddock
+        animal.latitude, animal.longitude = payload.latitude, payload.longitude
+    elif isinstance(payload, Activity):
+        start = _seconds(payload.time)
+        animal.activity_at, animal.sensor = start + payload.interval_s, payload.sensor
+        animal.activity_index, animal.level = payload.activity_index, payload.level
+        if animal.state_at is None or animal.mostly_over_s or animal.state_at < start - payload.interval_s:
+            _note_main_behavior(animal, payload)
+    elif isinstance(payload, Device):
+        animal.battery_mv, animal.link = payload.battery_mv, payload.link
+    elif isinstance(payload, Alerts):
+        animal.paused, animal.packed_rules = payload.paused, Raw(msgpack.encode(payload.rules))
+        animal.snoozed_until = _seconds(payload.snoozed_until) if payload.snoozed_until else None
+
+
+def _note_main_behavior(animal: LiveAnimal, totals: Activity) -> None:
+    """For a collar that sends only totals. Some count one behavior alone, which may not be her main one."""
+    minutes = {name: getattr(totals, f"{name}_min") or 0 for name in BEHAVIORS}
+    main = max(minutes, key=minutes.__getitem__)
+    uncounted_min = totals.coverage * totals.interval_s / 60 - sum(minutes.values())
+    _forget_behavior(animal, NO_MINUTES)
+    animal.state_at, animal.mostly_over_s = animal.activity_at, totals.interval_s
+    if minutes[main] > max(uncounted_min, 0):
+        animal.behavior, animal.no_behavior_reason = main, None
+
+
+def _forget_behavior(animal: LiveAnimal, reason: str) -> None:
+    animal.behavior = animal.posture = animal.confidence = None
+    animal.no_behavior_reason = reason
+
+
+@lru_cache(maxsize=256)
+def _seconds(iso_time: str) -> float:
+    return datetime.fromisoformat(iso_time).timestamp()
