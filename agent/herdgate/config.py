@@ -3,6 +3,7 @@
 import re
 import socket
 from datetime import time
+from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import urlsplit
@@ -246,6 +247,52 @@ def _time_of_day(text: str) -> time | None:
     return time(int(found[1]) % 24, int(found[2])) if found else None
 
 
+class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`[web]`: where the herd page is served."""
+
+    listen: str = "127.0.0.1:8080"
+    url: str | None = None  # what people open; without it, it follows from `listen` and the host's name
+    cert_file: Path | None = None  # without it, a certificate of the gateway's own
+    key_file: Path | None = None  # without it, `cert_file`
+
+    def __post_init__(self) -> None:
+        try:
+            parts = urlsplit(f"//{self.listen}")
+            is_address = bool(parts.hostname and parts.port) and parts.netloc == self.listen
+        except ValueError:
+            is_address = False
+        if not is_address:
+            raise ValueError('`listen` must be a host and a port, like "0.0.0.0:8443"')
+        if self.url is not None and not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", self.url):
+            raise ValueError('`url` must look like "https://herd.example.org", without a path')
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs a `cert_file`")
+
+    @property
+    def address(self) -> tuple[str, int]:
+        parts = urlsplit(f"//{self.listen}")
+        return parts.hostname or "", parts.port or 0
+
+    @property
+    def tls(self) -> bool:
+        """Only what never leaves the machine may go without."""
+        try:
+            is_loopback = ip_address(self.address[0]).is_loopback
+        except ValueError:
+            is_loopback = self.address[0] == "localhost"
+        return self.cert_file is not None or not is_loopback
+
+    @property
+    def page_url(self) -> str:
+        """Without a slash at its end."""
+        if self.url:
+            return self.url.removesuffix("/")
+        host, port = self.address
+        if host in ("0.0.0.0", "::"):
+            return f"https://{socket.gethostname().partition('.')[0].lower()}.local:{port}"
+        return f"{'https' if self.tls else 'http'}://{self.listen}"
+
+
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     """The whole file."""
 
@@ -269,6 +316,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     air: AirSettings | None = None
     lists: ListSettings = ListSettings()
     notify: tuple[NotifySettings, ...] = ()
+    web: WebSettings | None = None
 
     def __post_init__(self) -> None:
         try:

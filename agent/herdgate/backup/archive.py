@@ -25,7 +25,7 @@ from herdgate_bridge.unpacking import MAX_RATIO, max_unpacked_bytes
 
 FORMAT_VERSION = 1
 MANIFEST, CONFIG = "herdgate-backup.json", "herdgate.toml"
-DATABASES = ("state.db", "history.db", "records.db")
+DATABASES = ("state.db", "history.db", "records.db", "access.db")
 STATE_FOLDERS = ("models", "last_good", "notifications")
 STATE_FILES = ("observed.json",)
 MAX_MEMBERS = 10_000

@@ -17,7 +17,7 @@ from herdgate.service.alert_log import SavedAlerts
 from herdgate.store.copies import check
 from herdgate.store.database import Database, StoreError, errors_for_users
 from herdgate.store.history import read_history
-from herdgate.store.migrations import history, records, state
+from herdgate.store.migrations import access, history, records, state
 from herdgate.store.records import RecordStore
 from herdgate.store.snapshots import Snapshots
 from herdgate_bridge.errors import InputError
@@ -30,6 +30,7 @@ def check_databases(backup_path: Path, folder: Path, config: Config) -> None:
         "state.db": state.MIGRATIONS,
         "history.db": history.migrations(config.zone),
         "records.db": records.MIGRATIONS,
+        "access.db": access.MIGRATIONS,
     }
     for name, steps in migrations.items():
         try:

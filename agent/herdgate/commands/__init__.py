@@ -4,6 +4,8 @@ HEADING = "On the gateway"
 COMMANDS = {
     "demo": "Watch a simulated herd go through the whole gateway.",
     "run": "Run the service.",
+    "web": "Serve the herd page.",
+    "invite": "Print a link that signs a person in to the herd page.",
     "watch": "Show the herd from a broker.",
     "record": "Add to the herd book, or show a cow's records.",
     "doctor": "Check ports, broker, clock, disk and model.",

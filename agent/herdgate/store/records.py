@@ -114,7 +114,7 @@ class RecordStore:
     @contextmanager
     def _transaction(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
         database = _IrreplaceableDatabase(self.path, MIGRATIONS, shared=True)
-        with _as_owner_of(self.path.parent):
+        with as_owner_of(self.path.parent):
             try:
                 if not os.path.lexists(self.path):
                     self._create()
@@ -129,11 +129,8 @@ class RecordStore:
                 database.close()
 
 
-class _IrreplaceableDatabase(Database):
-    """A database that is never set aside, and that can be read on a full disk."""
-
-    def set_aside(self, reason: str) -> None:
-        raise StoreError(f"{self.path} is damaged ({reason}); {CURE}")
+class JournaledDatabase(Database):
+    """A database without a write-ahead log: it is whole by itself, and can be read on a full disk."""
 
     def _open(self) -> sqlite3.Connection:
         connection = super()._open()
@@ -141,6 +138,13 @@ class _IrreplaceableDatabase(Database):
         with suppress(sqlite3.OperationalError):  # another process has the new file open, and will do it
             connection.execute("PRAGMA journal_mode = DELETE")
         return connection
+
+
+class _IrreplaceableDatabase(JournaledDatabase):
+    """A database that is never set aside."""
+
+    def set_aside(self, reason: str) -> None:
+        raise StoreError(f"{self.path} is damaged ({reason}); {CURE}")
 
 
 def _read(connection: sqlite3.Connection) -> Stored:
@@ -156,7 +160,7 @@ def _read(connection: sqlite3.Connection) -> Stored:
 
 
 @contextmanager
-def _as_owner_of(folder: Path) -> Iterator[None]:
+def as_owner_of(folder: Path) -> Iterator[None]:
     """Root acts as the folder's owner, since the service could not write a file that root had made."""
     if os.geteuid() != 0 or not folder.exists():
         yield

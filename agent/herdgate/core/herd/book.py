@@ -79,6 +79,16 @@ class HerdBook:
         """Oldest first."""
         return self._of_animal.get(animal, [])
 
+    def differs_for(self, other: "HerdBook", names: Iterable[str]) -> set[str]:
+        """Those of these animals of whom another book may say something else."""
+        return {
+            name
+            for name in names
+            if (name in self.animals) != (name in other.animals)
+            or self.records_of(name) != other.records_of(name)
+            or not self.register.says_the_same(other.register, name)
+        }
+
     def groups(self) -> list[str]:
         """Every group that an animal has been in, or will be."""
         statements = (each for animal in self.register.animals.values() for each in animal.statements)

@@ -86,6 +86,14 @@ class Register:
         """Those that she wears at this time."""
         return sorted(each.collar for each in self.wearings_of(animal) if each.start <= time < each.end)
 
+    def says_the_same(self, other: "Register", name: str) -> bool:
+        """Whether `animal` and `collars_of` give the same for her in both."""
+        if self.wearings_of(name) != other.wearings_of(name):
+            return False
+        if self.animals is other.animals and (name in self.animals or self.wearings_of(name)):
+            return self._taken_off.get(name) == other._taken_off.get(name)  # the same, at far less cost
+        return self.animal(name) == other.animal(name)
+
     def wearer(self, collar: str, time: float) -> str:
         """The name that this collar's readings go by at this time."""
         return self._wearer(collar, bisect_right(self._changes, time))

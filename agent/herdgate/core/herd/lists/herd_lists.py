@@ -64,14 +64,7 @@ class HerdLists:
         old, everyone = self._book, self._standings.keys() | book.animals
         if old is None or now < self._updated_at:
             return everyone
-        return {
-            name
-            for name in everyone
-            if name not in old.animals
-            or name not in book.animals
-            or old.records_of(name) != book.records_of(name)
-            or old.register.animal(name) != book.register.animal(name)
-        }
+        return book.differs_for(old, everyone)
 
 
 def _standing(cow: Cow) -> Standing:

@@ -1,0 +1,34 @@
+"""`herdgate web`."""
+
+import gc
+import signal
+from pathlib import Path
+
+import click
+
+from herdgate.allocator import return_freed_memory
+
+
+@click.command()
+@click.option(
+    "--config",
+    "config_path",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    required=True,
+    help="The gateway's configuration.",
+)
+def command(config_path: Path) -> None:
+    """Serve the herd page, until stopped. `herdgate invite` lets people in."""
+    return_freed_memory()
+
+    from herdgate.files.config_file import load_config
+    from herdgate.service.systemd import log_to_stderr
+    from herdgate.web.server import PageServer
+
+    log_to_stderr()
+    server = PageServer(load_config(config_path), config_path)
+    gc.freeze()  # or a request would now and then wait while all that was imported is walked
+    # Once it has shut down, uvicorn raises the signal again, for this handler.
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, server.handle_exit)
+    server.serve_until_stopped()

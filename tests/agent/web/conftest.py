@@ -1,0 +1,37 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.page import Site, launch, open_tab
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The page of an empty farm."""
+    (tmp_path / "farm.toml").write_text('farm = "hill"\ntimezone = "Europe/Zurich"\nstate_dir = "state"\n')
+    with Site(tmp_path / "farm.toml") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright holds this thread's event loop, so it must be gone before other tests want one."""
+    with sync_playwright() as playwright:
+        yield launch(playwright)
+
+
+@pytest.fixture
+def browse(browser):
+    """Opens tabs. The test fails on an error in one's console, or a request to another host."""
+    tabs = []
+
+    def browse(site, **options):
+        tabs.append(open_tab(browser, site, **options))
+        return tabs[-1]
+
+    yield browse
+    problems = [problem for tab in tabs for problem in tab.problems]
+    for tab in tabs:
+        tab.context.close()
+    assert problems == []
