@@ -14,7 +14,7 @@ from herdgate.core import grouped
 from herdgate.core.admission import Admission
 from herdgate.core.alerts.availability import Availability
 from herdgate.core.alerts.baselines import Baselines
-from herdgate.core.alerts.circumstances import in_calf, stir_of
+from herdgate.core.alerts.circumstances import stir_of
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.hourly import HourlyAlerts
 from herdgate.core.alerts.location import Location
@@ -53,7 +53,7 @@ class Alerting:
         self._availability = Availability(herd, facts, muting)
         self.episodes = episodes = Episodes(herd, topics, muting, self._availability.statuses)
         self.heat_stress = HeatStress(config, herd, episodes)
-        self._hourly = HourlyAlerts(config, episodes, self.heat_stress)
+        self._hourly = HourlyAlerts(config, facts, episodes, self.heat_stress)
         self._silence = Silence(config, herd, admission, facts, episodes, muting)
         self._never_heard = NeverHeard(herd, facts, admission.last_heard, episodes)
         self._clocks = WrongClocks(herd, episodes)
@@ -224,7 +224,6 @@ class Alerting:
                 episode.retract()
             if why:
                 self.episodes.clear(slot, episode, now, why)
-            elif episode.kind == HEAT.kind and in_calf(self._facts, np.array([slot]), now)[0]:
-                # This cannot wait for her next totals, which may be a day away.
-                episode.breed_from = episode.breed_until = None
+            else:  # this cannot wait for her next totals, which may be a day away
+                self._hourly.advise_breeding(slot, episode, now)
         self.episodes.tell(slot, now)

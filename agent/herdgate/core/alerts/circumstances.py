@@ -6,6 +6,7 @@ import numpy as np
 
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.columns import CALVING_DAYS, HerdFacts
+from herdgate.core.herd.lists.entries import TOO_EARLY_S
 from herdgate_bridge.readings import Array
 
 
@@ -50,6 +51,12 @@ def in_calf(facts: HerdFacts, slots: Array, time: float) -> Array:
     """Long after her due date she has calved, whether or not that was recorded."""
     overdue_days = (time - facts.at(time).due[slots]) / DAY_S
     return np.where(np.isnan(overdue_days), facts.pregnant[slots], overdue_days <= CALVING_DAYS[1])
+
+
+def may_be_bred(facts: HerdFacts, slot: int, onset: float, time: float) -> bool:
+    """For the heat that began at `onset`. Inseminating a cow who is still in calf can make her abort."""
+    served = facts.at(time).inseminated_at[slot] >= onset - TOO_EARLY_S
+    return not (served or in_calf(facts, np.array([slot]), time)[0])
 
 
 def _is_stirred(facts: HerdFacts, stir: Stir, slots: Array | int, time: float) -> Array:

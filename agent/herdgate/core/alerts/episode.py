@@ -85,7 +85,7 @@ class Episode(Struct):
     acknowledged: bool = False
     verdict: bool | None = None
     latest: Finding | None = None  # how she is now, if that has changed since
-    breed_from: float | None = None  # for a heat, unless she is in calf
+    breed_from: float | None = None  # for a heat, unless she is in calf or has been inseminated for it
     breed_until: float | None = None
     retracted: bool = False  # whether it ended because it had been a mistake
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from herdgate.alert_kinds import CAUSES, HEAT, HERD, STUCK
 from herdgate.config import Config
+from herdgate.core.alerts.circumstances import may_be_bred
 from herdgate.core.alerts.course import GIVE_UP_DAYS, Course, Turn
 from herdgate.core.alerts.episode import LOW_SCORE, Episode, Finding, Watch
 from herdgate.core.alerts.episodes import Episodes
@@ -14,6 +15,7 @@ from herdgate.core.alerts.reasons import explain, explain_easing, explain_shortf
 from herdgate.core.alerts.rules import group_change, heat
 from herdgate.core.alerts.rules.heat_stress import HeatStress
 from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.herd.columns import HerdFacts
 
 ENDINGS = {
     Turn.CALM: "",
@@ -26,8 +28,8 @@ ENDINGS = {
 class HourlyAlerts:
     """An episode begins when its score reaches 1, and then runs its `Course`."""
 
-    def __init__(self, config: Config, episodes: Episodes, heat_stress: HeatStress) -> None:
-        self._heat_stress = heat_stress
+    def __init__(self, config: Config, facts: HerdFacts, episodes: Episodes, heat_stress: HeatStress) -> None:
+        self._facts, self._heat_stress = facts, heat_stress
         self._episodes, self._sensitivity, self._zone = episodes, config.alerts.sensitivity, config.zone
 
     def follow(self, scores: HourScores) -> None:
@@ -37,6 +39,13 @@ class HourlyAlerts:
         if scores.sets_norm:
             self._heat_stress.follow_group(scores.cows, scores.sensor, scores.group, scores.time)
             self._group(scores)
+
+    def advise_breeding(self, slot: int, episode: Episode, time: float) -> None:
+        """Give a heat its breeding window, or take that away."""
+        onset = episode.finding.onset
+        episode.breed_from = episode.breed_until = None
+        if episode.kind == HEAT.kind and may_be_bred(self._facts, slot, onset, time):
+            episode.breed_from, episode.breed_until = heat.breeding_window(onset, episode.raised)
 
     def _wear(self, scores: HourScores) -> None:
         episodes, slots, time = self._episodes, scores.slots, scores.time
@@ -64,7 +73,7 @@ class HourlyAlerts:
         time, watch = course.scores.time, course.start()
         finding = replace(self._explain(course), severity=watch.severity)
         episode = Episode(course.kind, None, time, finding, watch=watch)
-        self._advise_breeding(episode, course)
+        self.advise_breeding(slot, episode, time)
         self._episodes.add(slot, episode)
 
     def _follow(self, slot: int, episode: Episode, watch: Watch, course: Course) -> None:
@@ -83,7 +92,7 @@ class HourlyAlerts:
         elif watch.sensor == course.scores.sensor:
             if math.isfinite(course.score):
                 episode.latest = replace(self._current(episode, watch, course), severity=watch.severity)
-            self._advise_breeding(episode, course)
+            self.advise_breeding(slot, episode, time)
             episodes.tell(slot, time, same_rules=True)
 
     def _current(self, episode: Episode, watch: Watch, course: Course) -> Finding:
@@ -99,13 +108,6 @@ class HourlyAlerts:
 
     def _explain(self, course: Course, onset: float | None = None) -> Finding:
         return explain(course.rule(), course.scores, course.row, self._zone, onset)
-
-    def _advise_breeding(self, episode: Episode, course: Course) -> None:
-        """Inseminating a cow who is still in calf can make her abort."""
-        episode.breed_from = episode.breed_until = None
-        if episode.kind == HEAT.kind and not course.scores.in_calf[course.row]:
-            window = heat.breeding_window(episode.finding.onset, episode.raised)
-            episode.breed_from, episode.breed_until = window
 
     def _group(self, scores: HourScores) -> None:
         episodes, group, time = self._episodes, scores.group, scores.time

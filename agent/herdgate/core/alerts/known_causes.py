@@ -3,7 +3,7 @@
 import numpy as np
 
 from herdgate.config import Config
-from herdgate.core.alerts.circumstances import can_be_in_heat, stirred, under_treatment
+from herdgate.core.alerts.circumstances import can_be_in_heat, in_calf, stirred, under_treatment
 from herdgate.core.alerts.rules import calving, drops, heat
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.columns import HerdFacts
@@ -11,6 +11,7 @@ from herdgate.core.state import StatePart
 from herdgate_bridge.readings import Array
 
 TREATMENT_BAR = 2  # under treatment, a heat must be this much clearer
+IN_CALF_BAR = 1.25  # few cows that are in calf abort, so most slight rises in them are no heat
 STIRRING = 0.7  # a rise that began in a stir belongs to it for as long as it scores this much
 LONGEST_STIR_H = 4 * 24  # a rise that lasts longer is her new usual
 CALVING_DROP_DAYS = 2.5  # after calving, in which any cow eats, ruminates and moves less
@@ -29,9 +30,10 @@ class KnownCauses:
         facts, rise = self._facts.at(time), by_rule[heat.RULE.sign]
         unsettled = stirred(facts, slots, time) | self._stirring[slots]
         self._stirring[slots] = unsettled & (rise >= STIRRING)
-        handled = under_treatment(facts, slots, time)
+        bar = np.where(in_calf(facts, slots, time), IN_CALF_BAR, 1)
+        bar[under_treatment(facts, slots, time)] = TREATMENT_BAR
         no_heat = unsettled | ~can_be_in_heat(facts, slots, time)
-        weighed = {heat.RULE.sign: np.where(no_heat, np.nan, np.where(handled, rise / TREATMENT_BAR, rise))}
+        weighed = {heat.RULE.sign: np.where(no_heat, np.nan, rise / bar.astype(np.float32))}
 
         signs = np.where(facts.near_calving(slots, time), by_rule[calving.RULE.sign], np.nan)
         weighed[calving.RULE.sign] = signs

@@ -1,5 +1,6 @@
 """The hourly rules use the herd book."""
 
+import numpy as np
 import pytest
 
 from herdgate.core.herd.records import Record
@@ -70,10 +71,11 @@ def test_a_heat_in_calf_is_a_possible_abortion_and_a_male_gets_none(tmp_path):
     assert told == {"1": ("possible abortion", True), "4": ("possible abortion", True)}
 
 
-def test_a_pregnancy_that_is_recorded_late_takes_the_breeding_window_away_at_once():
+@pytest.mark.parametrize(("hour", "event"), [(0, "pregnant"), (167, "inseminated")])
+def test_a_pregnancy_or_an_insemination_takes_the_breeding_window_away_at_once(hour, event):
     pipeline = gateway()
     feed(pipeline, heat(hourly(7), [1, 2]))
-    pipeline.use_records([record(0, "pregnant")])
+    pipeline.use_records([record(hour, event)])
     [attention] = said(pipeline.feed([], START + 168 * HOUR), "attention")
     has_window = {
         each["animal"]: bool(each["breed_from"] or each["breed_until"]) for each in attention["animals"]
@@ -103,3 +105,19 @@ def test_a_drop_in_rumination_near_the_due_date_is_calving(interval_h):
     assert sorted(raised(feed(with_book(*due_soon("1")), totals))) == [("1", "calving"), ("2", "health")]
     without = with_book(*due_soon("1"), alerts={"sensitivity": {"calving": 0}})
     assert sorted(raised(feed(without, totals))) == [("1", "health"), ("2", "health")]
+
+
+def test_a_slight_rise_in_a_cow_in_calf_is_no_abortion():
+    totals = scale(hourly(7, cows=16), [1, 2], 150, 15, activity=1.42)
+    pipeline = with_book(record(0, "pregnant", "1", "2026-12-01"))
+    assert raised(feed(pipeline, totals)) == [("2", "heat")]
+
+
+def test_lying_bouts_that_come_by_chance_are_seldom_taken_for_calving():
+    totals, cows = hourly(41, cows=12), [str(cow) for cow in range(1, 13)]
+    totals.columns["lying_bouts"] = np.random.default_rng(0).poisson(0.3, len(totals)).astype(float)
+    scale(totals, 1, 40 * 24, 15, lying_bouts=3, ruminating_min=0.5, activity=1.4)
+    pipeline = with_book(*(record(0, "pregnant", cow, "2026-07-15") for cow in cows))
+    alerts = raised(feed(pipeline, totals))
+    assert ("1", "calving") in alerts
+    assert len(alerts) < 10  # in 130 days near calving; counting all bouts in full gives twice as many

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from herdgate_bridge.readings import Readings
 from support.totals import HOUR, START, at, gateway, raised, said
@@ -70,3 +71,16 @@ def test_a_feeder_tells_only_of_its_port():
     pipeline = gateway(role="feeder")
     messages = listen(pipeline, (0, 10), "123", battery_mv=3000) + listen(pipeline, (10, 60), "12")
     assert raised(messages + listen(pipeline, (60, 100), "")) == [(None, "port_quiet")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reports_lost_at_random_are_no_silence_and_a_dead_collar_is_still_found(seed):
+    pipeline, random, messages = gateway(), np.random.default_rng(seed), []
+    died_min = 3 * 24 * 60
+    for minute in range(0, died_min + 4 * 60, 15):
+        alive = range(1 if minute < died_min else 2, 21)
+        heard = [str(collar) for collar in alive if minute < 30 or random.random() > 0.2]
+        messages += listen(pipeline, (minute, minute + 1), heard)
+    after_learning = [each for each in said(messages, "alert") if each["time"] > at(3)]
+    assert [(each["animal"], each["fault"]) for each in after_learning] == [("1", "silent")]
+    assert after_learning[0]["time"] <= at(died_min / 60 + 3)

@@ -38,6 +38,8 @@ def score(cows: Comparison) -> Array:
 
 def _signs(cows: Comparison) -> Array:
     bouts, rumination, activity = (cows.of(measure).departure for measure in SIGNS)
+    # A cow has few bouts, so they come and go by chance. The more hers do, the less they count.
+    bouts = bouts * np.minimum(BOUTS.first_spread / cows.of(BOUTS).spread, 1)
     signs = np.nansum([bouts, -rumination, activity / 2], axis=0)
     without_bouts = np.where(np.isnan(rumination), np.nan, signs / LIMIT_WITHOUT_BOUTS)
     return np.where(np.isnan(bouts), without_bouts, signs / LIMIT_WITH_BOUTS)

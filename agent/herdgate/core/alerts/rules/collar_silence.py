@@ -23,13 +23,14 @@ from herdgate.core.admission import Admission
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.muting import Muting
+from herdgate.core.alerts.report_pace import ReportPace
 from herdgate.core.alerts.words import duration, of_group, some_names
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.routine import STRAGGLER_S, Absences, Outing, Routine
 from herdgate.core.state import HerdState, Vocabulary
 from herdgate_bridge.readings import Array, Readings
 
-MISSED_REPORTS = 3.5  # a collar that reports seldom is silent once it has missed three
+LEAVING_SHARE = 1 / 3.5  # of the limit, which on a good link is one report
 REVIEWS_PER_LIMIT = 30  # so, by default, each minute
 GATHERING_WAIT_S = 1800  # while others of her group are going missing too
 USUAL_HOUR_WAIT_S = 900  # at an hour when her group usually does, since she may only be the first
@@ -60,7 +61,7 @@ class Collars(NamedTuple):
 
 
 class Silence:
-    """Learns how often each collar is heard, and notices when it is overdue."""
+    """Notices when a collar is overdue."""
 
     def __init__(
         self,
@@ -81,9 +82,7 @@ class Silence:
         self._port = herd.column("silence.port", np.int32(0), durable=True)
         self._heard = herd.column("silence.heard", np.nan, arrival=True)
         self._excused = herd.column("silence.excused", -np.inf, durable=True, arrival=True)
-        self._gap_s = herd.column("silence.gap_s", np.float32("nan"))
-        self._cadence_s = herd.column("silence.cadence_s", np.float32(0), durable=True)
-        self._interval_s = herd.column("silence.interval_s", np.float32(0), durable=True)
+        self._pace = ReportPace(herd, self._min_s)
         # The two ends of the latest gap in which she was missing.
         self._gone_at = herd.column("silence.gone_at", -np.inf, arrival=True)
         self._back_at = herd.column("silence.back_at", -np.inf, arrival=True)
@@ -105,7 +104,7 @@ class Silence:
         episodes, came = self._episodes, self._admission.came
         self._port[slots] = self._ports.number(readings.port)
         if readings.kind == "totals":
-            self._interval_s[readings.who] = np.nan_to_num(readings["interval_s"])
+            self._pace.note_intervals(readings.who, readings["interval_s"])
 
         gap_s = came[slots] - self._heard[slots]
         self._must_review |= bool(np.isnan(gap_s).any())  # she is new, or the gateway has restarted
@@ -113,9 +112,8 @@ class Silence:
         if gap_s.max(initial=0) > self._min_s / self._sensitivity / 2:
             back = again[gap_s > self._limit_s(again) / 2]
             self._gone_at[back], self._back_at[back] = self._heard[back], came[back]
-        # The shorter of the last two gaps is her cadence, so that one outage is not taken for it.
-        self._cadence_s[again] = np.fmin(gap_s, self._gap_s[again])
-        self._gap_s[again], self._heard[slots] = gap_s, self._admission.last_heard[slots]
+        self._pace.note_gaps(again, gap_s)
+        self._heard[slots] = self._admission.last_heard[slots]
 
         for slot in slots[episodes.is_open(SILENT)[slots]].tolist():
             episodes.end(slot, SILENT, float(came[slot]))
@@ -158,8 +156,7 @@ class Silence:
         self._episodes.end_for_gateway(PORT_QUIET, port, time)
 
     def _limit_s(self, slots: Array) -> Array:
-        cadence_s = np.maximum(self._cadence_s[slots], self._interval_s[slots]).astype(float)
-        return np.maximum(self._min_s, MISSED_REPORTS * cadence_s) / self._sensitivity
+        return self._pace.limit_s(slots) / self._sensitivity
 
     def _known(self) -> Array:
         count = len(self._herd)
@@ -273,7 +270,7 @@ class Silence:
     def _wait_s(self, group: str, collars: Collars, time: float) -> float:
         """How long an overdue collar's alert waits to see whether the rest of her group follows."""
         absences, limit_s = collars.absences(time), float(np.median(collars.limit_s))
-        if absences.leaving(time, limit_s / MISSED_REPORTS).sum() >= absences.gathering:
+        if absences.leaving(time, limit_s * LEAVING_SHARE).sum() >= absences.gathering:
             return GATHERING_WAIT_S
         return USUAL_HOUR_WAIT_S if self._of_groups.usual_until(group, time) > time else 0
 
