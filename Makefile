@@ -8,7 +8,7 @@ need = $(1) >/dev/null 2>&1 \
 	|| { $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(2); } \
 	|| { echo "Please run: sudo apt-get install $(2)" >&2; exit 1; }
 
-.PHONY: demo test lint programs schemas model bench fuzz check-systemd check-arm check-home-assistant
+.PHONY: demo test lint programs schemas codecs model bench fuzz check-systemd check-arm check-home-assistant
 
 demo: .venv/gateway
 	herdgate demo
@@ -25,10 +25,14 @@ lint: .venv/dev
 programs:
 	@$(call need,command -v mosquitto && command -v mosquitto_sub,mosquitto mosquitto-clients)
 	@$(call need,command -v c++,g++)
+	@$(call need,command -v duk,duktape)
 	@$(call need,command -v chromium,chromium)
 
 schemas:
 	PYTHONPATH="tests:$$PYTHONPATH" python -m support.schemas
+
+codecs:
+	PYTHONPATH="tests:$$PYTHONPATH" python -m support.codecs
 
 model: .venv/dev
 	herdgate train --recipe default "$${HERDGATE_DATA:-../shared/data}" --out agent/herdgate/files/default.bundle

@@ -91,8 +91,10 @@ class State(Payload, kw_only=True):
     posture: Annotated[str | None, about("`standing` or `lying`")]
     reason: Annotated[str | None, about("Why `behavior` is null")]
     source: Annotated[Literal["imu", "gnss"], about("What it was told from")]
-    model: ModelId
-    window_s: Annotated[float, Meta(gt=0), about("The window's length")]
+    model: Annotated[
+        str, about("The bundle's id; or, from a collar that classifies, `collar-` and four of its digits")
+    ]
+    window_s: Annotated[Annotated[float, Meta(gt=0)] | None, about("The window's length")]
 
 
 class Position(Payload, kw_only=True):

@@ -122,7 +122,8 @@ class Readings(Rows):
 
     Totals are timed at their start and always have `interval_s`. Samples that share one time stamp
     (a frame) have `follows`, true for all but the first. Rows that did not all come at once have `arrival`.
-    What a totals frame holds has `sent`, the frame's own time.
+    What a totals frame holds has `sent`, the frame's own time. The status of a collar that classifies has
+    `model`, `behavior` and `posture`, as the codes of wire/compact_layout.py, `confidence` and `window_s`.
     """
 
     kind: Kind

@@ -25,7 +25,8 @@ from herdgate.core.alerts.rules.collar_wear import OFF_REASON
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.alerts.usuals import usuals
 from herdgate.core.behavior.bundle import Bundle
-from herdgate.core.behavior.states import Classified, States
+from herdgate.core.behavior.states import Classified, States, blank_states
+from herdgate.core.behavior.told_states import told_states
 from herdgate.core.collar_clocks import CollarClocks
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.features.extractor import Extract, Extractor
@@ -390,6 +391,7 @@ class Pipeline:
     def _take_status(self, status: Rows, now: float) -> None:
         self._intervals.add_temperature(status.take(self._extractor.hears(status.who)))
         self._messages += self._publishing.devices(status)
+        self._take_told_states(told_states(status))
         self._alerting.status(status)
         totals = self._thermometers.totals(status)
         if len(totals) and (stages := self._stages_of(THERMOMETER)):
@@ -400,6 +402,14 @@ class Pipeline:
                 made_here=True,
             )
         self._collect_alerts()
+
+    def _take_told_states(self, states: Rows) -> None:
+        if not len(states):
+            return
+        if own := self._sensors.get(OWN_SENSOR):
+            is_off = own.scorer.wear.is_off(states.who, states.time, states.get("activity"))
+            blank_states(states, is_off, OFF_REASON)
+        self._messages += self._publishing.states(states, source="imu")
 
     def _reached(self, now: float) -> Array:
         """By slot: the time up to which her totals are complete."""
@@ -496,7 +506,10 @@ class Pipeline:
                 classified.make_unknown(own.scorer.wear.is_off, OFF_REASON)
             states += self._publishing.movements(classified.movements, classified.model)
             states += self._publishing.states(
-                classified.states, classified.source, classified.model, classified.window_s
+                classified.states,
+                source=classified.source,
+                model=classified.model,
+                window_s=classified.window_s,
             )
         messages, self._messages, self._classified = states + self._messages, [], []
         return messages

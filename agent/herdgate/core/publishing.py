@@ -92,14 +92,14 @@ class Publishing:
         if readings.kind == "status":
             self._port[readings.who] = self._ports.number(readings.port)
 
-    def states(self, rows: Rows, source: str, model: str, window_s: float) -> list[Message]:
-        """`rows` has `behavior`, `confidence`, `posture` and `reason`."""
+    def states(self, rows: Rows, **same: Any) -> list[Message]:
+        """Each field of a state is a column of `rows`, or the `same` for all."""
         pairs = list(zip(rows["behavior"].tolist(), rows["posture"].tolist(), strict=True))
         numbers = {pair: self._doings.number(f"{pair[0]}, {pair[1]}") for pair in set(pairs)}
         doing = np.array([numbers[pair] for pair in pairs], np.int32)
         changed = doing != grouped.carry(rows.who, doing, self._doing)
         due = self._due("state", rows) | changed | self._everything
-        return self._messages(State, rows.take(due), source=source, model=model, window_s=window_s)
+        return self._messages(State, rows.take(due), **same)
 
     def due_fixes(self, fixes: Rows) -> Array:
         """Which of the fixes are the first of their minute."""

@@ -5,17 +5,18 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Provenance, Readings, Rows
+from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows
 from herdgate_bridge.wire.clocks.uptime import LinkTime, UptimeClock
 from herdgate_bridge.wire.nmea import SENTENCE, Fix, Receiver, fix_readings
+from herdgate_bridge.wire.payloads import read_payloads
 from herdgate_bridge.wire.source import MAX_COLLARS, Source
 from herdgate_bridge.wire.spans import spans
-from herdgate_bridge.wire.totals import PAYLOAD, read_totals
 
 SYNC = b"\xa5\x5a"
 IMU, GNSS, STATUS, TOTALS = 1, 2, 3, 4
@@ -62,7 +63,7 @@ class FrameDecoder:
         self._arrival = math.nan
         self._stepped_s = 0.0  # how far the gateway's clock has jumped
         self._link_time = LinkTime()
-        self._provenance = Provenance(names="either" if source.animal else "collars")
+        self._has_one_animal = bool(source.animal)
         self._collar = lru_cache(MAX_COLLARS)(
             lambda number: Collar(source.animal or str(number), fix_period_s, self.counts)
         )
@@ -107,8 +108,9 @@ class FrameDecoder:
                 batch += PAYLOADS[kind](buffer, chosen, collars, self.counts)
             else:
                 self.counts["unknown_frames"] += len(chosen)
-        for readings in batch:
-            readings.provenance = self._provenance
+        if self._has_one_animal:
+            for readings in batch:
+                readings.provenance = replace(readings.provenance, names="either")
         return batch
 
     def _scan(self, buffer: bytes, final: bool) -> tuple[list[int], int]:
@@ -244,12 +246,9 @@ def _status(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[
 
 
 def _totals(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
-    frames = _valid(frames, frames["length"] >= PAYLOAD.itemsize, counts)
-    if not len(frames):
-        return []
-    records, names = _records(buffer, frames["at"], PAYLOAD), [collar.name for collar in collars]
-    # Each record is read as a collar of its own, so that `who` leads back from its readings to its frame.
-    batch = read_totals(records, np.arange(len(frames)), frames.time, names, counts)
+    # Each payload is read as a collar of its own, so that `who` leads back from its readings to its frame.
+    payloads = Rows(np.arange(len(frames)), frames.time, frames.columns)
+    batch = read_payloads(buffer, payloads, [collar.name for collar in collars], counts)
     for readings in batch:
         frame = readings.who
         readings.who, readings.columns["sent"] = frames.who[frame], frames.time[frame]

@@ -12,6 +12,8 @@ from support.broker import Broker, Subscriber, wait_for
 from support.command import payloads
 from support.devices import START, totals_payload, uplink
 from support.gateway import Gateway
+from support.schemas import validate
+from support.sender import UNKNOWN, USUAL, Sender
 
 EUI = "70b3d57ed0051a2f"
 SERVERS = ["chirpstack", "things-stack"]
@@ -47,6 +49,28 @@ def test_our_payload_gives_totals_position_and_battery_once(server):
     assert found["position"][0]["latitude"] == pytest.approx(46.8, abs=1e-5)
     assert found["device"][0].items() >= {"battery_mv": 3700, "temperature": 20, "link": server}.items()
     assert counts == {"repeated_readings": 1}
+
+
+@pytest.mark.parametrize("server", SERVERS)
+@pytest.mark.parametrize("room", [11, 115])
+def test_compact_uplinks_give_each_interval_once_and_her_state(server, room):
+    sender = Sender(room=room, air_s_a_day=864)
+    for time in range(START + 900, START + 9000, 300):
+        if time % 900 == 0:
+            sender.add(time - 900, **USUAL)
+        sender.send(time, behavior=UNKNOWN if time > START + 8000 else 1, lying=1)
+    sent = [uplink(server, EUI, up.time, up.payload, f_cnt=nth) for nth, up in enumerate(sender.uplinks())]
+    found, counts = heard(server, *sent)
+    assert len(found["activity"]) == 9 and counts.keys() == {"repeated_readings"}
+    wanted = {"time": "2026-06-01T00:00:00Z", "model": "collar-1a2b", "sensor": "imu", "coverage": 1}
+    assert found["activity"][0].items() >= (wanted | USUAL).items()
+    wanted = {"behavior": "ruminating", "posture": "lying", "model": "collar-1a2b", "reason": None}
+    details = {"confidence": 0.9, "window_s": 5} if room > 11 else {"confidence": None, "window_s": None}
+    assert found["state"][0].items() >= (wanted | details).items()
+    assert found["state"][-1].items() >= {"behavior": None, "reason": "her collar could not tell"}.items()
+    assert found["position"][0]["longitude"] == pytest.approx(7.15, abs=2e-5)
+    assert found["device"][0]["battery_mv"] == 3700
+    validate([{"topic": f"a/b/{leaf}", "payload": each} for leaf in found for each in found[leaf]])
 
 
 @pytest.mark.parametrize("server", SERVERS)

@@ -35,11 +35,16 @@ class Classified:
 
     def make_unknown(self, applies: Callable[[Array, Array, Array], Array], reason: str) -> None:
         """Take back what was said of the rows that `applies` picks by their slots, times and activity."""
-        blanks = {"behavior": None, "posture": None, "confidence": np.nan, "reason": reason}
         for rows, activity in (self.states, self.activity), (self.movements, self.movements["activity"]):
-            if (unknown := applies(rows.who, rows.time, activity)).any():
-                for name in blanks.keys() & rows.columns.keys():
-                    rows.columns[name][unknown] = blanks[name]
+            blank_states(rows, applies(rows.who, rows.time, activity), reason)
+
+
+def blank_states(rows: Rows, unknown: Array, reason: str) -> None:
+    """Take back what was said of the marked rows."""
+    blanks = {"behavior": None, "posture": None, "confidence": np.nan, "reason": reason}
+    if unknown.any():
+        for name in blanks.keys() & rows.columns.keys():
+            rows.columns[name][unknown] = blanks[name]
 
 
 class States:

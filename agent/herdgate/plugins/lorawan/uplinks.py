@@ -18,8 +18,9 @@ from herdgate.service.plugins import Plugin
 from herdgate_bridge.columns.mapping import load_mapping
 from herdgate_bridge.columns.times import parse_instant
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import TOTALS, Provenance, Readings
-from herdgate_bridge.wire.totals import MARK, PAYLOAD, read_totals, start_of
+from herdgate_bridge.readings import TOTALS, Provenance, Readings, Rows
+from herdgate_bridge.wire.payloads import is_ours, read_payloads
+from herdgate_bridge.wire.totals import start_of
 
 MAX_BYTES = 1 << 16
 RESENT_WITHIN_S = 600
@@ -60,8 +61,11 @@ class LoRaWan(Plugin):
         batch = self._batcher.take()
         if self._payloads:
             collars, sent, payloads = zip(*self._payloads, strict=True)
-            records, who = np.frombuffer(b"".join(payloads), PAYLOAD), np.arange(len(sent))
-            batch += read_totals(records, who, np.array(sent), collars, self._counts)
+            length = np.array([len(payload) for payload in payloads])
+            rows = Rows(
+                np.arange(len(sent)), np.array(sent), {"at": length.cumsum() - length, "length": length}
+            )
+            batch += read_payloads(b"".join(payloads), rows, collars, self._counts)
             self._payloads = []
         for readings in batch:
             readings.port = self._uplink.format
@@ -81,11 +85,7 @@ class LoRaWan(Plugin):
             return
         last.clear()
         last[frame] = sent
-        if (
-            len(delivery.payload) == PAYLOAD.itemsize
-            and delivery.payload[0] == MARK
-            and not self._uplink.mapping
-        ):
+        if is_ours(delivery.payload) and not self._uplink.mapping:
             self._payloads.append((collar, sent, delivery.payload))
         elif not (self._uplink.mapping and self._decoded(collar, sent, delivery.fields or {})):
             self._counts["unknown_uplinks"] += 1

@@ -155,6 +155,7 @@ typedef struct {
     int32_t lat_e7, lon_e7; /* in 1e-7 degrees */
     float fix_age_min;      /* at the interval's end */
     float temperature, battery_mv;
+    float gravity_g; /* the mean length of the acceleration; only the compact payload has it */
 } hg_totals;
 
 /* An interval's totals with only its activity known. Fill in what else the collar measures. */
@@ -166,6 +167,7 @@ static inline hg_totals hg_totals_of(const hg_activity *activity, uint8_t interv
     totals.activity = activity->observed_s > 0 ? activity->sum / activity->observed_s : HG_UNKNOWN;
     for (int each = 0; each < HG_BEHAVIORS; each++) totals.minutes[each] = HG_UNKNOWN;
     totals.lying_bouts = totals.distance_m = totals.temperature = totals.battery_mv = HG_UNKNOWN;
+    totals.gravity_g = HG_UNKNOWN;
     totals.lat_e7 = totals.lon_e7 = 0;
     totals.fix_age_min = 0;
     return totals;
@@ -173,7 +175,7 @@ static inline hg_totals hg_totals_of(const hg_activity *activity, uint8_t interv
 
 /* Rounds a value into a field, and holds it at `most`. A field's highest value says that it is unknown. */
 static inline uint8_t *hg_put_known(uint8_t *at, float value, uint32_t most, int bytes) {
-    return hg_put(at, !(value >= 0) ? 0xFFFFUL : value < (float)most ? (uint32_t)(value + 0.5f) : most, bytes);
+    return hg_put(at, !(value >= 0) ? 0xFFFFU : value < (float)most ? (uint32_t)(value + 0.5f) : most, bytes);
 }
 
 static inline uint8_t *hg_put_degrees(uint8_t *at, int32_t e7, int32_t full_e7) {
