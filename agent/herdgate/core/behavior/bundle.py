@@ -48,6 +48,10 @@ class Bundle:
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
         return cls(packed.getvalue(), manifest.name)
 
+    def graph(self, head: Head) -> bytes:
+        """A head's ONNX graph."""
+        return _unpack(self.data)[1][head.name]
+
     def probabilities(self, head: Head, features: Array) -> Array:
         return run(self._sessions[head.name], features)
 

@@ -10,6 +10,8 @@ from herdgate.core.behavior.manifest import Head, Origin, Target
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array, Rows
 
+MIN_CHANCE = 1e-4  # in smoothing, so that no single window can rule a class out
+
 
 class ModelError(Exception):
     """A bundle that passed its checks has failed on real rows."""
@@ -27,7 +29,7 @@ class Predictions:
 
 def smooth(probabilities: Array, who: Array, follows: Array, transitions: Array, belief: Array) -> Array:
     """Forward filtering. `belief`, by slot, carries over to rows that `follows` marks as without a gap."""
-    result = probabilities.astype(np.float64).clip(1e-4)
+    result = probabilities.astype(np.float64).clip(MIN_CHANCE)
     for rows in grouped.turns(who):
         slots = who[rows]
         prior = np.einsum("wa,ab->wb", belief[slots], transitions)

@@ -1,0 +1,91 @@
+/* The collar on a computer:  cc -std=c99 -Isrc desktop.c -lm -o collar
+ *
+ * It reads lines of `unix_s,ax,ay,az`, in g and at the recipe's rate, and writes the frames of collar 1, which
+ * `herdgate replay` reads. With --states it writes `unix_s,behavior` for the end of each window, and nothing
+ * after the comma where the behavior is unknown. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "herdgate_monitor.h"
+
+enum { INTERVAL_MIN = 15, LINE_BYTES = 1024 };
+
+static hg_monitor monitor;
+static hg_collar collar = {1, 1, 0};
+
+/* Returns 0 unless the line is a time and a value for each channel. */
+static int parse(char *line, uint64_t *time_ms, float values[HG_CHANNELS]) {
+    char *end;
+    double unix_s = strtod(line, &end);
+    if (end == line || !(unix_s >= 0 && unix_s < 4294967296.0)) return 0;
+    *time_ms = (uint64_t)(1000 * unix_s + 0.5);
+    for (int channel = 0; channel < HG_CHANNELS; channel++) {
+        end += strspn(end, " \t");
+        if (*end != ',') return 0;
+        line = end + 1;
+        values[channel] = strtof(line, &end);
+        if (end == line) values[channel] = NAN; /* an empty cell */
+    }
+    return end[strspn(end, " \t\r\n")] == '\0';
+}
+
+static void print_cell(const char *text) {
+    const char *quote = strpbrk(text, ",\"\r\n") ? "\"" : "";
+    fputs(quote, stdout);
+    for (; *text; text++) {
+        if (*text == '"') putchar('"');
+        putchar(*text);
+    }
+    fputs(quote, stdout);
+}
+
+static void print_state(void) {
+    printf("%.13g,", (double)monitor.state.end_ms / 1000);
+    if (monitor.state.behavior != HG_NONE) print_cell(HG_BEHAVIOR_NAMES[monitor.state.behavior]);
+    putchar('\n');
+}
+
+static void send_totals(void) {
+    hg_totals totals;
+    while (hg_monitor_take(&monitor, &totals)) {
+        uint8_t payload[HG_TOTALS_BYTES], frame[HG_OVERHEAD + sizeof payload];
+        uint64_t end_ms = 1000 * ((uint64_t)totals.start_s + 60 * INTERVAL_MIN);
+        hg_totals_payload(payload, &totals);
+        fwrite(frame, 1, hg_frame(frame, sizeof frame, &collar, HG_TOTALS, end_ms, payload, sizeof payload), stdout);
+    }
+}
+
+int main(int count, char **arguments) {
+    const int states = count == 2 && !strcmp(arguments[1], "--states");
+    if (count > 1 && !states) {
+        fprintf(stderr, "usage: %s [--states] < lines of unix_s,%s\n", arguments[0], HG_CHANNEL_NAMES);
+        return 2;
+    }
+    if (!hg_self_check(&monitor)) {
+        fprintf(stderr, "This build does not give the gateway's results for the golden windows.\n");
+        return 1;
+    }
+    hg_monitor_start(&monitor, INTERVAL_MIN);
+
+    char line[LINE_BYTES];
+    int status = 0;
+    for (long number = 1; !status && fgets(line, sizeof line, stdin); number++) {
+        uint64_t time_ms;
+        float values[HG_CHANNELS];
+        if (parse(line, &time_ms, values)) {
+            if (hg_monitor_add(&monitor, time_ms, values) && states) print_state();
+            if (!states) send_totals();
+        } else if (strpbrk(line, "0123456789")) { /* a header or an empty line has no digit */
+            fprintf(stderr, "Line %ld is not unix_s,%s.\n", number, HG_CHANNEL_NAMES);
+            status = 2;
+        }
+    }
+    if (hg_monitor_finish(&monitor) && states) print_state();
+    if (!states) send_totals();
+    if (monitor.too_fast) {
+        fprintf(stderr, "%lu samples were left out, as they came faster than %g Hz. Make the library with --rate.\n",
+                (unsigned long)monitor.too_fast, (double)HG_SENSOR_HZ);
+        status = 2;
+    }
+    return status;
+}

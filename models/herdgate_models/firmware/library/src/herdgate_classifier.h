@@ -1,0 +1,108 @@
+/* From a window to a state: features, the bundle's heads, and smoothing.
+ * The twin of the gateway's behavior/classifier.py. */
+#ifndef HERDGATE_CLASSIFIER_H
+#define HERDGATE_CLASSIFIER_H
+
+#include "herdgate_model.h"
+
+/* What she did in a window. */
+typedef struct {
+    uint64_t end_ms;
+    int8_t behavior;      /* its place in HG_BEHAVIOR_NAMES, or HG_NONE if it is unknown */
+    int8_t counts_toward; /* HG_GRAZING to HG_WALKING; HG_NONE if it is unknown, or counts toward no total */
+    int8_t posture;       /* HG_STANDING, HG_LYING or HG_NONE */
+    float confidence;     /* in the behavior; 0 if that is unknown */
+} hg_state;
+
+/* The chance of each of a head's classes, after the window that ended at `end_ms`. */
+typedef struct {
+    uint64_t end_ms;
+    float chances[HG_MAX_CLASSES];
+} hg_belief;
+
+typedef struct {
+    /* A ring of the latest windows' features, with a row for each hop that the model looks back over. */
+    float features[HG_KEPT_WINDOWS][HG_FEATURES];
+    uint64_t features_end_ms[HG_KEPT_WINDOWS];
+    hg_belief behavior, posture;
+} hg_classifier;
+
+static inline int hg_row_of(uint64_t end_ms) { return (int)(end_ms / HG_HOP_MS % HG_KEPT_WINDOWS); }
+
+/* Works out the features of a window. Those that cannot be had are NaN. */
+static inline void hg_measure(hg_classifier *classifier, const hg_window *window, uint64_t end_ms, float *work) {
+    int row = hg_row_of(end_ms);
+    classifier->features_end_ms[row] = end_ms;
+    hg_fill(classifier->features[row], HG_FEATURES, NAN);
+    if (hg_is_usable(window)) hg_features(window, work, classifier->features[row]);
+}
+
+/* Puts a head's inputs in order, and says whether all are known. An earlier window that is missing repeats this one. */
+static inline int hg_gather(const hg_classifier *classifier, const hg_head *head, uint64_t end_ms, float *inputs) {
+    const float *current = classifier->features[hg_row_of(end_ms)];
+    for (int input = 0; input < head->inputs; input++) {
+        int shift = head->columns[input] / HG_FEATURES, feature = head->columns[input] % HG_FEATURES;
+        inputs[input] = current[feature];
+        if (HG_KEPT_WINDOWS > 1 && shift) {
+            uint64_t earlier_ms = end_ms - (uint64_t)shift * HG_WINDOW_MS;
+            int row = hg_row_of(earlier_ms);
+            if (earlier_ms && classifier->features_end_ms[row] == earlier_ms && !isnan(classifier->features[row][feature])) {
+                inputs[input] = classifier->features[row][feature];
+            }
+        }
+        if (!isfinite(inputs[input])) return 0;
+    }
+    return head->classes > 0;
+}
+
+/* Forward filtering: the belief carries over from one window to the next, but not over a gap. */
+static inline void hg_smooth(const hg_head *head, const hg_belief *before, uint64_t end_ms, float *chances) {
+    for (int to = 0; to < head->classes; to++) {
+        chances[to] = hg_max(chances[to], HG_MIN_CHANCE);
+        if (!before->end_ms || before->end_ms + HG_HOP_MS != end_ms) continue;
+        float prior = 0;
+        for (int from = 0; from < head->classes; from++) {
+            prior += before->chances[from] * head->transitions[from * head->classes + to];
+        }
+        chances[to] *= prior;
+    }
+    hg_normalize(chances, head->classes);
+}
+
+/* Runs a head on the window that was last measured. Returns its likeliest class, or HG_NONE. */
+static inline int hg_predict(const hg_classifier *classifier, const hg_head *head, hg_belief *belief,
+                             uint64_t end_ms, float *work) {
+    if (!hg_gather(classifier, head, end_ms, work)) return HG_NONE;
+    float *chances = head->run(work);
+    if (head->transitions) hg_smooth(head, belief, end_ms, chances);
+    int best = 0;
+    for (int each = 0; each < head->classes; each++) {
+        belief->chances[each] = chances[each];
+        if (chances[each] > chances[best]) best = each;
+    }
+    belief->end_ms = end_ms;
+    return best;
+}
+
+static inline hg_state hg_unknown_state(uint64_t end_ms) {
+    hg_state state = {end_ms, HG_NONE, HG_NONE, HG_NONE, 0};
+    return state;
+}
+
+static inline hg_state hg_classify(hg_classifier *classifier, const hg_window *window, uint64_t end_ms, float *work) {
+    hg_state state = hg_unknown_state(end_ms);
+    hg_measure(classifier, window, end_ms, work);
+    int behavior = hg_predict(classifier, &HG_BEHAVIOR_HEAD, &classifier->behavior, end_ms, work);
+    if (behavior != HG_NONE) {
+        state.behavior = (int8_t)behavior;
+        state.counts_toward = HG_BEHAVIOR_HEAD.counts_toward[behavior];
+        state.confidence = classifier->behavior.chances[behavior];
+    }
+    int posture = hg_predict(classifier, &HG_POSTURE_HEAD, &classifier->posture, end_ms, work);
+    if (posture != HG_NONE) state.posture = HG_POSTURE_HEAD.counts_toward[posture];
+    /* A cow that grazes or walks is standing, whatever a posture head says, and without one. */
+    if (state.counts_toward == HG_GRAZING || state.counts_toward == HG_WALKING) state.posture = HG_STANDING;
+    return state;
+}
+
+#endif
