@@ -18,9 +18,11 @@ from scipy.spatial.transform import Rotation
 from sklearn.metrics import f1_score
 
 from benchmarks.harness import HERDGATE
+from herdgate.core.behavior.familiarity import UNFAMILIAR_REASON
 from herdgate_models.training import Library, load_recipe, train
 
 OBSERVED = {"Grazing": "grazing", "Walking": "walking", "Resting": "still", "Standing": "still"}
+UNTAUGHT = ("Drinking", "Licking", "LyingDown", "Pitching", "Rising", "Scratching", "Shaking")
 STILL = {"ruminating": "still", "resting": "still"}
 MISFILED = ("412_Walking", "423_Walking")  # their signal is a still cow's
 AXES = ["ax", "ay", "az"]
@@ -31,7 +33,7 @@ def read_clip(path: Path) -> pd.DataFrame:
     _, label, cow = path.name.split("_")[:3]
     table = pd.read_csv(path)
     time = pd.to_datetime(table["Time"]).dt.as_unit("ms").astype("int64") / 1000
-    return table.assign(time=time, cow=cow, clip=path.stem, observed=OBSERVED[label])
+    return table.assign(time=time, cow=cow, clip=path.stem, observed=OBSERVED.get(label, "untaught"))
 
 
 def recorded(clip: pd.DataFrame, chip: str = "BNO055") -> pd.DataFrame:
@@ -92,12 +94,43 @@ def replayed(clips: list[pd.DataFrame], bundle: Path, scratch: Path) -> pd.DataF
     states = pd.DataFrame(each["payload"] for each in messages if each["topic"].endswith("/state"))
     states["end"] = pd.to_datetime(states["time"]).dt.as_unit("s").astype("int64")
     states["state"] = states["behavior"].replace(STILL)
-    return pd.concat(samples).merge(states[["animal", "end", "state"]], how="left")
+    states["unfamiliar"] = states["reason"] == UNFAMILIAR_REASON
+    return pd.concat(samples).merge(
+        states[["animal", "end", "state", "confidence", "unfamiliar"]], how="left"
+    )
 
 
 def macro_f1(samples: pd.DataFrame) -> float:
     counts = samples.groupby(["observed", "state"]).size().reset_index(name="samples")
     return f1_score(counts["observed"], counts["state"], average="macro", sample_weight=counts["samples"])
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |")
+
+
+def print_taught(samples: pd.DataFrame) -> None:
+    header = ["Layout", "Collar", "All time", "Whole windows", "Without two clips"]
+    print_row(*header, "Covered", "Least covered class")
+    print_row(*["---"] * 7)
+    groups = samples.groupby(["layout", "collar"])
+    for layout, collar in product(LAYOUTS, COLLARS):
+        own = groups.get_group((layout, collar))
+        whole, covered = own[own["whole"]], own["state"].notna()
+        scores = map(macro_f1, (own, whole, whole[~whole["clip"].str.startswith(MISFILED)]))
+        shares = covered.mean(), covered.groupby(own["observed"].to_numpy()).mean().min()
+        print_row(layout, collar, *map("{:.3f}".format, scores), *map("{:.0%}".format, shares))
+
+
+def print_confidence(samples: pd.DataFrame) -> None:
+    """Of the windows that the model was fed: how many got no state, and how many a confident one."""
+    fed = samples[samples["state"].notna() | samples["unfamiliar"].eq(True)]
+    windows = fed[fed["layout"] == "Each clip apart"].drop_duplicates(["animal", "end"])
+    print_row("Observed", "Collar", "Windows", "No state", "Confidence of 0.9")
+    print_row(*["---"] * 5)
+    for (observed, collar), own in windows.groupby(["observed", "collar"]):
+        shares = own["state"].isna().mean(), (own["confidence"] >= 0.9).mean()
+        print_row(observed, collar, str(len(own)), *map("{:.1%}".format, shares))
 
 
 def main() -> None:
@@ -110,7 +143,8 @@ def main() -> None:
     paths = sorted(path for label in OBSERVED for path in options.data.glob(f"wasp/*/*_{label}_*.csv"))
     if not paths:
         parser.error(f"no wasp recordings under {options.data}")
-    clips = {path: read_clip(path) for path in paths}
+    untaught = sorted(path for label in UNTAUGHT for path in options.data.glob(f"wasp/*/*_{label}_*.csv"))
+    clips = {path: read_clip(path) for path in paths + untaught}
     cows, results = sorted({clip["cow"][0] for clip in clips.values()}), []
     for fold in range(min(options.folds, len(cows))):
         left_out = {
@@ -120,18 +154,10 @@ def main() -> None:
             bundle = bundle_from([path for path in paths if path not in left_out], Path(scratch))
             results.append(replayed(list(left_out.values()), bundle, Path(scratch)))
 
-    print(
-        "| Layout | Collar | All time | Whole windows | Without two clips | Covered | Least covered class |"
-    )
-    print("| --- " * 7 + "|")
-    groups = pd.concat(results).groupby(["layout", "collar"])
-    for layout, collar in product(LAYOUTS, COLLARS):
-        samples = groups.get_group((layout, collar))
-        whole, covered = samples[samples["whole"]], samples["state"].notna()
-        scores = map(macro_f1, (samples, whole, whole[~whole["clip"].str.startswith(MISFILED)]))
-        shares = covered.mean(), covered.groupby(samples["observed"].to_numpy()).mean().min()
-        cells = layout, collar, *map("{:.3f}".format, scores), *map("{:.0%}".format, shares)
-        print(f"| {' | '.join(cells)} |")
+    samples = pd.concat(results)
+    print_taught(samples[samples["observed"] != "untaught"])
+    print()
+    print_confidence(samples)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ Count = Annotated[int, Meta(ge=0)]
 Behavior = Annotated[
     str | None, about("`grazing`, `ruminating`, `resting`, `walking`, or a class of your own model")
 ]
-Confidence = Annotated[Share | None, about("The model's probability for it")]
+Confidence = Annotated[Share | None, about("The chance that it is right")]
 ModelId = Annotated[str, about("The bundle's id")]
 AlertKind = Annotated[KindName, about("What it is about")]
 Fault = Annotated[str | None, about("For `device` and `geofence`, which fault; see alerts.md")]

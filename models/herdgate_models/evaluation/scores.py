@@ -1,7 +1,7 @@
 """The papers' scores, all from confusion matrices, whose rows are observed and columns predicted."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -23,21 +23,28 @@ TITLES = {
     "phi": "Matthews' φ",
 }
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
+CONFIDENCE_EDGES = (0, 0.5, 0.7, 0.8, 0.9, 1)
 
 
 def confusion(truth: Array, predicted: Array, classes: int) -> Array:
     return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
-def measures(matrix: Array) -> dict[str, float]:
-    """The scores, as scikit-learn defines them. Plain F1, precision and recall weigh by class size."""
+def class_measures(matrix: Array) -> dict[str, Array]:
+    """Each class's scores. One that has nothing to divide by is 0."""
     observed, predicted, hits = matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
-    size = max(float(matrix.sum()), 1)
-    by_class = {
+    return {
         "f1": 2 * hits / (observed + predicted).clip(1),
         "precision": hits / predicted.clip(1),
         "recall": hits / observed.clip(1),
     }
+
+
+def measures(matrix: Array) -> dict[str, float]:
+    """The scores, as scikit-learn defines them. Plain F1, precision and recall weigh by class size."""
+    observed, predicted, hits = matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
+    size = max(float(matrix.sum()), 1)
+    by_class = class_measures(matrix)
     accuracy, chance = hits.sum() / size, (observed / size) @ (predicted / size)
     spread = np.sqrt((1 - ((observed / size) ** 2).sum()) * (1 - ((predicted / size) ** 2).sum()))
     occurring = max(np.count_nonzero(observed + predicted), 1)
@@ -80,6 +87,7 @@ def score(
 
     return {
         "rows": int(pooled.sum()),
+        "covered": float(pooled.sum() / max(np.count_nonzero(truth >= 0), 1)),
         "pooled": measures(pooled),
         "mean": {name: mean for name, (mean, _) in averages.items()},
         "error": {name: error for name, (_, error) in averages.items()},
@@ -88,6 +96,9 @@ def score(
         "confusion": pooled.tolist(),
         "by_class": {
             name: {
+                **{measure: float(values[n]) for measure, values in class_measures(pooled).items()},
+                "rows": int(pooled[n].sum()),
+                "groups": [group for group, each in matrices.items() if each[n].any()],
                 "accuracy": float(pooled[n, n] / pooled[n].sum()) if pooled[n].any() else np.nan,
                 "quantiles": quantiles(
                     [each[n, n] / each[n].sum() for each in matrices.values() if each[n].any()]
@@ -99,6 +110,22 @@ def score(
         },
         "by_group": by_group,
     }
+
+
+def reliability(confidence: Array, right: Array) -> list[Figures]:
+    """For each band of confidence: its rows, their mean confidence, and the share that is right."""
+    band = np.digitize(confidence, CONFIDENCE_EDGES[1:-1])
+    return [
+        {
+            "from": low,
+            "to": high,
+            "rows": int(within.sum()),
+            "confidence": float(confidence[within].mean()),
+            "right": float(right[within].mean()),
+        }
+        for number, (low, high) in enumerate(pairwise(CONFIDENCE_EDGES))
+        if (within := band == number).any()
+    ]
 
 
 def t_tests(models: Sequence[Figures]) -> list[Figures]:

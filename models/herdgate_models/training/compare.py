@@ -36,9 +36,10 @@ class ModelComparison:
         assert self.plan.target
         classes = self.validation.examples.classes
         totals = counts_toward(classes, self.plan.target, self.plan.counts_toward)
-        label = np.array([*classes, None], object)[predicted]
-        total = np.array([*map(totals.get, classes), None], object)[predicted]
-        return Predictions(label, total, np.ones(len(predicted)), {})
+        predictions = Predictions.unknown(len(predicted))
+        predictions.label = np.array([*classes, None], object)[predicted]
+        predictions.total = np.array([*map(totals.get, classes), None], object)[predicted]
+        return predictions
 
 
 def score_head(
@@ -74,7 +75,9 @@ def score_head(
     comparison.outcome, picks = comparison.validation.choice([outcomes[model.title] for model in plan.model])
     comparison.chosen = max(
         plan.model,
-        key=lambda model: comparison.validation.choice_score(outcomes[model.title].predicted[AS_RECORDED]),
+        key=lambda model: comparison.validation.choice_score(
+            model, outcomes[model.title].answers[AS_RECORDED]["best"]
+        ),
     )
     models = [rows[model.title] | {"candidate": model in plan.model} for model in plan.model + plan.compare]
     return _row(comparison.chosen, comparison.validation, comparison.outcome) | {
@@ -86,6 +89,7 @@ def score_head(
         "folds": comparison.validation.folds,
         "chosen": comparison.chosen.title,
         "chosen_in_folds": dict(Counter(plan.model[pick].title for pick in picks)),
+        "reliability": comparison.validation.reliability(outcomes[comparison.chosen.title]),
         "models": models,
         "t_tests": t_tests(models),
         "sweeps": [
@@ -103,7 +107,7 @@ def _swept(model: Model, key: str, value: float) -> Model:
 
 
 def _row(model: Model, validation: Validation, outcome: Outcome) -> Figures:
-    scores = {check: validation.score(predicted) for check, predicted in outcome.predicted.items()}
+    scores = {check: validation.score(outcome.published(check)) for check in outcome.answers}
     mean_s, error_s = mean_and_error(outcome.fit_s)
     count = len(validation.examples.columns[model.title])
     return {
@@ -129,9 +133,10 @@ def _stand_up(comparison: ModelComparison, outcome: Outcome, earlier: list[Model
         return
     other = behavior.validation.examples
     index = grouped.find(grouped.key(other.who, other.time), grouped.key(own.who, own.time))
-    for check in outcome.predicted.keys() & behavior.outcome.predicted.keys():
-        predicted = outcome.predicted[check]
-        posture = comparison.predictions(predicted)
+    for check in outcome.answers.keys() & behavior.outcome.answers.keys():
+        answers = outcome.answers[check]
+        posture = comparison.predictions(outcome.published(check))
         before = posture.total.copy()
-        stand_up(posture, behavior.predictions(np.append(behavior.outcome.predicted[check], -1)[index]))
-        predicted[(posture.total != before) & (predicted >= 0)] = standing[0]
+        stand_up(posture, behavior.predictions(np.append(behavior.outcome.published(check), -1)[index]))
+        corrected = (posture.total != before) & (answers["best"] >= 0)
+        answers["best"][corrected], answers["unfamiliar"][corrected] = standing[0], False

@@ -38,6 +38,7 @@ class Examples:
     x: Array  # float32 (rows, names), all finite
     who: Array
     time: Array
+    source: Origin
     hop_s: float
     classes: list[str]
     truth: Array  # the class to score against, or -1
@@ -45,6 +46,8 @@ class Examples:
     has_label: Array  # whether it has a label of either group
     groups: list[str]  # the animals, sequences or blocks that are left out in turn
     group: Array
+    animals: list[str]
+    animal: Array  # whose label the row has, or -1
     labelled: int  # rows with a label to score, counting those whose features are not all known
     columns: dict[str, list[int]]  # each model's features
     copies: dict[tuple[str, int], Array] = field(default_factory=dict)  # x after each augmentation
@@ -97,12 +100,15 @@ def gather_examples(
 
     code = {name: number for number, name in enumerate(classes)}
     truth, taught = (np.array([code.get(name, -1) for name in rows[each]]) for each in ("truth", "taught"))
+    animals, animal = np.unique(np.where(taught >= 0, rows["animal"], ""), return_inverse=True)
+    nobody = int(animals[0] == "")
     copies = {(change, nth) for model in models for nth, change in enumerate(model.augment)}
     return Examples(
         names=names,
         x=x,
         who=rows.who,
         time=rows.time,
+        source=head.source,
         hop_s=hop_s(features, head.source),
         classes=classes,
         truth=truth,
@@ -110,6 +116,8 @@ def gather_examples(
         has_label=rows["has_label"],
         groups=groups,
         group=group[group >= 0],
+        animals=animals[nobody:].tolist(),
+        animal=animal - nobody,
         labelled=int((with_label["truth"] != "").sum()),
         columns={title: [names.index(name) for name in each] for title, each in own.items()},
         copies={

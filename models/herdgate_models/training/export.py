@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from herdgate.core.behavior.bundle import MAX_BYTES, Bundle, open_graph, run
-from herdgate.core.behavior.manifest import Head, Manifest
+from herdgate.core.behavior.manifest import Calibration, Head, Manifest
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_models.data.classes import counts_toward
@@ -34,7 +34,7 @@ class Exported:
     expected: Array  # their probabilities
 
 
-def export(plan: HeadPlan, examples: Examples, fitted: Fitted) -> Exported:
+def export(plan: HeadPlan, examples: Examples, fitted: Fitted, calibration: Calibration) -> Exported:
     assert plan.target
     rows = examples.x[examples.taught >= 0]
     x, expected = np.ascontiguousarray(rows[:, fitted.columns]), fitted.probabilities(rows)
@@ -53,8 +53,16 @@ def export(plan: HeadPlan, examples: Examples, fitted: Fitted) -> Exported:
         sample_inputs=samples.tolist(),
         sample_outputs=run(open_graph(graph), samples).tolist(),
         transitions=None if fitted.transitions is None else fitted.transitions.tolist(),
+        familiar=fitted.familiar,
+        calibration=calibration,
+        trained_on=_trained_on(examples),
     )
     return Exported(head, graph, x, expected)
+
+
+def _trained_on(examples: Examples) -> dict[str, tuple[float, float]]:
+    times = {name: examples.time[examples.animal == number] for number, name in enumerate(examples.animals)}
+    return {name: (float(own.min()), float(own.max())) for name, own in times.items()}
 
 
 def pack(manifest: Manifest, parts: list[Exported]) -> tuple[Bundle, dict[str, dict[str, float]]]:

@@ -8,14 +8,17 @@ import numpy as np
 
 from herdgate.core import grouped
 from herdgate.core.behavior.classifier import smooth
+from herdgate.core.behavior.manifest import Familiar
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS, Estimator
+from herdgate_models.training.confidence import describe_classes, learn_limit
 from herdgate_models.training.examples import Examples
 from herdgate_models.training.plan import Model
 from herdgate_models.training.transitions import learn_transitions, uniform_transitions
 
 INNER_FOLDS = 3
+FAMILIAR_ROWS = 10_000  # are plenty for a center and a spread
 MIN_CHANCE = 1e-6
 TEMPERATURES = np.geomspace(0.2, 10, 69)
 
@@ -31,6 +34,7 @@ class Fitted:
     fit_s: float
     temperature: float = 1
     transitions: Array | None = None
+    familiar: Familiar | None = None
 
     def probabilities(self, x: Array) -> Array:
         """What the ONNX graph is to give, from rows of all the examples' features."""
@@ -42,9 +46,12 @@ class Fitted:
         return tempered(chances, self.temperature)
 
     def decide(self, chances: Array, examples: Examples, rows: Array) -> Array:
-        """The classes that would be published for some rows."""
+        """The likeliest class of each of some rows, after smoothing."""
+        return self.smoothed(chances, examples, rows).argmax(axis=1)
+
+    def smoothed(self, chances: Array, examples: Examples, rows: Array) -> Array:
         if self.transitions is None or not len(rows):
-            return chances.argmax(axis=1)
+            return chances
         # A hop's number less its row's stays the same for as long as no hop is missing.
         skipped_hops = np.rint(examples.time[rows] / examples.hop_s) - np.arange(len(rows))
         first = grouped.starts(examples.who[rows], skipped_hops)
@@ -52,9 +59,9 @@ class Fitted:
         if self.sequential:
             from herdgate_models.training.random_walk import forward_backward
 
-            return forward_backward(chances, run, self.transitions).argmax(axis=1)
+            return forward_backward(chances, run, self.transitions)
         no_belief = np.ones((len(first), self.classes))
-        return smooth(chances, run, nth > 0, self.transitions, no_belief).argmax(axis=1)
+        return smooth(chances, run, nth > 0, self.transitions, no_belief)
 
 
 def tempered(chances: Array, temperature: float) -> Array:
@@ -79,6 +86,8 @@ def fit(
         fitted.transitions = learn_transitions(examples.who[taught], hop, examples.taught[taught], classes)
     elif model.smooth:
         fitted.transitions = uniform_transitions(model.smooth, classes)
+    if examples.source == "imu" and model.max_distance != np.inf:
+        fitted.familiar = _familiar(examples, model, taught, fitted.columns, seed)
     predicted = np.full(len(training), -1)
     if scored_within or model.calibrate:
         rows = np.flatnonzero(training & ((examples.taught >= 0) | (fitted.transitions is not None)))
@@ -94,14 +103,17 @@ def deal_folds(group: Array, scored: Array, folds: int) -> Array:
     return np.where(np.isin(group, scored), np.searchsorted(scored, group) % folds, -1)
 
 
-def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int) -> Array:
-    """Each row's probabilities by a model that was fitted without the row's group."""
+def _inner_folds(examples: Examples, rows: Array) -> Array:
     scored = np.unique(examples.group[rows][examples.truth[rows] >= 0])
     if len(scored) > 1:
-        fold = deal_folds(examples.group[rows], scored, INNER_FOLDS)
-    else:  # a lone animal gives blocks of her time
-        seen = np.cumsum(examples.taught[rows] >= 0)
-        fold = (seen - 1).clip(0) * INNER_FOLDS // seen[-1]
+        return deal_folds(examples.group[rows], scored, INNER_FOLDS)
+    seen = np.cumsum(examples.taught[rows] >= 0)  # a lone animal gives blocks of her time
+    return (seen - 1).clip(0) * INNER_FOLDS // seen[-1]
+
+
+def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int) -> Array:
+    """Each row's probabilities by a model that was fitted without the row's group."""
+    fold = _inner_folds(examples, rows)
     chances = np.full((len(rows), len(examples.classes)), 1 / len(examples.classes))
     for number in np.unique(fold[fold >= 0]):
         training = np.zeros(len(examples.x), bool)
@@ -122,6 +134,30 @@ def _temperature(chances: Array, label: Array) -> float:
     return float(TEMPERATURES[np.argmax(likelihoods)])
 
 
+def _familiar(examples: Examples, model: Model, rows: Array, columns: list[int], seed: int) -> Familiar:
+    rows = _sampled(examples, rows, FAMILIAR_ROWS, np.random.default_rng(seed))
+    x, source = _augmented(examples, model, rows, columns)
+    y, fold = examples.taught[rows][source], _inner_folds(examples, rows)[source]
+    classes, animals = len(examples.classes), len(np.unique(examples.animal[rows]))
+    return describe_classes(x, y, classes, model.max_distance or learn_limit(x, y, fold, classes, animals))
+
+
+def _sampled(examples: Examples, rows: Array, size: int, random: np.random.Generator) -> Array:
+    """About `size` of the rows at most, among which no class is lost."""
+    if len(rows) <= size:
+        return rows
+    firsts = rows[np.unique(examples.taught[rows], return_index=True)[1]]
+    return np.union1d(random.choice(rows, size, replace=False), firsts)
+
+
+def _augmented(examples: Examples, model: Model, rows: Array, columns: list[int]) -> tuple[Array, Array]:
+    """The features of some rows and of their augmented copies, and which of the rows each comes from."""
+    copies = [examples.x, *(examples.copies[change, nth] for nth, change in enumerate(model.augment))]
+    x = np.concatenate([copy[rows][:, columns] for copy in copies], dtype=np.float64)
+    finite = np.flatnonzero(np.isfinite(x).all(axis=1))
+    return x[finite], finite % len(rows)
+
+
 def _fit_once(examples: Examples, model: Model, training: Array, seed: int) -> Fitted:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.pipeline import Pipeline
@@ -130,14 +166,10 @@ def _fit_once(examples: Examples, model: Model, training: Array, seed: int) -> F
 
     kind, random = CLASSIFIERS[model.classifier], np.random.default_rng(seed)
     rows, columns = np.flatnonzero(training & (examples.taught >= 0)), examples.columns[model.title]
-    copies = [examples.x, *(examples.copies[change, nth] for nth, change in enumerate(model.augment))]
-    max_rows = max((model.most_rows or kind.max_rows) // len(copies), 1)
-    if len(rows) > max_rows:
-        firsts = rows[np.unique(examples.taught[rows], return_index=True)[1]]  # so that no class is lost
-        rows = np.union1d(random.choice(rows, max_rows, replace=False), firsts)
-    x = np.concatenate([copy[rows][:, columns] for copy in copies], dtype=np.float64)
-    finite = np.isfinite(x).all(axis=1)
-    x, y = x[finite], np.tile(examples.taught[rows], len(copies))[finite]
+    max_rows = max((model.most_rows or kind.max_rows) // (1 + len(model.augment)), 1)
+    rows = _sampled(examples, rows, max_rows, random)
+    x, source = _augmented(examples, model, rows, columns)
+    y = examples.taught[rows][source]
     if len(np.unique(y)) < 2:
         kind, model = CLASSIFIERS["baseline"], Model()
     estimator = kind.make(model.settings, seed)

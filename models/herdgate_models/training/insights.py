@@ -15,7 +15,7 @@ from herdgate_models.training.compare import ModelComparison
 from herdgate_models.training.examples import Examples, gather_examples
 from herdgate_models.training.fitting import fit
 from herdgate_models.training.plan import Model
-from herdgate_models.training.validation import AS_RECORDED, Validation
+from herdgate_models.training.validation import Validation
 
 IMPORTANCE_FOLDS = 3
 IMPORTANCE_ROWS = 80  # of each class in each fold
@@ -28,7 +28,7 @@ def explain(comparison: ModelComparison, library: Library, workers: Workers) -> 
     validation, plan = comparison.validation, comparison.plan
     examples, merged = validation.examples, validation.merged
     plain = plan.but(sets=(), columns=(), without=(), check=())
-    truth, predicted = merged[examples.truth], merged[comparison.outcome.predicted[AS_RECORDED]]
+    truth, predicted = merged[examples.truth], merged[comparison.outcome.published()]
     figures: Figures = {
         "importance": importance(validation, comparison.chosen, comparison.recipe.seed, workers),
         "timelines": timelines(truth, predicted, examples.group, examples.groups, examples.time),
@@ -43,7 +43,7 @@ def explain(comparison: ModelComparison, library: Library, workers: Workers) -> 
         )
     else:
         figures["densities"] = densities(table(Model(columns=ABOUT_STEP)))
-    own = {name: merged[each.predicted[AS_RECORDED]] for name, each in comparison.outcomes.items()}
+    own = {name: merged[each.published()] for name, each in comparison.outcomes.items()}
     recordings = [library.recordings(data) for data in plan.data or (library.given,)]
     return figures | {"track": track(recordings, Rows(examples.who, examples.time), truth, own)}
 
@@ -55,7 +55,7 @@ def importance(validation: Validation, model: Model, seed: int, workers: Workers
     """
     examples = validation.examples
     folds = range(min(validation.folds, IMPORTANCE_FOLDS))
-    plain = model.but(calibrate=False, smooth=False)
+    plain = model.but(calibrate=False, smooth=False, max_distance=np.inf)
     losses, counts = zip(
         *workers.map(partial(_losses, validation, plain, seed), folds, "Importance"), strict=True
     )

@@ -50,6 +50,9 @@ class Model(Selection, frozen=True):
     calibrate: bool = False
     smooth: bool | Annotated[float, Meta(gt=0, lt=1)] = False  # learned, or the chance of staying in a class
     most_rows: Count | None = None
+    # A window further than this from every class gets no state. It is learned unless given; inf is no limit.
+    max_distance: Annotated[float, Meta(gt=0)] | None = None
+    handicap: Annotated[float, Meta(ge=0, le=1)] = 0  # taken off its score when candidates are compared
 
     def __post_init__(self) -> None:
         _require_known("classifier", [self.classifier], CLASSIFIERS)

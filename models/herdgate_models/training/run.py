@@ -83,7 +83,8 @@ def train(
     for comparison in comparisons:
         examples = comparison.validation.examples
         fitted, _ = fit(examples, comparison.chosen, np.ones(len(examples.x), bool), recipe.seed)
-        parts.append(export(comparison.plan, examples, fitted))
+        calibration = comparison.validation.calibration(comparison.outcomes[comparison.chosen.title])
+        parts.append(export(comparison.plan, examples, fitted, calibration))
     scores = {head["name"]: _brief(head, LEFT_OUT[recipe.split]) for head in heads}
     bundle, costs = pack(Manifest(name, recipe.features, (), scores, about=recipe.about), parts)
     for head in heads:

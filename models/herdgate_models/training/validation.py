@@ -6,23 +6,37 @@ from functools import partial
 
 import numpy as np
 
+from herdgate.core.behavior.familiarity import Familiarity
+from herdgate.core.behavior.manifest import Calibration
 from herdgate_bridge.readings import Array
-from herdgate_models.evaluation.scores import Figures, confusion, measures, score
+from herdgate_models.evaluation.scores import Figures, confusion, measures, reliability, score
 from herdgate_models.parallel import Workers
+from herdgate_models.training.confidence import cross_calibrated, learn_calibration
 from herdgate_models.training.examples import Examples
-from herdgate_models.training.fitting import deal_folds, fit
+from herdgate_models.training.fitting import Fitted, deal_folds, fit
 from herdgate_models.training.plan import Model, TrainingPlan
 
 AS_RECORDED = ""
+
+
+# What a fitted model says of a row. `best` is its likeliest class, or -1 if the row cannot feed it.
+ANSWER = np.dtype([("best", "i1"), ("chance", "f4"), ("unfamiliar", "?"), ("taught_chance", "f4")])
+NO_ANSWER = np.array((-1, np.nan, False, 1), ANSWER)
+FoldResult = tuple[dict[str, Array], float, float]  # an `Outcome`'s fields for one fold
 
 
 @dataclass
 class Outcome:
     """How one model did in each fold."""
 
-    predicted: dict[str, Array]  # each row's class or -1, as recorded and under each check
+    answers: dict[str, Array]  # an `ANSWER` for each row, as recorded and under each check
     fit_s: Array
-    choice_score: Array  # by `choose_by`, in the folds within the fold
+    choice_score: Array  # by `choose_by` and less its handicap, in the folds within the fold
+
+    def published(self, check: str = AS_RECORDED) -> Array:
+        """Each row's class, or -1 where a gateway would give none."""
+        answers = self.answers[check]
+        return np.where(answers["unfamiliar"], -1, answers["best"]).astype(np.intp)
 
 
 class Validation:
@@ -45,24 +59,24 @@ class Validation:
         results = workers.map(partial(_one_fold, self), tasks, title)
         outcomes = {}
         for nth, model in enumerate(models):
-            predictions, fit_s, choice_score = zip(*results[nth :: len(models)], strict=True)
-            predicted = {check: np.full(len(self.fold), -1) for check in predictions[0]}
-            for number, prediction in enumerate(predictions):
-                for check, classes in prediction.items():
-                    predicted[check][self.fold == number] = classes
-            outcomes[model.title] = Outcome(predicted, np.array(fit_s), np.array(choice_score))
+            by_fold, fit_s, choice_score = zip(*results[nth :: len(models)], strict=True)
+            answers = {check: np.full(len(self.fold), NO_ANSWER) for check in by_fold[0]}
+            for number, own in enumerate(by_fold):
+                for check in answers:
+                    answers[check][self.fold == number] = own[check]
+            outcomes[model.title] = Outcome(answers, np.array(fit_s), np.array(choice_score))
         return outcomes
 
     def choice(self, candidates: Sequence[Outcome]) -> tuple[Outcome, Array]:
-        """In each fold, the candidate that did best within it: its predictions, and which it was."""
+        """In each fold, the candidate that did best within it: its answers, and which it was."""
         best = np.argmax([each.choice_score for each in candidates], axis=0)
         folds, rows = np.arange(self.folds), np.arange(len(self.fold))
-        predicted = {}
-        for check in candidates[0].predicted:
-            by_candidate = np.array([each.predicted[check] for each in candidates])
-            predicted[check] = by_candidate[best[self.fold], rows]
+        answers = {
+            check: np.stack([each.answers[check] for each in candidates])[best[self.fold], rows]
+            for check in candidates[0].answers
+        }
         fit_s = np.array([each.fit_s for each in candidates])[best, folds]
-        return Outcome(predicted, fit_s, np.max([each.choice_score for each in candidates], axis=0)), best
+        return Outcome(answers, fit_s, np.max([each.choice_score for each in candidates], axis=0)), best
 
     def score(self, predicted: Array) -> Figures:
         examples = self.examples
@@ -70,29 +84,52 @@ class Validation:
             self.merged[examples.truth], self.merged[predicted], examples.group, self.classes, examples.groups
         )
 
-    def choice_score(self, predicted: Array) -> float:
-        """The measure that the recipe chooses models by, over the rows that have a prediction."""
-        both = (self.examples.truth >= 0) & (predicted >= 0)
-        matrix = confusion(
-            self.merged[self.examples.truth[both]], self.merged[predicted[both]], len(self.classes)
-        )
-        return float(np.nan_to_num(measures(matrix)[self._choose_by]))
+    def choice_score(self, model: Model, best: Array) -> float:
+        """What models are chosen by. Unfamiliar rows count, so that none gains by passing over hard ones."""
+        both = (self.examples.truth >= 0) & (best >= 0)
+        matrix = confusion(self.merged[self.examples.truth[both]], self.merged[best[both]], len(self.classes))
+        return float(np.nan_to_num(measures(matrix)[self._choose_by])) - model.handicap
 
-    def one_fold(
-        self, model: Model, number: int, scored_within: bool
-    ) -> tuple[dict[str, Array], float, float]:
+    def calibration(self, outcome: Outcome) -> Calibration:
+        """The calibration for a model that gave these answers on the groups left out."""
+        rows, right = self._judged(outcome)
+        return learn_calibration(outcome.answers[AS_RECORDED]["chance"][rows], right)
+
+    def reliability(self, outcome: Outcome) -> list[Figures]:
+        """How often a model was right at each level of the confidence that it would publish."""
+        rows, right = self._judged(outcome)
+        answers = outcome.answers[AS_RECORDED][rows]
+        confidence = cross_calibrated(answers["chance"], right, self.fold[rows]) * answers["taught_chance"]
+        return reliability(confidence, right)
+
+    def _judged(self, outcome: Outcome) -> tuple[Array, Array]:
+        """The rows that have both a label and a state, and whether the two agree."""
+        published, taught = outcome.published(), self.examples.taught
+        rows = np.flatnonzero((published >= 0) & (taught >= 0))
+        return rows, published[rows] == taught[rows]
+
+    def one_fold(self, model: Model, number: int, scored_within: bool) -> FoldResult:
         examples, left_out = self.examples, self.fold == number
         fitted, inner = fit(examples, model, ~left_out, self._seed, scored_within=scored_within)
-        wanted = left_out & (examples.has_label | (fitted.transitions is not None))
-        predictions = {}
-        for check, x in ({AS_RECORDED: examples.x} | examples.checks).items():
-            rows = np.flatnonzero(wanted)
-            rows = rows[np.isfinite(x[rows][:, fitted.columns]).all(axis=1)]
-            predicted = np.full(len(x), -1, np.int8)
-            predicted[rows] = fitted.decide(fitted.probabilities(x[rows]), examples, rows)
-            predictions[check] = predicted[left_out]
-        return predictions, fitted.fit_s, self.choice_score(inner)
+        wanted = np.flatnonzero(left_out & (examples.has_label | (fitted.transitions is not None)))
+        answers = {
+            check: _answers(fitted, examples, x, wanted)[left_out]
+            for check, x in ({AS_RECORDED: examples.x} | examples.checks).items()
+        }
+        return answers, fitted.fit_s, self.choice_score(model, inner)
 
 
-def _one_fold(validation: Validation, task: tuple[Model, int, bool]) -> tuple[dict[str, Array], float, float]:
+def _answers(fitted: Fitted, examples: Examples, x: Array, wanted: Array) -> Array:
+    """An `ANSWER` for each row of `x`, given for those of the `wanted` rows that have all their features."""
+    rows = wanted[np.isfinite(x[wanted][:, fitted.columns]).all(axis=1)]
+    chances = fitted.smoothed(fitted.probabilities(x[rows]), examples, rows)
+    best, answers = chances.argmax(axis=1), np.full(len(x), NO_ANSWER)
+    answers["best"][rows], answers["chance"][rows] = best, chances.max(axis=1)
+    if fitted.familiar:
+        judged = Familiarity(fitted.familiar).judge(x[rows][:, fitted.columns], best)
+        answers["unfamiliar"][rows], answers["taught_chance"][rows] = judged
+    return answers
+
+
+def _one_fold(validation: Validation, task: tuple[Model, int, bool]) -> FoldResult:
     return validation.one_fold(*task)

@@ -15,7 +15,8 @@ def test_names_are_shown_as_text():
         board.take(message.leaf, to_builtins(message.payload))
     with console.capture() as capture:
         console.print(board.render(40))
-    assert capture.get().splitlines()[4].split()[:4] == ["[red]Zoë�[2J", "resting", "100%", "learning"]
+    name, behavior, confidence, status = capture.get().splitlines()[4].split()[:4]
+    assert (name, behavior, confidence[-1], status) == ("[red]Zoë�[2J", "resting", "%", "learning")
 
 
 def test_watch_shows_what_the_broker_retains_and_ignores_junk(tmp_path, broker):

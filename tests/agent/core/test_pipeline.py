@@ -123,7 +123,7 @@ def test_both_streams_set_back_make_whole_intervals():
 
 
 def test_an_empty_cell_costs_one_sample():
-    samples, pipeline = shaking(T0, 60), new_pipeline()
+    samples, pipeline = shaking(T0, 60, size_g=0.005), new_pipeline()
     samples.columns["ax"][::50] = np.nan
     assert all(state["behavior"] for state in leaf(through(samples, pipeline=pipeline), "state"))
     assert pipeline.herd.counts["incomplete_samples"] == 12

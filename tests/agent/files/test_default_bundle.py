@@ -12,6 +12,7 @@ from support.command import payloads, replay
 from support.features import fixes, samples
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "default_bundle"
+RELEASED = Path(__file__).parents[2] / "released"
 STATE_FIELDS = ("animal", "time", "source", "behavior", "confidence")
 
 
@@ -26,9 +27,8 @@ def read_states(path):
     return rows, confidences
 
 
-@pytest.mark.parametrize("recording", ["samples", "fixes"])
-def test_a_golden_recording_gives_its_states(tmp_path, recording):
-    states = payloads(replay(GOLDEN / f"{recording}.frames", "--all"), "state")
+def check_states(tmp_path, recording, expected, cure, *options):
+    states = payloads(replay(GOLDEN / f"{recording}.frames", "--all", *options), "state")
     written = tmp_path / f"{recording}.states.csv"
     with written.open("w", newline="") as file:
         writer = csv.DictWriter(file, STATE_FIELDS, extrasaction="ignore", lineterminator="\n")
@@ -36,10 +36,21 @@ def test_a_golden_recording_gives_its_states(tmp_path, recording):
         writer.writerows(sorted(states, key=lambda state: (state["animal"], state["time"])))
 
     rows, confidences = read_states(written)
-    expected_rows, expected_confidences = read_states(GOLDEN / written.name)
-    cure = f"if the change is meant, copy {written} to {GOLDEN}"
+    expected_rows, expected_confidences = read_states(expected)
     assert rows == expected_rows, cure
     assert confidences == pytest.approx(expected_confidences, abs=0.002, nan_ok=True), cure
+
+
+@pytest.mark.parametrize("recording", ["samples", "fixes"])
+def test_a_golden_recording_gives_its_states(tmp_path, recording):
+    name = f"{recording}.states.csv"
+    check_states(tmp_path, recording, GOLDEN / name, f"if it is meant, copy {tmp_path / name} to {GOLDEN}")
+
+
+@pytest.mark.parametrize("recording", ["samples", "fixes"])
+def test_the_first_releases_bundle_gives_the_states_that_it_gave(tmp_path, recording):
+    expected, bundle = RELEASED / f"default.{recording}.states.csv", RELEASED / "default.bundle"
+    check_states(tmp_path, recording, expected, "what users have stored must not change", "--model", bundle)
 
 
 def test_it_is_small_and_owns_up_to_its_rumination():

@@ -17,13 +17,18 @@ def pooled(head, name=None):
 def test_the_default_recipe_through_replay(data):
     command = [sys.executable, "-m", "benchmarks.accuracy", data, "--folds", "2"]
     table = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True, check=True)
-    rows = [line.replace("%", "").split("|")[3:-1] for line in table.stdout.splitlines()[2:]]
+    taught, confidence = (each.replace("%", "").splitlines()[2:] for each in table.stdout.split("\n\n"))
+    rows = [line.split("|")[3:-1] for line in taught]
     all_time, _, without_misfiled, covered, least_covered = np.array(rows, float).reshape(2, 4, 5).T
     assert all_time.min() >= 0.88
     assert without_misfiled.min() >= 0.93
     assert np.abs(all_time - all_time[0]).max() <= 0.02
-    assert covered.min() >= 80
-    assert least_covered.min() >= 70
+    assert covered.min() >= 95
+    assert least_covered.min() >= 85
+    untaught = [line.split("|")[4:-1] for line in confidence if "untaught" in line]
+    no_state, confident = np.array(untaught, float).T
+    assert no_state.min() > 5
+    assert confident.max() <= 10
 
 
 def test_position_alone_and_that_the_shipped_head_is_the_recipes(data):

@@ -67,6 +67,11 @@ class Bundle:
             np.shape(head.transitions) == (classes, classes) and np.min(head.transitions) > 0
         ):
             raise ValueError(f"head {head.name} needs a positive transition between each two classes")
+        if (familiar := head.familiar) and not (
+            np.shape(familiar.centers) == np.shape(familiar.spreads) == (classes, len(head.features))
+            and len(familiar.untaught_odds) == classes
+        ):
+            raise ValueError(f"head {head.name} needs a center and a spread for each class and feature")
 
 
 def _unpack(data: bytes) -> tuple[Manifest, dict[str, bytes]]:

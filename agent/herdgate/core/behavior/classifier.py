@@ -6,6 +6,7 @@ import numpy as np
 
 from herdgate.core import grouped
 from herdgate.core.behavior.bundle import Bundle
+from herdgate.core.behavior.familiarity import Familiarity, calibrated
 from herdgate.core.behavior.manifest import Head, Origin, Target
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array, Rows
@@ -19,12 +20,17 @@ class ModelError(Exception):
 
 @dataclass
 class Predictions:
-    """What a bundle says of each row. `label` and `total` hold names, or None where no head could be fed."""
+    """What a bundle says of each row. `label` and `total` hold names, or None where it has no answer."""
 
     label: Array
     total: Array  # the standard total that the label counts toward
     confidence: Array
     offered: dict[str, Array]  # for each standard total: whether the row's head has a class for it
+    unfamiliar: Array  # whether its head was fed, but was taught nothing like it
+
+    @classmethod
+    def unknown(cls, size: int) -> "Predictions":
+        return cls(np.full(size, None), np.full(size, None), np.full(size, np.nan), {}, np.zeros(size, bool))
 
 
 def smooth(probabilities: Array, who: Array, follows: Array, transitions: Array, belief: Array) -> Array:
@@ -44,13 +50,15 @@ class Classifier:
     def __init__(self, herd: HerdState, bundle: Bundle) -> None:
         self._herd, self.bundle = herd, bundle
         self._memories: dict[str, tuple[Array, Array]] = {}
+        heads = bundle.manifest.heads
+        self._familiarities = {head.name: Familiarity(head.familiar) for head in heads if head.familiar}
 
     def heads(self, target: Target, source: Origin) -> list[Head]:
         return [head for head in self.bundle.manifest.heads if (head.target, head.source) == (target, source)]
 
     def classify(self, rows: Rows, target: Target, source: Origin) -> Predictions:
         size = len(rows)
-        verdicts = Predictions(np.full(size, None), np.full(size, None), np.full(size, np.nan), {})
+        verdicts = Predictions.unknown(size)
         waiting = np.ones(size, bool)
         for head in self.heads(target, source):
             if not waiting.any():
@@ -61,16 +69,30 @@ class Classifier:
             if not len(fed):
                 continue
             waiting[fed] = False
-            chances = self._run(head, features[fed], rows.who[fed], rows.time[fed])
+            features = features[fed]
+            chances = self._run(head, features, rows.who[fed], rows.time[fed])
+            confidence, unfamiliar = self._confidence(head, features, chances)
+            verdicts.unfamiliar[fed] = unfamiliar
+            fed, chances = fed[~unfamiliar], chances[~unfamiliar]
             best = chances.argmax(axis=1)
             verdicts.label[fed] = np.array(head.classes, object)[best]
             verdicts.total[fed] = np.array([head.counts_toward.get(name) for name in head.classes], object)[
                 best
             ]
-            verdicts.confidence[fed] = chances.max(axis=1)
+            verdicts.confidence[fed] = confidence[~unfamiliar]
             for total in head.counts_toward.values():
                 verdicts.offered.setdefault(total, np.zeros(size, bool))[fed] = True
         return verdicts
+
+    def _confidence(self, head: Head, features: Array, chances: Array) -> tuple[Array, Array]:
+        """The chance that each row's likeliest class is right, and whether the row is unfamiliar."""
+        confidence = chances.max(axis=1)
+        if head.calibration:
+            confidence = calibrated(confidence, head.calibration)
+        if not head.familiar:
+            return confidence, np.zeros(len(chances), bool)
+        unfamiliar, taught_chance = self._familiarities[head.name].judge(features, chances.argmax(axis=1))
+        return confidence * taught_chance, unfamiliar
 
     def _run(self, head: Head, features: Array, who: Array, time: Array) -> Array:
         try:

@@ -8,6 +8,7 @@ import numpy as np
 
 from herdgate.core.behavior.bundle import Bundle
 from herdgate.core.behavior.classifier import Classifier, ModelError, Predictions
+from herdgate.core.behavior.familiarity import UNFAMILIAR_REASON
 from herdgate.core.behavior.manifest import Origin
 from herdgate.core.features import motion
 from herdgate.core.features.extractor import Extractor
@@ -70,7 +71,9 @@ class States:
     def of_windows(self, windows: Rows) -> Classified:
         recipe, extractor = self.bundle.manifest.recipe, self._extractor
         behavior, posture = self._classify(windows, "imu")
-        unknown = np.isnan(behavior.confidence) & np.isnan(posture.confidence)
+        unanswered = np.isnan(behavior.confidence) & np.isnan(posture.confidence)
+        unfamiliar = behavior.unfamiliar | (posture.unfamiliar & unanswered)
+        unknown = unanswered & ~unfamiliar
         # Where her samples will never do for the model, her position speaks in their place if it can.
         unfit = unknown & (
             _too_slow(windows, recipe) | (np.isnan(windows["gravity_g"]) & (windows["samples"] > 1))
@@ -82,7 +85,9 @@ class States:
         overtaken_s = self._by_position[windows.who] - windows.time
         overtaken = (overtaken_s >= 0) & (overtaken_s < REPEATED_S)
         wanted = ~(unfit & located & bool(recipe.gps.sets)) & ~overtaken
-        rows = _rows(windows, behavior, posture, _reasons(windows, unknown, recipe)).take(wanted)
+        reasons = _reasons(windows, unknown, recipe)
+        reasons[unfamiliar] = UNFAMILIAR_REASON
+        rows = _rows(windows, behavior, posture, reasons).take(wanted)
         return Classified(
             "imu",
             self.bundle.id,

@@ -15,6 +15,7 @@ INSTANT_S = 1e-3  # the length given to something that happens at one moment
 SUMS = (
     *("sampled_s", "gravity_g", "imu_s", "activity"),  # `imu_s` is the time with believable samples
     *(f"{source}.{name}" for source in ("imu", "gnss") for name in ("s", *BEHAVIORS)),
+    "unfamiliar_s",
     *("lying_s", "lying_bouts", "track_s", "distance_m", "temperature", "temperatures"),
 )
 
@@ -42,6 +43,8 @@ class Intervals:
         rows, source = said.counted, said.source
         sums = {f"{source}.{name}": _seconds(rows, said.behavior, name) for name in BEHAVIORS}
         sums[f"{source}.s"] = np.where(said.behavior.confidence > 0, rows["seconds"], np.nan)
+        if said.behavior.unfamiliar.any():
+            sums["unfamiliar_s"] = np.where(said.behavior.unfamiliar, rows["seconds"], np.nan)
         self._add(rows, said.hop_s, sums)
         if source == "imu" and said.posture.offered:
             self._add_posture(rows, said.hop_s, said.posture)
@@ -115,6 +118,9 @@ class Intervals:
             f"{name}_min": np.where(sums["imu.s"] > 0, sums[f"imu.{name}"], sums[f"gnss.{name}"]) * minutes
             for name in BEHAVIORS
         }
+        # Where the model knew less than half of what it saw, a few minutes would pass for a sick cow's.
+        mostly_unfamiliar = sums["unfamiliar_s"] > np.nan_to_num(sums["imu.s"])
+        totals = {name: np.where(mostly_unfamiliar, np.nan, values) for name, values in totals.items()}
         totals |= {
             "interval_s": np.full(len(sums), float(self.interval_s)),
             "coverage": np.nan_to_num(observed_s / self.interval_s).clip(max=1),

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from herdgate.core.behavior.bundle import MAX_BYTES, Bundle
 from herdgate.core.behavior.classifier import smooth
+from herdgate.core.behavior.manifest import FORMAT_VERSION
 from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.errors import InputError
 
@@ -36,7 +37,7 @@ def test_a_flipped_bit_is_refused_or_changes_nothing():
 @pytest.mark.parametrize(
     ("manifest", "head", "told"),
     [
-        ({"format": 2}, {}, "upgrade herdgate"),
+        ({"format": FORMAT_VERSION + 1}, {}, "upgrade herdgate"),
         ({}, {"sample_outputs": (1 - np.array(HEAD.sample_outputs)).tolist()}, "sample outputs"),
         ({}, {"features": HEAD.features[1:]}, "features and classes"),
         ({}, {"transitions": np.eye(len(HEAD.classes)).tolist()}, "positive transition"),

@@ -11,7 +11,7 @@ def walk(start_s, seconds):
 
 
 def test_totals_are_observed_minutes_with_their_coverage():
-    first, second = leaf(through(shaking(T0 + 300, 1500)), "activity")
+    first, second = leaf(through(shaking(T0 + 300, 1500, size_g=0.005)), "activity")
     assert (first["time"], first["coverage"], second["coverage"]) == ("2026-06-01T00:00:00Z", 0.667, 1)
     assert [sum(total[f"{name}_min"] for name in BEHAVIORS) for total in (first, second)] == pytest.approx(
         [10, 15]
