@@ -13,6 +13,7 @@ from herdgate.replay.batches import BATCH_S, Arrival, gathered
 from herdgate.replay.captures import is_capture, read_captures
 from herdgate.replay.streams import stream_arrivals
 from herdgate.replay.tables import table_arrivals
+from herdgate_bridge.failed_fixes import FailedFixes
 from herdgate_bridge.readings import Readings
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_bridge.wire.source import Source
@@ -95,8 +96,10 @@ class Playback:
         self.counts += decoder.counts
 
     def _table(self, path: Path, link: str) -> Iterator[list[Readings]]:
+        failed = FailedFixes()
         for rows in self.rows(path):
-            yield [replace(readings, port=link) for readings in rows.readings()]
+            batch = rows.readings() + failed.among(rows, rows.collars, rows.provenance)
+            yield [replace(readings, port=link) for readings in batch]
 
 
 def _merged(sources: list[Iterator[Arrival]]) -> Iterator[Arrival]:

@@ -48,7 +48,7 @@ COLUMNS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "totals": (tuple(TOTALS), ("interval_s", "coverage", "temperature", "gravity_g")),
 }
 # A source may lack any of these, which is the same as not knowing it.
-OPTIONAL_COLUMNS = {"follows", "arrival"}.union(*(own + extra for own, extra in COLUMNS.values()))
+OPTIONAL_COLUMNS = {"follows", "arrival", "no_fix"}.union(*(own + extra for own, extra in COLUMNS.values()))
 
 
 @dataclass
@@ -185,5 +185,5 @@ def _join(parts: list[Readings]) -> Readings:
 
 
 def is_position(lat: Any, lon: Any) -> Any:
-    """Whether these degrees are a place. Receivers and loggers write 0, 0 for a failed fix."""
-    return (abs(lat) <= 90) & (abs(lon) <= 180) & ((lat != 0) | (lon != 0))
+    """Whether these degrees are a place. Receivers and loggers write 0 for a failed fix, in one or both."""
+    return (abs(lat) <= 90) & (abs(lon) <= 180) & (lat != 0) & (lon != 0)

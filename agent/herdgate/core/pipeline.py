@@ -344,6 +344,10 @@ class Pipeline:
         if readings.kind == "totals":
             self._take_totals(readings, readings.provenance, now, made_here=False)
             return
+        if "no_fix" in readings.columns:  # a failed fix has been heard, and that is all it tells
+            readings = readings.take(readings["no_fix"] != 1)
+            if not len(readings):
+                return
         if readings.beside_totals:
             readings = self._without_backlog(readings, now)
         if readings.kind == "status":
@@ -380,6 +384,8 @@ class Pipeline:
             needed = fixes.take(fixes["needed"])
             self._paddock_use.add_fixes(needed)
             self._alerting.fixes(needed)
+            for stages in self._sensors.values():
+                stages.scorer.wear.located(needed)
         if len(extract.steps):
             self._take_states(self._states.of_steps(extract.steps, everyone=self._everything))
         self._collect_alerts()

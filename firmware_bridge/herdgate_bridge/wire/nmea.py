@@ -16,7 +16,8 @@ import pynmea2
 
 from herdgate_bridge.columns.times import DAY_S, unix_ticks_per_s
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import Provenance, Readings, is_position
+from herdgate_bridge.failed_fixes import failed_fix_readings
+from herdgate_bridge.readings import Provenance, Readings, Rows, is_position
 from herdgate_bridge.wire.source import MAX_COLLARS, Source
 
 SENTENCE = re.compile(
@@ -28,6 +29,8 @@ MAX_MATCH = 340
 ROLLOVER_S = 1024 * 7 * DAY_S
 KNOT_M_S = 1852 / 3600
 MEASURED = {"1", "2", "3", "4", "5", "9"}  # GGA qualities; the rest are none, estimated or simulated
+UNMEASURED = {"N", "E", "M", "S"}  # RMC modes: none, estimated, manual and simulated
+FAILED_EVERY_S = 60  # how often a receiver without a fix is passed on as heard
 FIX_COLUMNS = ("lat", "lon", "hdop", "satellites", "speed_m_s", "altitude_m")
 
 
@@ -45,6 +48,7 @@ class Receiver:
     def __init__(self, collar: str, fix_period_s: float, counts: Counter[str]) -> None:
         self._collar, self._period_s, self._counts = collar, fix_period_s, counts
         self.last_time = math.nan
+        self.failed_at = math.nan  # moves on with the epochs that have no fix, once there has been one
         self._clock_s = math.nan  # of the open epoch, since midnight
         self._taken_s = math.nan  # the clock of the last fix given out
         self._read_s = math.nan  # the clock of the last sentence, needed or not
@@ -77,6 +81,7 @@ class Receiver:
         if fields is None or clock_s >= DAY_S + 1:
             self._counts["no_fix"] += 1
             self._epoch = None
+            self._note_failure()
             return fixes
         self._epoch |= fields | {"stamp": stamp, "arrival": arrival}
         return fixes + self.close() if self._seen >= self._usual else fixes
@@ -95,6 +100,13 @@ class Receiver:
             return []
         self.last_time, self._taken_s = time, self._clock_s
         return [Fix(self._collar, time, epoch)]
+
+    def _note_failure(self) -> None:
+        """Without a fix, a receiver's clock is believed only where it follows on from the one before."""
+        heard_at = float(np.fmax(self.last_time, self.failed_at))
+        time = self._next(heard_at)
+        if FAILED_EVERY_S <= time - heard_at < 3600:
+            self.failed_at = time
 
     def _date(self, midnight: float, stamp: float, arrival: float) -> float:
         if not math.isnan(stamp):
@@ -120,9 +132,9 @@ class Receiver:
 
 
 def _rmc(data: list[str]) -> dict[str, float] | None:
-    """pynmea2's `is_valid` errs both ways, so status and mode (none, dead reckoning) are read here."""
+    """pynmea2's `is_valid` errs both ways, so status and mode are read here."""
     _, status, lat, north, lon, east, knots, _, date, *more = data
-    place = _place(lat, north, lon, east) if status == "A" and more[2:3] not in (["N"], ["E"]) else None
+    place = _place(lat, north, lon, east) if status == "A" and UNMEASURED.isdisjoint(more[2:3]) else None
     return place and place | {"speed_m_s": float(knots or "nan") * KNOT_M_S, "midnight": _midnight(date)}
 
 
@@ -176,7 +188,7 @@ class NmeaDecoder:
 
     def feed(self, data: bytes, arrival: float) -> list[Readings]:
         buffer, end = self.tail + data, 0
-        fixes = []
+        fixes, failures = [], []
         for match in SENTENCE.finditer(buffer):
             self.counts["skipped_bytes"] += len(buffer[end : match.start()].strip())
             end = match.end()
@@ -188,12 +200,15 @@ class NmeaDecoder:
             receiver = self._receiver(collar)
             if len(self._heard) < MAX_COLLARS:
                 self._heard[receiver] = None
+            failed_at = receiver.failed_at
             fixes += receiver.read(match, stamp, arrival)
+            if receiver.failed_at is not failed_at:
+                failures.append((collar, receiver.failed_at))
         keep = max(end, len(buffer) - MAX_MATCH)
         self.counts["skipped_bytes"] += len(buffer[end:keep].strip())
         self.counts["fixes"] += len(fixes)
         self.tail = buffer[keep:]
-        return self._readings(fixes)
+        return self._readings(fixes) + self._failed_readings(failures)
 
     def finish(self) -> list[Readings]:
         fixes = [fix for receiver in self._heard for fix in receiver.close()]
@@ -212,6 +227,13 @@ class NmeaDecoder:
         for readings in untagged:
             readings.provenance = Provenance(names="either")
         return untagged + tagged
+
+    def _failed_readings(self, failures: list[tuple[str, float]]) -> list[Readings]:
+        if not failures:
+            return []
+        collars, times = zip(*failures, strict=True)
+        provenance = Provenance(names="either" if self._unnamed in collars else "collars")
+        return failed_fix_readings(Rows(np.arange(len(times)), np.array(times)), collars, provenance)
 
     def _sender(self, match: re.Match[bytes]) -> tuple[str, float]:
         if match["tags"] is None:

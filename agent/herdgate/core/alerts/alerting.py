@@ -25,6 +25,7 @@ from herdgate.core.alerts.rules.collar_clock import WrongClocks
 from herdgate.core.alerts.rules.collar_silence import Silence
 from herdgate.core.alerts.rules.heat_stress import HeatStress
 from herdgate.core.alerts.rules.never_heard import NeverHeard
+from herdgate.core.alerts.rules.no_fix import NoFix
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.collar_clocks import ClockNews
 from herdgate.core.durations import HOUR_S
@@ -56,6 +57,7 @@ class Alerting:
         self._hourly = HourlyAlerts(config, facts, episodes, self.heat_stress)
         self._silence = Silence(config, herd, admission, facts, episodes, muting)
         self._never_heard = NeverHeard(herd, facts, admission.last_heard, episodes)
+        self._no_fix = NoFix(herd, muting, episodes)
         self._clocks = WrongClocks(herd, episodes)
         self._accelerometers = Accelerometers(herd, episodes, sensitivity["device"] or 1)
         self._batteries = Batteries(herd, episodes, config.alerts.low_battery_mv)
@@ -84,6 +86,7 @@ class Alerting:
         slots = np.flatnonzero(np.bincount(readings.who))
         if len(slots):
             self._silence.heard(readings, slots)
+            self._no_fix.heard(readings, slots)
         self._clocks.heard(slots, now)
 
     def clock(self, slot: int, news: ClockNews, now: float) -> None:
@@ -208,6 +211,7 @@ class Alerting:
         self.location.review(now)
         if self._judges_animals:
             self._never_heard.review(now, book_changed=self._review_all)
+            self._no_fix.review(now)
         self._reviewed_at, self._review_all = now, False
         for slot in np.flatnonzero(changed).tolist():
             self._review(slot, now)

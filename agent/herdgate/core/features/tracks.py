@@ -36,7 +36,10 @@ class Tracks:
         self._latest = herd.column("track.latest", -np.inf, durable=True)
         self._jumps = herd.column("track.jumps", 0, durable=True)  # impossible ones, in a row
         self.step_s = herd.column("track.step_s", 0.0, durable=True)  # between her last two fixes
-        self._points = herd.column("track.points", 0.0, [("last", "smooth", "anchor"), "xyz"], durable=True)
+        # `last` and `before` are her last two believed fixes, whether or not the track took them.
+        points = [("last", "before", "smooth", "anchor"), "xyz"]
+        self._points = herd.column("track.points", 0.0, points, durable=True)
+        self._believed_at = herd.column("track.believed_at", -np.inf, durable=True)
 
     def advance(self, progress: Progress) -> tuple[Rows, Progress]:
         """All believable fixes, and the progress of the tracks through those that they take.
@@ -59,7 +62,7 @@ class Tracks:
         possible = [step is not None for step in steps]
         step_s, distance_m = np.array([step or (0, 0) for step in steps], float).reshape(-1, 2).T
         believed = np.array(possible, bool)
-        self._herd.counts["impossible_fixes"] += int((needed & ~believed).sum())
+        self._herd.counts["impossible_fixes"] += int((~believed).sum())
         until = np.where(progress.until == np.inf, np.inf, self._latest[: len(after)])
         self._latest[np.flatnonzero(until == np.inf)] = -np.inf
         fixes = Rows(fixes.who, fixes.time, fixes.columns | {"needed": needed})
@@ -75,16 +78,20 @@ class Tracks:
         """
         latest = float(self._latest[slot])
         jumps, usual_s = int(self._jumps[slot]), float(self.step_s[slot])
-        last, smooth, anchor = self._points[slot].tolist()
+        last, before, smooth, anchor = self._points[slot].tolist()
+        believed_at = float(self._believed_at[slot]) if latest > -math.inf else -math.inf
         steps: list[Step | None] = []
         for time, point, needed, fastest, doubt in fixes:
-            step_s, moved_m = time - latest, math.dist(point, last)
-            jumped = moved_m > FIX_ERROR_M + fastest * step_s
+            step_s = time - latest
+            jumped = math.dist(point, last) > FIX_ERROR_M + fastest * (time - believed_at)
             if jumped:
                 jumps += needed
-            if jumped and jumps < JUMPS_UNTIL_BELIEVED:
-                steps.append(None)
-                continue
+                is_back = math.dist(point, before) < FIX_ERROR_M  # so the last fix was the wrong one
+                if not is_back and jumps < JUMPS_UNTIL_BELIEVED:
+                    steps.append(None)
+                    continue
+                last = smooth = anchor = point
+            before, last, believed_at = last, point, time
             if not needed:
                 steps.append((0.0, 0.0))
                 continue
@@ -100,7 +107,8 @@ class Tracks:
                 else:
                     stride_m = 0.0
                 steps.append((step_s, stride_m))
-            latest, last, jumps, usual_s = time, point, 0, step_s if step_s < DAY_S else 0
+            latest, jumps, usual_s = time, 0, step_s if step_s < DAY_S else 0
         self._latest[slot], self._jumps[slot], self.step_s[slot] = latest, jumps, usual_s
-        self._points[slot] = last, smooth, anchor
+        self._points[slot] = last, before, smooth, anchor
+        self._believed_at[slot] = believed_at
         return steps

@@ -13,6 +13,7 @@ from herdgate_bridge.columns.spacing import MAX_INTERVAL_S
 from herdgate_bridge.columns.times import DAY_S, RECENT_UNIX_S, UNIX_S, UNIX_TICKS_PER_S
 from herdgate_bridge.columns.words import identifier, tidy, unguarded
 from herdgate_bridge.columns.zones import ZoneChoice
+from herdgate_bridge.failed_fixes import FailedFixes
 from herdgate_bridge.readings import (
     ACCELEROMETER,
     GYROSCOPE,
@@ -66,6 +67,7 @@ class BlockReader:
         self._paced = LinkClocks(source, counts, counting=False)
         self._counted = LinkClocks(source, counts, counting=True)
         self._dated = LinkClocks(source, counts, counting=True)
+        self._failed = FailedFixes()
         self._wall = lru_cache(1)(WallClock)
         self._animals = {theirs.casefold(): ours for theirs, ours in mapping.labels.get("animal", {}).items()}
 
@@ -99,10 +101,12 @@ class BlockReader:
             rows.columns["interval_s"] = np.full(len(rows), float(layout.interval_s))
         if self._mapping.stamped == "end":
             rows.time = rows.time - np.nan_to_num(rows["interval_s"])
-        batch = by_kind(rows, collars, Provenance(self._mapping.sensor, names=layout.names))
+        provenance = Provenance(self._mapping.sensor, names=layout.names)
+        batch = by_kind(rows, collars, provenance)
         if "ax" not in layout.values and "lat" in layout.values:
             self._counts["no_fix"] += len(rows) - sum(len(each) for each in batch if each.kind == "fix")
-        return self._thinned(batch) if layout.animal is None else batch
+        batch = self._thinned(batch) if layout.animal is None else batch
+        return batch + self._failed.among(rows, collars, provenance)
 
     def clock_stepped(self, by_s: float) -> None:
         for clocks in (self._counted, self._dated, self._paced):

@@ -10,6 +10,7 @@ import numpy as np
 
 from herdgate.alert_kinds import ERRATIC, FALLEN_OFF, STUCK, Cause
 from herdgate.core.alerts.episode import Finding
+from herdgate.core.alerts.rules.travel import Travel
 from herdgate.core.durations import HOUR_S
 from herdgate.core.state import StatePart
 from herdgate_bridge.readings import Array, Rows
@@ -91,6 +92,12 @@ class Wear:
         self._off, self._erratic = state.column("wear.off", False), state.column("wear.erratic", False)
         self._off_from = state.column("wear.off_from", np.inf)
         self._off_until = state.column("wear.off_until", np.inf)
+        self._travel = Travel(state)
+
+    def located(self, fixes: Rows) -> None:
+        """Zeros on a vendor's scale are weak evidence, which her fixes can refute."""
+        if not self._in_milli_g:
+            self._travel.follow(fixes)
 
     def is_off(self, slots: Array, times: Array, activity: Array) -> Array:
         """Whether each collar was known to be off at these times, by its latest fall.
@@ -152,7 +159,10 @@ class Wear:
         noise_h = np.where(only_noise & (steady_h > 2 * _interval_h(hours)), steady_h, 0)
         flat_h = np.where(chewing, 0, np.where(nil, before["flat_h"] + 1, noise_h))
         moving_h = np.where(flat_h == 0, before["moving_h"] + 1, 0)
-        off = (flat_h >= limit_h / self._sensitivity) | (was_off & (moving_h < ON_AGAIN_H))
+        in_one_place_h = (hours.time + HOUR_S - self._travel.until[hours.who]) / HOUR_S
+        off = (np.minimum(flat_h, in_one_place_h) >= limit_h / self._sensitivity) | (
+            was_off & (moving_h < ON_AGAIN_H)
+        )
         worn = ~off & (after["spike_h"] == 0)
         level_h = np.minimum(before["level_h"] + worn, LEVEL_MEMORY_H)
         figures = {"flat_h": flat_h, "moving_h": moving_h, "level_h": level_h}
