@@ -1,82 +1,81 @@
-"""`herdgate demo`: a simulated herd, a real pty, the real service and a broker, with time running fast."""
+"""`herdgate demo`: a simulated farm, a real pty, the real service, a broker and the herd page."""
 
+import gc
 import json
+import signal
+import socket
+import subprocess
+import sys
 import tempfile
-import threading
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 import click
+import tzlocal
 
-from herdgate.commands.watch_view import show
-from herdgate.files.config_file import load_config
-from herdgate.messages import Topics
-from herdgate.plugins.configured import configured_plugins
-from herdgate.service.clock import GivenClock
-from herdgate.service.loop import Service
-from herdgate.simulation import Event, Simulator
-from herdgate.simulation.broker import embedded_broker
-from herdgate.simulation.terminal import fake_port
-from herdgate.simulation.traffic import START
-
-SPEED = 600  # ten minutes a second
-TICK_S = 0.1
-COWS = ("Bella", "Clover", "Daisy", "Fern", "Hazel", "Maple", "Olive", "Poppy")
-EVENTS = (Event("escape", 3, at_h=1, for_h=2), Event("silent", 6, at_h=2.5, for_h=1.5))
-CONFIG = """
-farm = "demo"
-gateway = "barn"
-timezone = "UTC"
-state_dir = "state"
-register = "register.csv"
-mqtt = {{ url = "{url}", version = "3.1.1" }}
-source = [{{ port = "{port}" }}]
-activity = {{ learn_hours = 1 }}
-alerts = {{ fences = "paddock.geojson" }}
-"""
+from herdgate.commands.watch_view import WatchView, show
+from herdgate.config import WebSettings
+from herdgate.simulation.demo.farm import DAYS, DemoFarm
+from herdgate.simulation.farm.farm import COWS
+from herdgate.store.access import AccessStore
+from herdgate.web.invitations import join_link
+from herdgate_bridge.errors import InputError
 
 
 @click.command()
-@click.option("--seconds", type=click.FloatRange(0, min_open=True), default=45, show_default=True)
-def command(seconds: float) -> None:
-    """Watch a simulated herd go through the whole gateway. Daisy escapes, and Maple's collar goes quiet."""
-    simulator = Simulator(
-        len(COWS), start=START + 9 * 3600, rate_hz=10, axes=3, fix_period_s=20, events=EVENTS
-    )
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        port, line = stack.enter_context(fake_port())
-        (folder / "demo.toml").write_text(
-            CONFIG.format(url=stack.enter_context(embedded_broker()), port=port)
+@click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Stop this long after it is ready.")
+@click.option("--cows", type=click.IntRange(10, 5000), default=COWS, show_default=True)
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    help="Such as 0.0.0.0:8443, for a phone. Default: a free port on loopback.",
+)
+def command(seconds: float | None, cows: int, listen: str | None) -> None:
+    """Run a simulated farm through the whole gateway, and serve its herd page, until Ctrl-C."""
+    try:
+        web = WebSettings(listen or _free_address())
+    except ValueError as error:
+        raise InputError(str(error).replace("`listen`", "--listen")) from None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves nothing behind
+    gc.freeze()  # the weeks are lived through sooner if what was imported is not walked again and again
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        click.echo(f"Simulating {DAYS} days of a farm with {cows} cows...")
+        farm = DemoFarm(
+            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="herdgate-demo-"))),
+            cows,
+            zone=tzlocal.get_localzone_name() or "UTC",
+            settings=f"\n[web]\nlisten = {json.dumps(web.listen)}\n",
         )
-        (folder / "paddock.geojson").write_text(json.dumps(simulator.paddock()))
-        register = "".join(f"{collar},{name}\n" for collar, name in enumerate(COWS, start=1))
-        (folder / "register.csv").write_text(f"collar,animal\n{register}")
-        config = load_config(folder / "demo.toml")
-        service, done = (
-            Service(config, configured_plugins, clock=GivenClock(lambda: simulator.time), turn_s=TICK_S),
-            threading.Event(),
-        )
-        gateway = threading.Thread(target=service.run, daemon=True)
-        collars = threading.Thread(target=_send, args=(simulator, line, done), daemon=True)
-
-        def start() -> None:
-            gateway.start()
-            collars.start()
-            for step in (gateway.join, service.stop, lambda: collars.join(5), done.set):  # undone in reverse
-                stack.callback(step)
-
-        show(
-            config.mqtt,
-            Topics(config.farm, config.gateway),
-            "A simulated herd, ten minutes a second",
-            seconds,
-            start,
-        )
+        config = stack.enter_context(farm.running())
+        stack.enter_context(_serving_page(farm.config_path, web))
+        secret = AccessStore(config.state_dir).invite("Manager", "manager", time.time())
+        lines = [
+            "The herd page is ready. This link signs one browser in, and Settings makes more:",
+            f"\n    {join_link(web.page_url, secret)}\n",
+            f"The configuration is {farm.config_path}. Ctrl-C stops the demo and removes it.",
+        ]
+        click.echo("\n".join(lines))
+        show(config, WatchView("A simulated farm", config.zone), seconds, spare_lines=8)
 
 
-def _send(simulator: Simulator, line: BinaryIO, done: threading.Event) -> None:
-    while not done.wait(TICK_S):
-        line.write(simulator.frames(round(SPEED * TICK_S)))
-        line.flush()
+def _free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@contextmanager
+def _serving_page(config_path: Path, web: WebSettings) -> Iterator[None]:
+    """In a process of its own, as on a gateway. Its first line is that it is ready, or else why it is not."""
+    arguments = [sys.executable, "-m", "herdgate", "web", "--config", str(config_path)]
+    log_path = config_path.with_name("web.log")
+    with log_path.open("w") as log, subprocess.Popen(arguments, stderr=log) as page:
+        try:
+            while web.page_url not in log_path.read_text():
+                if page.poll() is not None:
+                    raise InputError(log_path.read_text().strip().removeprefix("Error: "))
+                time.sleep(0.05)
+            yield
+        finally:
+            page.terminate()

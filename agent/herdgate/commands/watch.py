@@ -5,9 +5,8 @@ from pathlib import Path
 import click
 
 from herdgate.commands.recordings import FILE
-from herdgate.commands.watch_view import show
+from herdgate.commands.watch_view import WatchView, show
 from herdgate.files.config_file import load_config
-from herdgate.messages import Topics
 from herdgate.mqtt.connect import BrokerError
 
 
@@ -16,10 +15,20 @@ from herdgate.mqtt.connect import BrokerError
     "--config", "config_path", type=FILE, help="Names the farm and the broker. Default: this machine's."
 )
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Stop after this long.")
-def command(config_path: Path | None, seconds: float | None) -> None:
+@click.option(
+    "--filter",
+    "filters",
+    multiple=True,
+    metavar="TEXT",
+    help="Only animals with this in their name, behavior, paddock or kind of alert; repeatable.",
+)
+@click.option("--alerts", "only_alerts", is_flag=True, help="Only animals with an open alert.")
+def command(
+    config_path: Path | None, seconds: float | None, filters: tuple[str, ...], only_alerts: bool
+) -> None:
     """Show the herd from a broker: a live table, or a line for each change when not on a terminal."""
     config = load_config(config_path)
     try:
-        show(config.mqtt, Topics(config.farm, config.gateway), f"Farm {config.farm}", seconds)
+        show(config, WatchView(f"Farm {config.farm}", config.zone, filters, only_alerts=only_alerts), seconds)
     except BrokerError as error:
         raise click.ClickException(str(error)) from error

@@ -3,10 +3,14 @@
 Times that are numbers are seconds since 1970. What the herd book says, such as a cow's group, is not here.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from msgspec import Raw, Struct, msgpack
 
 from herdgate.messages import Health, Notice, OpenAlert, RuleStatus
 
+BEHAVIORS = ("grazing", "ruminating", "resting", "walking")
 STALE_S = 30  # a running service writes the view several times as often
 
 
@@ -142,3 +146,11 @@ class SensorUsuals(Struct):
     signals: list[str]
     animals: dict[str, tuple[str, bytes]]  # her group, and her array
     groups: dict[str, bytes]
+
+
+def main_behavior(totals: Mapping[str, Any]) -> str | None:
+    """By the fields of an `activity`. Some collars count only one behavior, which may not be the main."""
+    minutes = {name: totals.get(f"{name}_min") or 0 for name in BEHAVIORS}
+    main = max(minutes, key=minutes.__getitem__)
+    uncounted_min = totals["coverage"] * totals["interval_s"] / 60 - sum(minutes.values())
+    return main if minutes[main] > max(uncounted_min, 0) else None

@@ -13,9 +13,10 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from msgspec import Raw, msgpack
+from msgspec import Raw, msgpack, structs
 
-from herdgate.core.live import LiveAnimal, LiveBroker, LiveView
+from herdgate.core.durations import DAY_S
+from herdgate.core.live import LiveAnimal, LiveBroker, LiveView, main_behavior
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Activity, Alerts, Attention, Device, Health, Message, Position, State, Verdict
 from herdgate.store.live_files import LiveWriter
@@ -25,8 +26,7 @@ NEWS_S, NEWS_S_PER_ANIMAL = 0.3, 1 / 10_000  # between two writes, when there is
 ROUTINE_S, ROUTINE_S_PER_ANIMAL, LONGEST_S = 2, 1 / 1000, 10  # and when there is none
 HEALTH_S, USUALS_S = 10, 600
 MAX_STRANGERS = 50  # a new collar shows from its first reading, but noise can invent thousands
-BEHAVIORS = ("grazing", "ruminating", "resting", "walking")
-NO_MINUTES, UNHEARD = "her collar sends no behavior", "her collar is not heard"
+NO_MINUTES, UNHEARD = "her totals do not tell what she did most", "her collar is not heard"
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +109,7 @@ class LiveViewKeeper:
         collars, last_heard = book.register.collars_at(now), self._last_heard()
         is_heard = np.isfinite(last_heard)
         strangers = np.flatnonzero(is_heard & ~pipeline.established)
+        is_heard[strangers[last_heard[strangers] < now - DAY_S]] = False
         is_heard[strangers[np.argsort(last_heard[strangers])][:-MAX_STRANGERS]] = False
         for slot, heard_at in zip(
             np.flatnonzero(is_heard).tolist(), last_heard[is_heard].tolist(), strict=True
@@ -145,23 +146,15 @@ def _note(animal: LiveAnimal, payload: object) -> None:
         animal.activity_at, animal.sensor = start + payload.interval_s, payload.sensor
         animal.activity_index, animal.level = payload.activity_index, payload.level
         if animal.state_at is None or animal.mostly_over_s or animal.state_at < start - payload.interval_s:
-            _note_main_behavior(animal, payload)
+            _forget_behavior(animal, NO_MINUTES)
+            animal.state_at, animal.mostly_over_s = animal.activity_at, payload.interval_s
+            if main := main_behavior(structs.asdict(payload)):
+                animal.behavior, animal.no_behavior_reason = main, None
     elif isinstance(payload, Device):
         animal.battery_mv, animal.link = payload.battery_mv, payload.link
     elif isinstance(payload, Alerts):
         animal.paused, animal.packed_rules = payload.paused, Raw(msgpack.encode(payload.rules))
         animal.snoozed_until = _seconds(payload.snoozed_until) if payload.snoozed_until else None
-
-
-def _note_main_behavior(animal: LiveAnimal, totals: Activity) -> None:
-    """For a collar that sends only totals. Some count one behavior alone, which may not be her main one."""
-    minutes = {name: getattr(totals, f"{name}_min") or 0 for name in BEHAVIORS}
-    main = max(minutes, key=minutes.__getitem__)
-    uncounted_min = totals.coverage * totals.interval_s / 60 - sum(minutes.values())
-    _forget_behavior(animal, NO_MINUTES)
-    animal.state_at, animal.mostly_over_s = animal.activity_at, totals.interval_s
-    if minutes[main] > max(uncounted_min, 0):
-        animal.behavior, animal.no_behavior_reason = main, None
 
 
 def _forget_behavior(animal: LiveAnimal, reason: str) -> None:

@@ -39,9 +39,11 @@ class Simulator:
         axes: int = 9,
         fix_period_s: int = 1,
         events: Sequence[Event] = (),
+        first_collar: int = 1,
     ) -> None:
         """`rate_hz` or `fix_period_s` of 0 leaves that sensor out; `axes` is 3, 6 or 9."""
         self.cows, self.start, self.time = cows, start, start
+        self._first_collar = first_collar
         self.history: list[Array] | None = None  # set to a list to collect what each cow did at each step
         self._rate_hz, self._sensors, self._fix_period_s = rate_hz, axes // 3, fix_period_s
         self._rng = rng = np.random.default_rng(seed)
@@ -93,7 +95,9 @@ class Simulator:
         for cow in heard:
             for kind, by_cow in payloads.items():
                 self._sequences[cow] += 1
-                yield encode_frame(kind, cow + 1, second * 1000, by_cow[cow], self._sequences[cow])
+                yield encode_frame(
+                    kind, self._first_collar + cow, second * 1000, by_cow[cow], self._sequences[cow]
+                )
 
     def _samples(self, step: dict[str, Array], begin: int) -> Array:
         """The bytes of IMU payloads: (seconds, cows, bytes)."""
