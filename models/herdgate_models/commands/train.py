@@ -105,6 +105,18 @@ def command(
         click.echo(f"\nWrote {out}: {training.bundle.id}, {len(training.bundle.data) / 1000:,.0f} kB")
 
 
+def _with_classifiers(models: list[dict[str, Any]], classifiers: tuple[str, ...]) -> list[dict[str, Any]]:
+    """Each classifier on the sets of the recipe's first model, and with the tilt if a later one adds that."""
+    first = models[0]["sets"]
+    tilted = [model for model in models if first and set(model["sets"]) > set(first)][:1]
+    names = list(dict.fromkeys(classifiers))
+    return [{"classifier": name, "sets": first} for name in names] + [
+        {"name": f"{name} with tilt", "classifier": name, "sets": each["sets"], "handicap": each["handicap"]}
+        for each in tilted
+        for name in names
+    ]
+
+
 def _with_flags(recipe: TrainingPlan, flags: dict[str, Any]) -> TrainingPlan:
     """The recipe as the flags change it, checked as a file would be."""
 
@@ -132,10 +144,7 @@ def _with_flags(recipe: TrainingPlan, flags: dict[str, Any]) -> TrainingPlan:
             key: values for key, values in sweeps.items() if head["source"] == "imu" or key == "keep"
         }
         if flags["classifier"]:
-            head |= {
-                "model": [{"classifier": name} for name in dict.fromkeys(flags["classifier"])],
-                "compare": [],
-            }
+            head |= {"model": _with_classifiers(head["model"], flags["classifier"]), "compare": []}
         for model in head["model"]:
             model |= given("balance", "smooth", "keep")
     try:

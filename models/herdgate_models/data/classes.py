@@ -10,7 +10,7 @@ USUAL_WORDS: dict[Target, dict[Total, tuple[str, ...]]] = {
         "grazing": ("graze", "eating", "eat", "feeding", "feed", "foraging", "grazing-eating"),
         "ruminating": ("ruminate", "rumination"),
         "resting": ("rest", "idle", "idling", "still", "neutral", "inactive", "standing", "lying"),
-        "walking": ("walk", "traveling", "travelling", "running"),
+        "walking": ("walk", "traveling", "travelling", "running", "trotting", "trot"),
     },
     "posture": {"standing": ("stand", "up", "upright"), "lying": ("lie", "laying", "down", "recumbent")},
 }

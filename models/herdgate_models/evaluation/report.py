@@ -5,11 +5,22 @@ from pathlib import Path
 
 from herdgate_models.evaluation import plots
 from herdgate_models.evaluation.scores import TITLES, Figures
-from herdgate_models.evaluation.summary import GROUPS, SHOWN, compared, extent
+from herdgate_models.evaluation.summary import (
+    COVERED,
+    GROUPS,
+    SHOWN,
+    TURNED,
+    chosen_model,
+    class_table,
+    compared,
+    extent,
+    verdict,
+)
 from herdgate_models.reports import Page
 
 WEIGHTED = ("accuracy", "f1", "precision", "recall", "kappa", "phi")
 MACRO = ("macro_f1", "macro_precision", "macro_recall")
+CHECK_CAPTIONS = {TURNED: "The same recordings, had each collar been mounted another way, at random."}
 
 
 def write_report(figures: Figures, path: Path) -> None:
@@ -19,7 +30,7 @@ def write_report(figures: Figures, path: Path) -> None:
     )
     page.facts(
         {
-            f"{TITLES[name]}, {head['name']}": head["scores"]["pooled"][name]
+            f"{TITLES[name]}, {head['name']}": chosen_model(head)["scores"]["pooled"][name]
             for head in figures["heads"]
             for name in ("accuracy", "macro_f1")
         }
@@ -29,13 +40,16 @@ def write_report(figures: Figures, path: Path) -> None:
     groups = GROUPS[figures["split"]]
     for head in figures["heads"]:
         page.section(head["name"])
-        page.text(f"{extent(head, figures)}. The model is {head['chosen']}.")
+        page.text(f"{extent(head, figures)}. {verdict(head)}")
         _pooled_scores(page, head, groups)
+        _checks(page, head)
+        page.table(*class_table(head, groups), f"The scores of {head['chosen']} by class.")
+        _reliability(page, head)
         _mean_scores(page, head, groups, WEIGHTED, "F1, precision and recall weigh each class by its size")
         _mean_scores(page, head, groups, MACRO, "Each class weighs the same", with_costs="fit_s" in head)
         _t_tests(page, head, groups)
         for plot in plots.PLOTS:
-            plot(page, head, groups)
+            plot(page, head | {"scores": chosen_model(head)["scores"]}, groups)
     if "bundle" in figures:
         _costs(page, figures)
     page.write(path)
@@ -46,20 +60,46 @@ def _chosen_rows(head: Figures) -> list[int]:
 
 
 def _pooled_scores(page: Page, head: Figures, groups: str) -> None:
-    checks = list(head["checks"])
-    measures = [TITLES[name] for name in SHOWN] + [f"Macro F1, {check}" for check in checks]
+    measures = [TITLES[name] for name in SHOWN]
     rows = []
     for model in compared(head):
         scores = model["scores"]
         row = [model["name"], scores["rows"], *(scores["pooled"][name] for name in SHOWN)]
-        rows.append(row + [model["checks"][check]["pooled"]["macro_f1"] for check in checks])
+        rows.append([*row, scores["covered"]])
     caption = f"All {groups} together."
     if len(rows) > len(head["models"]):
-        caption += (
-            " The first row is the score to expect: it picks a model without seeing those it is scored on."
-        )
-    formats = dict.fromkeys(measures, ".3f")
-    page.table(["Model", "Rows", *measures], rows, caption, formats=formats, highlight=_chosen_rows(head))
+        caption += " The first row picks a model without seeing those that it is scored on."
+    header = ["Model", "Rows", *measures, COVERED]
+    formats = dict.fromkeys(measures, ".3f") | {COVERED: ".1%"}
+    page.table(header, rows, caption, formats=formats, highlight=_chosen_rows(head))
+
+
+def _checks(page: Page, head: Figures) -> None:
+    """A table for each other way of recording, such as on a turned collar."""
+    for check in head["checks"]:
+        rows = []
+        for model in compared(head):
+            before, after = model["scores"]["pooled"], model["checks"][check]["pooled"]
+            scores = [after["accuracy"], after["macro_f1"], after["macro_f1"] - before["macro_f1"]]
+            rows.append([model["name"], *scores, model["checks"][check]["covered"]])
+        header = [f"Model, {check}", "Accuracy", "Macro F1", "Change in macro F1", COVERED]
+        caption = CHECK_CAPTIONS.get(check, f"The same recordings under the check “{check}”.")
+        formats = dict(zip(header[1:], (".3f", ".3f", "+.3f", ".1%"), strict=True))
+        page.table(header, rows, caption, formats=formats, highlight=_chosen_rows(head))
+
+
+def _reliability(page: Page, head: Figures) -> None:
+    rows = [
+        [f"{band['from']:g} to {band['to']:g}", band["rows"], band["confidence"], band["right"]]
+        for band in head["reliability"]
+    ]
+    page.table(
+        ["Confidence", "Rows", "Mean confidence", "Share right"],
+        rows,
+        "How often a state of each confidence was right. From an IMU, confidence also allows for behavior "
+        "that has no class, so here it should run a little low.",
+        formats={"Mean confidence": ".2f", "Share right": ".2f"},
+    )
 
 
 def _mean_scores(

@@ -40,14 +40,17 @@ def class_measures(matrix: Array) -> dict[str, Array]:
     }
 
 
-def measures(matrix: Array) -> dict[str, float]:
-    """The scores, as scikit-learn defines them. Plain F1, precision and recall weigh by class size."""
+def measures(matrix: Array, *, observed_only: bool = False) -> dict[str, float]:
+    """The scores, as scikit-learn defines them. Plain F1, precision and recall weigh by class size.
+
+    With `observed_only`, a class that was predicted but never observed takes no part in the macro means.
+    """
     observed, predicted, hits = matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
     size = max(float(matrix.sum()), 1)
     by_class = class_measures(matrix)
     accuracy, chance = hits.sum() / size, (observed / size) @ (predicted / size)
     spread = np.sqrt((1 - ((observed / size) ** 2).sum()) * (1 - ((predicted / size) ** 2).sum()))
-    occurring = max(np.count_nonzero(observed + predicted), 1)
+    occurring = max(np.count_nonzero(observed if observed_only else observed + predicted), 1)
     figures = {
         "accuracy": accuracy,
         "balanced_accuracy": by_class["recall"].sum() / max(np.count_nonzero(observed), 1),
@@ -67,7 +70,13 @@ def mean_and_error(values: Sequence[float] | Array) -> tuple[float, float]:
 
 
 def score(
-    truth: Array, predicted: Array, group: Array, classes: Sequence[str], groups: Sequence[str]
+    truth: Array,
+    predicted: Array,
+    group: Array,
+    classes: Sequence[str],
+    groups: Sequence[str],
+    *,
+    observed_only: bool = False,
 ) -> Figures:
     """Scores of all rows together, of each group, and averaged over groups. Rows with a -1 are left out."""
     both = (truth >= 0) & (predicted >= 0)
@@ -79,7 +88,10 @@ def score(
         name: each for name, each in zip(groups, cells.reshape(-1, size, size), strict=True) if each.any()
     }
     pooled = cells.reshape(-1, size, size).sum(axis=0)
-    by_group = {name: measures(matrix) | {"rows": int(matrix.sum())} for name, matrix in matrices.items()}
+    by_group = {
+        name: measures(matrix, observed_only=observed_only) | {"rows": int(matrix.sum())}
+        for name, matrix in matrices.items()
+    }
     averages = {name: mean_and_error([each[name] for each in by_group.values()]) for name in TITLES}
 
     def quantiles(values: list[float]) -> list[float]:
@@ -88,7 +100,7 @@ def score(
     return {
         "rows": int(pooled.sum()),
         "covered": float(pooled.sum() / max(np.count_nonzero(truth >= 0), 1)),
-        "pooled": measures(pooled),
+        "pooled": measures(pooled, observed_only=observed_only),
         "mean": {name: mean for name, (mean, _) in averages.items()},
         "error": {name: error for name, (_, error) in averages.items()},
         "quantiles": quantiles([each["accuracy"] for each in by_group.values()]),

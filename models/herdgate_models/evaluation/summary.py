@@ -8,6 +8,8 @@ from herdgate_models.reports.terminal import text_table
 SHOWN = ("accuracy", "balanced_accuracy", "macro_f1", "kappa")
 GROUPS = {"animal": "animals", "sequence": "sequences", "blocks": "blocks"}
 UNITS = {"imu": "windows", "gnss": "steps"}
+COVERED = "With a state"
+TURNED = "turned"  # the presets' name for the check on a collar that is mounted another way
 
 
 def compared(head: Figures) -> list[Figures]:
@@ -18,21 +20,51 @@ def compared(head: Figures) -> list[Figures]:
     return list(head["models"])
 
 
+def chosen_model(head: Figures) -> Figures:
+    """The figures of the model that is exported, or of the bundle in question."""
+    return next(model for model in head["models"] if model["name"] == head["chosen"])
+
+
 def extent(head: Figures, figures: Figures) -> str:
     """How many windows or steps, of how many animals, a head was scored on."""
-    scores = head["scores"]
+    scores = chosen_model(head)["scores"]
     unknown = head["labelled_rows"] - scores["rows"]
-    rest = f"; {unknown:,} more have a label but cannot feed it" if unknown else ""
+    rest = f"; {unknown:,} more have a label but get no state from it" if unknown else ""
     count, groups = len(scores["by_group"]), GROUPS[figures["split"]]
     rows = f"{scores['rows']:,} {UNITS[head['source']]}"
     return f"{rows} of {count} {groups[:-1] if count == 1 else groups}{rest}"
+
+
+def verdict(head: Figures) -> str:
+    """Which model was chosen and how it scored, beside what choosing scores if there was a choice."""
+
+    def scored(model: Figures) -> str:
+        pooled = model["scores"]["pooled"]
+        return f"accuracy {pooled['accuracy']:.3f} and macro F1 {pooled['macro_f1']:.3f}"
+
+    sentence = f"The model is {head['chosen']}, with {scored(chosen_model(head))}."
+    if len(compared(head)) > len(head["models"]) and scored(head) != scored(chosen_model(head)):
+        sentence += f" Choosing it saw these animals; a choice made without them gives {scored(head)}."
+    return sentence
+
+
+def class_table(head: Figures, groups: str) -> tuple[list[str], list[list[str]]]:
+    """The header and rows of the chosen model's scores by class."""
+    header = ["Class", UNITS[head["source"]].capitalize(), groups.capitalize(), "Precision", "Recall", "F1"]
+    rows = []
+    for name, each in chosen_model(head)["scores"]["by_class"].items():
+        scores = (f"{each[key]:.3f}" if each["rows"] else "–" for key in ("precision", "recall", "f1"))
+        rows.append([name, f"{each['rows']:,}", str(len(each["groups"])), *scores])
+    return header, rows
 
 
 def summary(figures: Figures) -> Iterator[str]:
     yield f"Scored on {figures['scored_on']}."
     for head in figures["heads"]:
         yield f"\n{head['name']} ({', '.join(head['scores']['classes'])}): {extent(head, figures)}"
-        yield text_table(["", *(TITLES[name] for name in SHOWN)], _rows(head))
+        yield text_table(["", *(TITLES[name] for name in SHOWN), COVERED], _rows(head))
+        yield f"\n{verdict(head)}"
+        yield text_table(*class_table(head, GROUPS[figures["split"]]))
     if figures["notes"]:
         yield "\n" + "\n".join(figures["notes"])
 
@@ -41,7 +73,7 @@ def _rows(head: Figures) -> Iterator[list[str]]:
     """Each model, with a star on the chosen one and its checks below it, and then the sweeps."""
 
     def row(title: str, scores: Figures) -> list[str]:
-        return [title, *(f"{scores['pooled'][name]:.3f}" for name in SHOWN)]
+        return [title, *(f"{scores['pooled'][name]:.3f}" for name in SHOWN), f"{scores['covered']:.1%}"]
 
     for model in compared(head):
         mark = "*" if model["name"] == head["chosen"] else " "

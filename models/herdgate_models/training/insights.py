@@ -28,7 +28,10 @@ def explain(comparison: ModelComparison, library: Library, workers: Workers) -> 
     validation, plan = comparison.validation, comparison.plan
     examples, merged = validation.examples, validation.merged
     plain = plan.but(sets=(), columns=(), without=(), check=())
-    truth, predicted = merged[examples.truth], merged[comparison.outcome.published()]
+    truth, predicted = (
+        merged[examples.truth],
+        merged[comparison.outcomes[comparison.chosen.title].published()],
+    )
     figures: Figures = {
         "importance": importance(validation, comparison.chosen, comparison.recipe.seed, workers),
         "timelines": timelines(truth, predicted, examples.group, examples.groups, examples.time),

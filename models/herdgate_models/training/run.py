@@ -9,17 +9,19 @@ import msgspec
 import numpy as np
 
 from herdgate.core.behavior.bundle import Bundle
-from herdgate.core.behavior.manifest import Manifest
+from herdgate.core.behavior.manifest import Head, Manifest
 from herdgate.core.features.gps import ABOUT_STEP
+from herdgate.core.features.recipe import Recipe
 from herdgate_bridge.errors import InputError
 from herdgate_models.data.classes import missing_totals_notes
 from herdgate_models.data.datasets import Library, OneClassError, UnlearnableError
-from herdgate_models.data.extraction import feature_names, hop_s
+from herdgate_models.data.extraction import feature_names, hop_s, narrowed
 from herdgate_models.data.labels import TARGETS
 from herdgate_models.evaluation.scores import FIGURES_VERSION, Figures
 from herdgate_models.parallel import Workers
 from herdgate_models.training import insights
 from herdgate_models.training.automatic import automatic_recipe
+from herdgate_models.training.caveats import lone_class_notes, mounting_notes
 from herdgate_models.training.classifiers import CLASSIFIERS
 from herdgate_models.training.compare import ModelComparison, score_head
 from herdgate_models.training.examples import gather_examples
@@ -65,6 +67,9 @@ def train(
         score_head(comparison, comparisons[:nth], library, workers)
         for nth, comparison in enumerate(comparisons)
     ]
+    for comparison, head in zip(comparisons, heads, strict=True):
+        caveats = [*lone_class_notes(comparison.validation.examples), *mounting_notes(head)]
+        notes += [each for each in caveats if each not in notes]
     if explained:
         for comparison, head in zip(comparisons, heads, strict=True):
             head |= insights.explain(comparison, library, workers)
@@ -86,7 +91,8 @@ def train(
         calibration = comparison.validation.calibration(comparison.outcomes[comparison.chosen.title])
         parts.append(export(comparison.plan, examples, fitted, calibration))
     scores = {head["name"]: _brief(head, LEFT_OUT[recipe.split]) for head in heads}
-    bundle, costs = pack(Manifest(name, recipe.features, (), scores, about=recipe.about), parts)
+    features = _without_unused_sets(recipe.features, [part.head for part in parts])
+    bundle, costs = pack(Manifest(name, features, (), scores, about=recipe.about), parts)
     for head in heads:
         head["export"] = costs[head["name"]]
     notes += missing_totals_notes(bundle.manifest)
@@ -158,6 +164,17 @@ def _require_runnable(comparisons: list[ModelComparison], recipe: TrainingPlan) 
                     f"{comparison.plan.title} needs {min(missing)}, "
                     "which [features] does not give; add its set"
                 )
+
+
+def _without_unused_sets(features: Recipe, heads: list[Head]) -> Recipe:
+    """The recipe less the IMU sets of candidates that lost, which a gateway or a collar need not compute."""
+    used = {name for head in heads if head.source == "imu" for name in head.features}
+    if not used:
+        return features
+    sets = [
+        each for each in features.imu.sets if used & set(feature_names(narrowed(features, (each,)), "imu"))
+    ]
+    return narrowed(features, (*sets, *features.gps.sets))
 
 
 def _brief(head: Figures, scored_on: str) -> Figures:

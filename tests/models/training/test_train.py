@@ -49,6 +49,52 @@ def test_plain_training_suits_slow_collars(tmp_path, table):
     assert np.mean(states.behavior == observed) > 0.7
 
 
+def test_classes_that_differ_only_in_tilt_are_learned_and_the_price_is_told(tmp_path):
+    table = herd(rounds=1)
+    table = table.assign(behavior=table.posture).drop(columns="posture")
+    gravity = np.where((table.behavior == "lying").to_numpy()[:, None], [0.6, 0, 0.8], [0, 0, 1])
+    table[["ax", "ay", "az"]] = np.random.default_rng(0).normal(gravity, 0.02)
+    bundle, figures, output = trained(
+        tmp_path, table[table.animal != "cow3"], "--report", tmp_path / "r.html"
+    )
+    new = table[table.animal == "cow3"]
+    states = published("state", saved(new, tmp_path / "new.csv"), "--model", bundle)
+    assert agreement(states, new, "behavior") > 0.95
+    head = figures["heads"][0]
+    models = {model["name"]: model["scores"]["pooled"] for model in head["models"]}
+    assert models["logistic"]["accuracy"] < 0.75
+    assert f"The model is {head['chosen']}, with accuracy {models[head['chosen']]['accuracy']:.3f}" in output
+    assert "depends on the collar's tilt" in output
+    assert all("turned" in model["checks"] for model in head["models"])
+    assert "mounted another way" in (tmp_path / "r.html").read_text()
+
+
+def test_tilt_that_gains_nothing_is_left_out_of_the_bundle(tmp_path):
+    bundle, _, output = trained(tmp_path, herd(rounds=1).drop(columns="posture"), *QUICK)
+    assert load_bundle(bundle).manifest.recipe.imu.sets == ("mounting_free",)
+    assert "depends on the collar's tilt" not in output
+
+
+def test_a_class_of_one_animal_is_pointed_out_and_each_class_is_scored(tmp_path):
+    table = herd(rounds=1).drop(columns="posture")
+    table = table[(table.behavior != "walking") | (table.animal == "cow2")]
+    _, figures, output = trained(tmp_path, table, *QUICK)
+    assert "'walking' comes from one animal alone, cow2" in output
+    by_class = figures["heads"][0]["scores"]["by_class"]
+    assert (by_class["walking"]["groups"], by_class["walking"]["recall"]) == (["cow2"], 0)
+    assert by_class["resting"]["f1"] > 0.9
+
+
+def test_a_users_model_gives_no_state_to_what_it_was_never_taught(tmp_path):
+    bundle, _, _ = trained(tmp_path, herd(4, rounds=1).drop(columns="posture"), *QUICK)
+    new = cow(9, rounds=1).copy()
+    shaken = new.time < START + 60
+    new.loc[shaken, "az"] = 1 + 1.5 * np.sin(2 * np.pi * 4 * new.time[shaken])
+    states = published("state", saved(new, tmp_path / "new.csv"), "--model", bundle)
+    assert states.reason[:12].str.contains("unlike any").all()
+    assert states.behavior[12:].notna().all()
+
+
 def test_own_classes_are_published_and_what_they_cannot_feed_is_told(tmp_path):
     table = herd().drop(columns="posture").replace({"grazing": "Am Trog", "ruminating": "licking"})
     bundle, _, output = trained(tmp_path, table, *QUICK, "--counts", "am trog=grazing")

@@ -44,6 +44,7 @@ def test_nothing_of_the_animal_left_out_reaches_the_fit(tmp_path, library):
     assert len(one.columns) == 4
     np.testing.assert_array_equal(one.probabilities(examples.x), other.probabilities(examples.x))
     np.testing.assert_array_equal(one.transitions, other.transitions)
+    assert one.familiar == other.familiar
     np.testing.assert_array_equal(inner, garbled_inner)
 
 
