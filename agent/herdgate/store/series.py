@@ -131,6 +131,17 @@ def of_blocks(connection: sqlite3.Connection, series: Series, first: int, last: 
     return rows.take(np.lexsort((sensor, rank[rows.who], rows.time)))
 
 
+def of_keys(
+    connection: sqlite3.Connection,
+    series: Series,
+    keys: Sequence[tuple[int, int]],
+    values: Sequence[str] | None,
+) -> StoredRows:
+    """The rows of these pairs of a block and an animal's number, in no order."""
+    pairs = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)"
+    return _select(connection, series, f"(block, animal) IN ({pairs})", [json.encode(keys).decode()], values)
+
+
 def block_range(connection: sqlite3.Connection, series: Series) -> tuple[int, int]:
     """The first and the last that have rows, or zeros."""
     ends = ", ".join(f"(SELECT {end}(block) FROM {series.table})" for end in ("min", "max"))

@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support.page import Site, launch, open_tab
+from support.planted_farm import plant, watched
 
 expect.set_options(timeout=60_000)
 
@@ -11,6 +12,13 @@ def site(tmp_path):
     """The page of an empty farm."""
     (tmp_path / "farm.toml").write_text('farm = "hill"\ntimezone = "Europe/Zurich"\nstate_dir = "state"\n')
     with Site(tmp_path / "farm.toml") as running:
+        yield running
+
+
+@pytest.fixture
+def planted(tmp_path):
+    """The page of a small farm whose figures are known."""
+    with watched(plant(tmp_path)) as running:
         yield running
 
 

@@ -1,0 +1,53 @@
+"""The farm's collars: on whom each is, and what is wrong with it."""
+
+from typing import NamedTuple
+
+from herdgate.alert_kinds import words_for
+from herdgate.core.durations import DAY_S
+from herdgate.core.herd.collars import collar_key
+from herdgate.core.live import LiveAnimal
+from herdgate.web.farm import Farm
+
+
+class WornCollar(NamedTuple):
+    """A collar on an animal of the herd."""
+
+    animal: str
+    collar: str
+    live: LiveAnimal  # with nothing but her name, if she has never been heard
+    faults: list[str]
+
+
+def worn_collars(farm: Farm) -> list[WornCollar]:
+    faults: dict[str, list[str]] = {}
+    for alert in farm.live.alerts:
+        if alert.kind == "device":
+            faults.setdefault(alert.animal, []).append(words_for(alert.kind, alert.fault).headline)
+    for name in farm.live.roll_call.unheard if farm.live.roll_call else ():
+        faults.setdefault(name, ["overdue" if name in farm.live.animals else "never heard"])
+    worn = []
+    for name, animal in farm.animals.items():
+        live = farm.live.animals.get(name)
+        # A cow needs no collar in the book if hers sends her name.
+        is_collared = animal.collar or (live and animal.facts.uncollared_at > farm.now)
+        if animal.is_in_book and is_collared and not animal.has_left:
+            worn.append(
+                WornCollar(name, animal.collar or name, live or LiveAnimal(name), faults.get(name, []))
+            )
+    return worn
+
+
+def spare_collars(farm: Farm) -> list[LiveAnimal]:
+    """Those that are heard and are on no cow. The book may be ahead of the service in that."""
+    herd = [each for each in farm.animals.values() if not each.has_left]
+    worn = {collar for each in herd for collar in each.collar.split(", ")}
+    of_the_gone = [
+        live
+        for live in (farm.live.animals.get(name) for name, each in farm.animals.items() if each.has_left)
+        if live and farm.now - (live.last_heard or 0) < DAY_S
+    ]
+    return [
+        each
+        for each in (*farm.live.spare_collars(), *of_the_gone)
+        if each.collar and collar_key(each.collar) not in worn
+    ]

@@ -1,0 +1,112 @@
+"""What an uploaded file would change in the herd book. It is read in a process of its own."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from herdgate.core.herd.records import Record
+from herdgate.core.herd.repeats import Repeats
+from herdgate.files.imports import RegisterImport, checked_records
+from herdgate.files.places import new_drawings, places_of
+from herdgate.files.reader import Request, read_now, read_records_now
+from herdgate.web.farm import Farm
+from herdgate.web.shapes import KIND_WORDS, hectares
+
+NEW_CURE = "if the name is right, tick “Add animals that are not in the book”"
+
+
+class Preview(NamedTuple):
+    """The records that an import would add, and what people should know before they agree."""
+
+    records: list[Record]
+    counts: dict[str, int]  # by what is counted
+    changes: list[tuple[str, str]]  # whom or what each is about, and what it says
+    problems: list[str]
+
+
+def of_register(path: Path, farm: Farm) -> Preview:
+    contents = read_now(Request("register", str(path), farm.config.timezone))
+    if not any(row.animal for row in contents.rows):
+        raise ValueError(f"{path} lists no animal")
+    plan = RegisterImport(contents.rows, farm.book, farm.calendar.zone, farm.now)
+    touched = {record.animal for record in plan.records}
+    listed = len({row.animal for row in contents.rows} - {""})
+    counts = {
+        "new": len(touched - farm.book.animals),
+        "changed": len(touched & farm.book.animals),
+        "unchanged": listed - len(touched),
+    }
+    by_animal: dict[str, list[str]] = {}
+    for record in plan.records:
+        by_animal.setdefault(record.animal, []).append(_say_change(record, farm))
+    # Changes to the cows that the farm has are what most needs a look.
+    changes = sorted(
+        ((name, "; ".join(said)) for name, said in by_animal.items()),
+        key=lambda each: each[0] not in farm.book.animals,
+    )
+    return Preview(plan.records, counts, changes, [*filter(None, [contents.problem]), *plan.problems])
+
+
+def of_records(path: Path, farm: Farm, date_order: str | None, *, new: bool) -> Preview:
+    table = read_records_now(path, farm.config.timezone, date_order)
+    checked = checked_records(table, farm.roll(), farm.now, new=new, new_cure=NEW_CURE)
+    is_held = Repeats(
+        farm.stored.records, farm.calendar.zone
+    )  # the withdrawn too, or a mistake would come back
+    records = [record for record in checked if not is_held(record)]
+    counts = {
+        "to add": len(records),
+        "in the book already": len(checked) - len(records),
+        "rows left out": len(table.left_out),
+    }
+    changes = [(each.animal or each.group, _say_record(each, farm)) for each in records]
+    return Preview(records, counts, changes, table.problems() + table.remarks)
+
+
+def of_map(path: Path, farm: Farm) -> Preview:
+    places = {each.key: each for each in places_of(read_now(Request("fences", str(path))))}
+    drawings = new_drawings(list(places.values()), farm.fences_file, farm.book.records)
+    standing = {place.key for place in farm.places}
+    fates = {each.key: "redrawn" if each.key in standing else "new" for each in drawings}
+    counts = {"new": 0, "redrawn": 0, **Counter(fates.values()), "unchanged": len(places) - len(drawings)}
+    changes = []
+    for key, fate in fates.items():
+        place, area = places[key], hectares(places[key])
+        changes.append(
+            (place.name, f"{fate} {KIND_WORDS[place.kind]}" + (f", {area:,.1f} ha" if area else ""))
+        )
+    return Preview([each.as_record(farm.now) for each in drawings], counts, changes, [])
+
+
+def in_words_of_page(message: str, path: Path, name: str) -> str:
+    """With the name under which the file was sent, and no option of the command line."""
+    message = re.sub(r"give --date-order [^,]*", "choose the order of day and month", message)
+    return message.replace(str(path), f"“{name}”")
+
+
+def _say_change(record: Record, farm: Farm) -> str:
+    known = farm.animals.get(record.animal)
+    match record.event:
+        case "registered":
+            is_new = not (known and known.is_in_book)
+            return ", ".join(
+                filter(None, ("new" if is_new else "", record.value, record.group and f"in {record.group}"))
+            )
+        case "moved":
+            return f"moves from {known.facts.group if known else 'her group'} to {record.value}"
+        case "collar" if record.value:
+            return f"collar {record.value}" + (
+                f" in place of {known.collar}" if known and known.collar else ""
+            )
+        case "collar":
+            return "collar comes off"
+        case "pregnant":
+            return f"in calf, due {record.value}" if record.value else "in calf"
+    return {"open": "no longer in calf", "left": "leaves the herd"}.get(record.event, record.event)
+
+
+def _say_record(record: Record, farm: Farm) -> str:
+    day = farm.calendar.date_of(record.time)
+    said = " · ".join(filter(None, (record.event.replace("_", " "), record.value, record.note)))
+    return f"{day.day} {day:%b %Y}: {said}"
