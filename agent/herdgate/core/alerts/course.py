@@ -19,7 +19,7 @@ from herdgate.alert_kinds import CALVING, HEALTH, KINDS, SEVERITIES
 from herdgate.core.alerts import recovery
 from herdgate.core.alerts.episode import LOW_SCORE, Watch
 from herdgate.core.alerts.measures import Rule
-from herdgate.core.alerts.reasons import clearest_hours
+from herdgate.core.alerts.reasons import MIN_H, clearest_hours
 from herdgate.core.alerts.rules.table import RULES_OF
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
@@ -91,7 +91,7 @@ class Course:
         if could_judge:
             watch.quiet_h = 0 if score >= LOW_SCORE else watch.quiet_h + 1
             watch.settled |= watch.quiet_h >= KINDS[kind].calm_h
-            shortfall = recovery.shortfall(watch.before, scores.cows, self.row)
+            shortfall = recovery.shortfall(watch.before, scores.cows, self.row) if watch.before else None
             if shortfall and shortfall.score * self._sensitivity > max(score, LOW_SCORE):
                 self.shortfall, score = shortfall, shortfall.score * self._sensitivity
             watch.scores = [*watch.scores[-DAY_H:], score]
@@ -120,12 +120,14 @@ class Course:
         """Whether the change that now stands out began after the alert, and tops her last day's scores."""
         if not (watch.scores and self.score >= max(1, *watch.scores)):
             return False
+        later_h = (self.scores.time - watch.raised_at) / HOUR_S - SAME_CHANGE_H
+        if later_h <= MIN_H or self.score < CLEARER * min(watch.scores):
+            return False  # however long the change has lasted, which is slow to work out
         hours, _, _ = clearest_hours(self.rule(), self.scores, self.row)
-        began_later = self.scores.time - hours * HOUR_S > watch.raised_at + SAME_CHANGE_H * HOUR_S
         lowest = min(watch.scores[-hours - 1 :])
         if self.kind == CALVING.kind and lowest >= EASED:
             return False  # signs of calving grow as it comes nearer, and are still the same calving
-        return began_later and self.score >= CLEARER * lowest
+        return hours < later_h and self.score >= CLEARER * lowest
 
     def _severity(self, rule: Rule) -> str:
         change = self.scores.cows.of(rule.measures[0]).own[self.row]

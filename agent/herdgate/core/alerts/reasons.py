@@ -16,6 +16,7 @@ from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
 
 WORTH_TELLING = 0.15  # a smaller change in another measure is left out
 MIN_H = 3
+ROOT_OF_HOURS = np.sqrt(np.arange(1, DAY_H + 1))
 
 
 def explain(rule: Rule, scores: HourScores, row: int, zone: ZoneInfo, onset: float | None = None) -> Finding:
@@ -71,7 +72,8 @@ def clearest_hours(rule: Rule, scores: HourScores, row: int) -> tuple[int, float
     main = _known_measures(rule, scores, row)[0]
     direction = scores.cows.of(main).departure[row]
     seen, usual = scores.baselines.last_day(int(scores.slots[row]), main.signal.column)
-    evidence = np.nancumsum((seen - usual) * np.sign(direction)) / np.sqrt(np.arange(1, DAY_H + 1))
+    change = (seen - usual) * np.sign(direction)
+    evidence = np.where(np.isnan(change), 0, change).cumsum() / ROOT_OF_HOURS
     hours = MIN_H + int(evidence[MIN_H - 1 :].argmax())
     known = np.flatnonzero(np.isfinite(usual[:hours]))
     count = max(len(known), 1)

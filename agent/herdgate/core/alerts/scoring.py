@@ -12,8 +12,7 @@ Invariants:
 - Scores do not depend on the sensitivities of the rules that they are for.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
@@ -75,15 +74,17 @@ class HourScores:
     activity: Array  # in this hour
     observed: Array  # whether any signal was
     baselines: Baselines  # as they stand until the next hour is scored
+    _judged: dict[tuple[str, str], list[bool]] = field(default_factory=dict)
 
     def can_judge(self, kind: str, sign: str, row: int) -> bool:
         """Whether one rule saw enough to call her well. A rule that is no more leaves it to its kind."""
-        if not math.isfinite(self.by_kind[kind][row]):
-            return False
-        if not (rule := RULE_BY_SIGN.get(sign)):
-            return True
-        patchy = all(self.cows.recent.is_patchy(measure)[row] for measure in rule.measures[: rule.fed_by])
-        return math.isfinite(self.by_rule[sign][row]) and not patchy
+        if (kind, sign) not in self._judged:
+            judged = np.isfinite(self.by_kind[kind])
+            if rule := RULE_BY_SIGN.get(sign):
+                patchy = [self.cows.recent.is_patchy(measure) for measure in rule.measures[: rule.fed_by]]
+                judged &= np.isfinite(self.by_rule[sign]) & ~np.logical_and.reduce(patchy)
+            self._judged[kind, sign] = judged.tolist()
+        return self._judged[kind, sign][row]
 
 
 class Scorer:

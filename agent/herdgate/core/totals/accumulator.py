@@ -183,12 +183,13 @@ class Accumulator:
         # All sums are made in one pass, in which each has a cell for each period.
         period = np.repeat(np.arange(len(first)), np.diff(first, append=len(parts)))
         values = np.array([parts[name] for name in summed], float)
-        column, row = np.nonzero(~np.isnan(values))
-        cell, cells = column * len(first) + period[row], len(summed) * len(first)
-        sums = np.where(
-            np.bincount(cell, minlength=cells), np.bincount(cell, values[column, row], cells), np.nan
-        )
-        columns |= dict(zip(summed, sums.reshape(len(summed), len(first)), strict=True))
+        unknown = np.isnan(values)
+        values[unknown] = 0
+        cell = period + len(first) * np.arange(len(summed))[:, None]
+        sums = np.bincount(cell.ravel(), values.ravel()).reshape(len(summed), len(first))
+        if unknown.any():
+            sums[np.logical_and.reduceat(unknown, first, axis=1)] = np.nan
+        columns |= dict(zip(summed, sums, strict=True))
         return Rows(parts.who[first], parts.time[first], columns)
 
     def _keep(self, closed: Rows) -> Rows:
