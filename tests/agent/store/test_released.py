@@ -56,9 +56,8 @@ def test_a_state_folder_carries_on_under_the_service(tmp_path, broker):
     service = Gateway(tmp_path, broker, SETTINGS, env=clock_at(END + 5 * HOUR, tmp_path))
     shutil.copytree(RELEASED / "state", service.state_dir)
     with Subscriber(broker, "#") as seen, service:
-        wait_for(
-            lambda: len(payloads(seen.messages, "activity")) >= 16 and payloads(seen.messages, "8/alerts")
-        )
+        wait_for(lambda: len(payloads(seen.messages, "activity")) >= 16)
+        wait_for(lambda: all(payloads(seen.messages, f"{cow}/alerts") for cow in range(1, 9)))
         standing = {cow: payloads(seen.messages, f"{cow}/alerts")[-1] for cow in range(1, 9)}
         for start in range(END - HOUR, END + 5 * HOUR, HOUR):  # the first is a repeat
             service.write(hour_of_totals(start))

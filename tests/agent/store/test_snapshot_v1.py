@@ -48,7 +48,8 @@ def test_it_carries_on_as_if_this_release_had_run_all_along(parts):
     assert [(each["animal"], each["status"]) for each in alerts] == [("1", "cleared"), ("2", "cleared")]
     assert alerts == said(expected, "alert")
     assert said(messages, "daily") == said(expected, "daily") != []
-    assert said(messages, "alerts", "3") == []  # nothing about her rules has changed
+    (reworded,) = said(messages, "alerts", "3")  # her rules stand as they did, in this release's words
+    assert reworded["rules"] == said(throughout.standing_messages(), "alerts", "3")[0]["rules"]
     for ours, theirs in zip(said(messages, "activity"), said(expected, "activity"), strict=True):
         assert ours["activity_index"] == pytest.approx(theirs["activity_index"], abs=0.01)
 
