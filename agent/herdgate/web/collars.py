@@ -37,6 +37,11 @@ def worn_collars(farm: Farm) -> list[WornCollar]:
     return worn
 
 
+def wearer_of(farm: Farm, collar: str) -> str | None:
+    name = farm.book.register.wearer(collar, farm.now)
+    return name if collar_key(collar) in farm.book.register.collars_of(name, farm.now) else None
+
+
 def spare_collars(farm: Farm) -> list[LiveAnimal]:
     """Those that are heard and are on no cow. The book may be ahead of the service in that."""
     herd = [each for each in farm.animals.values() if not each.has_left]

@@ -10,6 +10,7 @@ from herdgate.core.herd.repeats import Repeats
 from herdgate.files.imports import RegisterImport, checked_records
 from herdgate.files.places import new_drawings, places_of
 from herdgate.files.reader import Request, read_now, read_records_now
+from herdgate.web.collars import wearer_of
 from herdgate.web.farm import Farm
 from herdgate.web.shapes import KIND_WORDS, hectares
 
@@ -70,13 +71,20 @@ def of_map(path: Path, farm: Farm) -> Preview:
     standing = {place.key for place in farm.places}
     fates = {each.key: "redrawn" if each.key in standing else "new" for each in drawings}
     counts = {"new": 0, "redrawn": 0, **Counter(fates.values()), "unchanged": len(places) - len(drawings)}
+    groups = {group.casefold() for group in farm.book.groups()}
+    problems = [
+        f"{place.name} would fence nobody, as no animal is in its group {group!r}"
+        for place in places.values()
+        for group in place.groups
+        if group not in groups and place.kind != "water"
+    ]
     changes = []
     for key, fate in fates.items():
         place, area = places[key], hectares(places[key])
         changes.append(
             (place.name, f"{fate} {KIND_WORDS[place.kind]}" + (f", {area:,.1f} ha" if area else ""))
         )
-    return Preview([each.as_record(farm.now) for each in drawings], counts, changes, [])
+    return Preview([each.as_record(farm.now) for each in drawings], counts, changes, problems)
 
 
 def in_words_of_page(message: str, path: Path, name: str) -> str:
@@ -96,9 +104,10 @@ def _say_change(record: Record, farm: Farm) -> str:
         case "moved":
             return f"moves from {known.facts.group if known else 'her group'} to {record.value}"
         case "collar" if record.value:
-            return f"collar {record.value}" + (
-                f" in place of {known.collar}" if known and known.collar else ""
-            )
+            wearer = wearer_of(farm, record.value)
+            taken = f" (taken from {wearer})" if wearer and wearer != record.animal else ""
+            former = f" in place of {known.collar}" if known and known.collar else ""
+            return f"collar {record.value}{taken}{former}"
         case "collar":
             return "collar comes off"
         case "pregnant":

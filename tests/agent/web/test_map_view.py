@@ -93,7 +93,7 @@ def test_a_paddock_is_drawn_changed_and_erased(site, browse, width):
     assert hectares(places(site)[MARKUP]) == pytest.approx(66.7 * 60.7 / 10_000, rel=0.03)
 
     tap(tab, [47, 8])
-    tab.get_by_role("link", name="Change", exact=True).click()
+    tab.get_by_role("link", name="Edit", exact=True).click()
     tab.wait_for_url("**/map/draw?*")
     open_map(tab)
     tab.mouse.move(*pixel_of(tab, [47.0003, 8.0004]))

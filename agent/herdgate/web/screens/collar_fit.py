@@ -5,7 +5,7 @@ from starlette.responses import Response
 from herdgate.core.herd.collars import collar_key
 from herdgate.core.herd.names import UnknownName
 from herdgate.core.herd.wording import make_record
-from herdgate.web.collars import spare_collars, worn_collars
+from herdgate.web.collars import spare_collars, wearer_of, worn_collars
 from herdgate.web.routes import get, post
 from herdgate.web.visit import Refusal, Visit
 
@@ -49,8 +49,7 @@ def fit(visit: Visit) -> Response:
     said = f"{name} now wears collar {collar}"
     if former := [each for each in register.collars_of(name, farm.now) if each != collar_key(collar)]:
         said += f", in place of {', '.join(former)}"
-    wearer = register.wearer(collar, farm.now)
-    if wearer != name and register.collars_of(wearer, farm.now):
+    if (wearer := wearer_of(farm, collar)) and wearer != name:
         said += f". {wearer} no longer has it"
     return visit.done(said, undo=visit.record(records, new=True), to="/collars")
 

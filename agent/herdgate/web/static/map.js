@@ -48,22 +48,22 @@ function hideOverlapping(map) {
   }
 }
 
-function drawPlaces(map, places, withPopups) {
+function drawPlaces(map, places, { withPopups, labelPane }) {
   const colors = Object.fromEntries(Object.entries(PLACE_COLORS).map(([kind, name]) => [kind, color(name)]));
   const drop = L.divIcon({ className: "map-water", iconSize: [24, 24] });
   const labels = [];
-  map.createPane("water").style.zIndex = 300; // under the cows
+  map.createPane("ground").style.zIndex = 300; // under the cows and the shading
   for (const place of places) {
     const dashArray = place.kind === "keep_out" ? "6 5" : null;
     const style = { color: colors[place.kind], weight: 2, dashArray, fillOpacity: 0.13, interactive: withPopups };
     for (const part of place.parts) {
       let shape;
       if (part[0].length === 1) {
-        L.marker(part[0][0], { icon: drop, pane: "water", interactive: false, keyboard: false }).addTo(map);
+        L.marker(part[0][0], { icon: drop, pane: "ground", interactive: false, keyboard: false }).addTo(map);
         shape = L.circleMarker(part[0][0], { ...style, radius: 4, stroke: false, fillOpacity: 0 }).addTo(map);
       } else {
         shape = L.polygon(part, style).addTo(map).bringToBack();
-        const label = L.tooltip({ permanent: true, direction: "center", className: "map-label" });
+        const label = L.tooltip({ permanent: true, direction: "center", className: "map-label", pane: labelPane });
         labels.push([label.setContent(text(place.name)).setLatLng(shape.getCenter()), shape.getBounds()]);
       }
       if (withPopups) shape.bindPopup(() => popup("place-popup", place));
@@ -173,7 +173,8 @@ async function show(frame) {
   if (chosen || everything.length) fit(chosen || everything);
   else map.setView([20, 0], 2);
 
-  drawPlaces(map, farm.places.filter((each) => each.key !== editing), withPopups);
+  const others = farm.places.filter((each) => each.key !== editing);
+  drawPlaces(map, others, { withPopups, labelPane: grid ? "tooltipPane" : "ground" });
   if (grid) drawCells(map, frame, grid);
   if (way) drawTrack(map, frame, way);
   if (herd) {
