@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,8 @@ MAX_SHIFT_S = {"imu": 2.5, "fix": 60}
 ODD_RATE_HZ = 17.6  # no multiple of any usual rate, so that every sample lies between two
 MAX_STEP_S = 0.25  # samples further apart have a gap between them, which is not resampled
 THIN_S = 300
+THINNER_MIN = (10, 15, 20, 30, 60)
+UNEVEN_GAPS_S = (120, 1800)
 
 
 def turn(readings: Readings, seed: int) -> Readings:
@@ -71,11 +74,21 @@ def resample(readings: Readings, seed: int) -> Readings:
     return replace(rows, who=rows.who[before], time=time, columns=columns)
 
 
-def thin(readings: Readings, seed: int) -> Readings:
-    """The receiver saves its battery, and fixes once in five minutes."""
+def thin(readings: Readings, seed: int, period_s: int = THIN_S) -> Readings:
+    """The receiver saves its battery, and fixes once in a period."""
+    return _first_fixes(readings, (readings.time + seed % period_s) // period_s)
+
+
+def thin_unevenly(readings: Readings, seed: int) -> Readings:
+    """The receiver's fixes are anything from two minutes to half an hour apart."""
+    ends = np.random.default_rng(seed).uniform(*UNEVEN_GAPS_S, size=1000).cumsum()
+    rounds, within = np.divmod(readings.time, ends[-1])
+    return _first_fixes(readings, rounds * len(ends) + np.searchsorted(ends, within))
+
+
+def _first_fixes(readings: Readings, period: Array) -> Readings:
     if readings.kind != "fix":
         return readings
-    period = (readings.time + seed % THIN_S) // THIN_S
     return readings.take(np.sort(np.unique(grouped.key(readings.who, period), return_index=True)[1]))
 
 
@@ -86,5 +99,6 @@ def _by_animal(readings: Readings, seed: int, count: int) -> Array:
 
 # Each is called on batch after batch with one seed.
 AUGMENTATIONS: dict[str, Callable[[Readings, int], Readings]] = {
-    each.__name__: each for each in (turn, gain, noise, shift, resample, thin)
+    each.__name__: each for each in (turn, gain, noise, shift, resample, thin, thin_unevenly)
 }
+AUGMENTATIONS |= {f"thin_{minutes}": partial(thin, period_s=60 * minutes) for minutes in THINNER_MIN}

@@ -12,6 +12,7 @@ from herdgate.core.behavior.familiarity import UNFAMILIAR_REASON
 from herdgate.core.behavior.manifest import Origin
 from herdgate.core.features import motion
 from herdgate.core.features.extractor import Extractor
+from herdgate.core.features.gps import longest_bridge_s
 from herdgate.core.features.mounting_free import MIN_RATE_SHARE
 from herdgate.core.features.recipe import Recipe
 from herdgate.core.state import HerdState
@@ -80,7 +81,7 @@ class States:
         )
         unfit |= not any(head.source == "imu" for head in self.bundle.manifest.heads)
         extractor.imu_unfit[windows.who] = unfit
-        located = extractor.fix_streams.latest[windows.who] > windows.time - recipe.gps.longest_gap_s
+        located = extractor.fix_streams.latest[windows.who] > windows.time - longest_bridge_s(recipe.gps)
         # The window that was open when her IMU fell silent closes after states that are newer.
         overtaken_s = self._by_position[windows.who] - windows.time
         overtaken = (overtaken_s >= 0) & (overtaken_s < REPEATED_S)
