@@ -355,8 +355,6 @@ class Pipeline:
                 self._take_status(progress.rows, now)
             return
         for extract in self._extractor.feed(readings, now):
-            if readings.beside_totals:  # their totals and their history have been seen to
-                extract.track = extract.steps = Rows()
             self._take_extract(extract, to_history=not readings.beside_totals)
 
     def _without_backlog(self, readings: Readings, now: float) -> Readings:
@@ -426,7 +424,8 @@ class Pipeline:
         # On fixes alone, her behavior is known only after the look-ahead; or her IMU is yet to be heard.
         by_fix -= np.where(extractor.lacks_imu(everyone, by_fix), max(recipe.gps.span_s, FIXES_LEAD_S), 0)
         fix_patience_s = np.clip(1.5 * extractor.tracks.step_s[everyone], PATIENCE_S, MAX_PATIENCE_S)
-        waited_for = (now - imu.heard[everyone] < PATIENCE_S) & (now - fix.heard[everyone] < fix_patience_s)
+        imu_patience_s = np.maximum(1.5 * extractor.imu_period_s[everyone], PATIENCE_S)
+        waited_for = (now - imu.heard[everyone] < imu_patience_s) & (now - fix.heard[everyone] < fix_patience_s)
         return np.where(waited_for, np.minimum(by_imu, by_fix), np.maximum(by_imu, by_fix))
 
     def _close_intervals(self, reached: Array, now: float) -> None:

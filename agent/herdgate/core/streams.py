@@ -36,6 +36,7 @@ class Progress:
     after: Array
     until: Array
     ordered: bool = True  # false if rows may repeat or precede earlier ones that are still open
+    longest_step_s: float = np.inf  # no row is further than this from her row before
 
     def crossed(self, step_s: float) -> Array:
         """By slot: whether the stream passed a multiple of `step_s`."""
@@ -75,7 +76,9 @@ class Streams:
             leeway_s = JUMP_S + away_s[odd.who]
             doubtful = np.append(doubtful, odd.who[(step[jumps] < 0) | (step[jumps] > leeway_s)])
         if not len(doubtful):
-            yield self._advance(rows, open_s, ordered)
+            progress = self._advance(rows, open_s, ordered)
+            progress.longest_step_s = step.max()
+            yield progress
             return
         segment = np.zeros(len(rows), np.intp)
         for slot in set(doubtful.tolist()):

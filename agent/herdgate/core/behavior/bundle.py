@@ -86,6 +86,8 @@ def _unpack(data: bytes) -> tuple[Manifest, dict[str, bytes]]:
             raise ValueError(f"it has format {fields['format']}; upgrade herdgate")
         # Format 1 allows a list of the standard units here. Samples never come in any others.
         fields["recipe"].get("imu", {}).pop("units", None)
+        if fields["format"] == 1:  # its heads were taught, and scored, on windows that cut bursts
+            fields["recipe"].setdefault("imu", {}).setdefault("align_bursts", False)
         manifest = msgspec.convert(fields, Manifest)
         recipe = manifest.recipe
         if unknown := (set(recipe.imu.sets) - set(IMU_SETS)) | (set(recipe.gps.sets) - set(GPS_SETS)):

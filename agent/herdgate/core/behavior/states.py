@@ -85,7 +85,7 @@ class States:
         # The window that was open when her IMU fell silent closes after states that are newer.
         overtaken_s = self._by_position[windows.who] - windows.time
         overtaken = (overtaken_s >= 0) & (overtaken_s < REPEATED_S)
-        wanted = ~(unfit & located & bool(recipe.gps.sets)) & ~overtaken
+        wanted = ~(unfit & located & bool(recipe.gps.sets)) & ~overtaken & ~windows["leftover"]
         reasons = _reasons(windows, unknown, recipe)
         reasons[unfamiliar] = UNFAMILIAR_REASON
         rows = _rows(windows, behavior, posture, reasons).take(wanted)

@@ -13,7 +13,8 @@ from herdgate.core.state import HerdState
 from herdgate.core.streams import Progress, Streams
 from herdgate_bridge.readings import Array, Readings, Rows
 
-IMU_ABSENT_S = 120  # without samples for this long, an animal's state comes from her position
+# Without samples for this long, and for so many of her periods, an animal's state comes from her position.
+IMU_ABSENT_S, IMU_ABSENT_PERIODS = 120, 1.5
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Extractor:
         )  # set where no head can use her samples
         self._accelerates = herd.column("imu.accelerates", False)
         self._imu, self._gps = ImuFeatures(herd, recipe.imu), GpsFeatures(herd, recipe.gps)
+        self.imu_period_s = self._imu.period_s
         self.recipe = recipe
 
     def use(self, recipe: Recipe) -> None:
@@ -53,7 +55,11 @@ class Extractor:
             samples = self._complete(readings.only((*self._imu.channels, "follows")))
             yield from map(self._from_samples, self.imu_streams.admit(samples, now, self._imu.open_s))
         elif readings.kind == "fix":
-            yield from map(self._from_fixes, self.fix_streams.admit(readings, now))
+            for progress in self.fix_streams.admit(readings, now):
+                if readings.beside_totals:  # her collar has counted her minutes and her distance itself
+                    yield Extract(fixes=self.tracks.advance(progress)[0])
+                else:
+                    yield self._from_fixes(progress)
 
     def finish(self) -> Iterator[Extract]:
         """The recording is over: close what is open."""
@@ -69,7 +75,8 @@ class Extractor:
         return np.isfinite(np.maximum(self.imu_streams.heard[who], self.fix_streams.heard[who]))
 
     def lacks_imu(self, who: Array, time: Array) -> Array:
-        return (self.imu_streams.latest[who] < time - IMU_ABSENT_S) | self.imu_unfit[who]
+        absent_s = np.maximum(IMU_ABSENT_S, IMU_ABSENT_PERIODS * self.imu_period_s[who])
+        return (self.imu_streams.latest[who] < time - absent_s) | self.imu_unfit[who]
 
     def _complete(self, samples: Rows) -> Rows:
         """The samples less those that lack the acceleration their collar usually sends.

@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from herdgate.core import grouped
 from herdgate.core.features import motion
+from herdgate.core.features.bursts import Bursts, stand_for_pauses
+from herdgate.core.features.lone_samples import LoneSamples
 from herdgate.core.features.moments import moments
 from herdgate.core.features.mounting_free import mounting_free
 from herdgate.core.features.quantiles import quantiles
@@ -23,7 +25,12 @@ IMU_SETS: dict[str, Callable[[Block, ImuRecipe], Features]] = {
     "quantiles": quantiles,
 }
 # What a window's row has besides its features.
-ABOUT_WINDOW = ("samples", "seconds", "rate_hz", "activity", "gravity_g", "usable")
+ABOUT_WINDOW = (
+    *("samples", "seconds", "rate_hz", "activity", "gravity_g", "usable"),
+    # In the totals, its `seconds` times its `weight` are spread over the time that it stands for.
+    *("weight", "stands_for_s", "stands_until"),
+    "leftover",  # the end of a burst, too short to classify
+)
 
 
 class MadeWith(Struct):
@@ -40,6 +47,8 @@ class ImuFeatures:
         self._samples = herd.buffer("samples")
         self._earlier = herd.buffer("earlier_windows")
         self._earlier_made = herd.record("earlier_windows", MadeWith)
+        self._bursts, self._lone_samples = Bursts(herd), LoneSamples(herd)
+        self.period_s = herd.column("imu.period_s", 0.0)  # what her last span of motion stood for
         self.use(recipe)
 
     def use(self, recipe: ImuRecipe) -> None:
@@ -50,6 +59,7 @@ class ImuFeatures:
     def advance(self, progress: Progress) -> tuple[Rows, Rows]:
         """The closed spans of motion and the closed windows of the recipe, both timed at their end."""
         recipe = self.recipe
+        progress, runs = self._bursts.align(progress, recipe.hop_s if recipe.align_bursts else None)
         self._samples.add(progress.rows.only(self.channels))
         wanted = progress.crossed(self.open_s)
         if not progress.ordered:
@@ -68,14 +78,17 @@ class ImuFeatures:
         self._samples.add(samples.take(np.flatnonzero(samples.time >= needed_from[samples.who])))
 
         windows = Windows(samples, progress, motion.SPAN_S, motion.SPAN_S)
-        spans = about = _about(windows, motion.SPAN_S, motion.SPAN_S)
+        spans = about = _about(windows, runs, motion.SPAN_S, motion.SPAN_S)
+        self._lone_samples.measure(spans, samples, windows.first)
+        self.period_s[spans.who] = spans["stands_for_s"]
         if (recipe.window_s, recipe.hop_s) != (motion.SPAN_S, motion.SPAN_S):
             windows = Windows(samples, progress, recipe.window_s, recipe.hop_s)
-            about = _about(windows, recipe.window_s, recipe.hop_s)
+            about = _about(windows, runs, recipe.window_s, recipe.hop_s)
         enough = (windows.count >= recipe.fewest_samples) & (
             about["seconds"] >= recipe.least_cover * recipe.hop_s
         )
         about.columns["usable"] = enough & motion.believable(about["gravity_g"])
+        about.columns["leftover"] = about["leftover"] & ~enough & recipe.align_bursts
         rows = windows.measure(self._features)
         for column in rows.columns.values():
             column[~about["usable"]] = np.nan
@@ -110,7 +123,7 @@ class ImuFeatures:
         return shifted
 
 
-def _about(windows: Windows, length_s: float, hop_s: float) -> Rows:
+def _about(windows: Windows, runs: Rows, length_s: float, hop_s: float) -> Rows:
     """Each window's motion, and the `seconds` of its hop that count as observed."""
     rows = windows.measure(motion.motion)  # without columns, if no window has samples enough
     rows.columns = {name: rows.get(name) for name in ("activity", "gravity_g", "rate_hz")}
@@ -118,4 +131,8 @@ def _about(windows: Windows, length_s: float, hop_s: float) -> Rows:
     cover = np.nan_to_num(windows.count / rows["rate_hz"] / length_s)
     whole = (windows.count + 1) >= rows["rate_hz"] * length_s + 1e-3
     rows.columns |= {"samples": windows.count, "seconds": hop_s * np.where(whole, 1, cover)}
+    rows.columns |= {"weight": np.ones(len(rows)), "stands_until": rows.time.copy()}
+    rows.columns |= {"stands_for_s": np.full(len(rows), float(hop_s)), "leftover": np.zeros(len(rows), bool)}
+    if len(runs):
+        stand_for_pauses(rows, runs, hop_s)
     return rows

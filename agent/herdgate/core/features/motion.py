@@ -6,6 +6,7 @@ from herdgate.core.features.windows import Block, Features
 from herdgate_bridge.readings import ACCELEROMETER, Array
 
 SPAN_S = 5
+MAX_PERIOD_S = 1900  # a sample or a burst stands for at most half an hour, with some slack
 BELIEVABLE_G = (0.6, 1.6)
 UNITS = {"m/s²": 9.80665, "milli-g": 1000, "raw counts at ±16 g": 2048, "raw counts at ±8 g": 4096}
 UNITS |= {"raw counts at ±4 g": 8192, "raw counts at ±2 g": 16384, "g times two": 2, "g halved": 0.5}

@@ -20,6 +20,7 @@ class ImuRecipe(Struct, frozen=True, forbid_unknown_fields=True):
     fewest_samples: Annotated[int, Meta(ge=2)] = 5
     least_cover: Annotated[float, Meta(ge=0, le=1)] = 0.5  # the share of a window that must have samples
     shifts: Annotated[int, Meta(ge=0, le=60)] = 0  # earlier windows whose features come along
+    align_bursts: bool = True  # a collar that samples in bursts begins a window with each
 
     def __post_init__(self) -> None:
         if round(self.window_s / self.hop_s, 6) % 1:

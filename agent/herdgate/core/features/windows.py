@@ -76,7 +76,7 @@ class Windows:
             grouped.key(who, end), grouped.key(self.who, self.end - length_s), "right"
         )
         first = first[first_hop]
-        self.count = stop - first
+        self.first, self.count = first, stop - first
         groups = [np.flatnonzero(self.count == count) for count in np.unique(self.count) if count > 1]
         self._blocks = [(index, Block(samples, first[index], int(self.count[index[0]]))) for index in groups]
 

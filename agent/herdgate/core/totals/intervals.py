@@ -17,6 +17,7 @@ SUMS = (
     *(f"{source}.{name}" for source in ("imu", "gnss") for name in ("s", *BEHAVIORS)),
     "unfamiliar_s",
     *("lying_s", "lying_bouts", "track_s", "distance_m", "temperature", "temperatures"),
+    "leftover_s",
 )
 
 
@@ -33,21 +34,25 @@ class Intervals:
         self._edge = herd.column("intervals.edge", -np.inf)
 
     def add_motion(self, spans: Rows) -> None:
+        spans = _as_counted(spans)
         seconds = spans["seconds"]
         believable_s = np.where(motion.believable(spans["gravity_g"]), seconds, np.nan)
         sums = {"imu_s": believable_s, "activity": spans["activity"] * believable_s}
         sums |= {"sampled_s": seconds, "gravity_g": spans["gravity_g"] * seconds}
-        self._add(spans, motion.SPAN_S, sums)
+        self._add(spans, spans["stands_for_s"], sums)
 
     def add_states(self, said: Classified) -> None:
-        rows, source = said.counted, said.source
+        source = said.source
+        rows = _as_counted(said.counted) if source == "imu" else said.counted
         sums = {f"{source}.{name}": _seconds(rows, said.behavior, name) for name in BEHAVIORS}
         sums[f"{source}.s"] = np.where(said.behavior.confidence > 0, rows["seconds"], np.nan)
         if said.behavior.unfamiliar.any():
             sums["unfamiliar_s"] = np.where(said.behavior.unfamiliar, rows["seconds"], np.nan)
-        self._add(rows, said.hop_s, sums)
+        if source == "imu" and rows["leftover"].any():
+            sums["leftover_s"] = np.where(rows["leftover"], rows["seconds"], np.nan)
+        self._add(rows, rows["stands_for_s"] if source == "imu" else said.hop_s, sums)
         if source == "imu" and said.posture.offered:
-            self._add_posture(rows, said.hop_s, said.posture)
+            self._add_posture(rows, said.posture)
 
     def add_track(self, track: Rows) -> None:
         track = track.take(np.isfinite(track["step_s"]))
@@ -86,13 +91,13 @@ class Intervals:
     def compact(self) -> None:
         self._sums.compact()
 
-    def _add_posture(self, rows: Rows, length_s: float, posture: Predictions) -> None:
+    def _add_posture(self, rows: Rows, posture: Predictions) -> None:
         lying_s = _seconds(rows, posture, "lying")
         known = np.flatnonzero(np.isfinite(lying_s))
         rows, lying = rows.take(known), posture.total[known] == "lying"
         was_lying = grouped.carry(rows.who, lying, self._lying)
         was_known = grouped.carry(rows.who, np.ones(len(rows), bool), self._posture_known)
-        self._add(rows, length_s, {"lying_s": lying_s[known]})
+        self._add(rows, rows["stands_for_s"], {"lying_s": lying_s[known]})
         self._add(rows, INSTANT_S, {"lying_bouts": (lying & was_known & ~was_lying).astype(float)})
 
     def _add(self, rows: Rows, length_s: float | Array, sums: dict[str, Array]) -> None:
@@ -114,6 +119,8 @@ class Intervals:
         observed_s = np.where(sums["imu_s"] > 0, sums["imu_s"], by_fixes_s)
         # Time that was gone over twice, by a clock set back, must not add up to more than the interval.
         minutes = np.minimum(self.interval_s / np.fmax(observed_s, 1), 1) / 60
+        # The end of a burst that is too short to classify is shared out as the rest of the bursts were.
+        minutes *= np.where(sums["imu.s"] > 0, 1 + np.nan_to_num(sums["leftover_s"]) / sums["imu.s"].clip(1), 1)
         totals = {
             f"{name}_min": np.where(sums["imu.s"] > 0, sums[f"imu.{name}"], sums[f"gnss.{name}"]) * minutes
             for name in BEHAVIORS
@@ -133,6 +140,12 @@ class Intervals:
             "sampled": sums["sampled_s"] > 0,
         }
         return Rows(sums.who, sums.time, totals)
+
+
+def _as_counted(windows: Rows) -> Rows:
+    """Windows with the seconds that they count for, timed at the end of the time that they stand for."""
+    columns = windows.columns | {"seconds": windows["seconds"] * windows["weight"]}
+    return Rows(windows.who, windows["stands_until"], columns)
 
 
 def _seconds(rows: Rows, said: Predictions, total: str) -> Array:

@@ -26,7 +26,8 @@ class Accelerometers:
 
     def follow_motion(self, spans: Rows) -> None:
         self.follow_gravity(spans)
-        gravity_g, frozen = spans["gravity_g"], spans["activity"] < FROZEN_MG
+        # A coarse logger's single samples of a sleeping cow may well be the same.
+        gravity_g, frozen = spans["gravity_g"], (spans["activity"] < FROZEN_MG) & (spans["samples"] > 1)
 
         def find(row: int, onset: float) -> Finding:
             minutes = round((spans.time[row] - onset) / 60)
