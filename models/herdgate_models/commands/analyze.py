@@ -72,7 +72,10 @@ def command() -> None:
 @recordings
 @_common_options
 @click.option(
-    "--behaviors", type=_names, metavar="A,B,...", help="The budget's columns, if not the standard ones."
+    "--behaviors",
+    type=_names,
+    metavar="A,B,...",
+    help="The budget's columns, or the one that has a state in each row.",
 )
 @FIRST
 @LAST
@@ -136,9 +139,10 @@ def budgets(
     chosen, other = study.encode(distance, pruning, retest_to), study.encode(contrast, contrast, retest_to)
     write_results(out, study, chosen, other, annotations)
     found = "are all one cluster" if chosen.count == 1 else f"fall into {chosen.count} clusters"
-    _print_findings(
-        out, [f"{len(herd.animals)} animals {found}; a {contrast} cut gives {other.count}."], study.notes()
-    )
+    finding = f"{len(herd.animals)} animals {found}; a {contrast} cut gives {other.count}."
+    if study.too_small_to_split and chosen.count == 1:
+        finding = f"{len(herd.animals)} animals are too few to split, so they are left as one cluster."
+    _print_findings(out, [finding], study.notes())
 
 
 @command.command()

@@ -178,6 +178,45 @@ def test_named_columns_may_be_in_any_unit_and_time_left_over_is_other(tmp_path):
     assert two.overall[:, :2] == pytest.approx(whole.overall[:, :2])
 
 
+def state_table(step="1min"):
+    """Each cow rests for the first hours of a day, as many as her number, and eats for the rest."""
+    time = pd.date_range("2026-06-01", "2026-06-04", freq=step, tz="UTC", inclusive="left")
+    return pd.concat(
+        pd.DataFrame({"time": time, "animal": f"cow{n}", "behavior": np.where(time.hour < n, "Rest", "eat")})
+        for n in (2, 3, 4)
+    ).reset_index(drop=True)
+
+
+@pytest.mark.parametrize("step", ["30s", "1min", "1h"])
+@pytest.mark.parametrize(
+    ("column", "named"), [("behavior", []), ("Behaviour", []), ("State", []), ("doing", ["doing"])]
+)
+def test_a_state_for_each_row_makes_a_budget(tmp_path, step, column, named):
+    table = state_table(step)[::-1].rename(columns={"behavior": column})
+    budgets = read(table, tmp_path, behaviors=named)
+    assert budgets.behaviors == ["eat", "rest"]
+    assert budgets.daily_minutes[:, 1] == pytest.approx(np.array([[1320, 120], [1260, 180], [1200, 240]]))
+
+
+def test_a_gap_and_an_empty_state_count_for_nothing_and_a_change_lasts_until_the_next(tmp_path):
+    table = state_table()
+    hour = table["time"].dt.hour
+    table.loc[hour == 10, "behavior"] = None
+    assert read(table[hour != 12], tmp_path).daily_minutes[0, 0].tolist() == [1200, 120]
+    changes = state_table("1h").assign(behavior=["eat", "rest", "rest"] * 72)
+    changes = changes[changes["behavior"] != changes["behavior"].shift()]
+    assert read(changes, tmp_path).daily_minutes[0, 0].tolist() == [480, 960]
+
+
+def test_a_herd_too_small_to_split_is_told_so(tmp_path):
+    budget_table(planted_budgets(0, 4, 10, groups=2, apart=2)[0]).to_csv(tmp_path / "herd.csv", index=False)
+    done = herdgate("analyze", "budgets", "herd.csv", "--out", "out", cwd=tmp_path)
+    assert "4 animals are too few to split" in done.stdout
+    assert "too small to split" in (tmp_path / "out/report.html").read_text()
+    large_enough = study(planted_budgets(0, 6, 10, groups=2, apart=2)[0], simulations=500)
+    assert (large_enough.encode().count, large_enough.notes()) == (2, [])
+
+
 def test_an_animal_seen_for_an_hour_is_left_out_by_name(tmp_path):
     table = budget_table(planted_budgets(0, 3, 3)[0])
     budgets = read(pd.concat([table, table[:1].assign(animal="visitor")]), tmp_path)

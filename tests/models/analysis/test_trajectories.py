@@ -184,6 +184,18 @@ def test_degrees_become_meters_by_animal_day_even_on_the_date_line(tmp_path):
         arena(table, tmp_path, target=(lon[100], 60))
 
 
+@pytest.mark.parametrize("step_min", [1, 10, 60])
+def test_a_day_on_a_truck_is_set_aside_and_a_day_with_a_wild_fix_is_not(tmp_path, step_min):
+    minute = np.arange(0, 4 * 1440, step_min)
+    north_m = 3.0 * minute + np.interp(minute, [2000, 2030], [0, 20_000])
+    north_m[minute == 3600] += 100 * step_min + 8000
+    time = pd.Timestamp("2026-06-01", tz="UTC") + pd.to_timedelta(minute, "min")
+    paddock = arena(pd.DataFrame({"time": time, "lat": 47 + north_m / 111_195, "lon": 8}), tmp_path)
+    assert [each.name[-2:] for each in paddock.trials] == ["01", "03", "04"]
+    assert "2026-06-02 (1)" in paddock.notes[0]
+    assert trial_features(paddock.trials[1], paddock.target, 30)["length"] < 4400
+
+
 def test_lotek_files_are_read_as_they_are(data):
     paddock = read_arena([data / "lotek/gps/80334.csv", data / "lotek/gps/80341.csv"])
     lengths = [
@@ -191,7 +203,7 @@ def test_lotek_files_are_read_as_they_are(data):
         for each in paddock.trials
         if each.animal == "80334"
     ]
-    assert len(lengths) == 129  # no fix succeeds in the last ten days
+    assert len(lengths) == 125  # she is on a truck in four, and no fix succeeds in the last ten
     assert 3000 < np.median(lengths) < 8000
     with pytest.raises(InputError, match="no positions"):
         read_arena([data / "lotek/activity/80334.csv"])

@@ -12,6 +12,7 @@ from herdgate_models.analysis.trees import Tree, ward_cuts
 from herdgate_models.parallel import Workers
 
 LEVEL = 0.05
+MIN_TO_SPLIT = 6  # with fewer animals, the null repeats any fork more often than that
 PAIRS_AT_ONCE = 60_000  # few enough to stay in the processor's cache
 PAIRS_IN_MEMORY = 2_000_000
 

@@ -1,6 +1,7 @@
 """Interval totals to time budgets."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from herdgate.core.totals.gamma import LEVELS, GammaSums, levels
 from herdgate.playback import Playback
 from herdgate_bridge.columns.zones import local_time
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import BEHAVIORS, Array
+from herdgate_bridge.readings import BEHAVIORS, TOTALS, Array
+from herdgate_models.analysis.budgets.states import read_state_minutes
 from herdgate_models.analysis.budgets.tensor import TimeBudgets
 from herdgate_models.analysis.trees import check_herd_size
 from herdgate_models.data.observations import Observations, interval_lengths, read_observations, within_dates
 
 ENOUGH_MIN = 2 * 1440  # an animal seen for less than this, and for under half as long as most, is left out
+STATE_COLUMNS = ("behavior", "state", "posture")
 
 
 def read_budgets(
@@ -28,15 +31,20 @@ def read_budgets(
     first: date | None = None,
     last: date | None = None,
 ) -> TimeBudgets:
-    """`behaviors` names columns in place of the standard ones. Days are those of the playback's zone."""
+    """`behaviors` names columns in place of the standard ones; a single one is a column of states.
+
+    Days are those of the playback's zone.
+    """
     playback = playback or Playback()
-    rows = read_observations(paths, playback, "activity", behaviors)
-    rows.columns["interval_s"] = interval_lengths(rows)
+    rows, of_states = _read(paths, playback, behaviors)
     rows = rows.take(within_dates(local_time(rows.time, playback.timezone) // DAY_S, first, last))
     if not len(rows):
         raise InputError(f"{paths[0]}: nothing was recorded on those dates; widen --from and --to")
     notes: list[str] = []
-    minutes = _named(rows, behaviors, notes) if behaviors else _standard(rows, notes)
+    if of_states:
+        minutes = rows.columns
+    else:
+        minutes = _named(rows, behaviors, notes) if behaviors else _standard(rows, notes)
     rows.refuse_negative(minutes)
     known = np.isfinite(sum(minutes.values()))
     rows.columns = minutes
@@ -60,6 +68,31 @@ def read_budgets(
     animals = [name for name, keep in zip(rows.animals, kept, strict=True) if keep]
     tensor = np.stack(sums, axis=-1).reshape(len(animals), len(hours), -1)
     return TimeBudgets(animals, list(minutes), tensor, hours // 24, notes)
+
+
+def _read(paths: Sequence[Path], playback: Playback, behaviors: Sequence[str]) -> tuple[Observations, bool]:
+    """The files' totals or, if they have a state in each row, the minutes of each state; and which it is."""
+    if len(behaviors) == 1:
+        return read_state_minutes(paths, playback, behaviors[0]), True
+    try:
+        rows = read_observations(paths, playback, "activity", behaviors)
+    except InputError:
+        if behaviors or not (states := _usual_states(paths, playback)):
+            raise
+        return states, True
+    has_totals = behaviors or any(np.isfinite(rows[name]).any() for name in TOTALS)
+    if not has_totals and (states := _usual_states(paths, playback)):
+        return states, True
+    rows.columns["interval_s"] = interval_lengths(rows)
+    return rows, False
+
+
+def _usual_states(paths: Sequence[Path], playback: Playback) -> Observations | None:
+    """The minutes of each state, if the files are tables with a column of states under a usual name."""
+    for column in STATE_COLUMNS:
+        with suppress(InputError):
+            return read_state_minutes(paths, playback, column)
+    return None
 
 
 def _observed_min(rows: Observations) -> Array:
@@ -118,7 +151,8 @@ def _activity_levels(rows: Observations, notes: list[str]) -> dict[str, Array]:
     if np.isnan(index).all():
         raise InputError(
             f"{rows.sources[0].path}: no minutes of grazing, ruminating, resting or walking were found or "
-            "could be classified; give totals, or name their columns, as in --behaviors eat,rest,active"
+            "could be classified; give totals, or name their columns, as in --behaviors eat,rest,active, "
+            "or the one column that has a state in each row, as in --behaviors state"
         )
     notes.append(
         "The files have activity but no behaviors, so the budget is the time at each activity level."

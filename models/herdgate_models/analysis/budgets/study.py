@@ -9,7 +9,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_models.analysis.budgets.distances import DISTANCES
 from herdgate_models.analysis.budgets.ensembles import Ensemble, simulate, usual_subsample
-from herdgate_models.analysis.budgets.pruning import BranchTest, ensemble_cut
+from herdgate_models.analysis.budgets.pruning import MIN_TO_SPLIT, BranchTest, ensemble_cut
 from herdgate_models.analysis.budgets.tensor import TimeBudgets
 from herdgate_models.analysis.trees import Tree
 from herdgate_models.parallel import Workers
@@ -87,8 +87,17 @@ class BudgetStudy:
             for one, other in zip(simulated[known].T, observed[known].T, strict=True)
         ])  # fmt: skip
 
+    @property
+    def too_small_to_split(self) -> bool:
+        return len(self.budgets.animals) < MIN_TO_SPLIT
+
     def notes(self) -> list[str]:
         notes = list(self.budgets.notes)
+        if self.too_small_to_split:
+            notes.append(
+                f"A herd of under {MIN_TO_SPLIT} is too small to split: chance alone would often part it "
+                "in the same way, however much its animals differ. Compare their budgets in budgets.csv."
+            )
         if self.days < 3:
             notes.append(
                 "With under 3 days an animal, a passing difference cannot be told from a lasting one."

@@ -1,8 +1,9 @@
 """Positions to trials on a plane: x and y as they are, and degrees as meters east and north."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ import shapely
 
 from herdgate.core import grouped
 from herdgate.core.durations import DAY_S, HOUR_S
-from herdgate.core.features.tracks import FIX_ERROR_M, GALLOP_M_S
 from herdgate.core.geo import east_north, to_space
 from herdgate.playback import Playback
 from herdgate_bridge.columns.mapping import find
@@ -20,6 +20,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows, is_position
 from herdgate_bridge.tables.layout import TableLayout
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
+from herdgate_models.analysis.trajectories.speeds import was_carried, wild_fixes
 from herdgate_models.analysis.trajectories.trials import Arena, Trial
 from herdgate_models.data.observations import (
     Observations,
@@ -37,6 +38,7 @@ ALIASES = {
     "frame": ["frame_number", "frame_id"],
 }
 MIN_FIXES = 3
+MAX_DATES_TOLD = 8
 PADDOCK_RADIUS_M = 30
 ARENA_RADIUS = 0.15  # of the arena's shorter side
 
@@ -179,7 +181,7 @@ def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]
     order = order[grouped.starts(rows.who[order], trial[order], rows.time[order])]
     groups = np.split(order, grouped.starts(rows.who[order], trial[order])[1:])
     if on_earth:
-        groups = [group[~_spikes(rows.time[group], rows["point"][group])] for group in groups]
+        groups = [group[~wild_fixes(rows.time[group], rows["point"][group])] for group in groups]
     trials = [
         Trial(rows.animals[rows.who[each[0]]], labels[trial[each[0]]], rows.time[each], rows["point"][each])
         for each in groups
@@ -190,18 +192,26 @@ def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]
     if len(enough) < len(trials):
         why = "that cover under half of the day" if by == "day" else f"with under {MIN_FIXES} positions"
         notes.append(f"Left out {len(trials) - len(enough)} of {len(trials)} trials {why}.")
-    return enough
+    return _on_foot(enough, notes) if on_earth and by == "day" else enough
+
+
+def _on_foot(days: list[Trial], notes: list[str]) -> list[Trial]:
+    """The days less those with a ride in them, whose kilometers would outweigh all else."""
+    carried = [was_carried(each.time, each.points) for each in days]
+    if all(carried):
+        return days  # then these are no cattle
+    if dates := Counter(each.name for each in compress(days, carried)):
+        listed = ", ".join(f"{day} ({count})" for day, count in sorted(dates.most_common(MAX_DATES_TOLD)))
+        notes.append(
+            f"Set aside {dates.total()} of {len(days)} days on which she moved faster than a cow can, "
+            f"as on a truck or by bad fixes: {listed}{' and others' if len(dates) > MAX_DATES_TOLD else ''}."
+        )
+    return [each for each, rode in zip(days, carried, strict=True) if not rode]
 
 
 def _covers_half_a_day(trial: Trial) -> bool:
     steps_s = np.diff(trial.time)
     return bool(steps_s.clip(max=max(HOUR_S, 1.5 * np.median(steps_s))).sum() >= DAY_S / 2)
-
-
-def _spikes(time: Array, points: Array) -> Array:
-    """The fixes that no cow could have both reached and left."""
-    jump = np.hypot(*np.diff(points, axis=0).T) > FIX_ERROR_M + GALLOP_M_S * np.diff(time)
-    return np.append(False, jump) & np.append(jump, False)
 
 
 def _most_visited(trials: list[Trial], cell_m: float) -> Array:
