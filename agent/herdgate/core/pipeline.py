@@ -425,7 +425,9 @@ class Pipeline:
         by_fix -= np.where(extractor.lacks_imu(everyone, by_fix), max(recipe.gps.span_s, FIXES_LEAD_S), 0)
         fix_patience_s = np.clip(1.5 * extractor.tracks.step_s[everyone], PATIENCE_S, MAX_PATIENCE_S)
         imu_patience_s = np.maximum(1.5 * extractor.imu_period_s[everyone], PATIENCE_S)
-        waited_for = (now - imu.heard[everyone] < imu_patience_s) & (now - fix.heard[everyone] < fix_patience_s)
+        waited_for = (now - imu.heard[everyone] < imu_patience_s) & (
+            now - fix.heard[everyone] < fix_patience_s
+        )
         return np.where(waited_for, np.minimum(by_imu, by_fix), np.maximum(by_imu, by_fix))
 
     def _close_intervals(self, reached: Array, now: float) -> None:

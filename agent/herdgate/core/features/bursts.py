@@ -1,12 +1,12 @@
 """Collars that sample in bursts, such as ten seconds in every five minutes.
 
-Windows are aligned to UTC, and would cut a burst into pieces too short to classify. So a burst is moved back in
-time, by less than a window, to begin where a window does. And as the collar chose not to sample in between, a
-burst stands for her whole period in the totals.
+Windows are aligned to UTC, and would cut a burst into pieces too short to classify. So a burst is moved back
+in time, by less than a window, to begin where a window does. And as the collar chose not to sample in
+between, a burst stands for her whole period in the totals.
 
-A *run* is a collar's samples from one pause to the next. Whether a run is a burst must be known when it begins,
-so that is told from the runs before it: two short ones of one length, at one period. A link that drops out at
-random makes no such pattern, and its gaps stay gaps.
+A *run* is a collar's samples from one pause to the next. Whether a run is a burst must be known when it
+begins, so that is told from the runs before it: two short ones of one length, at one period. A link that
+drops out at random makes no such pattern, and its gaps stay gaps.
 """
 
 import math
@@ -49,7 +49,7 @@ class Bursts:
         self._samples = herd.column("bursts.samples", 0)  # in her run so far
 
     def align(self, progress: Progress, hop_s: float | None) -> tuple[Progress, Rows]:
-        """The progress with its bursts moved to the start of a hop, if one is given, and the runs that it touches.
+        """The progress with each burst moved to the start of a hop, if one is given, and its runs.
 
         The runs have the fields of `Run`. There are none if no collar is sending bursts.
         """
@@ -119,7 +119,9 @@ def _next_run(run: Run, samples: int, end: float, start: float, hop_s: float | N
     following = Run(start, length_s, period_s, same_length)
     # The shorter period and the longer length are right where a burst, or a part of one, was lost on its way.
     usual_period_s = min(period_s, run.last_period_s)
-    if usual_period_s > MAX_PERIOD_S or not (run.period_s or (same_length and (same_period or run.same_length))):
+    if usual_period_s > MAX_PERIOD_S or not (
+        run.period_s or (same_length and (same_period or run.same_length))
+    ):
         return following
     shift_s = 0.0
     if hop_s and (unit_s := math.lcm(round(1000 * hop_s), 1000 * SPAN_S) / 1000) < start - end:

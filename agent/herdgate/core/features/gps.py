@@ -1,8 +1,8 @@
 """Tracks to movement metrics on a grid of equal steps.
 
 The grid's points lie on the line between the fixes on either side. Most sets of metrics see only the points
-between fixes that are close in time (the recipe's `longest_gap_s`). The set for slow receivers sees the rest too,
-so a recipe that has it gets steps all along a track whose fixes are half an hour apart.
+between fixes that are close in time (the recipe's `longest_gap_s`). The set for slow receivers sees the rest
+too, so a recipe that has it gets steps all along a track whose fixes are half an hour apart.
 """
 
 from collections.abc import Callable
@@ -76,7 +76,9 @@ class GpsFeatures:
         stale = (age_ms < 0) | (age_ms > 1000 * self.recipe.longest_gap_s)
         metrics = self._metrics(grid, grid.take(latest), looks_ahead=False)
         return {
-            name: np.where(stale, np.nan, values) for name, values in metrics.items() if name not in ABOUT_STEP
+            name: np.where(stale, np.nan, values)
+            for name, values in metrics.items()
+            if name not in ABOUT_STEP
         }
 
     def _still_needed(self, track: Rows, until: Array) -> Rows:
@@ -102,7 +104,12 @@ class GpsFeatures:
         who, time = track.who[fix], (first[fix] + nth) * step_s
         back = np.where(bridged[fix], (track.time[fix] - time) / gap_s[fix], 0)[:, None]
         point = track["point"][fix] + back * (track["point"][fix - 1] - track["point"][fix])
-        columns = {"point": point, "known": track.time[fix], "gap_s": gap_s[fix], "key": grouped.key(who, time)}
+        columns = {
+            "point": point,
+            "known": track.time[fix],
+            "gap_s": gap_s[fix],
+            "key": grouped.key(who, time),
+        }
         return Rows(who, time, columns | {"close": (close | ~bridged)[fix]})
 
     def _metrics(self, grid: Rows, steps: Rows, *, looks_ahead: bool) -> Features:
@@ -131,7 +138,9 @@ class GpsFeatures:
             # One step is always measured, so that every batch has the same columns.
             metrics |= measure(sets, seen, np.flatnonzero(steps["close"] | (every == 0)), offsets_s)
         if SLOW_SET in recipe.sets:
-            step_s = recipe.step_s * max(min(gps_displacements.PATH_STEP_S, recipe.span_s) // recipe.step_s, 1)
+            step_s = recipe.step_s * max(
+                min(gps_displacements.PATH_STEP_S, recipe.span_s) // recipe.step_s, 1
+            )
             offsets_s = _offsets(step_s, gps_displacements.PAST_S, recipe.span_s)
             metrics |= measure([GPS_SETS[SLOW_SET]], grid, every, offsets_s)
         return metrics

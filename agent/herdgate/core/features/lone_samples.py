@@ -1,7 +1,7 @@
 """Loggers that take one sample in five seconds or more.
 
-Such a sample is alone in its span, and shows no motion by itself. It is measured together with her next one, and
-stands for the time until then. The next one is always in hand, since it is what closes the span.
+Such a sample is alone in its span, and shows no motion by itself. It is measured together with her next one,
+and stands for the time until then. The next one is always in hand, since it is what closes the span.
 """
 
 import numpy as np

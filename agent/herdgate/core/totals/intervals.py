@@ -120,7 +120,9 @@ class Intervals:
         # Time that was gone over twice, by a clock set back, must not add up to more than the interval.
         minutes = np.minimum(self.interval_s / np.fmax(observed_s, 1), 1) / 60
         # The end of a burst that is too short to classify is shared out as the rest of the bursts were.
-        minutes *= np.where(sums["imu.s"] > 0, 1 + np.nan_to_num(sums["leftover_s"]) / sums["imu.s"].clip(1), 1)
+        minutes *= np.where(
+            sums["imu.s"] > 0, 1 + np.nan_to_num(sums["leftover_s"]) / sums["imu.s"].clip(1), 1
+        )
         totals = {
             f"{name}_min": np.where(sums["imu.s"] > 0, sums[f"imu.{name}"], sums[f"gnss.{name}"]) * minutes
             for name in BEHAVIORS

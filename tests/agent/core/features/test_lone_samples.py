@@ -18,7 +18,9 @@ def sparse(times_s, noise_g=0.1):
 def test_single_samples_give_the_activity_that_dense_ones_would(period_s):
     totals = leaf(through(sparse(np.arange(900) * period_s + 1)), "activity")[1:-1]
     assert {total["coverage"] for total in totals} == {1}
-    assert np.mean([total["activity"] for total in totals]) == pytest.approx(100 * np.sqrt(8 / np.pi), rel=0.06)
+    assert np.mean([total["activity"] for total in totals]) == pytest.approx(
+        100 * np.sqrt(8 / np.pi), rel=0.06
+    )
 
 
 def test_an_outage_is_not_stood_for():
