@@ -1,5 +1,6 @@
-"""`python -m benchmarks.accuracy [DATA] [--folds N]`: the default bundle on wasp cows it was not trained on.
+"""`python -m benchmarks.accuracy [DATA] [--only SET]`: the default bundle on cows it was not trained on.
 
+This file scores the IMU head on wasp, and accuracy_position.py the position heads on vacams.
 Each fold's bundle is built by the default recipe from the other cows' files. The cows left out are written
 as tables, changed with none of the trainer's code, and put through `herdgate replay --all`.
 """
@@ -17,6 +18,7 @@ import pandas as pd
 from scipy.spatial.transform import Rotation
 from sklearn.metrics import f1_score
 
+from benchmarks import accuracy_position
 from benchmarks.harness import HERDGATE
 from herdgate.core.behavior.familiarity import UNFAMILIAR_REASON
 from herdgate_models.training import Library, load_recipe, train
@@ -133,22 +135,14 @@ def print_confidence(samples: pd.DataFrame) -> None:
         print_row(observed, collar, str(len(own)), *map("{:.1%}".format, shares))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "data", nargs="?", type=Path, default=os.environ.get("HERDGATE_DATA", "../shared/data")
-    )
-    parser.add_argument("--folds", type=int, default=7)
-    options = parser.parse_args()
-    paths = sorted(path for label in OBSERVED for path in options.data.glob(f"wasp/*/*_{label}_*.csv"))
-    if not paths:
-        parser.error(f"no wasp recordings under {options.data}")
-    untaught = sorted(path for label in UNTAUGHT for path in options.data.glob(f"wasp/*/*_{label}_*.csv"))
+def report(data: Path, folds: int) -> None:
+    paths = sorted(path for label in OBSERVED for path in data.glob(f"wasp/*/*_{label}_*.csv"))
+    untaught = sorted(path for label in UNTAUGHT for path in data.glob(f"wasp/*/*_{label}_*.csv"))
     clips = {path: read_clip(path) for path in paths + untaught}
     cows, results = sorted({clip["cow"][0] for clip in clips.values()}), []
-    for fold in range(min(options.folds, len(cows))):
+    for fold in range(min(folds, len(cows))):
         left_out = {
-            path: clip for path, clip in clips.items() if clip["cow"][0] in cows[fold :: options.folds]
+            path: clip for path, clip in clips.items() if clip["cow"][0] in cows[fold :: folds]
         }
         with tempfile.TemporaryDirectory() as scratch:
             bundle = bundle_from([path for path in paths if path not in left_out], Path(scratch))
@@ -158,6 +152,21 @@ def main() -> None:
     print_taught(samples[samples["observed"] != "untaught"])
     print()
     print_confidence(samples)
+
+
+def main() -> None:
+    reports = {"wasp": report, "vacams": accuracy_position.report}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "data", nargs="?", type=Path, default=os.environ.get("HERDGATE_DATA", "../shared/data")
+    )
+    parser.add_argument("--folds", type=int, default=15, help="at most; each leaves out some cows")
+    parser.add_argument("--only", choices=reports)
+    options = parser.parse_args()
+    for name in [options.only] if options.only else reports:
+        if not (options.data / name).is_dir():
+            parser.error(f"no {name} recordings under {options.data}")
+        reports[name](options.data, options.folds)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ def export(plan: HeadPlan, examples: Examples, fitted: Fitted, calibration: Cali
         transitions=None if fitted.transitions is None else fitted.transitions.tolist(),
         familiar=fitted.familiar,
         calibration=calibration,
+        count_weights=fitted.count_weights,
         trained_on=_trained_on(examples),
     )
     return Exported(head, graph, x, expected)

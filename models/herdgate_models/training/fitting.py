@@ -35,6 +35,7 @@ class Fitted:
     temperature: float = 1
     transitions: Array | None = None
     familiar: Familiar | None = None
+    count_weights: list[float] | None = None
 
     def probabilities(self, x: Array) -> Array:
         """What the ONNX graph is to give, from rows of all the examples' features."""

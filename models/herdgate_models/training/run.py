@@ -24,6 +24,7 @@ from herdgate_models.training.automatic import automatic_recipe
 from herdgate_models.training.caveats import lone_class_notes, mounting_notes
 from herdgate_models.training.classifiers import CLASSIFIERS
 from herdgate_models.training.compare import ModelComparison, score_head
+from herdgate_models.training.count_weights import learn_count_weights
 from herdgate_models.training.examples import gather_examples
 from herdgate_models.training.export import export, pack
 from herdgate_models.training.fitting import fit
@@ -89,6 +90,8 @@ def train(
         examples = comparison.validation.examples
         fitted, _ = fit(examples, comparison.chosen, np.ones(len(examples.x), bool), recipe.seed)
         calibration = comparison.validation.calibration(comparison.outcomes[comparison.chosen.title])
+        if (comparison.plan.source, comparison.plan.target) == ("gnss", "behavior"):
+            fitted.count_weights = learn_count_weights(examples, comparison.chosen, recipe.seed)
         parts.append(export(comparison.plan, examples, fitted, calibration))
     scores = {head["name"]: _brief(head, LEFT_OUT[recipe.split]) for head in heads}
     features = _without_unused_sets(recipe.features, [part.head for part in parts])

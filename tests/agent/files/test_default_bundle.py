@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from herdgate.files.bundle_file import load_bundle
 from support.collar import leaf, through
 from support.command import payloads, replay
-from support.features import fixes, samples
+from support.features import fixes, samples, wander
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "default_bundle"
 RELEASED = Path(__file__).parents[2] / "released"
@@ -67,7 +67,7 @@ def test_a_motionless_collar_is_resting(rate_hz, noise_g):
     assert behaviors(samples(values, rate_hz)) == {"resting": 12}
 
 
-@pytest.mark.parametrize("period_s", [1, 60, 300])
+@pytest.mark.parametrize("period_s", [1, 60, 300, 600, 1800])
 @pytest.mark.parametrize("error_m", [0, 3])
 @pytest.mark.parametrize(("speed_m_s", "behavior"), [(0, "resting"), (0.05, "grazing"), (0.8, "walking")])
 def test_every_step_of_a_track_gets_the_state_of_its_pace(period_s, error_m, speed_m_s, behavior):
@@ -80,6 +80,28 @@ def test_every_step_of_a_track_gets_the_state_of_its_pace(period_s, error_m, spe
     assert found.total() == 121
     assert not found[None]
     assert found[behavior] > 108
+
+
+@pytest.mark.parametrize("gaps_s", [(595, 605), (1790, 1860), (120, 1800)], ids=str)
+def test_slow_fixes_give_a_state_each_minute_and_whole_totals_as_they_arrive(gaps_s):
+    times = np.random.default_rng(0).uniform(*gaps_s, 30).cumsum()
+    track = fixes(5 * wander(30), times)
+    whole, live = through(track), through(*(track.take(slice(nth, nth + 1)) for nth in range(30)))
+    states, totals = leaf(live, "state"), leaf(live, "activity")
+    assert (states, totals) == (leaf(whole, "state"), leaf(whole, "activity"))
+    assert len(states) == times[-1] // 60 - times[0] // 60
+    assert all(state["behavior"] for state in states)
+    minutes = [sum(total[f"{name}_min"] for name in ("grazing", "resting", "walking")) for total in totals]
+    assert set(minutes[1:-1]) == {15}
+
+
+@pytest.mark.parametrize(
+    ("period_min", "gap_min", "bridged"), [(10, 30, 1), (10, 50, 0), (30, 60, 1), (30, 90, 0)]
+)
+def test_a_missed_fix_is_bridged_and_an_outage_is_not(period_min, gap_min, bridged):
+    minutes = np.cumsum([period_min] * 8 + [gap_min] + [period_min] * 8)
+    found = behaviors(fixes(wander(17), 60 * minutes + 5))
+    assert found.total() == 15 * period_min + bridged * gap_min
 
 
 def test_a_track_of_ten_minutes_has_states():

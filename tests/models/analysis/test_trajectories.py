@@ -203,7 +203,7 @@ def test_lotek_files_are_read_as_they_are(data):
         for each in paddock.trials
         if each.animal == "80334"
     ]
-    assert len(lengths) == 125  # she is on a truck in four, and no fix succeeds in the last ten
+    assert len(lengths) == 123  # six are too fast for a cow, and no fix succeeds in the last ten
     assert 3000 < np.median(lengths) < 8000
     with pytest.raises(InputError, match="no positions"):
         read_arena([data / "lotek/activity/80334.csv"])

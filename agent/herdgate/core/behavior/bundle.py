@@ -67,6 +67,8 @@ class Bundle:
             np.shape(head.transitions) == (classes, classes) and np.min(head.transitions) > 0
         ):
             raise ValueError(f"head {head.name} needs a positive transition between each two classes")
+        if head.count_weights is not None and len(head.count_weights) != classes:
+            raise ValueError(f"head {head.name} needs a count weight for each class")
         if (familiar := head.familiar) and not (
             np.shape(familiar.centers) == np.shape(familiar.spreads) == (classes, len(head.features))
             and len(familiar.untaught_odds) == classes

@@ -27,10 +27,12 @@ class Predictions:
     confidence: Array
     offered: dict[str, Array]  # for each standard total: whether the row's head has a class for it
     unfamiliar: Array  # whether its head was fed, but was taught nothing like it
+    counted: Array  # the total that its time is added to: `total`, unless its head has count weights
 
     @classmethod
     def unknown(cls, size: int) -> "Predictions":
-        return cls(np.full(size, None), np.full(size, None), np.full(size, np.nan), {}, np.zeros(size, bool))
+        label, total, counted = np.full((3, size), None)
+        return cls(label, total, np.full(size, np.nan), {}, np.zeros(size, bool), counted)
 
 
 def smooth(probabilities: Array, who: Array, follows: Array, transitions: Array, belief: Array) -> Array:
@@ -76,9 +78,9 @@ class Classifier:
             fed, chances = fed[~unfamiliar], chances[~unfamiliar]
             best = chances.argmax(axis=1)
             verdicts.label[fed] = np.array(head.classes, object)[best]
-            verdicts.total[fed] = np.array([head.counts_toward.get(name) for name in head.classes], object)[
-                best
-            ]
+            totals = np.array([head.counts_toward.get(name) for name in head.classes], object)
+            counted = (chances * head.count_weights).argmax(axis=1) if head.count_weights else best
+            verdicts.total[fed], verdicts.counted[fed] = totals[best], totals[counted]
             verdicts.confidence[fed] = confidence[~unfamiliar]
             for total in head.counts_toward.values():
                 verdicts.offered.setdefault(total, np.zeros(size, bool))[fed] = True

@@ -45,6 +45,8 @@ class Head(Struct, frozen=True, forbid_unknown_fields=True):
     familiar: Familiar | None = None  # without it, every row gets a state
     calibration: Calibration | None = None
     trained_on: dict[str, tuple[float, float]] = {}  # each animal's first and last labelled time
+    # Totals count the likeliest class after the chances are multiplied by these, so that minutes add up.
+    count_weights: list[Annotated[float, Meta(gt=0)]] | None = None
 
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):

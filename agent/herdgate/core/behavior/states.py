@@ -15,6 +15,7 @@ from herdgate.core.features.extractor import Extractor
 from herdgate.core.features.gps import longest_bridge_s
 from herdgate.core.features.mounting_free import MIN_RATE_SHARE
 from herdgate.core.features.recipe import Recipe
+from herdgate.core.features.windows import stand_for_themselves
 from herdgate.core.state import HerdState
 from herdgate.core.streams import REPEATED_S
 from herdgate_bridge.readings import Array, Rows
@@ -27,8 +28,7 @@ class Classified:
     source: Origin
     model: str
     window_s: float
-    hop_s: float
-    counted: Rows  # the `seconds` that each prediction adds to the totals, timed at their end
+    counted: Rows  # for each prediction: its `seconds`, and the time that they stand for (see `ABOUT_WINDOW`)
     behavior: Predictions
     posture: Predictions
     states: Rows  # those to publish, with `behavior`, `confidence`, `posture` and `reason`
@@ -80,7 +80,8 @@ class States:
             _too_slow(windows, recipe) | (np.isnan(windows["gravity_g"]) & (windows["samples"] > 1))
         )
         unfit |= not any(head.source == "imu" for head in self.bundle.manifest.heads)
-        extractor.imu_unfit[windows.who] = unfit
+        telling = unfit | np.isfinite(windows["rate_hz"])  # a stray sample says nothing of her collar
+        extractor.imu_unfit[windows.who[telling]] = unfit[telling]
         located = extractor.fix_streams.latest[windows.who] > windows.time - longest_bridge_s(recipe.gps)
         # The window that was open when her IMU fell silent closes after states that are newer.
         overtaken_s = self._by_position[windows.who] - windows.time
@@ -93,7 +94,6 @@ class States:
             "imu",
             self.bundle.id,
             recipe.imu.window_s,
-            recipe.imu.hop_s,
             windows,
             behavior,
             posture,
@@ -108,6 +108,7 @@ class States:
         behavior, posture = self._classify(steps, "gnss")
         alone = self._extractor.lacks_imu(steps.who, steps.time)
         counted = Rows(steps.who, steps.time + step_s, {"seconds": np.where(alone, step_s, np.nan)})
+        stand_for_themselves(counted, step_s)
         reasons = np.full(len(steps), None)
         reasons[np.isnan(behavior.confidence)] = "too few fixes around this time"
         rows = _rows(steps, behavior, posture, reasons)
@@ -120,7 +121,6 @@ class States:
         return Classified(
             "gnss",
             self.bundle.id,
-            step_s,
             step_s,
             counted,
             behavior,
@@ -148,7 +148,7 @@ def stand_up(posture: Predictions, behavior: Predictions) -> None:
     """A cow that grazes or walks is standing, whatever a posture head says, and without one."""
     afoot = (behavior.total == "grazing") | (behavior.total == "walking")
     corrected = afoot & (posture.total != "standing")
-    posture.label[corrected] = posture.total[corrected] = "standing"
+    posture.label[corrected] = posture.total[corrected] = posture.counted[corrected] = "standing"
 
 
 def _rows(rows: Rows, behavior: Predictions, posture: Predictions, reason: Array) -> Rows:

@@ -14,7 +14,7 @@ from herdgate.core.features.moments import moments
 from herdgate.core.features.mounting_free import mounting_free
 from herdgate.core.features.quantiles import quantiles
 from herdgate.core.features.recipe import ImuRecipe
-from herdgate.core.features.windows import Block, Features, Windows
+from herdgate.core.features.windows import Block, Features, Windows, stand_for_themselves
 from herdgate.core.state import HerdState
 from herdgate.core.streams import Progress
 from herdgate_bridge.readings import ACCELEROMETER, Rows
@@ -131,8 +131,7 @@ def _about(windows: Windows, runs: Rows, length_s: float, hop_s: float) -> Rows:
     cover = np.nan_to_num(windows.count / rows["rate_hz"] / length_s)
     whole = (windows.count + 1) >= rows["rate_hz"] * length_s + 1e-3
     rows.columns |= {"samples": windows.count, "seconds": hop_s * np.where(whole, 1, cover)}
-    rows.columns |= {"weight": np.ones(len(rows)), "stands_until": rows.time.copy()}
-    rows.columns |= {"stands_for_s": np.full(len(rows), float(hop_s)), "leftover": np.zeros(len(rows), bool)}
+    stand_for_themselves(rows, hop_s)
     if len(runs):
         stand_for_pauses(rows, runs, hop_s)
     return rows

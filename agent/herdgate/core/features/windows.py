@@ -86,6 +86,12 @@ class Windows:
         return Rows(self.who, self.end, merge_features(parts, len(self.who)))
 
 
+def stand_for_themselves(rows: Rows, hop_s: float) -> None:
+    """Give rows the columns by which the totals count them: each once, over the hop that it ends."""
+    rows.columns |= {"weight": np.ones(len(rows)), "leftover": np.zeros(len(rows), bool)}
+    rows.columns |= {"stands_for_s": np.full(len(rows), float(hop_s)), "stands_until": rows.time.copy()}
+
+
 def merge_features(parts: list[tuple[Array, Features]], size: int) -> Features:
     """The features of groups of windows, each with its windows' places, as float32 columns."""
     names = list(parts[0][1]) if parts else []

@@ -15,9 +15,8 @@ INSTANT_S = 1e-3  # the length given to something that happens at one moment
 SUMS = (
     *("sampled_s", "gravity_g", "imu_s", "activity"),  # `imu_s` is the time with believable samples
     *(f"{source}.{name}" for source in ("imu", "gnss") for name in ("s", *BEHAVIORS)),
-    "unfamiliar_s",
+    *("unfamiliar_s", "leftover_s"),
     *("lying_s", "lying_bouts", "track_s", "distance_m", "temperature", "temperatures"),
-    "leftover_s",
 )
 
 
@@ -42,15 +41,14 @@ class Intervals:
         self._add(spans, spans["stands_for_s"], sums)
 
     def add_states(self, said: Classified) -> None:
-        source = said.source
-        rows = _as_counted(said.counted) if source == "imu" else said.counted
+        rows, source = _as_counted(said.counted), said.source
         sums = {f"{source}.{name}": _seconds(rows, said.behavior, name) for name in BEHAVIORS}
         sums[f"{source}.s"] = np.where(said.behavior.confidence > 0, rows["seconds"], np.nan)
         if said.behavior.unfamiliar.any():
             sums["unfamiliar_s"] = np.where(said.behavior.unfamiliar, rows["seconds"], np.nan)
-        if source == "imu" and rows["leftover"].any():
+        if rows["leftover"].any():
             sums["leftover_s"] = np.where(rows["leftover"], rows["seconds"], np.nan)
-        self._add(rows, rows["stands_for_s"] if source == "imu" else said.hop_s, sums)
+        self._add(rows, rows["stands_for_s"], sums)
         if source == "imu" and said.posture.offered:
             self._add_posture(rows, said.posture)
 
@@ -152,7 +150,7 @@ def _as_counted(windows: Rows) -> Rows:
 
 def _seconds(rows: Rows, said: Predictions, total: str) -> Array:
     """Each row's seconds of this total: NaN where its head has no class for it."""
-    return np.where(said.offered.get(total, False), (said.total == total) * rows["seconds"], np.nan)
+    return np.where(said.offered.get(total, False), (said.counted == total) * rows["seconds"], np.nan)
 
 
 def blank_minutes(totals: Rows, rows: Array) -> None:

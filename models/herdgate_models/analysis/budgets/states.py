@@ -24,10 +24,10 @@ def read_state_minutes(paths: Sequence[Path], playback: Playback, column: str) -
     parts: list[Part] = []
     numbers: dict[str, int] = {"": 0}
     for path in paths:
-        for rows in playback.rows(path, text=[column]):
-            words = rows.columns.get(column, [""] * len(rows))
+        for batch in playback.rows(path, text=[column]):
+            words = batch.columns.get(column, [""] * len(batch))
             state = np.array([numbers.setdefault(word.casefold(), len(numbers)) for word in words])
-            parts.append((Rows(rows.who, rows.time, {"state": state}), rows.collars, SourceFile(path, "")))
+            parts.append((Rows(batch.who, batch.time, {"state": state}), batch.collars, SourceFile(path, "")))
     if not 2 <= len(numbers) - 1 <= MAX_STATES:
         raise InputError(
             f"{paths[0]}: a budget needs 2 to {MAX_STATES} states, and the column {column} has "

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.collar import METER_DEG, T0, leaf, readings, through
+from support.collar import METER_DEG, T0, leaf, new_pipeline, readings, through
 from support.command import payloads, replay
 
 
@@ -40,7 +40,8 @@ def test_samples_that_repeat_are_not_a_frozen_sensor():
 def test_her_position_gives_the_states_that_the_model_cannot_give_of_such_samples():
     times = np.arange(0, 3 * 3600, 60)
     fixes = readings("fix", T0 + times, lat=47 + times * METER_DEG, lon=8)
-    total = leaf(through(sparse(times), fixes), "activity")[-2]
+    pipeline = new_pipeline()
+    total = leaf(pipeline.feed([sparse(times), fixes], T0 + times[-1]) + pipeline.finish(), "activity")[-2]
     assert (total["walking_min"], total["activity"] > 100) == (15, True)
 
 
