@@ -141,9 +141,7 @@ def report(data: Path, folds: int) -> None:
     clips = {path: read_clip(path) for path in paths + untaught}
     cows, results = sorted({clip["cow"][0] for clip in clips.values()}), []
     for fold in range(min(folds, len(cows))):
-        left_out = {
-            path: clip for path, clip in clips.items() if clip["cow"][0] in cows[fold :: folds]
-        }
+        left_out = {path: clip for path, clip in clips.items() if clip["cow"][0] in cows[fold::folds]}
         with tempfile.TemporaryDirectory() as scratch:
             bundle = bundle_from([path for path in paths if path not in left_out], Path(scratch))
             results.append(replayed(list(left_out.values()), bundle, Path(scratch)))
