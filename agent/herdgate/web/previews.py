@@ -15,6 +15,7 @@ from herdgate.web.farm import Farm
 from herdgate.web.shapes import KIND_WORDS, hectares
 
 NEW_CURE = "if the name is right, tick “Add animals that are not in the book”"
+MAX_RECORDS = 20_000  # each is held several times over while it is checked
 
 
 class Preview(NamedTuple):
@@ -51,6 +52,10 @@ def of_register(path: Path, farm: Farm) -> Preview:
 
 def of_records(path: Path, farm: Farm, date_order: str | None, *, new: bool) -> Preview:
     table = read_records_now(path, farm.config.timezone, date_order)
+    if len(table.records) > MAX_RECORDS:
+        raise ValueError(
+            f"{path} has over {MAX_RECORDS:,} records; split it, or use `herdgate record --from`"
+        )
     checked = checked_records(table, farm.roll(), farm.now, new=new, new_cure=NEW_CURE)
     is_held = Repeats(
         farm.stored.records, farm.calendar.zone

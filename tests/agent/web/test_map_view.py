@@ -122,6 +122,26 @@ def test_a_paddock_is_drawn_changed_and_erased(site, browse, width):
     assert places(site).keys() == {"River", "Trough"}
 
 
+def test_a_corner_snaps_to_its_neighbor_or_is_put_where_one_stands(planted, browse):
+    west, _, east, north = places(planted)["Mill"].shape.bounds
+    tab = browse(planted, width=LAPTOP)
+    tab.context.grant_permissions(["geolocation"])
+    tab.context.set_geolocation({"latitude": north + 0.001, "longitude": west})
+    open_map(tab, "/map/draw?kind=keep_out")
+    for lon in west, east:
+        tap(tab, [north + 0.00003, lon + 0.00003])
+    tab.get_by_role("button", name="Where I stand").click()
+    expect(tab.get_by_title("Corner 3")).to_be_visible()
+    tab.get_by_label("Name").fill("Bog")
+    tab.get_by_text("Only for some groups").click()
+    tab.get_by_label("Dry").check()
+    tab.get_by_role("button", name="Save").click()
+    tab.wait_for_url("**/map")
+    bog = places(planted)["Bog"]
+    assert (bog.kind, bog.groups) == ("keep_out", ("dry",))
+    assert bog.shape.bounds == pytest.approx((west, north, east, north + 0.001), abs=1e-6)
+
+
 def test_a_renamed_paddock_keeps_its_shape_and_its_group(planted):
     client, before = planted.client("manager"), places(planted)["Oak"]
     client.post("/paddocks/move", data={"group": "milkers", "paddock": "Oak"})
@@ -208,3 +228,24 @@ def test_tiles_are_fetched_only_once_a_manager_has_chosen_their_server(planted, 
     client = planted.client("manager")
     client.post("/map/background", data={"source": "none"})
     assert origin not in client.get("/map").headers["Content-Security-Policy"]
+
+
+def test_no_odd_address_is_a_fault(planted):
+    client = planted.client("manager")
+    paths = ["/map", "/map/draw", "/map/track.json", "/map/grazing.json", "/reports", "/reports/days.csv"]
+    paths += ["/collars", "/collars/fit", "/breeding"]
+    odd = {
+        "day": ["0001-01-01", "9999-12-31", "x"],
+        "month": ["0001-01", "9999-12", "2026-13"],
+        "since": ["9" * 30, "0", "-1"],
+        "until": ["9" * 30, "0", "²"],
+        "animal": ["Nobody", "9001", MARKUP],
+        "group": ["nobody", MARKUP],
+        "place": [MARKUP],
+        "at": ["89.9, 999", "1e9"],
+    }
+    for path in paths:
+        for query in ({name: value} for name, values in odd.items() for value in values):
+            answer = client.get(path, params=query | {"view": "grazing"})
+            assert answer.status_code in (200, 404), (path, query)
+            assert path.endswith(".csv") or MARKUP not in answer.text, (path, query)

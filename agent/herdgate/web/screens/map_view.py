@@ -13,6 +13,7 @@ from herdgate.web.routes import get
 from herdgate.web.visit import Visit
 
 SPANS = {"1": "24 hours", "3": "3 days", "7": "7 days", "30": "30 days"}
+EARLIEST = 365 * DAY_S  # a year that is still being typed must not be a fault
 
 
 @get("/map", role="viewer")
@@ -49,6 +50,6 @@ def _end_of(visit: Visit, day: str) -> float:
         midnight = datetime.combine(
             date.fromisoformat(day) + timedelta(days=1), time(), visit.farm.calendar.zone
         )
-        return min(midnight.timestamp(), visit.farm.now)
+        return min(max(midnight.timestamp(), EARLIEST), visit.farm.now)
     except (ValueError, OverflowError):
         return visit.farm.now
