@@ -24,6 +24,7 @@ from herdgate.store.series import (
     StoredRows,
 )
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.readings import Array
 
 FILE_NAME = "history.db"
 BATCH_ROWS = 50_000
@@ -58,16 +59,29 @@ class History:
     # One animal's rows from `since` and before `until`, oldest first. Fewer `values` are read sooner.
 
     def totals_of(
-        self, animal: str, since: float = 0, until: float = math.inf, values: Sequence[str] | None = None
+        self,
+        animal: str | Sequence[str],
+        since: float = 0,
+        until: float = math.inf,
+        values: Sequence[str] | None = None,
     ) -> StoredRows:
         with self.database.transaction() as connection:
             return series.of_animal(connection, TOTAL_SERIES, animal, since, until, values)
 
     def days_of(
-        self, animal: str, since: float = 0, until: float = math.inf, values: Sequence[str] | None = None
+        self,
+        animal: str | Sequence[str],
+        since: float = 0,
+        until: float = math.inf,
+        values: Sequence[str] | None = None,
     ) -> StoredRows:
         with self.database.transaction() as connection:
             return series.of_animal(connection, DAY_SERIES, animal, since, until, values)
+
+    def block_means(self, animals: Sequence[str], value: str, blocks: Sequence[int]) -> Array:
+        """One of their totals' values, averaged in each of these blocks. It is far quicker than the rows."""
+        with self.database.transaction() as connection:
+            return series.block_means(connection, TOTAL_SERIES, animals, value, blocks)
 
     def track_of(self, animal: str, since: float = 0, until: float = math.inf) -> StoredRows:
         with self.database.transaction() as connection:

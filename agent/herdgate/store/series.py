@@ -29,6 +29,7 @@ from herdgate_bridge.readings import TOTALS, Array, Rows
 POSITION_STEP_S = 600  # of each animal's positions, the earliest in each such step is kept
 OTHER_DECIMALS = {"interval_s": 0, "temperature": 2, "coverage": 3, "activity_index": 4, "lat": 5, "lon": 5}
 
+_IS_ONE_OF = "animal IN (SELECT id FROM names WHERE name IN (SELECT value FROM json_each(?)))"
 _CELLS = json.Decoder(list[float | None])
 
 
@@ -107,20 +108,33 @@ def add(connection: sqlite3.Connection, series: Series, parts: Sequence[NamedRow
 def of_animal(
     connection: sqlite3.Connection,
     series: Series,
-    animal: str,
+    animal: str | Sequence[str],
     since: float,
     until: float,
     values: Sequence[str] | None,
 ) -> StoredRows:
-    """Her rows from `since` and before `until`, oldest first, with these `values` or with all."""
+    """Her rows, or theirs, from `since` and before `until`, oldest first, with these `values` or with all."""
     first, last = block_range(connection, series)
     first = int(max(since, first * series.block_s) // series.block_s)
     last = int(min(until, last * series.block_s) // series.block_s)
     blocks = "WITH RECURSIVE b(n) AS (SELECT ? UNION ALL SELECT n + 1 FROM b WHERE n < ?) SELECT n FROM b"
-    where = f"block IN ({blocks}) AND animal = (SELECT id FROM names WHERE name = ?)"
-    rows = _select(connection, series, where, [first, last, animal], values)
+    where = f"block IN ({blocks}) AND {_IS_ONE_OF}"
+    animals = json.encode([animal] if isinstance(animal, str) else animal).decode()
+    rows = _select(connection, series, where, [first, last, animals], values)
     rows = rows.take((rows.time >= since) & (rows.time < until))
     return rows.take(np.argsort(rows.time, kind="stable"))
+
+
+def block_means(
+    connection: sqlite3.Connection, series: Series, animals: Sequence[str], value: str, blocks: Sequence[int]
+) -> Array:
+    """The mean of a value over these animals' rows in each of these blocks, or NaN."""
+    if not (scale := scales_of(connection, series).get(value)):
+        return np.full(len(blocks), np.nan)
+    where = f"block IN (SELECT value FROM json_each(?)) AND {_IS_ONE_OF}"
+    query = f'SELECT block, avg("{value}") FROM {series.table} WHERE {where} GROUP BY block'
+    means = dict(connection.execute(query, [json.encode(each).decode() for each in (blocks, animals)]))
+    return np.array([means.get(block) for block in blocks], float) / scale
 
 
 def of_blocks(connection: sqlite3.Connection, series: Series, first: int, last: int) -> StoredRows:

@@ -17,10 +17,11 @@ from starlette.types import ASGIApp
 from herdgate.core.durations import HOUR_S
 from herdgate.store.access import Device
 from herdgate.store.database import StoreError
+from herdgate.web.formats import sentence
 from herdgate.web.guards import COOKIE, SafeHeaders, is_cross_site, keep_signed_in, secret_of
 from herdgate.web.routes import Route, all_routes
 from herdgate.web.static_files import static_mounts
-from herdgate.web.templating import render
+from herdgate.web.templating import compile_all, render
 from herdgate.web.visit import Refusal, Site, Visit, is_quick
 from herdgate_bridge.errors import InputError
 
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 
 
 def make_app(site: Site) -> ASGIApp:
+    compile_all()
     threads = anyio.CapacityLimiter(MAX_THREADS)
     routes = [
         routing.Route(
@@ -114,7 +116,7 @@ def _refuse(request: Request, refusal: Refusal, device: Device | None = None) ->
     status = refusal.status
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if is_quick(request) and status not in (401, 403):  # to our own script, a refusal is an ordinary answer
-        return JSONResponse({"refused": str(refusal)})
+        return JSONResponse({"refused": sentence(str(refusal))})
     if _is_api(request):
         return JSONResponse({"error": str(refusal)}, status, headers)
     title = TITLES.get(status, "That did not work")

@@ -160,13 +160,17 @@ class FarmSource:
             now, animals = self._now(), {record.animal for record in records}
             theirs = [each for each in self._stored.standing() if each.animal in animals]
             is_repeat = Repeats(theirs, self._zone)
-            latest = {each.animal: each for each in theirs}
+            last_made_at = {each.animal: each.made_at for each in theirs}
+            just_told = {
+                _tap(each): each.time
+                for each in theirs
+                if each.animal
+                and each.made_at == last_made_at[each.animal]
+                and now - each.made_at < DOUBLE_TAP_S
+            }
             signed = [replace(each, made_by=person, made_at=now) for each in records]
-            return self._store.add(
-                each
-                for each in signed
-                if not (_is_double_tap(each, latest.get(each.animal)) or is_repeat(each))
-            )
+            fresh = [each for each in signed if abs(each.time - just_told.get(_tap(each), 0)) > DOUBLE_TAP_S]
+            return self._store.add(each for each in fresh if not is_repeat(each))
 
     def withdraw(self, numbers: Sequence[int], person: str) -> None:
         with self._lock:
@@ -212,11 +216,9 @@ class FarmSource:
             self._rates = self._lists.rates()
 
 
-def _is_double_tap(record: Record, last: Record | None) -> bool:
-    if not (last and record.animal) or abs(record.made_at - last.made_at) > DOUBLE_TAP_S:
-        return False
-    is_same = replace(record, number=last.number, time=last.time, made_at=last.made_at) == last
-    return is_same and abs(record.time - last.time) <= DOUBLE_TAP_S
+def _tap(record: Record) -> Record:
+    """What is the same in a record and in that of a second tap on the same button."""
+    return replace(record, number=0, time=0, made_at=0)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

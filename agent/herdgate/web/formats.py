@@ -54,6 +54,11 @@ def ago(calendar: Calendar, moment: Moment) -> str:
     return f"{passed_s // HOUR_S:.0f} h ago" if passed_s < 2 * DAY_S else f"{passed_s // DAY_S:.0f} days ago"
 
 
+def days_ago(calendar: Calendar, moment: Moment) -> str:
+    days = calendar.days_since(seconds(moment))
+    return UNKNOWN if math.isnan(days) else NEAR_DAYS.get(int(days), f"{days} days ago")
+
+
 def duration(minutes: float | None) -> str:
     if minutes is None or not math.isfinite(minutes):
         return UNKNOWN

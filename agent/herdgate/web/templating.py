@@ -23,6 +23,12 @@ def render(template: str, **values: Any) -> str:
         _VALUES.reset(token)
 
 
+def compile_all() -> None:
+    """So that no visitor waits for it."""
+    for name in ENVIRONMENT.list_templates():
+        ENVIRONMENT.get_template(name)
+
+
 def _in_farm_time(say: Callable[[Calendar, formats.Moment], str]) -> Callable[[formats.Moment], str]:
     return lambda moment: say(_VALUES.get()["farm"].calendar, moment)
 
@@ -44,6 +50,7 @@ ENVIRONMENT.filters |= {
     say.__name__: _in_farm_time(say) for say in (formats.when, formats.clock, formats.day, formats.ago)
 }
 ENVIRONMENT.filters |= {
+    "seconds": formats.seconds,
     "duration": formats.duration,
     "number": formats.number,
     "percent": formats.percent,

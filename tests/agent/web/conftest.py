@@ -1,7 +1,11 @@
+import copy
+import shutil
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support.page import Site, launch, open_tab
+from support.page_farm import PageFarm
 from support.planted_farm import plant, watched
 
 expect.set_options(timeout=60_000)
@@ -19,6 +23,22 @@ def site(tmp_path):
 def planted(tmp_path):
     """The page of a small farm whose figures are known."""
     with watched(plant(tmp_path)) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def written_farm(tmp_path_factory):
+    return PageFarm(tmp_path_factory.mktemp("farm"), cows=30, days=35).write(fine=["Bella"])
+
+
+@pytest.fixture
+def herd(written_farm, tmp_path, monkeypatch):
+    """The page of a farm of 30 cows. `herd.farm.share(...)` writes another live view."""
+    monkeypatch.setattr("herdgate.core.live.STALE_S", 3000)  # no service renews the view
+    farm = copy.copy(written_farm)
+    farm.config_path = shutil.copytree(farm.folder, tmp_path / "herd") / "farm.toml"
+    with Site(farm.config_path) as running:
+        running.farm = farm.share()
         yield running
 
 

@@ -31,7 +31,10 @@ class Notifier(Plugin):
         self._pipeline, self._farm, self._zone = pipeline, config.farm, config.zone
         keys = _keys(config.notify)
         queues = self._take_up(keys)
-        wording, folder = Wording(config.farm, config.gateway, self._zone), config.state_dir / "notifications"
+        wording = Wording(
+            config.farm, config.gateway, self._zone, config.web.page_url if config.web else None
+        )
+        folder = config.state_dir / "notifications"
         self._targets = [
             Target(name, settings, queues[key], folder / f"{key}.json", wording)
             for key, (name, settings) in zip(keys, config.notify_by_name.items(), strict=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from herdgate.alert_kinds import Words
@@ -21,8 +22,9 @@ MAP_URL = "https://www.google.com/maps/search/?api=1&query={:.5f}%2C{:.5f}"
 class Wording:
     """Writes one gateway's messages."""
 
-    def __init__(self, farm: str, gateway: str, zone: ZoneInfo) -> None:
+    def __init__(self, farm: str, gateway: str, zone: ZoneInfo, page_url: str | None = None) -> None:
         self._farm, self._gateway, self._zone = plain(farm), plain(gateway), zone
+        self._page_url = page_url
 
     def alerts(self, alerts: Sequence[WaitingAlert]) -> Text:
         """One message for them all, with the most urgent first."""
@@ -75,14 +77,21 @@ class Wording:
         lines = [f"{self._time(alert.time)}: {_sentence(alert.reason)}"]
         if alert.cleared_at is not None:
             lines.append(f"{self._time(alert.cleared_at)}: {_sentence(alert.cleared_reason)}")
-            return "\n".join(lines)
+            return "\n".join(lines + self._link(alert.animal))
         lines.append(alert.words.advice)
         if alert.breeding_window:
             start, end = map(self._time, alert.breeding_window)
             lines.append(f"If she is to be bred, inseminate from {start} until {end}.")
         if alert.place:
             lines.append(self._where(alert.place, alert.time))
-        return "\n".join(lines)
+        return "\n".join(lines + self._link(alert.animal))
+
+    def _link(self, animal: str | None) -> list[str]:
+        if not self._page_url:
+            return []
+        if not animal:
+            return [f"The herd page: {self._page_url}/"]
+        return [f"Her page: {self._page_url}/animals/{quote(animal, safe='')}"]
 
     def _where(self, place: Place, time: float) -> str:
         paddock = f" in {plain(place.paddock)}" if place.paddock else ""

@@ -21,9 +21,14 @@ async function load(url, headers = {}) {
   return number === latestLoad ? page : null;
 }
 
+// What is open stays open, if it has an id.
+function keepOpen(page) {
+  for (const { id } of document.querySelectorAll("details[id][open]")) page.getElementById(id)?.setAttribute("open", "");
+}
+
 function isInUse(part) {
   const isTyping = part.contains(document.activeElement) && document.activeElement.matches("input, select, textarea");
-  return isTyping || part.querySelector("details[open], :checked:not(option)");
+  return isTyping || part.querySelector("details[open]:not([id]), input:checked");
 }
 
 async function renew() {
@@ -32,10 +37,12 @@ async function renew() {
     const page = await load(location.href, { "Herdgate-Renewal": "1" });
     if (!page || Date.now() - touchedAt < TOUCH_MS) return;
     byId("unreachable").hidden = true;
+    keepOpen(page);
     for (const part of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(part.id);
       if (fresh && !fresh.isEqualNode(part) && !isInUse(part)) part.replaceWith(fresh);
     }
+    document.dispatchEvent(new Event("herdgate:renewed"));
   } catch {
     byId("unreachable").hidden = false;
   }
@@ -59,12 +66,13 @@ async function postQuickly(form, button) {
   if (!response.ok) return complain("That is not allowed, so nothing was changed.");
   const answer = await response.json();
   if (answer.refused) return complain(answer.refused);
-  // A page with a script of its own, such as the map, is loaded afresh after an undo.
-  const needsLoading = "undo" in form.dataset && document.scripts.length > 1;
+  // A page with no quick form of its own, such as the map, does not expect to be swapped.
+  const needsLoading = !document.querySelector("main [data-quick]");
   if (answer.to !== location.pathname + location.search) return location.assign(answer.to);
   if (needsLoading) return location.reload();
   const page = await load(answer.to);
   if (!page) return;
+  keepOpen(page);
   document.querySelector("main").replaceWith(page.querySelector("main"));
   showToasts(...page.getElementById("toasts").children);
   document.dispatchEvent(new Event("herdgate:swapped"));

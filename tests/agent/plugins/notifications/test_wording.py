@@ -23,6 +23,13 @@ def test_every_kind_has_words():
     assert KINDS.keys() <= WORDS.keys()
 
 
+def test_an_alert_links_to_her_page_if_the_farm_has_one():
+    hers = alert("Bella 7/B", "health")
+    (body,) = Wording("hill", "barn", ZoneInfo("UTC"), "https://barn.local:8443").alerts([hers]).bodies
+    assert body.endswith("\nHer page: https://barn.local:8443/animals/Bella%207%2FB")
+    assert "page" not in WORDING.alerts([hers]).bodies[0]
+
+
 def test_a_burst_names_everyone_at_either_length():
     cows = [alert(f"cow{number}.", cause) for number, cause in enumerate(["health", "heat"] * 15)]
     for body in WORDING.alerts(cows).bodies:

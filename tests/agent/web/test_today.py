@@ -1,0 +1,127 @@
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from herdgate.core.herd.records import Record
+from herdgate.core.live import RollCall
+from herdgate.messages import Notice, iso_time
+from support.page import LAPTOP, PHONE, check_page
+
+each_width = pytest.mark.parametrize("width", [PHONE, LAPTOP])
+
+
+def card(tab, animal):
+    return tab.get_by_role("article").filter(has_text=animal)
+
+
+def said(herd):
+    return [(each.animal, each.event, each.value) for each in herd.standing() if each.made_by == "Milker"]
+
+
+def renew(tab):
+    tab.evaluate("touchedAt = 0, renew()")
+
+
+@each_width
+def test_who_needs_a_look_whom_to_inseminate_and_the_roll_call(herd, browse, width):
+    tab = browse(herd, role="viewer", width=width, dark=width == LAPTOP)
+    tab.goto("/")
+    expect(tab.get_by_role("article").get_by_role("heading")).to_have_text(["Bella", "Daisy", "Clover"])
+    for words in "May be unwell", "Rumination 45% below", "Getting worse", "River", "Rumination, 2 days":
+        expect(card(tab, "Bella")).to_contain_text(words)
+    expect(tab.locator("#inseminate")).to_contain_text("Daisy")
+    expect(tab.locator("#roll-call")).to_contain_text("29 of 30 heard Not heard: Dora")
+    assert tab.locator("main button").count() == 0
+    check_page(tab)
+
+
+@each_width
+def test_each_answer_is_one_tap_and_can_be_undone(herd, browse, width):
+    tab = browse(herd, role="worker", width=width)
+    tab.goto("/")
+    for animal, button, events in [
+        ("Bella", "Seen", [("acknowledged", "")]),
+        ("Bella", "Right", [("acknowledged", "true")]),
+        ("Clover", "False alarm", [("acknowledged", "false")]),
+        ("Daisy", "Inseminated", [("inseminated", ""), ("acknowledged", "true")]),
+        ("Bella", "Snooze", None),
+    ]:
+        card(tab, animal).get_by_role("button", name=button).click()
+        expect(card(tab, animal)).to_have_count(0)
+        if events:
+            assert said(herd) == [(animal, *event) for event in events]
+        else:
+            expect(tab.locator("#answered")).to_contain_text("Snoozed until tomorrow")
+            check_page(tab)
+        assert ("Daisy" in tab.locator("#inseminate").inner_text()) == (animal != "Daisy")
+        tab.get_by_role("button", name="Undo").click()
+        expect(card(tab, animal)).to_have_count(1)
+        assert said(herd) == []
+
+
+def test_it_keeps_itself_current_and_says_when_it_cannot(herd, browse):
+    tab = browse(herd)
+    tab.clock.install()
+    tab.goto("/")
+    herd.farm.share(alerts=[], all_clear=True, roll_call=RollCall(30))
+    tab.clock.run_for(16_000)
+    expect(tab.get_by_text("Nobody needs a look")).to_be_visible()
+
+    herd.farm.share(ahead_s=-7200, alerts=[], all_clear=True)
+    renew(tab)
+    expect(tab.get_by_text("The gateway is not watching the herd")).to_be_visible()
+    expect(tab.get_by_text("Nobody needs a look")).to_have_count(0)
+    check_page(tab)
+
+    assert tab.problems == []
+    herd.stop()
+    renew(tab)
+    expect(tab.get_by_text("The gateway cannot be reached")).to_be_visible()
+    tab.get_by_role("button", name="Inseminated").click()
+    expect(tab.get_by_text("may not have been saved")).to_be_visible()
+    tab.wait_for_load_state("networkidle")
+    tab.problems = [each for each in tab.problems if "ERR_CONNECTION_REFUSED" not in each]
+
+
+def test_no_alert_is_not_all_clear_while_something_is_unknown(herd):
+    blind = {"kind": "device", "fault": "unheard", "subject": None, "episode": None, "severity": "info"}
+    herd.farm.share(alerts=[], notices=[Notice(**blind, reason="20 collars are unheard", raised=iso_time(0))])
+    page = herd.client("viewer").get("/").text
+    assert "20 collars are unheard" in page
+    assert "Nobody needs a look" not in page
+
+
+@each_width
+def test_an_empty_farm_leads_its_manager_step_by_step(site, browse, width):
+    tab = browse(site, width=width)
+    tab.goto("/")
+    expect(tab.locator(".steps .primary")).to_have_text("Check the receiver")
+    check_page(tab)
+    site.records.note_heard(["17"])
+    renew(tab)
+    expect(tab.locator(".steps .primary")).to_have_text("Name a cow")
+    site.add([Record(time=time.time(), event="collar", animal="Bella", value="17")])
+    renew(tab)
+    expect(tab.locator(".steps .primary")).to_have_text("Open the map")
+    assert [each["animal"] for each in site.client("viewer").get("/api/animals").json()["animals"]] == [
+        "Bella"
+    ]
+    renew(tab)
+    expect(tab.locator(".steps .done")).to_have_count(3)
+
+
+def test_a_worker_takes_back_only_her_own(herd):
+    theirs = {"number": herd.standing()[0].number}
+    assert herd.client("worker").post("/records/withdraw", data=theirs).status_code == 403
+    assert herd.client("manager").post("/records/withdraw", data=theirs).status_code == 303
+    assert herd.standing()[0].number != theirs["number"]
+
+
+def test_a_double_tap_is_one_record(herd):
+    worker = herd.client("worker")
+    episode = worker.get("/api/animals/Daisy").json()["open"][0]["episode"]
+    for _ in range(2):
+        worker.post("/records", data={"animal": "Bella", "event": "calved"})
+        worker.post("/alerts/answer", data={"animal": "Daisy", "episode": episode, "answer": "inseminated"})
+    assert [event for _, event, _ in said(herd)] == ["calved", "inseminated", "acknowledged"]
