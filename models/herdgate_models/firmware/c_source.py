@@ -1,6 +1,7 @@
 """Python's values as C source."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -51,6 +52,9 @@ class Header:
         body = rows[0] if len(rows) == 1 else "\n    " + ",\n    ".join(rows) + "\n"
         self.lines.append(f"static const {c_type} {name}[{len(flat)}] = {{{body}}};")
         return name
+
+    def struct(self, c_type: str, name: str, fields: Sequence[object]) -> None:
+        self.lines += [f"static const {c_type} {name} = {{", *(f"    {each}," for each in fields), "};"]
 
     def text(self) -> str:
         guard = self.name.upper().replace(".", "_")

@@ -1,6 +1,5 @@
 """What of a bundle runs on a collar with given sensors: its heads, and the features that they need."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,9 +37,13 @@ class Collar:
         return [name for names in self.features.values() for name in names]
 
     @property
+    def longest_s(self) -> float:
+        """Of a window and a span of activity."""
+        return max(self.recipe.window_s, motion.SPAN_S)
+
+    @property
     def max_samples(self) -> int:
-        longest_s = max(self.recipe.window_s, motion.SPAN_S)
-        return math.ceil(longest_s * self.sensor_hz * (1 + RATE_TOLERANCE)) + 1
+        return int(self.longest_s * self.sensor_hz * (1 + RATE_TOLERANCE)) + 1
 
     def columns(self, head: Head) -> Array:
         """Where each of a head's inputs is, with the features of earlier windows laid behind the current."""

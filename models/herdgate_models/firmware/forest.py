@@ -57,5 +57,5 @@ def add_forest(header: Header, name: str, attributes: dict[str, Any]) -> int:
         header.table(f"{name}_VOTES", np.concatenate(leaves), "int16_t"),
         c_float(vote_unit),
     ]
-    header.add(f"static const hg_forest {name} = {{", *(f"    {each}," for each in fields), "};")
+    header.struct("hg_forest", name, fields)
     return int(votes["ids"].max()) + 1

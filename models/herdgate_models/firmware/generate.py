@@ -18,8 +18,8 @@ ARDUINO = (
 )
 SETS_IN_C = ("moments", "mounting_free", "quantiles")
 # What any model takes beside its tables and arrays, as measured on a Cortex-M0+ with the payload's sender.
-CODE_BYTES = 15_000
-OTHER_RAM_BYTES = 1800
+CODE_BYTES = 16_400
+OTHER_RAM_BYTES = 1650
 SUMMARY = "Cattle behavior and interval totals on the collar, for the herdgate gateway."
 
 

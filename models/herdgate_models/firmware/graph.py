@@ -6,7 +6,7 @@ result has a stretch of it. A result takes the place of its input when nothing e
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,11 @@ ELEMENTWISE = {
     "Div": "{} / {}",
     "Max": "hg_max({}, {})",
     "Relu": "hg_max({}, 0)",
-    "Log": "logf({})",
+    "Log": "hg_log({})",
     "Sigmoid": "hg_sigmoid({})",
-    "Tanh": "tanhf({})",
-    "Identity": "{}",
-    "Cast": "{}",  # of floats to floats
+    "Tanh": "2 * hg_sigmoid(2 * {}) - 1",
 }
+TAKE_A_SCALER = ("LinearClassifier", "MatMul", "Cast")
 CURE = "train it again with --classifier logistic, mlp or extra-trees"
 
 
@@ -42,6 +41,7 @@ class Stretch:
     start: int
     size: int
     spent: bool = True
+    scaler: tuple[Array, Array] | None = None  # offsets and scales that are still to be applied
 
     @property
     def pointer(self) -> str:
@@ -75,6 +75,8 @@ class Translation:
             "Normalizer": self._normalizer,
             "Softmax": self._softmax,
             "Concat": self._concat,
+            "Identity": self._same,
+            "Cast": self._same,  # of floats to floats
         }
         nodes = _needed_nodes(graph)
         for node in nodes:
@@ -86,11 +88,11 @@ class Translation:
         for node in nodes:
             readers.subtract(node.input)
             operands = [
-                constants[name]
-                if name in constants
-                else Stretch(results[name].start, results[name].size, spent=not readers[name])
+                constants[name] if name in constants else replace(results[name], spent=not readers[name])
                 for name in node.input
             ]
+            if node.op_type not in TAKE_A_SCALER and any(getattr(each, "scaler", None) for each in operands):
+                raise InputError(f"its graph scales the inputs of {node.op_type}; {CURE}")
             if node.op_type in ELEMENTWISE:
                 result = self._elementwise(ELEMENTWISE[node.op_type], *operands)
             else:
@@ -128,12 +130,20 @@ class Translation:
         self._statements.append(f"{function}({values.pointer}, {values.size});")
         return values
 
+    def _same(self, attributes: Attributes, values: Stretch) -> Stretch:
+        return replace(self._elementwise("{}", values), scaler=values.scaler)
+
     def _scaler(self, attributes: Attributes, values: Stretch) -> Stretch:
-        offset, scale = np.array(attributes["offset"]), np.array(attributes["scale"])
-        return self._elementwise("({} - {}) * {}", values, offset, scale)
+        """Nothing is done yet: a product that follows takes the scaler into its weights, and saves flash."""
+        values = self._elementwise("{}", values)
+        return replace(values, scaler=(np.array(attributes["offset"]), np.array(attributes["scale"])))
 
     def _matrix_product(self, attributes: Attributes, values: Stretch, matrix: Array) -> Stretch:
-        product, weights = self._new(matrix.shape[1]), self._header.table(self._table_name(), matrix.T)
+        offset, scale = values.scaler or (np.zeros(values.size), np.ones(values.size))
+        matrix = matrix * scale[:, None]
+        biases = np.array(attributes.get("intercepts", 0)) - offset @ matrix
+        product = self._new(matrix.shape[1])
+        weights = self._header.table(self._table_name(), np.column_stack([biases, matrix.T]))
         self._statements.append(
             f"hg_multiply({values.pointer}, {values.size}, {weights}, {product.size}, {product.pointer});"
         )
@@ -141,9 +151,7 @@ class Translation:
 
     def _linear(self, attributes: Attributes, values: Stretch) -> Stretch:
         weights = np.reshape(attributes["coefficients"], (-1, values.size))
-        product = self._matrix_product({}, values, weights.T)
-        scores = self._elementwise("{} + {}", product, np.array(attributes["intercepts"]))
-        return self._chances(attributes, scores)
+        return self._chances(attributes, self._matrix_product(attributes, values, weights.T))
 
     def _trees(self, attributes: Attributes, values: Stretch) -> Stretch:
         forest = self._table_name()

@@ -1,13 +1,13 @@
 """herdgate_recipe.h: the recipe, and the constants of the gateway's own features."""
 
-from herdgate.core.behavior import classifier
+from herdgate.core.behavior import classifier, familiarity
 from herdgate.core.features import motion, mounting_free, quantiles
 from herdgate.core.streams import JUMP_S
 from herdgate_models.firmware.c_source import Header, c_float, c_string
 from herdgate_models.firmware.collar import Collar
 
 # A window that is stretched to the recipe's rate can come out this much longer than one taken at it.
-SPARE_SAMPLES = 3
+SPARE_SAMPLES = 2
 
 
 def recipe_header(collar: Collar) -> Header:
@@ -25,19 +25,16 @@ def recipe_header(collar: Collar) -> Header:
         HG_FEWEST_SAMPLES=recipe.fewest_samples,
         HG_LEAST_COVER=c_float(recipe.least_cover),
         HG_MIN_CHANCE=c_float(classifier.MIN_CHANCE),
+        HG_LEAST_DOUBT=c_float(familiarity.MIN_CHANCE),
     )
+    # Samples are forgotten before they are four of the longest windows old, so 16 bits mostly tell their age.
+    header.add(f"typedef uint{16 if 4000 * collar.longest_s < 2**16 else 32}_t hg_stamp;")
     header.table("HG_BELIEVABLE_G", motion.BELIEVABLE_G)
     if "mounting_free" in recipe.sets:
         _add_mounting_free(header, collar)
     if "quantiles" in recipe.sets:
         _add_quantiles(header, collar)
     return header
-
-
-def work_floats(collar: Collar) -> int:
-    """How much room the features need to work in."""
-    resampled = 5 * (_window_samples(collar) + SPARE_SAMPLES) if "mounting_free" in collar.recipe.sets else 0
-    return max(resampled, collar.max_samples)
 
 
 def _window_samples(collar: Collar) -> int:
@@ -52,14 +49,15 @@ def _add_mounting_free(header: Header, collar: Collar) -> None:
         HG_MAX_RESAMPLED=_window_samples(collar) + SPARE_SAMPLES,
         HG_MIN_SAMPLES=mounting_free.MIN_SAMPLES,
         HG_MIN_RATE_SHARE=c_float(mounting_free.MIN_RATE_SHARE),
-        HG_DRIFT_HZ=c_float(mounting_free.DRIFT_HZ),
         HG_FLOOR_G2=c_float(mounting_free.FLOOR_G2),
+        HG_LAG_STEP_S=c_float(mounting_free.LAGS_S[0]),
+        HG_LAGS=len(mounting_free.LAGS_S),
         HG_SHORT_LAGS=mounting_free.SHORT_LAGS,
     )
     header.table("HG_BAND_EDGES_HZ", mounting_free.BAND_EDGES_HZ)
     header.table("HG_BROAD_EDGES_HZ", mounting_free.BROAD_EDGES_HZ)
-    header.table("HG_LAGS_S", mounting_free.LAGS_S)
-    header.table("HG_SIZE_PERCENTS", mounting_free.QUANTILES, "int16_t")
+    header.table("HG_RHYTHM_HZ", [mounting_free.DRIFT_HZ, mounting_free.BAND_EDGES_HZ[-1]])
+    header.table("HG_SIZE_PERCENTS", mounting_free.QUANTILES, "uint16_t")
 
 
 def _add_quantiles(header: Header, collar: Collar) -> None:

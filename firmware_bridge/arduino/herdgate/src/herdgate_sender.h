@@ -189,8 +189,9 @@ static inline int hg_sender_due(hg_sender *sender, const hg_rate *rate, uint32_t
 
 /* Takes the most urgent copy of an interval that is not yet in this uplink. Returns its age, or -1. */
 static inline int hg_sender_take(hg_sender *sender) {
+    unsigned interval_min = HG_INTERVALS_MIN[sender->interval]; /* signed division takes 460 bytes on an M0+ */
     for (unsigned copy = 0; copy < HG_COPIES; copy++) {
-        for (unsigned age = HG_COPY_AFTER_MIN[copy] / HG_INTERVALS_MIN[sender->interval]; age < HG_BACKLOG; age++) {
+        for (unsigned age = HG_COPY_AFTER_MIN[copy] / interval_min; age < HG_BACKLOG; age++) {
             hg_kept *kept = hg_sender_kept(sender, age);
             if ((kept->copies & (HG_PACKED | 1U << copy)) != 1U << copy) continue;
             kept->copies ^= (uint8_t)(HG_PACKED | 1U << copy);
@@ -242,7 +243,7 @@ static inline size_t hg_sender_pack(hg_sender *sender, const hg_rate *rate, uint
     if (!to.place) hg_compact_now(&to, room, sender->model, now);
     size_t length = (to.place + 7) / 8;
     hg_sender_spend(sender, rate, length);
-    sender->turn = (uint8_t)((sender->turn + 1) % 3);
+    sender->turn = (uint8_t)((sender->turn + 1U) % 3);
     sender->packed_at_s = time_s, sender->has_packed = 1;
     return length;
 }

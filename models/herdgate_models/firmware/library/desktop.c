@@ -1,23 +1,25 @@
 /* The collar on a computer:  cc -std=c99 -Isrc desktop.c -lm -o collar
  *
  * It reads lines of `unix_s,ax,ay,az`, in g and at the recipe's rate, and writes the frames of collar 1, which
- * `herdgate replay` reads. With --states it writes `unix_s,behavior` for the end of each window, and nothing
- * after the comma where the behavior is unknown. */
+ * `herdgate replay` reads. Each holds an uplink that the collar would send at SF9. With --states it writes
+ * `unix_s,behavior` for the end of each window, and nothing after the comma where the behavior is unknown. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "herdgate_monitor.h"
 
-enum { INTERVAL_MIN = 15, LINE_BYTES = 1024 };
+enum { INTERVAL_MIN = 15, INTERVAL_S = 60 * INTERVAL_MIN, LINE_BYTES = 1024 };
 
+static const hg_rate RATE = HG_RATE_SF9;
 static hg_monitor monitor;
+static hg_sender sender;
 static hg_collar collar = {1, 1, 0};
 
 /* Returns 0 unless the line is a time and a value for each channel. */
 static int parse(char *line, uint64_t *time_ms, float values[HG_CHANNELS]) {
     char *end;
     double unix_s = strtod(line, &end);
-    if (end == line || !(unix_s >= 0 && unix_s < 4294967296.0)) return 0;
+    if (end == line || !(unix_s >= 0 && unix_s < 4e9)) return 0;
     *time_ms = (uint64_t)(1000 * unix_s + 0.5);
     for (int channel = 0; channel < HG_CHANNELS; channel++) {
         end += strspn(end, " \t");
@@ -45,13 +47,32 @@ static void print_state(void) {
     putchar('\n');
 }
 
-static void send_totals(void) {
+/* Writes an uplink as a frame. Returns 0 if the day's air time does not run to one. */
+static int send(uint32_t time_s) {
+    uint8_t payload[UINT8_MAX], frame[HG_OVERHEAD + sizeof payload];
+    uint64_t time_ms = 1000 * (uint64_t)time_s;
+    hg_now now = hg_monitor_now(&monitor, time_ms);
+    size_t length = hg_sender_pack(&sender, &RATE, time_s, &now, payload);
+    if (!length) return 0;
+    fwrite(frame, 1, hg_frame(frame, sizeof frame, &collar, HG_TOTALS, time_ms, payload, length), stdout);
+    return 1;
+}
+
+/* Sends what a collar would have sent before the sample at `next_s`, which is 0 at the end of the input. */
+static void send_what_is_due(uint32_t next_s) {
+    uint32_t time_s = (uint32_t)(monitor.state.end_ms / 1000);
+    int recording_stops = 0;
     hg_totals totals;
     while (hg_monitor_take(&monitor, &totals)) {
-        uint8_t payload[HG_TOTALS_BYTES], frame[HG_OVERHEAD + sizeof payload];
-        uint64_t end_ms = 1000 * ((uint64_t)totals.start_s + 60 * INTERVAL_MIN);
-        hg_totals_payload(payload, &totals);
-        fwrite(frame, 1, hg_frame(frame, sizeof frame, &collar, HG_TOTALS, end_ms, payload, sizeof payload), stdout);
+        uint32_t end_s = totals.start_s + INTERVAL_S;
+        hg_sender_add(&sender, &totals);
+        recording_stops = next_s < end_s || next_s >= end_s + INTERVAL_S;
+        if (end_s > time_s) time_s = end_s;
+    }
+    if (recording_stops) {
+        while (!send(time_s)) time_s += 60; /* no later uplink may come to carry these intervals */
+    } else if (time_s && hg_sender_due(&sender, &RATE, time_s)) {
+        send(time_s);
     }
 }
 
@@ -66,6 +87,7 @@ int main(int count, char **arguments) {
         return 1;
     }
     hg_monitor_start(&monitor, INTERVAL_MIN);
+    hg_sender_begin(&sender, INTERVAL_MIN, HG_MODEL_HASH);
 
     char line[LINE_BYTES];
     int status = 0;
@@ -74,14 +96,14 @@ int main(int count, char **arguments) {
         float values[HG_CHANNELS];
         if (parse(line, &time_ms, values)) {
             if (hg_monitor_add(&monitor, time_ms, values) && states) print_state();
-            if (!states) send_totals();
+            if (!states) send_what_is_due((uint32_t)(time_ms / 1000));
         } else if (strpbrk(line, "0123456789")) { /* a header or an empty line has no digit */
             fprintf(stderr, "Line %ld is not unix_s,%s.\n", number, HG_CHANNEL_NAMES);
             status = 2;
         }
     }
     if (hg_monitor_finish(&monitor) && states) print_state();
-    if (!states) send_totals();
+    if (!states) send_what_is_due(0);
     if (monitor.too_fast) {
         fprintf(stderr, "%lu samples were left out, as they came faster than %g Hz. Make the library with --rate.\n",
                 (unsigned long)monitor.too_fast, (double)HG_SENSOR_HZ);

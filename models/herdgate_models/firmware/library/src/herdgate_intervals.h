@@ -7,6 +7,8 @@
 
 #include "herdgate_classifier.h"
 
+#define HG_SPAN_MS (1000U * HG_SPAN_S)
+
 /* The sums of an interval. The first are the seconds of HG_GRAZING to HG_LYING. */
 enum {
     HG_SAMPLED_S = HG_BEHAVIORS,
@@ -14,6 +16,7 @@ enum {
     HG_BELIEVED_S, /* the time in which the accelerometer read about 1 g */
     HG_ACTIVITY_S,
     HG_BEHAVIOR_KNOWN_S,
+    HG_UNFAMILIAR_S,
     HG_POSTURE_KNOWN_S,
     HG_LYING_BOUTS,
     HG_SUMS
@@ -31,8 +34,8 @@ typedef struct {
     hg_interval open[2];
 } hg_intervals;
 
-/* Shares out, among the intervals that it touches, what was observed in the `length_ms` before `end_ms`. */
-static inline void hg_add_sums(hg_intervals *intervals, uint64_t end_ms, uint32_t length_ms, const float *sums) {
+/* Adds to a sum what was observed in the `length_ms` before `end_ms`, shared among the intervals that it touches. */
+static inline void hg_add(hg_intervals *intervals, uint64_t end_ms, uint32_t length_ms, int sum, float value) {
     const uint32_t interval_ms = 60000U * (uint32_t)intervals->interval_min;
     for (uint64_t from_ms = end_ms - length_ms; from_ms < end_ms;) {
         uint64_t number = from_ms / interval_ms, until_ms = (number + 1) * interval_ms;
@@ -40,7 +43,7 @@ static inline void hg_add_sums(hg_intervals *intervals, uint64_t end_ms, uint32_
         if (interval->end_ms != until_ms) memset(interval, 0, sizeof *interval);
         interval->end_ms = until_ms;
         float share = (float)(uint32_t)((until_ms < end_ms ? until_ms : end_ms) - from_ms) / (float)length_ms;
-        for (int sum = 0; sum < HG_SUMS; sum++) interval->sums[sum] += share * sums[sum];
+        interval->sums[sum] += share * value;
         from_ms = until_ms;
     }
 }
@@ -60,14 +63,11 @@ static inline void hg_add_span(hg_intervals *intervals, const hg_window *span, u
     hg_activity activity = {0, 0};
     hg_activity_add(&activity, &imu, counts, (size_t)span->count);
 
-    float sums[HG_SUMS] = {0};
-    sums[HG_SAMPLED_S] = seconds;
-    sums[HG_GRAVITY_G_S] = seconds * hg_gravity_g(span);
-    if (activity.observed_s > 0) {
-        sums[HG_BELIEVED_S] = seconds;
-        sums[HG_ACTIVITY_S] = seconds * activity.sum / activity.observed_s;
-    }
-    hg_add_sums(intervals, end_ms, 1000 * HG_SPAN_S, sums);
+    hg_add(intervals, end_ms, HG_SPAN_MS, HG_SAMPLED_S, seconds);
+    hg_add(intervals, end_ms, HG_SPAN_MS, HG_GRAVITY_G_S, seconds * span->gravity_g);
+    if (activity.observed_s <= 0) return;
+    hg_add(intervals, end_ms, HG_SPAN_MS, HG_BELIEVED_S, seconds);
+    hg_add(intervals, end_ms, HG_SPAN_MS, HG_ACTIVITY_S, seconds * activity.sum / activity.observed_s);
 }
 
 static inline int hg_offers(const hg_head *head, int total) {
@@ -79,58 +79,54 @@ static inline int hg_offers(const hg_head *head, int total) {
 
 /* Adds a window's state, for the `seconds` of its hop that were observed. */
 static inline void hg_add_state(hg_intervals *intervals, const hg_state *state, int posture_known, float seconds) {
-    float sums[HG_SUMS] = {0}, bout[HG_SUMS] = {0};
-    if (state->behavior != HG_NONE) sums[HG_BEHAVIOR_KNOWN_S] = seconds;
-    if (state->counts_toward != HG_NONE) sums[state->counts_toward] = seconds;
-    if (posture_known && hg_offers(&HG_POSTURE_HEAD, HG_LYING)) {
-        sums[HG_POSTURE_KNOWN_S] = seconds;
-        if (state->posture == HG_LYING) {
-            sums[HG_LYING] = seconds;
-            bout[HG_LYING_BOUTS] = intervals->upright;
-            hg_add_sums(intervals, state->end_ms, 1, bout);
-        }
-        intervals->upright = state->posture != HG_LYING;
+    const uint64_t end_ms = state->end_ms;
+    if (state->behavior != HG_NONE) hg_add(intervals, end_ms, HG_HOP_MS, HG_BEHAVIOR_KNOWN_S, seconds);
+    if (state->unfamiliar) hg_add(intervals, end_ms, HG_HOP_MS, HG_UNFAMILIAR_S, seconds);
+    if (state->counts_toward != HG_NONE) hg_add(intervals, end_ms, HG_HOP_MS, state->counts_toward, seconds);
+    if (!posture_known || !hg_offers(&HG_POSTURE_HEAD, HG_LYING)) return;
+    hg_add(intervals, end_ms, HG_HOP_MS, HG_POSTURE_KNOWN_S, seconds);
+    if (state->posture == HG_LYING) {
+        hg_add(intervals, end_ms, HG_HOP_MS, HG_LYING, seconds);
+        hg_add(intervals, end_ms, 1, HG_LYING_BOUTS, intervals->upright);
     }
-    hg_add_sums(intervals, state->end_ms, HG_HOP_MS, sums);
+    intervals->upright = state->posture != HG_LYING;
 }
 
-/* Marks the intervals that no window can add to any more. */
+/* Marks the intervals that no window can add to any more, and forgets those that had no samples to speak of. */
 static inline void hg_finish_intervals(hg_intervals *intervals, uint64_t now_ms) {
     for (hg_interval *interval = intervals->open; interval < intervals->open + 2; interval++) {
-        if (interval->end_ms && now_ms >= interval->end_ms && now_ms / HG_HOP_MS * HG_HOP_MS >= interval->end_ms) {
-            interval->finished = 1;
-        }
+        if (!interval->end_ms || now_ms < interval->end_ms) continue;
+        if (now_ms / HG_HOP_MS * HG_HOP_MS < interval->end_ms) continue;
+        if (interval->sums[HG_SAMPLED_S] > 0) interval->finished = 1;
+        else memset(interval, 0, sizeof *interval);
     }
 }
 
 static inline hg_totals hg_totals_of_sums(const float *sums, uint8_t interval_min) {
     hg_activity activity = {sums[HG_ACTIVITY_S], sums[HG_BELIEVED_S]};
     hg_totals totals = hg_totals_of(&activity, interval_min);
+    /* Where the model knew less than half of what it saw, a few minutes would pass for a sick cow's. */
+    int known = sums[HG_BEHAVIOR_KNOWN_S] > 0 && sums[HG_BEHAVIOR_KNOWN_S] >= sums[HG_UNFAMILIAR_S];
     for (int total = 0; total < HG_LYING; total++) {
-        if (sums[HG_BEHAVIOR_KNOWN_S] > 0 && hg_offers(&HG_BEHAVIOR_HEAD, total)) totals.minutes[total] = sums[total] / 60;
+        if (known && hg_offers(&HG_BEHAVIOR_HEAD, total)) totals.minutes[total] = sums[total] / 60;
     }
-    if (sums[HG_POSTURE_KNOWN_S] > 0) {
+    if (HG_POSTURE_HEAD.classes && sums[HG_POSTURE_KNOWN_S] > 0) {
         totals.minutes[HG_LYING] = sums[HG_LYING] / 60;
         totals.lying_bouts = sums[HG_LYING_BOUTS];
     }
+    totals.gravity_g = sums[HG_GRAVITY_G_S] / sums[HG_SAMPLED_S];
     return totals;
 }
 
 /* Takes out the earliest finished interval. Returns 0 if there is none. */
 static inline int hg_take_interval(hg_intervals *intervals, hg_totals *totals) {
-    int earlier = intervals->open[1].end_ms < intervals->open[0].end_ms;
-    for (int nth = 0; nth < 2; nth++) {
-        hg_interval *interval = &intervals->open[(earlier + nth) % 2];
-        if (!interval->finished) continue;
-        int sampled = interval->sums[HG_SAMPLED_S] > 0;
-        if (sampled) {
-            *totals = hg_totals_of_sums(interval->sums, intervals->interval_min);
-            totals->start_s = (uint32_t)(interval->end_ms / 1000) - 60U * (uint32_t)intervals->interval_min;
-        }
-        memset(interval, 0, sizeof *interval);
-        if (sampled) return 1;
-    }
-    return 0;
+    hg_interval *interval = &intervals->open[0], *other = &intervals->open[1];
+    if (other->finished && (!interval->finished || other->end_ms < interval->end_ms)) interval = other;
+    if (!interval->finished) return 0;
+    *totals = hg_totals_of_sums(interval->sums, intervals->interval_min);
+    totals->start_s = (uint32_t)(interval->end_ms / 1000) - 60U * (uint32_t)intervals->interval_min;
+    memset(interval, 0, sizeof *interval);
+    return 1;
 }
 
 #endif

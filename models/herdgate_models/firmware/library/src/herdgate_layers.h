@@ -6,25 +6,37 @@
 
 enum { HG_NONE = -1, HG_STANDING = HG_BEHAVIORS }; /* beside HG_GRAZING to HG_LYING */
 
+/* What a head's training windows were like. An input's z-score in a class is the input times a scale, less an
+ * offset. herdgate_model.h makes these numbers 16 bits wide where that is exact enough. */
+typedef struct {
+    const hg_familiar_number *scales, *offsets; /* by class and input */
+    float scale_unit, offset_unit;
+    float limit;                /* a window that is further than this from every class gets no state */
+    const float *untaught_odds; /* by class */
+} hg_familiar;
+
 /* One classifier of the bundle. A bundle without it has a head of no classes. */
 typedef struct {
     int inputs, classes;
-    const uint16_t *columns;       /* for each input, its place among the features of this window and earlier ones */
-    float *(*run)(float *work);    /* from the inputs at the start of `work` to each class's chance, also in it */
-    const int8_t *counts_toward;   /* for each class: HG_GRAZING to HG_STANDING, or HG_NONE */
-    const float *transitions;      /* from each class to each; without them, nothing is smoothed */
+    float *(*run)(float *work);  /* from the inputs at the start of `work` to each class's chance, also in it */
+    const int8_t *counts_toward; /* for each class: HG_GRAZING to HG_STANDING, or HG_NONE */
+    /* Any of the rest may be NULL. */
+    const uint16_t *columns;  /* each input's place among this and earlier windows' features, unless it is its own */
+    const float *transitions; /* from each class to each, for smoothing */
+    const float *calibration; /* a slope and a bias */
+    const hg_familiar *familiar;
 } hg_head;
 
-/* `weights` has a row for each output. */
+/* `weights` has a row for each output: its bias, and then a weight for each input. */
 static inline void hg_multiply(const float *in, int inputs, const float *weights, int outputs, float *out) {
     for (int output = 0; output < outputs; output++) {
-        float sum = 0;
+        float sum = *weights++;
         for (int input = 0; input < inputs; input++) sum += in[input] * *weights++;
         out[output] = sum;
     }
 }
 
-static inline float hg_sigmoid(float value) { return 1 / (1 + expf(-value)); }
+static inline float hg_sigmoid(float value) { return 1 / (1 + hg_exp(-value)); }
 
 static inline void hg_normalize(float *values, int count) {
     float sum = 0;
@@ -34,7 +46,7 @@ static inline void hg_normalize(float *values, int count) {
 
 static inline void hg_softmax(float *values, int count) {
     float highest = hg_highest(values, count);
-    for (int i = 0; i < count; i++) values[i] = expf(values[i] - highest);
+    for (int i = 0; i < count; i++) values[i] = hg_exp(values[i] - highest);
     hg_normalize(values, count);
 }
 

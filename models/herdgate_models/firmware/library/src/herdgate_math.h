@@ -7,6 +7,7 @@
 
 #include "herdgate.h"
 
+#define HG_MAX(a, b) ((int)(a) > (int)(b) ? (int)(a) : (int)(b))
 #define HG_LENGTH(array) ((int)(sizeof(array) / sizeof(array)[0]))
 
 static inline float hg_min(float a, float b) { return a < b ? a : b; }
@@ -35,29 +36,48 @@ static inline void hg_fill(float *values, int count, float value) {
     for (int i = 0; i < count; i++) values[i] = value;
 }
 
-/* The cosine of an angle in whole turns, by Taylor's series. The C library's takes 4 kB of flash. */
-static inline float hg_cos(float turns) {
-    turns = fabsf(turns - (float)(int32_t)turns);
-    float angle = 6.2831853f * (fabsf(turns - 0.5f) - 0.25f); /* within a quarter turn, and its sine is wanted */
-    float square = angle * angle;
-    return angle * (1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72 * (1 - square / 110)))));
+/* The C library's sine, logarithm and exponential take 6 kB of a small board's flash, so these are series. */
+
+/* The sine of an angle of 0 to 1/2 turn. */
+static inline float hg_sin(float turns) {
+    float angle = 6.2831853f * (turns < 0.25f ? turns : 0.5f - turns), square = angle * angle;
+    float tail = -1 / 5040.0f + square * (1 / 362880.0f - square / 39916800.0f);
+    return angle * (1 + square * (-1 / 6.0f + square * (1 / 120.0f + square * tail)));
+}
+
+static inline float hg_log(float value) {
+    float twos = 0, sum = 0;
+    value = hg_clip(value, 1e-37f, 1e37f);
+    for (; value < 0.7f; value *= 2) twos -= 1;
+    for (; value > 1.4f; value /= 2) twos += 1;
+    float ratio = (value - 1) / (value + 1);
+    for (int power = 7; power > 0; power -= 2) sum = sum * ratio * ratio + 2 / (float)power;
+    return twos * 0.69314718f + ratio * sum;
+}
+
+static inline float hg_exp(float value) {
+    float sum = 1;
+    int halvings = 0;
+    for (value = hg_clip(value, -80, 80); fabsf(value) > 0.5f; value /= 2) halvings++;
+    for (int power = 8; power > 0; power--) sum = 1 + sum * value / (float)power;
+    for (; halvings; halvings--) sum *= sum;
+    return sum;
 }
 
 static inline float hg_asinh(float value) {
-    float size = logf(fabsf(value) + hg_sqrt(value * value + 1));
+    float size = hg_log(fabsf(value) + hg_sqrt(value * value + 1));
     return value < 0 ? -size : size;
 }
 
 /* Shell's sort, which needs no memory. */
 static inline void hg_sort(float *values, int count) {
     int gap = 1;
-    while (gap < count / 3) gap = 3 * gap + 1;
-    for (; gap > 0; gap /= 3) {
-        for (int i = gap; i < count; i++) {
-            float value = values[i];
-            int place = i;
-            for (; place >= gap && values[place - gap] > value; place -= gap) values[place] = values[place - gap];
-            values[place] = value;
+    while (4 * gap < count) gap = 4 * gap + 1;
+    for (; gap > 0; gap >>= 2) {
+        for (float *second = values + gap, *next = second; next < values + count; next++) {
+            float value = *next, *place = next;
+            for (; place >= second && place[-gap] > value; place -= gap) *place = place[-gap];
+            *place = value;
         }
     }
 }

@@ -4,6 +4,8 @@
 
 #include "herdgate_window.h"
 
+enum { HG_MOMENTS_FLOATS = HG_MAX_SAMPLES }; /* of `work` */
+
 static inline void hg_moments(const hg_window *window, float *work, float *features) {
     float n = (float)window->count;
     for (int channel = 0; channel < HG_CHANNELS; channel++) {

@@ -8,13 +8,17 @@
  * and then, for each sample:
  *
  *     if (hg_monitor_add(&monitor, unix_ms, sample)) show(monitor.state);
- *     while (hg_monitor_take(&monitor, &totals)) send(&totals);
+ *     while (hg_monitor_take(&monitor, &totals)) hg_sender_add(&sender, &totals);
  */
 #ifndef HERDGATE_MONITOR_H
 #define HERDGATE_MONITOR_H
 
-#include "herdgate_golden.h"
 #include "herdgate_intervals.h"
+#include "herdgate_self_check.h"
+#include "herdgate_sender.h"
+
+#define HG_MAX_VALUE 1e9f  /* beyond any sensor, and small enough to be squared */
+#define HG_STALE_MS 60000U /* samples may wait this long in a sensor's queue */
 
 typedef struct {
     hg_state state;    /* of the last window that closed */
@@ -23,8 +27,7 @@ typedef struct {
     /* The rest is the monitor's own. The work space is here so that the stack stays small for any model. */
     uint64_t reached_ms;                 /* no sample may be earlier */
     uint64_t span_end_ms, window_end_ms; /* of those that are open, or 0 */
-    int count;
-    hg_sample samples[HG_MAX_SAMPLES];
+    hg_buffer buffer;
     hg_classifier classifier;
     hg_intervals intervals;
     union {
@@ -37,7 +40,7 @@ typedef struct {
 static inline int hg_monitor_start(hg_monitor *monitor, uint8_t interval_min) {
     int fits = 60000U * (uint32_t)interval_min >= HG_HOP_MS;
     memset(monitor, 0, sizeof *monitor);
-    monitor->state = hg_unknown_state(0);
+    hg_make_unknown(&monitor->state, 0);
     monitor->intervals.interval_min = fits ? interval_min : 60; /* which fits any model */
     return fits;
 }
@@ -46,17 +49,19 @@ static inline int hg_monitor_start(hg_monitor *monitor, uint8_t interval_min) {
  * Returns 1 if there is a new state. */
 static inline int hg_monitor_advance(hg_monitor *monitor, uint64_t now_ms) {
     const uint64_t span_end_ms = monitor->span_end_ms, end_ms = monitor->window_end_ms;
-    const int window_closes = end_ms && now_ms >= end_ms;
-    if (span_end_ms && now_ms >= span_end_ms) {
-        hg_window span = hg_window_of(monitor->samples, monitor->count, span_end_ms, 1000 * HG_SPAN_S);
-        hg_add_span(&monitor->intervals, &span, span_end_ms, monitor->work.counts);
+    const int span_closes = span_end_ms && now_ms >= span_end_ms, window_closes = end_ms && now_ms >= end_ms;
+    hg_window window;
+    if (span_closes) {
+        hg_cut_window(&window, &monitor->buffer, span_end_ms, HG_SPAN_MS);
+        hg_add_span(&monitor->intervals, &window, span_end_ms, monitor->work.counts);
         monitor->span_end_ms = 0;
     }
     if (window_closes) {
-        hg_window window = hg_window_of(monitor->samples, monitor->count, end_ms, HG_WINDOW_MS);
-        monitor->state = hg_classify(&monitor->classifier, &window, end_ms, monitor->work.floats);
-        int posture_known = monitor->classifier.posture.end_ms == end_ms;
-        hg_add_state(&monitor->intervals, &monitor->state, posture_known, window.cover * HG_HOP_MS / 1000);
+        int is_the_span = span_closes && end_ms == span_end_ms && HG_WINDOW_MS == HG_SPAN_MS;
+        if (!is_the_span) hg_cut_window(&window, &monitor->buffer, end_ms, HG_WINDOW_MS);
+        hg_classify(&monitor->classifier, &window, end_ms, monitor->work.floats, &monitor->state);
+        hg_add_state(&monitor->intervals, &monitor->state, monitor->classifier.posture_known,
+                     window.cover * HG_HOP_MS / 1000);
         monitor->window_end_ms = 0;
     }
     hg_finish_intervals(&monitor->intervals, now_ms);
@@ -68,47 +73,50 @@ static inline int hg_monitor_advance(hg_monitor *monitor, uint64_t now_ms) {
 static inline int hg_monitor_finish(hg_monitor *monitor) {
     int closed = hg_monitor_advance(monitor, ~(uint64_t)0);
     monitor->reached_ms = 0;
-    monitor->count = 0;
+    monitor->buffer.count = 0;
     return closed;
-}
-
-static inline void hg_forget_samples(hg_monitor *monitor, int oldest) {
-    monitor->count -= oldest;
-    for (int i = 0; i < monitor->count; i++) monitor->samples[i] = monitor->samples[i + oldest];
 }
 
 /* Opens the span and the window that `time_ms` is in, and keeps only the samples that they need. */
 static inline void hg_open(hg_monitor *monitor, uint64_t time_ms) {
-    monitor->span_end_ms = (time_ms / (1000 * HG_SPAN_S) + 1) * (1000 * HG_SPAN_S);
+    hg_buffer *buffer = &monitor->buffer;
+    /* After a long gap, stamps could pass for recent ones. */
+    if (!monitor->window_end_ms && time_ms >= monitor->state.end_ms + HG_MAX(HG_WINDOW_MS, HG_SPAN_MS)) buffer->count = 0;
+    monitor->span_end_ms = (time_ms / HG_SPAN_MS + 1) * HG_SPAN_MS;
     monitor->window_end_ms = (time_ms / HG_HOP_MS + 1) * HG_HOP_MS;
-    int oldest = 0;
-    for (; oldest < monitor->count; oldest++) {
-        uint32_t sample_ms = monitor->samples[oldest].time_ms;
-        if ((uint32_t)monitor->span_end_ms - sample_ms <= 1000 * HG_SPAN_S) break;
-        if ((uint32_t)monitor->window_end_ms - sample_ms <= HG_WINDOW_MS) break;
+    int kept = 0;
+    for (int i = 0; i < buffer->count; i++) {
+        int in_span = hg_ms_between(buffer->stamps[i], (hg_stamp)monitor->span_end_ms) <= HG_SPAN_MS;
+        int in_window = hg_ms_between(buffer->stamps[i], (hg_stamp)monitor->window_end_ms) <= HG_WINDOW_MS;
+        if (!in_span && !in_window) continue;
+        buffer->samples[kept] = buffer->samples[i];
+        buffer->stamps[kept++] = buffer->stamps[i];
     }
-    hg_forget_samples(monitor, oldest);
+    buffer->count = kept;
 }
 
 /* Takes a sample, with the channels of HG_CHANNEL_NAMES. Returns 1 if there is a new state.
- * A sample that is not later than the last is dropped, unless the clock was set back by over an hour. */
+ * A sample that is not later than the last is dropped, unless the clock was set back by over an hour.
+ * So is one with a value that is not a number. */
 static inline int hg_monitor_add(hg_monitor *monitor, uint64_t time_ms, const float values[HG_CHANNELS]) {
-    int set_back = time_ms + HG_JUMP_MS < monitor->reached_ms;
-    if (time_ms < monitor->reached_ms && !set_back) return 0;
-    int closed = set_back ? hg_monitor_finish(monitor) : hg_monitor_advance(monitor, time_ms);
-
-    hg_sample sample;
-    sample.time_ms = (uint32_t)time_ms;
+    int closed = 0;
+    if (time_ms < monitor->reached_ms) {
+        if (monitor->reached_ms - time_ms <= HG_JUMP_MS) return 0;
+        closed = hg_monitor_finish(monitor);
+    } else if (time_ms >= monitor->span_end_ms || time_ms >= monitor->window_end_ms) {
+        closed = hg_monitor_advance(monitor, time_ms);
+    }
     for (int channel = 0; channel < HG_CHANNELS; channel++) {
-        if (!isfinite(values[channel])) return closed;
-        sample.values[channel] = values[channel];
+        if (!(fabsf(values[channel]) < HG_MAX_VALUE)) return closed;
     }
     if (!monitor->span_end_ms || !monitor->window_end_ms) hg_open(monitor, time_ms);
-    if (monitor->count == HG_MAX_SAMPLES) {
-        hg_forget_samples(monitor, 1);
+    hg_buffer *buffer = &monitor->buffer;
+    if (buffer->count < HG_MAX_SAMPLES) {
+        for (int channel = 0; channel < HG_CHANNELS; channel++) buffer->samples[buffer->count].values[channel] = values[channel];
+        buffer->stamps[buffer->count++] = (hg_stamp)time_ms;
+    } else {
         monitor->too_fast++;
     }
-    monitor->samples[monitor->count++] = sample;
     monitor->reached_ms = time_ms + 1;
     return closed;
 }
@@ -118,36 +126,26 @@ static inline int hg_monitor_take(hg_monitor *monitor, hg_totals *totals) {
     return hg_take_interval(&monitor->intervals, totals);
 }
 
-static inline int hg_agree(const float *values, const float *expected, int count) {
-    for (int i = 0; i < count; i++) {
-        if (!(fabsf(values[i] - expected[i]) <= HG_TOLERANCE * (1 + fabsf(expected[i])))) return 0;
+/* What an uplink at `now_ms` says of her behavior: the last state, unless the samples have stopped since. */
+static inline hg_now hg_monitor_now(const hg_monitor *monitor, uint64_t now_ms) {
+    const hg_state *state = &monitor->state;
+    hg_now now = hg_now_unknown();
+    if (now_ms > state->end_ms + HG_HOP_MS + HG_STALE_MS) return now;
+    now.window_s = (float)HG_WINDOW_MS / 1000;
+    if (state->posture != HG_NONE) now.lying = state->posture == HG_LYING;
+    if (state->behavior != HG_NONE) {
+        now.behavior = state->counts_toward == HG_NONE ? (int)HG_OTHER : state->counts_toward;
+        now.confidence = state->confidence;
     }
-    return 1;
-}
-
-/* A head gets the gateway's own features, so that no rounding can send it down another branch of a tree. */
-static inline int hg_head_agrees(const hg_head *head, const float *features, const float *chances, float *work) {
-    for (int input = 0; input < head->inputs; input++) work[input] = features[head->columns[input] % HG_FEATURES];
-    return !head->classes || hg_agree(head->run(work), chances, head->classes);
+    return now;
 }
 
 /* Whether this build gives the gateway's features and chances for the golden windows.
  * It uses the monitor's memory, so call it before hg_monitor_start. */
 static inline int hg_self_check(hg_monitor *monitor) {
-    float *work = monitor->work.floats, *features = monitor->classifier.features[0];
-    for (const hg_golden *golden = HG_GOLDEN; golden < HG_GOLDEN + HG_LENGTH(HG_GOLDEN); golden++) {
-        for (int i = 0; i < golden->count; i++) {
-            monitor->samples[i].time_ms = (uint32_t)i * golden->period_ms;
-            for (int channel = 0; channel < HG_CHANNELS; channel++) {
-                monitor->samples[i].values[channel] = HG_GOLDEN_UNIT * (float)golden->samples[i * HG_CHANNELS + channel];
-            }
-        }
-        hg_window window = hg_window_of(monitor->samples, golden->count, HG_WINDOW_MS, HG_WINDOW_MS);
-        hg_fill(features, HG_FEATURES, NAN);
-        hg_features(&window, work, features);
-        if (!hg_agree(features, golden->features, HG_FEATURES)) return 0;
-        if (!hg_head_agrees(&HG_BEHAVIOR_HEAD, golden->features, golden->behavior, work)) return 0;
-        if (!hg_head_agrees(&HG_POSTURE_HEAD, golden->features, golden->posture, work)) return 0;
+    for (int each = 0; each < HG_LENGTH(HG_GOLDEN); each++) {
+        float *features = monitor->classifier.features[0];
+        if (!hg_agrees_on(&HG_GOLDEN[each], &monitor->buffer, features, monitor->work.floats)) return 0;
     }
     return 1;
 }

@@ -57,7 +57,7 @@ static inline float *hg_sensor_quantiles(const hg_window *window, int first, flo
     for (int i = 0; i < count; i++) work[i] = hg_distance(samples[i].values + first, median);
     hg_levels(work, count, features);
     features += HG_LEVELS;
-    for (; spread < features; spread++) *spread = logf(*spread + noise);
+    for (; spread < features; spread++) *spread = hg_log(*spread + noise);
 
     if (first == 0) { /* only the accelerometer gives its levels */
         for (int axis = 0; axis < 3; axis++) {
@@ -66,6 +66,8 @@ static inline float *hg_sensor_quantiles(const hg_window *window, int first, flo
     }
     return features;
 }
+
+enum { HG_QUANTILES_FLOATS = HG_MAX_SAMPLES }; /* of `work` */
 
 static inline void hg_quantiles(const hg_window *window, float *work, float *features) {
     for (int sensor = 0; sensor < HG_LENGTH(HG_SENSOR_NOISE); sensor++) {
