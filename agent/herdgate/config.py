@@ -13,6 +13,7 @@ import tzlocal
 from msgspec import Meta, Struct, defstruct, field
 
 from herdgate.alert_kinds import KINDS, SEVERITIES
+from herdgate_bridge.columns.words import check_encoding
 from herdgate_bridge.wire.source import Source
 
 Name = Annotated[str, Meta(min_length=1, max_length=100)]
@@ -301,6 +302,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     timezone: str | None = None  # without it, the system's
     state_dir: Path = Path("/var/lib/herdgate")
     register: Path | None = None
+    encoding: str | None = None  # of the register and of tables of records; without it, their bytes tell
     role: Literal["gateway", "feeder", "hub"] = "gateway"
     home_assistant: bool = False
     max_collars: Annotated[int, Meta(ge=1, le=65535)] = 20_000
@@ -325,6 +327,8 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(
                 f"`timezone` {self.timezone!r} is unknown; use a name like Europe/Zurich"
             ) from None
+        if self.encoding is not None:
+            check_encoding(self.encoding)
         if len(self.notify) > MAX_NOTIFY_TARGETS:
             raise ValueError(f"there can be at most {MAX_NOTIFY_TARGETS} [[notify]] tables")
         if self.role == "feeder" and any(each.morning_list for each in self.notify):

@@ -14,15 +14,19 @@ from herdgate.replay.captures import is_capture, read_captures
 from herdgate.replay.streams import stream_arrivals
 from herdgate.replay.tables import table_arrivals
 from herdgate_bridge.failed_fixes import FailedFixes
-from herdgate_bridge.readings import Readings
+from herdgate_bridge.readings import DECODED, Readings
+from herdgate_bridge.summary import NO_FIX, Summary
 from herdgate_bridge.wire.formats import FORMATS
+from herdgate_bridge.wire.nmea import is_nmea_log
 from herdgate_bridge.wire.source import Source
+from herdgate_bridge.wire.text.decoder import LineDecoder
 
 if TYPE_CHECKING:
     from herdgate_bridge.tables.recording import TableRows
 
 READ_BYTES = 1 << 21  # shared among the files
 MIN_READ_BYTES = 1 << 18
+SNIFFED_BYTES = 1 << 14
 
 
 @dataclass
@@ -38,6 +42,10 @@ class Playback:
     rate_hz: float | None = None
     fix_period_s: float = 0
     counts: Counter[str] = field(default_factory=Counter)  # what was skipped
+    encoding: str | None = None  # of tables; without it, their bytes tell
+    summaries: dict[Path, Summary] = field(
+        default_factory=dict, repr=False, compare=False
+    )  # of the files read
 
     def arrivals(
         self, paths: Sequence[Path], on_step: Callable[[float], None] | None = None
@@ -48,7 +56,7 @@ class Playback:
         streams = [path for path in paths if path not in captures + tables]
         sources = [self._stream(path, max(READ_BYTES // len(streams), MIN_READ_BYTES)) for path in streams]
         if captures:
-            sources.append(read_captures(captures, self.fix_period_s, self.counts, on_step))
+            sources.append(self._captures(captures, on_step))
         if tables:
             link = tables[0].name if len(tables) == 1 else "tables"
             sources.append(
@@ -57,33 +65,59 @@ class Playback:
         return sources[0] if len(sources) == 1 else _merged(sources)
 
     def is_table(self, path: Path) -> bool:
-        ending = path.suffix.lower().removeprefix(".")
-        return self.format is None and not is_capture(path) and (ending == "csv" or ending not in FORMATS)
+        return not is_capture(path) and self._wire_format(path) is None
 
     def rows(self, path: Path, **wanted: Any) -> Iterator["TableRows"]:
         """A table's rows, with its labels. `wanted` is passed on to `read_rows`."""
+        return (rows for rows, _ in self._rows_and_readings(path, **wanted))
+
+    def _wire_format(self, path: Path) -> str | None:
+        ending = path.suffix.lower().removeprefix(".")
+        if self.format or (ending in FORMATS and ending != "csv"):
+            return self.format or ending
+        if not path.is_file():  # what is read from a pipe is gone
+            return None
+        with path.open("rb") as file:
+            return "nmea" if is_nmea_log(file.read(SNIFFED_BYTES)) else None
+
+    def _rows_and_readings(self, path: Path, **wanted: Any) -> Iterator[tuple["TableRows", list[Readings]]]:
         from herdgate_bridge.tables.recording import read_rows  # loads the table library
 
-        return read_rows(
+        summary = self.summaries[path] = Summary()
+        for rows in read_rows(
             path,
             mapping=self.mapping,
             animal=self.animal,
             timezone=self.timezone,
             date_order=self.date_order,
             start=self.start,
+            rate_hz=self.rate_hz,
+            encoding=self.encoding,
+            summary=summary,
             **wanted,
-        )
+        ):
+            summary.animals.update(rows.collars)
+            yield rows, summary.note_readings(rows.readings())
+
+    def _captures(self, paths: list[Path], on_step: Callable[[float], None] | None) -> Iterator[Arrival]:
+        counts: Counter[str] = Counter()
+        self.summaries |= {path: Summary("a gateway's capture") for path in paths}
+        summary = self.summaries[paths[0]]  # they are read as one
+        for time, batch in read_captures(paths, self.fix_period_s, counts, on_step):
+            yield time, summary.note_readings(batch)
+        self._note_counts(summary, counts)
 
     def _stream(self, path: Path, read_bytes: int) -> Iterator[Arrival]:
         source = Source(
             str(path),
-            self.format or path.suffix.lower().removeprefix("."),
+            self._wire_format(path) or "",
             animal=self.animal,
             mapping=Path(self.mapping) if self.mapping else None,
             rate_hz=self.rate_hz,
             timezone=self.timezone,
         )
         decoder = FORMATS[source.format](source, self.fix_period_s)
+        summary = self.summaries[path] = Summary(f"the serial format {source.format}")
 
         def batches() -> Iterator[list[Readings]]:
             with path.open("rb") as file:
@@ -91,15 +125,22 @@ class Playback:
                     yield decoder.feed(data, self.start)
             yield decoder.finish()
 
-        for time, batch in stream_arrivals(batches()):
+        for time, batch in stream_arrivals(map(summary.note_readings, batches())):
             yield time, [replace(readings, port=path.name) for readings in batch]
-        self.counts += decoder.counts
+        if isinstance(decoder, LineDecoder) and decoder.layout:
+            decoder.layout.describe(summary)
+        self._note_counts(summary, decoder.counts)
 
     def _table(self, path: Path, link: str) -> Iterator[list[Readings]]:
         failed = FailedFixes()
-        for rows in self.rows(path):
-            batch = rows.readings() + failed.among(rows, rows.collars, rows.provenance)
+        for rows, batch in self._rows_and_readings(path):
+            batch += failed.among(rows, rows.collars, rows.provenance)
             yield [replace(readings, port=link) for readings in batch]
+
+    def _note_counts(self, summary: Summary, counts: Counter[str]) -> None:
+        self.counts += counts
+        for name in sorted(counts.keys() - DECODED):
+            summary.left_out[NO_FIX if name == "no_fix" else name.replace("_", " ")] += counts[name]
 
 
 def _merged(sources: list[Iterator[Arrival]]) -> Iterator[Arrival]:

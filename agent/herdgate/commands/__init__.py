@@ -10,6 +10,7 @@ COMMANDS = {
     "record": "Add to the herd book, or show a cow's records.",
     "doctor": "Check ports, broker, clock, disk and model.",
     "list": "Print whom to breed, check or look for, as CSV.",
+    "inspect": "Show how a file would be read.",
     "replay": "Put captures or tables through the pipeline.",
     "simulate": "Make collar traffic.",
     "export": "Write the history and the herd book as tables.",

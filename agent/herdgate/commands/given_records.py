@@ -38,7 +38,7 @@ def given_records(
     zone = ZoneInfo(playback.timezone) if playback.timezone and not config.timezone else config.zone
     names, records = Names("animal", register.animals), []
     for path in paths:
-        table = read_records(path, zone, playback.date_order)
+        table = read_records(path, zone, playback.date_order, playback.encoding or config.encoding)
         if problems := table.problems():
             raise InputError(". ".join(problems[:MAX_TOLD]))
         for remark in table.remarks:

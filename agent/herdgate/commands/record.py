@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import click
 from msgspec.structs import replace
 
-from herdgate.commands.recordings import FILE
+from herdgate.commands.recordings import ENCODING_OPTION, FILE
 from herdgate.config import Config
 from herdgate.core.herd.drawings import Drawing
 from herdgate.core.herd.names import UnknownName
@@ -46,6 +46,7 @@ MAP_SUFFIXES = (".geojson", ".json", ".kml", ".kmz")
 @click.option("--from", "table_path", type=FILE, help="Add the records of a table, or the paddocks of a map.")
 @click.option("--drawings", is_flag=True, help="Show the records of paddocks and water that were drawn.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 01/02/2024.")
+@ENCODING_OPTION
 @click.option("--withdraw", type=int, metavar="NUMBER", help="Withdraw the record with this number.")
 @click.option("--by", metavar="NAME", help="Who makes the record. Default: your user name.")
 def command(
@@ -58,6 +59,7 @@ def command(
     table_path: Path | None,
     drawings: bool,
     date_order: str | None,
+    encoding: str | None,
     withdraw: int | None,
     by: str | None,
 ) -> None:
@@ -81,7 +83,7 @@ def command(
             elif table_path and table_path.suffix.lower() in MAP_SUFFIXES:
                 book.add_map(table_path)
             elif table_path:
-                book.add_table(table_path, date_order)
+                book.add_table(table_path, date_order, encoding or config.encoding)
             elif withdraw is not None:
                 book.withdraw(withdraw)
             elif is_adding:
@@ -119,10 +121,10 @@ class _OpenBook:
         added = self._store.add([record], lambda stored: Repeats(stored.standing(), self._zone))
         click.echo(_line(added[0], self._zone) if added else "The book has that already")
 
-    def add_table(self, path: Path, date_order: str | None) -> None:
+    def add_table(self, path: Path, date_order: str | None, encoding: str | None) -> None:
         from herdgate.files.records_table import read_records  # loads the table library
 
-        table = read_records(path, self._zone, date_order)
+        table = read_records(path, self._zone, date_order, encoding)
         roll = self._roll(record for _, record in table.records)
         checked = checked_records(table, roll, time.time(), new=self._new, new_cure=NEW_CURE)
         records = [self._signed(record) for record in checked]

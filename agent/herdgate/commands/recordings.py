@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import click
 
 from herdgate.playback import Playback
+from herdgate.replay.wording import short_reports
+from herdgate_bridge.columns.words import check_encoding
 from herdgate_bridge.wire.formats import FORMATS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -23,30 +25,48 @@ def _zone(name: str) -> str:
         raise click.BadParameter(f"{name!r} is unknown; use a name like Europe/Zurich or UTC") from None
 
 
+ENCODING_OPTION = click.option(
+    "--encoding",
+    type=check_encoding,
+    metavar="NAME",
+    help="Of text, such as windows-1250. Default: as it seems.",
+)
 OPTIONS = [
     click.argument("files", nargs=-1, required=True, type=FILE, metavar="FILE..."),
-    click.option("--animal", help="Whose readings they are, where a file does not say. Default: its name."),
+    click.option("--animal", help="Whose readings they are. Default: as the file says, or else its name."),
     click.option("--mapping", help="A mapping file, or the name of a preset, for another layout."),
     click.option("--timezone", type=_zone, metavar="ZONE", help="The zone of times written without one."),
     click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 01/02/2024."),
+    ENCODING_OPTION,
     click.option("--format", type=click.Choice(list(FORMATS)), help="Read the files as this serial format."),
     click.option(
-        "--start", type=datetime.fromisoformat, metavar="TIME", help="When a stream without times began."
+        "--start",
+        type=datetime.fromisoformat,
+        metavar="TIME",
+        help="When counted times begin, or the date of day 0.",
     ),
-    click.option("--rate", "rate_hz", type=click.FloatRange(0.5, 100), help="Its samples per second."),
+    click.option(
+        "--rate",
+        "rate_hz",
+        type=click.FloatRange(0.5, 100),
+        help="Samples per second, where they have no times.",
+    ),
 ]
 
 
 def recordings(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a command `files` and a `playback` that reads them."""
+    """Give a command `files` and a `playback` that reads them. Once it is done, say how they were read."""
 
     @functools.wraps(command)
     def with_playback(start: datetime | None, **options: Any) -> Any:
-        names = ("animal", "mapping", "timezone", "date_order", "format", "rate_hz")
+        names = ("animal", "mapping", "timezone", "date_order", "encoding", "format", "rate_hz")
         playback = Playback(**{name: options.pop(name) for name in names})
         zone = ZoneInfo(playback.timezone) if playback.timezone else UTC
         playback.start = start.replace(tzinfo=start.tzinfo or zone).timestamp() if start else math.nan
-        return command(playback=playback, **options)
+        result = command(playback=playback, **options)
+        for line in short_reports(playback.summaries):
+            click.echo(" ".join(line.splitlines()), err=True)
+        return result
 
     for option in reversed(OPTIONS):
         option(with_playback)

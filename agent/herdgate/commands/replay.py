@@ -61,7 +61,7 @@ def command(
         if len(pipeline.herd):
             put_out(pipeline.changed_lists(float(np.nanmax([now, *pipeline.last_heard]))))
         counts = playback.counts + pipeline.herd.counts
-        if not len(pipeline.herd) and not counts["no_fix"]:
+        if not len(pipeline.herd) and not any(each.has_bad_fixes for each in playback.summaries.values()):
             raise InputError(
                 f"{files[0]}: no readings found; check its columns, or give its --format or --mapping"
             )

@@ -20,7 +20,7 @@ def book_of(config: Config, stored: Stored) -> HerdBook:
         kept = LastGood(config.state_dir).reading("register").contents
         rows = kept.rows if kept else []
         try:
-            rows = read_rows(config.register, config.zone, rows).rows
+            rows = read_rows(config.register, config.zone, rows, config.encoding).rows
         except (InputError, OSError) as error:
             if not kept:
                 raise

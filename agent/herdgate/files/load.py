@@ -48,7 +48,9 @@ def load_pipeline(
 
 def read_farm_files(config: Config) -> tuple[Register, "Fences | None", list[str]]:
     """The register, the fences, and what is wrong in them. Raises InputError if one cannot be read at all."""
-    listed = read_rows(config.register, config.zone) if config.register else FileContents()
+    listed = (
+        read_rows(config.register, config.zone, (), config.encoding) if config.register else FileContents()
+    )
     drawn = read_now(Request("fences", str(config.alerts.fences))) if config.alerts.fences else FileContents()
     register = register_of(listed.rows)
     problems = [listed.problem, fences_for_nobody(config, drawn.areas, HerdBook(register, (), config.zone))]

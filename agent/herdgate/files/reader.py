@@ -46,6 +46,7 @@ class Request(Struct):
     timezone: str | None = None  # as in the configuration
     last_good: FileContents | None = None
     date_order: str | None = None  # for records
+    encoding: str | None = None
 
 
 class Answer(Struct):
@@ -119,9 +120,13 @@ def read_now(request: Request) -> FileContents:
     return contents
 
 
-def read_records_now(path: Path, timezone: str | None, date_order: str | None) -> RecordsTable:
+def read_records_now(
+    path: Path, timezone: str | None, date_order: str | None, encoding: str | None = None
+) -> RecordsTable:
     """Raises InputError if the table cannot be read at all."""
-    table = _answer_now(Request("records", str(path), timezone, date_order=date_order)).table
+    table = _answer_now(
+        Request("records", str(path), timezone, date_order=date_order, encoding=encoding)
+    ).table
     assert table is not None
     return table
 
@@ -161,10 +166,11 @@ def _read(request: Request) -> Answer:
     if request.kind == "records":
         from herdgate.files.records_table import read_records
 
-        return Answer(table=read_records(path, zone, request.date_order))
+        return Answer(table=read_records(path, zone, request.date_order, request.encoding))
     from herdgate.files.register_file import read_rows
 
-    return Answer(contents=read_rows(path, zone, request.last_good.rows if request.last_good else ()))
+    last_good = request.last_good.rows if request.last_good else ()
+    return Answer(contents=read_rows(path, zone, last_good, request.encoding))
 
 
 def main() -> None:

@@ -63,7 +63,9 @@ class Said(NamedTuple):
     note: str = ""
 
 
-def read_records(path: Path, zone: ZoneInfo, date_order: str | None = None) -> RecordsTable:
+def read_records(
+    path: Path, zone: ZoneInfo, date_order: str | None = None, encoding: str | None = None
+) -> RecordsTable:
     """Raises InputError if the table cannot be read at all."""
     table = RecordsTable(str(path))
     sheet = read_sheet(
@@ -72,6 +74,7 @@ def read_records(path: Path, zone: ZoneInfo, date_order: str | None = None) -> R
         HEADERS,
         timezone=zone.key,
         date_order=date_order,
+        encoding=encoding,
         overlong_rows=table.left_out,
     )
     if len(sheet) > MAX_ROWS:

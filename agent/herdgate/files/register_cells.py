@@ -66,10 +66,12 @@ class Cells(NamedTuple):
     bad: dict[int, dict[str, str]]  # what is wrong, by line and then by the field of the row
 
 
-def read_cells(path: Path, zone: ZoneInfo) -> Cells:
+def read_cells(path: Path, zone: ZoneInfo, encoding: str | None) -> Cells:
     """Raises InputError if the file cannot be read at all."""
     overlong: dict[int, str] = {}
-    sheet = read_sheet(path, list(HEADERS), HEADERS, timezone=zone.key, overlong_rows=overlong)
+    sheet = read_sheet(
+        path, list(HEADERS), HEADERS, timezone=zone.key, encoding=encoding, overlong_rows=overlong
+    )
     sheet.require("animal")
     if len(sheet) > MAX_ROWS:
         raise InputError(f"{path} has over {MAX_ROWS:,} rows, too many for a register; remove past animals")

@@ -21,21 +21,23 @@ from herdgate.files.register_statements import animal_of
 log = logging.getLogger(__name__)
 
 
-def read_register(path: Path | None, zone: ZoneInfo) -> Register:
+def read_register(path: Path | None, zone: ZoneInfo, encoding: str | None = None) -> Register:
     """For commands. A bad row is told on standard error, and an unreadable file raises InputError."""
     if path is None:
         return Register()
-    contents = read_rows(path, zone)
+    contents = read_rows(path, zone, encoding=encoding)
     if contents.problem:
         log.warning("Warning: %s", contents.problem)
     return register_of(contents.rows)
 
 
-def read_rows(path: Path, zone: ZoneInfo, last_good: Sequence[RegisterRow] = ()) -> FileContents:
+def read_rows(
+    path: Path, zone: ZoneInfo, last_good: Sequence[RegisterRow] = (), encoding: str | None = None
+) -> FileContents:
     """The file's rows, mended so that they agree with each other."""
     from herdgate.files.register_cells import read_cells  # loads the table library
 
-    rows, columns, bad_cells = read_cells(path, zone)
+    rows, columns, bad_cells = read_cells(path, zone, encoding)
     if not any(row.animal for row in rows):
         return _unchanged(
             last_good, f"{path} lists no animal; fill it in, or take `register` out of the settings"

@@ -22,8 +22,8 @@ class WatchedFile:
 
     def __init__(self, kind: FileKind, path: Path, config: Config, last_good: LastGood) -> None:
         self.kind, self.path, self._last_good = kind, path, last_good
-        self._timezone = config.timezone
-        self._read_by = f"{version('herdgate')} {config.zone}"
+        self._timezone, self._encoding = config.timezone, config.encoding
+        self._read_by = f"{version('herdgate')} {config.zone} {config.encoding or ''}".strip()
         self.reading = last_good.reading(kind)
         self._reader: Reader | None = None
         self._retry_at = 0.0
@@ -73,7 +73,9 @@ class WatchedFile:
                 Answer(error=f"{self.path}: {error}; put the file there, or correct the path", may_pass=True)
             )
         else:
-            self._reader = Reader(Request(self.kind, str(self.path), self._timezone, self.contents))
+            self._reader = Reader(
+                Request(self.kind, str(self.path), self._timezone, self.contents, encoding=self._encoding)
+            )
 
     def _take(self, answer: Answer) -> None:
         stamp = None if answer.may_pass else self._tried

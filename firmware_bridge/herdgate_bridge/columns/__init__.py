@@ -1,6 +1,7 @@
 """What columns and cells mean: one vocabulary for tables and text lines, which loads no table library.
 
     names, units, mapping    what a header says
+    fix_marks                the columns that mark a position as bad
     words, numbers           cells of text and of numbers, and the words for "unknown"
     dates, times, zones      cells that say when
     spacing                  how long intervals are, where no column says

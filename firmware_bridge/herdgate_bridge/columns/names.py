@@ -15,14 +15,15 @@ def _axes(letter: str, stems: str) -> dict[str, str]:
 
 # Each standard name, then its other spellings as `key` gives them. Of two in one file, the earlier is taken.
 USUAL = {
-    "time": "datetime dateandtime timestamp isotime fixtime acquisitiontime gpstime rtctime unixtime unix "
-    "epoch epochtime timeofday hour ts t millis micros",
+    "time": "datetime dateandtime timestamp isotime fixtime acquisitiontime acqtime gpstime rtctime "
+    "unixtime unix epoch epochtime timeofday hour ts t millis micros",
     "date": "fixdate gpsdate rtcdate day",
+    "day_zero": "",
     "start": "starttime begin from",
     "end": "endtime stop stoptime until to",
     "animal": "animalid animalname animalnumber animalno cow cowid cowname cownumber cowno individual "
     "individualid individuallocalidentifier subject eartag collar collarid collarnumber collarno tagid "
-    "device deviceid id",
+    "device deviceid idanimal idcow idcollar idtag iddevice taglocalidentifier id",
     "behavior": "behaviour label",
     "posture": "",
     "sequence": "",
@@ -37,14 +38,14 @@ USUAL = {
     "lon": "longitude longitudeew lng long locationlong locationlon gpslon gpslong gpslng gpslongitude",
     "north_south": "ns",
     "east_west": "ew",
-    "hdop": "gpshdop dop",
-    "satellites": "sats sat nsat numsats gpssatellitecount",
+    "hdop": "gpshdop dop gpsdop",
+    "satellites": "sats sat nsat numsats satcount gpssatellitecount",
     "speed_m_s": "",
     "altitude_m": "altitude alt altmsl elevation ele",
     **dict.fromkeys(TOTALS, ""),
     "activity": "motionindex activitycount activitycounts odba",
     "grazing_min": "grazing grazingtime eating eatingtime feeding feedingtime",
-    "ruminating_min": "ruminating rumination ruminationtime ruminatingtime",
+    "ruminating_min": "ruminating rumination ruminationtime ruminatingtime rawrumination rawruminationdata",
     "resting_min": "resting restingtime",
     "walking_min": "walking walkingtime",
     "lying_min": "lying lyingtime",
@@ -54,7 +55,8 @@ USUAL = {
 }
 # A column of names under one of these holds collars' ids, which are never taken for animals' names.
 COLLAR_WORDS = re.compile(
-    r"(collar|device|dev|logger|sensor|node|serial|product)(id|no|nr|number|name|eui|serial)?|tagid|eui"
+    r"(id)?(collar|device|dev|logger|sensor|node|serial|product)(id|no|nr|number|name|eui|serial)?"
+    r"|tagid|idtag|taglocalidentifier|eui"
 )
 # These mean too many things to be taken without a unit.
 WITH_UNIT = {"speed": "speed_m_s", "battery": "battery_mv", "interval": "interval_s"}

@@ -9,7 +9,7 @@ from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, TOT
 _SECONDS = {"s sec secs second seconds": 1, "min mins minute minutes": 60, "h hr hrs hour hours": 3600}
 _SCALES: dict[str, dict[str, float]] = {
     "accelerometer": {"g": 1, "mg millig": 1e-3, "m/s2 m/s/s ms-2 ms2 mps2": 1 / 9.80665},
-    "gyroscope": {"°/s deg/s dps degs deg/sec degrees/s": 1, "rad/s rads": 180 / math.pi, "mdps": 1e-3},
+    "gyroscope": {"°/s deg/s d/s dps degs deg/sec degrees/s": 1, "rad/s rads": 180 / math.pi, "mdps": 1e-3},
     "magnetometer": {"μt ut microtesla": 1, "nt": 1e-3, "g gauss": 100, "mg mgauss milligauss": 0.1},
     "temperature": {"°c c degc oc ?c degreesc celsius": 1, "°f f degf fahrenheit": 5 / 9, "k kelvin": 1},
     "position": {"° deg degrees dd decimaldegrees wgs84 °n °e": 1, "e7": 1e-7, "e6": 1e-6},
@@ -24,6 +24,14 @@ UNITS = {
     group: {word: scale for words, scale in scales.items() for word in words.split()}
     for group, scales in _SCALES.items()
 }
+STANDARD = {
+    "accelerometer": "g",
+    "gyroscope": "°/s",
+    "magnetometer": "µT",
+    "temperature": "°C",
+    "position": "°",
+}
+STANDARD |= {"speed": "m/s", "length": "m", "voltage": "mV", "minutes": "min", "time": "s"}
 OFFSETS = dict.fromkeys(["°f", "f", "degf", "fahrenheit"], -160 / 9) | {"k": -273.15, "kelvin": -273.15}
 
 GROUPS = {

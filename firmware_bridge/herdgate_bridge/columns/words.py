@@ -1,5 +1,6 @@
 """Cells of text: names as they were meant, and the words for "unknown"."""
 
+import io
 import re
 import unicodedata
 from functools import lru_cache
@@ -10,6 +11,15 @@ MISSING_LABELS = ["na", "n/a", "nan", "null", "-"]  # "none" and "?" may be labe
 # Spreadsheets run text that starts so. It is written behind an apostrophe, which reading takes off.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 REMEMBERED_NAMES = 20_000  # each piece of a herd's table names every animal again
+
+
+def check_encoding(name: str) -> str:
+    """Raises ValueError unless `name` is an encoding of text."""
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except (LookupError, ValueError):
+        raise ValueError(f"the encoding {name!r} is unknown; use a name like utf-8 or windows-1250") from None
+    return name
 
 
 def is_missing(cell: str) -> bool:

@@ -19,6 +19,7 @@ class BadCell(Exception):
     def __init__(self, rows: Array | int, message: str) -> None:
         super().__init__(message)
         self.row = rows if isinstance(rows, int) else int(np.argmax(rows))
+        self.rows = rows  # all that have this fault, where they are known
 
 
 class Decimals:
@@ -43,9 +44,19 @@ class Decimals:
                 try:
                     cells = self._spelled(spellings, durations).gather(which)
                 except BadCell as bad:
-                    raise BadCell(which == bad.row, str(bad)) from None
+                    raise BadCell(np.asarray(bad.rows)[which], str(bad)) from None
         values = cells.to_numpy()
         return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
+
+    def readable_numbers(self, cells: pl.Series) -> tuple[Array, int]:
+        """Like `numbers`, but what is no number is NaN too. Also gives how many such cells there are."""
+        unreadable = np.zeros(len(cells), bool)
+        while True:
+            try:
+                return self.numbers(cells), int(unreadable.sum())
+            except BadCell as bad:
+                unreadable[bad.rows] = True
+                cells = cells.clone().scatter(np.flatnonzero(unreadable), None)
 
     def _plain(self, cells: pl.Series) -> pl.Series | None:
         """The numbers, quickly, if all of them are written in the file's own way."""

@@ -1,5 +1,6 @@
 """Tables as text. Polars takes each regular piece; the csv module takes those that need a closer look."""
 
+import codecs
 import csv
 import io
 import re
@@ -8,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-from bs4 import UnicodeDammit
 
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.tables.encoding import encoding_of
 from herdgate_bridge.tables.grid import PIECE_CELLS, Grid, opened
 from herdgate_bridge.tables.header import TOP_LINES, NumberedLine, find_header
 
@@ -19,14 +20,19 @@ MAX_LINE = 1 << 20
 MAX_CELL_LINES = 1000
 FEW_COLUMNS = 12
 SEPARATORS = ",;\t|"
+SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+UNDECODED = "\ufffd"
 BOM = "\ufeff"
+# Loggers pad cells with zeros, and one that lost power leaves its card's last block so.
+PADDING = re.compile(rb"(?m)^\0+|(?<!\0)\0++(?=[,;\t|\r\n]|\Z)")
+FENCE = re.compile(rb"(?m)^```\w*[ \t]*(?=\r?$)")  # left from a table that was copied out of Markdown
+COMMENT = re.compile(rb"\n;[^\r\n]*")
 
 
 @dataclass(kw_only=True)
 class Delimited(Grid):
     """A table of text, with one separator between its cells."""
 
-    encoding: str
     plain: bool  # UTF-8 with line feeds, which polars takes as it is
 
     def frames(self, texts: Collection[int], numbers: Collection[int] = ()) -> Iterator[pl.DataFrame]:
@@ -61,8 +67,10 @@ class Delimited(Grid):
             while quotes % 2 and lines[-1] and len(lines) < MAX_CELL_LINES:
                 lines.append(readline(MAX_LINE))
                 quotes += lines[-1].count(b'"')
-            # A logger that lost power leaves its card's last block padded with zeros.
-            yield b"".join([piece, *lines]).removeprefix(BOM.encode()).rstrip(b"\0")
+            piece = _unpadded(b"".join([piece, *lines]).removeprefix(BOM.encode()))
+            if self.separator != ";" and b";" in piece:
+                piece = COMMENT.sub(b"\n", b"\n" + piece)[1:]
+            yield piece
 
     def _parsed(
         self, piece: bytes, line: int, wanted: Collection[int], floats: Collection[int]
@@ -92,7 +100,8 @@ class Delimited(Grid):
             or (quoted and len(frame) != _line_count(piece))
             or (b"#" in piece and self._has_comment(piece))
             or any(
-                (frame[str(at)].str.strip_chars_start(BOM) == self.header.written[at]).any() for at in texts
+                (frame[str(at)].str.strip_chars(BOM + " ") == self.header.written[at].strip()).any()
+                for at in texts
             )
         )
         return None if irregular else frame.with_columns(line=pl.int_range(line, line + len(frame)))
@@ -102,33 +111,49 @@ class Delimited(Grid):
         return any(line.count(separator) != count for line in re.findall(rb"(?m)^#.*", piece))
 
 
+def _unpadded(text: bytes) -> bytes:
+    """Without what is no part of any cell. Every line stays, so that their numbers hold."""
+    if b"\0" in text:
+        text = PADDING.sub(b"", text)
+    return FENCE.sub(b"", text) if b"`" in text else text
+
+
 def _line_count(piece: bytes) -> int:
     ended = piece.count(b"\n")
     return ended if piece.endswith(b"\n") else ended + 1
 
 
-def open_delimited(path: Path, expected: Collection[str], order: Sequence[str]) -> Delimited:
+def open_delimited(
+    path: Path, expected: Collection[str], order: Sequence[str], encoding: str | None
+) -> Delimited:
     """Find the separator: the one that gives the best header."""
     with opened(path) as file:
-        start = file.read(1 << 18).rstrip(bytes(range(0x80, 0x100)))  # no half character at the end
-        encoding = UnicodeDammit(start, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
+        start = file.read(1 << 18)
+        encoding = codecs.lookup(encoding or encoding_of(start)).name
         file.seek(0)
-        lines = io.TextIOWrapper(file, encoding or "utf-8")
+        lines = io.TextIOWrapper(file, encoding, errors="replace")  # the rows are read again, strictly
         top = [line for _ in range(TOP_LINES) if (line := lines.readline(MAX_LINE))]
+    too_long = any(len(line) == MAX_LINE for line in top)
+    top = [_unpadded(line.removeprefix(BOM).encode(errors="replace")).decode() for line in top]
     filled = [line for line in top if line.replace(BOM, "").strip()]
     if not filled:
         raise InputError(f"{path} is empty; a table needs a header and rows")
-    if "\0" in filled[0] or max(map(len, top)) == MAX_LINE:
+    text = "".join(top)
+    if too_long or "\0" in filled[0] or 10 * (text.count("\0") + text.count(UNDECODED)) > len(text):
         raise InputError(f"{path} is no table; save it as CSV, xlsx, Parquet or GPX, or give its --format")
-    text = "".join(top).removeprefix(BOM)
     separators = [separator for separator in SEPARATORS if separator in text] or [","]
     if re.fullmatch(rf"[^{SEPARATORS}]+ [-+\d.eE]+", filled[-1].strip()[-200:]) and " " in filled[0].strip():
         separators.append(" ")
     headers = {each: find_header(list(_split(text, each, None, 1)), expected, order) for each in separators}
     separator = max(headers, key=lambda separator: headers[separator].score)
     has_bare_returns = b"\r" in start.replace(b"\r\n", b"").removesuffix(b"\r")
-    plain = lines.encoding == "utf-8" and not has_bare_returns
-    return Delimited(path, headers[separator], separator, encoding=lines.encoding, plain=plain)
+    plain = encoding == "utf-8" and not has_bare_returns
+    header = headers[separator]
+    if separator != ";":
+        header.sample = [cells for cells in header.sample if not cells[0].startswith(";")]
+    return Delimited(
+        path, header, f"text with {SEPARATOR_NAMES[separator]}", separator, encoding, plain=plain
+    )
 
 
 def _split(text: str, separator: str, path: Path | None, first: int) -> Iterator[NumberedLine]:

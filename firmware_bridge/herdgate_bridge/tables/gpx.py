@@ -9,7 +9,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.grid import opened
 from herdgate_bridge.tables.header import NumberedLine
 
-COLUMNS = ("time (UTC)", "lat", "lon", "ele", "hdop", "sat")
+COLUMNS = ("time (UTC)", "lat", "lon", "ele", "hdop", "sat", "fix")
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Points:
                     if name == tag:
                         cells = {child.tag.rpartition("}")[2]: child.text or "" for child in element}
                         cells |= element.attrib
-                        if cells.get("time") and cells.get("fix") != "none":
+                        if cells.get("time"):
                             yield [cells.get(column.split()[0], "") for column in COLUMNS]
                     if name in ("trkpt", "wpt") and parents:
                         parents[-1].remove(element)

@@ -16,7 +16,7 @@ import polars as pl
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.cells import Decimals
-from herdgate_bridge.tables.header import Header, NumberedLine
+from herdgate_bridge.tables.header import Header, NumberedLine, is_rule
 from herdgate_bridge.unpacking import open_unpacked
 
 MAX_COLUMNS = 4096
@@ -30,7 +30,9 @@ class Grid:
 
     path: Path
     header: Header
+    format: str
     separator: str = ""
+    encoding: str = ""  # of text
     overlong_rows: dict[int, str] | None = None  # if given, such rows are noted here by line, and not refused
 
     def __post_init__(self) -> None:
@@ -56,13 +58,17 @@ class Grid:
 
     def _is_row(self, number: int, cells: list[str]) -> bool:
         names = self.header.written
-        if not any(cells) or (cells[0].startswith("#") and len(cells) != len(names)):
+        if (
+            not any(cells)
+            or ("--" in cells[-1] and is_rule(cells))
+            or (cells[0].startswith("#") and len(cells) != len(names))
+        ):
             return False
-        if [cells[0].lstrip("\ufeff"), *cells[1 : len(names)]] == names:  # files joined end to end
+        if cells[0].lstrip("\ufeff") == names[0] and cells[1 : len(names)] == names[1:]:  # files were joined
             return False
-        if any(cell.strip() for cell in cells[len(names) :]):
+        if any(cell.strip() for cell in cells[len(self.header.names) :]):
             mistake = (
-                f"there are {len(cells)} cells under {len(names)} column names; "
+                f"there are {len(cells)} cells under {len(self.header.names)} column names; "
                 "name each column, and put quotes around a cell that holds the separator"
             )
             if self.overlong_rows is None:
@@ -94,7 +100,8 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         with open_unpacked(path) as file:
             yield file
     except UnicodeError:
-        raise InputError(f"{path} is not text in UTF-8; save it as CSV UTF-8, xlsx or Parquet") from None
+        cure = "save it as CSV UTF-8, or name its encoding, as with --encoding windows-1252"
+        raise InputError(f"{path} is not text in one encoding that herdgate can tell; {cure}") from None
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{path} cannot be read ({cause}); check it, or copy it again") from None

@@ -12,6 +12,8 @@ SAMPLE_ROWS = 30
 NumberedLine = tuple[int, list[str]]  # its number in the file, and its cells
 
 VALUE = re.compile(r"\s*[-+.]?\d")
+RULE = re.compile(r"\s*:?(-{3,}|={3,}|_{3,})[-=_+:\s]*")  # a line drawn under a header
+LABEL = re.compile(r"^\W*(headers?|columns|fields)\s*(:\s*|$)", re.IGNORECASE)  # as in ";Headers, time, Ax"
 NO_UNIT = re.compile(r"-*|utc|gmt|local|n|#|counts?|raw|lsb|text|id|[ymdhs]{2,4}([-/.:t]?[ymdhs]{2,4})+")
 
 
@@ -29,6 +31,11 @@ class Header:
     def __post_init__(self) -> None:
         self.written = self.written or self.names
 
+    @property
+    def is_absent(self) -> bool:
+        """Whether the best line for a header is a row of values."""
+        return not self.score[0] and 2 * sum(bool(VALUE.match(name)) for name in self.names) > len(self.names)
+
 
 def find_header(top: list[NumberedLine], expected: Collection[str], order: Sequence[str] = ()) -> Header:
     """The line with the most known names; failing that, the one with the most words."""
@@ -45,14 +52,28 @@ def find_header(top: list[NumberedLine], expected: Collection[str], order: Seque
     number, written = lines[best]
     names = [" ".join(cell.split()) for cell in written]
     below = lines[best + 1 : best + 1 + SAMPLE_ROWS]
+    if below and is_rule(below[0][1]):
+        number, _ = below.pop(0)
+    if names and (label := LABEL.match(names[0])):
+        names[0] = names[0][label.end() :]
+        if not names[0] and all(len(cells) < len(names) or not cells[-1] for _, cells in below):
+            del names[0]
     if below and _are_units(below[0][1]):
         number, units = below.pop(0)
         for at, unit in enumerate(units[: len(names)]):
             if unit := unit.strip("()[]- "):
                 names[at] += f" ({unit})"
+    if below and is_rule(below[0][1]):
+        number, _ = below.pop(0)
     last_line = number + sum(cell.count("\n") for cell in written)
     titles = [cells for _, cells in lines[:best]]
     return Header(names, last_line, written, titles, [cells for _, cells in below], scores[best])
+
+
+def is_rule(cells: list[str]) -> bool:
+    """Whether a line only draws a line across the table."""
+    filled = [cell for cell in cells if cell.strip("-=: ")]
+    return all(map(RULE.fullmatch, filled)) and any(map(RULE.fullmatch, cells))
 
 
 def _score(cells: list[str], expected: Collection[str]) -> tuple[int, int]:

@@ -7,12 +7,15 @@ from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from herdgate_bridge.columns.dates import Calendar
 from herdgate_bridge.columns.mapping import Mapping, Term, find, load_mapping, presets
 from herdgate_bridge.columns.names import bare_key, heading, key
+from herdgate_bridge.columns.times import DAY_S
 from herdgate_bridge.columns.words import MISSING_LABELS, identifier, is_missing, tidy, unguarded
+from herdgate_bridge.columns.zones import local_time, zone_named
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import BadCell, distinct
@@ -20,13 +23,14 @@ from herdgate_bridge.tables.delimited import open_delimited
 from herdgate_bridge.tables.grid import Grid, SplitLines, opened
 from herdgate_bridge.tables.header import Header
 from herdgate_bridge.tables.parquet import Parquet, open_parquet
-from herdgate_bridge.tables.stamps import StampReader
+from herdgate_bridge.tables.stamps import StampReader, Stamps
 from herdgate_bridge.tables.timezones import Times, WallTimes
 
 LABELS = ("behavior", "posture")
+MAX_KINDS_OF_BAD_TIME = 8  # beyond these, the rows that need no time all lose theirs
 
 
-def open_grid(path: Path, expected: Collection[str], order: Sequence[str]) -> Grid:
+def open_grid(path: Path, expected: Collection[str], order: Sequence[str], encoding: str | None) -> Grid:
     """Open a table, whatever its ending. `expected` helps find the header; `order` stands in for none."""
     with opened(path) as file:
         start = file.read(512)
@@ -36,12 +40,12 @@ def open_grid(path: Path, expected: Collection[str], order: Sequence[str]) -> Gr
             from herdgate_bridge.tables.workbooks import best_sheet
 
             header, lines = best_sheet(path, file, expected, order)
-            return SplitLines(path, header, lines=lines)
+            return SplitLines(path, header, "workbook", lines=lines)
     if b"<gpx" in start or ".gpx" in path.suffixes:
         from herdgate_bridge.tables.gpx import COLUMNS, Points
 
-        return SplitLines(path, Header(list(COLUMNS)), lines=Points(path))
-    return open_delimited(path, expected, order)
+        return SplitLines(path, Header(list(COLUMNS)), "GPX", lines=Points(path))
+    return open_delimited(path, expected, order, encoding)
 
 
 class TableLayout:
@@ -55,16 +59,21 @@ class TableLayout:
         date_order: str | None,
         start: float = math.nan,
         expected: Iterable[str] = (),
+        encoding: str | None = None,
     ) -> None:
-        given = load_mapping(mapping) if mapping else None
-        known = [name for each in ([given] if given else presets().values()) for name in each.headers()]
+        given = load_mapping(mapping)
+        known = [name for each in (given, *presets().values()) for name in each.headers()]
         self.path = path
-        self.grid = open_grid(path, {*map(bare_key, (*known, *expected))}, given.order if given else ())
+        self.grid = open_grid(
+            path, {*map(bare_key, (*known, *expected))}, given.order, encoding or given.encoding
+        )
         self.header = self.grid.header.names
-        self.mapping = given or next(filter(self._matches, presets().values()), Mapping())
+        found = max(filter(self._matches, presets().values()), key=_particularity, default=Mapping())
+        self.mapping = load_mapping(mapping, found.preset) if mapping else found
         self.calendar = Calendar(date_order, self.mapping.date_order)
-        self.stamps = StampReader(self.mapping, self.grid.decimals, self.calendar, start)
-        self._clock = WallTimes(self.mapping, timezone)
+        self.stamps = StampReader(self.mapping, self.grid.decimals, self.calendar, self.start)
+        self.clock = WallTimes(self.mapping, timezone)
+        self._start, self._timezone = start, timezone
         self._words: dict[tuple[str, str], str] = {}
         self._labels = {
             name: {theirs.casefold(): ours for theirs, ours in names.items()}
@@ -72,12 +81,21 @@ class TableLayout:
         }
 
     def terms(self) -> dict[str, list[Term]]:
+        return self.resolve(self.header)
+
+    def resolve(self, header: Sequence[str]) -> dict[str, list[Term]]:
         try:
-            return self.mapping.resolve(self.header)
+            return self.mapping.resolve(header)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
 
+    def sample(self, index: int) -> list[str]:
+        """A column's cells in the first rows."""
+        return [row[index] for row in self.grid.header.sample if index < len(row)]
+
     def lacks(self, what: str, cure: str) -> InputError:
+        if self.grid.header.is_absent:
+            return InputError(f"{self.path} has no header; put the columns' names in a line above the rows")
         found = ", ".join(name[:40] for name in self.header[:60] if name) or "none"
         return InputError(f"{self.path} has no {what}; the columns found are {found}. {cure}")
 
@@ -91,9 +109,20 @@ class TableLayout:
         wanted = key(self.mapping.titles.get(name, ""))
         for cells in self.grid.header.titles:
             label, _, value = " ".join(cells).partition(":")
+            if key(cells[0]) == wanted:
+                label, value = cells[0], " ".join(cells[1:]).lstrip(" :")
             if wanted and key(label) == wanted and not is_missing(value):
                 return value.strip()
         return ""
+
+    def start(self) -> float:
+        """The Unix time that counted times begin at: the user's, or else a title's, or else NaN."""
+        if math.isnan(self._start) and (written := self.title("start")):
+            try:
+                self._start = float(self._in_utc(self.stamps.dates(pl.Series([written])), ()).time[0])
+            except BadCell as bad:
+                raise InputError(f"{self.path}, {self.mapping.titles['start']}: {bad}") from None
+        return self._start
 
     def from_file_name(self) -> dict[str, str]:
         match = re.search(self.mapping.file_name, self.path.name)
@@ -104,6 +133,8 @@ class TableLayout:
         text = tidy(cell) if isinstance(self.grid, Parquet) else unguarded(tidy(cell))
         text = identifier(text) if name in ("animal", *LABELS) else text
         text = self._labels.get(name, {}).get(text.casefold(), text)
+        if name == "animal" and text.lower() == "n/a":
+            return ""
         if name in LABELS:
             return "" if text.lower() in MISSING_LABELS else text.lower().removesuffix(".")
         return text
@@ -121,17 +152,39 @@ class TableLayout:
             raise BadCell(which == len(words), str(error)) from None
         return which, words
 
-    def times(self, frame: pl.DataFrame, time: Sequence[Term], date: Sequence[Term]) -> Times:
-        """Either may be absent, or be in parts: hour, minute and second; year, month and day."""
-        used = [*time, *date]
-        stated = [heading(self.header[term.index]).zone for term in used] + [self.title("timezone")]
-        with self.locating_errors(frame, used[0].index):
-            if time:
-                dates = _joined(frame, date, "-") if date else None
-                stamps = self.stamps.times(_joined(frame, time, ":"), dates, time[0].scale)
-            else:
-                stamps = self.stamps.dates(_joined(frame, date, "-"))
-            return self._clock.times(stamps, next(filter(None, stated), ""))
+    def times(
+        self,
+        frame: pl.DataFrame,
+        time: Sequence[Term],
+        date: Sequence[Term],
+        day_zero: Array | None = None,
+        needless: Array | None = None,
+    ) -> Times:
+        """Either may be absent, or be in parts: hour, minute and second; year, month and day.
+
+        In the rows that are marked as `needless`, a time that cannot be read is NaN and no error.
+        """
+        with self.locating_errors(frame, [*time, *date][0].index):
+            if needless is not None and needless.any():
+                for _ in range(MAX_KINDS_OF_BAD_TIME):
+                    try:
+                        return self._times(frame, time, date, day_zero)
+                    except BadCell as bad:
+                        if not needless[bad.row]:
+                            raise
+                        frame = _emptied(frame, [*time, *date], needless & bad.rows)
+                frame = _emptied(frame, [*time, *date], needless)
+            return self._times(frame, time, date, day_zero)
+
+    def day_zero(self, frame: pl.DataFrame, column: Sequence[Term]) -> Array:
+        """Each row's wall time of day 0, from a column of dates or else from the start. NaN if unknown."""
+        if column:
+            with self.locating_errors(frame, column[0].index):
+                day, clock, _ = self.stamps.dates(frame[str(column[0].index)])
+            return day + np.nan_to_num(clock)
+        start = np.full(len(frame), self._start)
+        is_bare_date = self._start % DAY_S == 0  # which is that day in any zone
+        return start if is_bare_date else local_time(start, zone_named(self._timezone or "UTC"))
 
     def settle_dates(self) -> None:
         """Call when every date has been read."""
@@ -145,9 +198,37 @@ class TableLayout:
         except BadCell as bad:
             raise self.grid.error(frame["line"][bad.row], f"column {self.header[index]!r}: {bad}") from None
 
+    def _times(
+        self, frame: pl.DataFrame, time: Sequence[Term], date: Sequence[Term], day_zero: Array | None
+    ) -> Times:
+        if time:
+            dates = _joined(frame, date, "-") if date else None
+            stamps = self.stamps.times(_joined(frame, time, ":"), dates, time[0].scale, day_zero)
+        else:
+            stamps = self.stamps.dates(_joined(frame, date, "-"), day_zero)
+        return self._in_utc(stamps, [*time, *date])
+
+    def _in_utc(self, stamps: Stamps, terms: Sequence[Term]) -> Times:
+        stated = [heading(self.header[term.index]).zone for term in terms] + [self.title("timezone")]
+        return self.clock.times(stamps, next(filter(None, stated), ""))
+
     def _matches(self, preset: Mapping) -> bool:
         found = bool(preset.detect) and all(find(self.header, name) is not None for name in preset.detect)
-        return found and fnmatch(self.path.name.lower(), preset.detect_file)
+        titles = "\n".join(",".join(cells) for cells in self.grid.header.titles) if found else ""
+        is_titled = re.search(preset.detect_title, titles, re.IGNORECASE | re.MULTILINE) is not None
+        return found and is_titled and fnmatch(self.path.name.lower(), preset.detect_file)
+
+
+def _particularity(preset: Mapping) -> tuple[int, int]:
+    """Of the presets that fit, the one that asks most of a file is taken."""
+    return len(preset.detect), len(preset.detect_title)
+
+
+def _emptied(frame: pl.DataFrame, terms: Sequence[Term], rows: Array) -> pl.DataFrame:
+    kept = pl.lit(pl.Series(~rows))
+    return frame.with_columns(
+        pl.when(kept).then(pl.col(name)).alias(name) for name in {str(term.index) for term in terms}
+    )
 
 
 def _joined(frame: pl.DataFrame, terms: Sequence[Term], between: str) -> pl.Series:

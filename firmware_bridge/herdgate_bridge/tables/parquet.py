@@ -51,4 +51,4 @@ def open_parquet(path: Path, file: IO[bytes]) -> Parquet:
         unpacked.total_bytes > limit and unpacked.largest_group_bytes > MAX_PIECE_BYTES
     ):
         raise expands_too_far(path)
-    return Parquet(path, Header(list(pl.scan_parquet(path, glob=False).collect_schema())))
+    return Parquet(path, Header(list(pl.scan_parquet(path, glob=False).collect_schema())), "Parquet")

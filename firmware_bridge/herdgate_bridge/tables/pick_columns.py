@@ -1,4 +1,8 @@
-"""Which of a recording's columns to read. Where a usual name misleads, the first rows decide."""
+"""Which of a recording's columns to read.
+
+A column is read because its name, a preset or a mapping says so. The first rows can show that a name
+misleads, and then the column is left out or the user is asked. They never make an unknown column a reading.
+"""
 
 import json
 import math
@@ -12,6 +16,7 @@ from herdgate_bridge.columns.words import is_missing
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, TOTALS
 from herdgate_bridge.tables.layout import LABELS, TableLayout
+from herdgate_bridge.tables.stamps import UNIT_QUESTION
 
 MAIN = COLUMNS["imu"][0] + COLUMNS["fix"][0] + COLUMNS["totals"][0]
 TOGETHER = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER, ("lat", "lon"))
@@ -19,6 +24,8 @@ PARTS = {"date": ("year", "month", "day"), "time": ("hour", "minute", "second")}
 
 # These often name the animal, but also waypoints, days and rows.
 MAYBE_ANIMAL = ("name", "tag", "tagno", "tagnumber", "eid", "rfid", "serial", "serialno", "serialnumber")
+
+MIN_DOUBTFUL_STEP = 4
 
 NUMBER = re.compile(r"([-+]?[\d.,]+([eE][-+]?\d+)?)?")
 DIGITS_OF_A_DATE = re.compile(r"(19|20)\d{12}|.*\..*\..*")
@@ -30,21 +37,39 @@ DURATION = re.compile(r"\s*\d+:\d\d:\d\d")
 class ColumnPicker:
     """`terms` has the standard columns, and those that were `asked` for by name."""
 
-    def __init__(self, layout: TableLayout, asked: Sequence[str]) -> None:
-        self._layout, self._header, self._mapped = layout, layout.header, layout.mapping.columns
-        self.terms = layout.terms()
+    def __init__(
+        self, layout: TableLayout, asked: Sequence[str], *, has_animal: bool, has_rate: bool
+    ) -> None:
+        """The user may have given the file's animal, and the rate of samples that have no times."""
+        self._layout, self._header, self._has_rate = layout, layout.header, has_rate
+        self.sample, self.terms = layout.sample, layout.terms()
+        optional = layout.mapping.optional_columns.keys() & self.terms.keys()
+        self._mapped = optional | layout.mapping.columns.keys()
+        self._ignored = layout.mapping.ignored(self._header)
         own = {name: self._asked_for(name) for name in asked}
         self.durations = {name for name in self.terms if layout.mapping.unit(name) == "s"}
         if "animal" not in self._mapped:
-            self._choose_animal()
+            self._choose_animal(has_animal)
+        while len(names := self.terms.get("animal", [])) > 1 and self.is_blank(names[0].index):
+            del names[0]
         self._choose_time()
         self._drop_coordinates()
         self._choose_totals()
+        self._refuse_rivals()
         self._check(bool(asked))
+        self._refuse_unstated_ticks()
         self.terms = own | self.terms
 
-    def sample(self, index: int) -> list[str]:
-        return [row[index] for row in self._layout.grid.header.sample if index < len(row)]
+    def is_blank(self, index: int) -> bool:
+        """Whether a column of names has none in the first rows."""
+        cells = self.sample(index)
+        return bool(self._layout.grid.header.sample) and all(
+            cell.strip().lower() in ("", "n/a") for cell in cells
+        )
+
+    def unread(self) -> list[int]:
+        used = {term.index for terms in self.terms.values() for term in terms}
+        return [at for at, name in enumerate(self._header) if name and at not in used]
 
     def is_numeric(self, index: int) -> bool:
         cells = map(str.strip, self.sample(index))
@@ -53,13 +78,17 @@ class ColumnPicker:
     def _called(self, name: str) -> list[int]:
         """The columns that go by a standard name, the likeliest first."""
         ranks = {at: said.rank for at, said in enumerate(map(heading, self._header)) if said.name == name}
-        return sorted(ranks, key=ranks.__getitem__)
+        return sorted(ranks.keys() - self._ignored, key=lambda at: (ranks[at], at))
 
-    def _choose_animal(self) -> None:
+    def _choose_animal(self, has_animal: bool) -> None:
         """An Animal ID that nobody filled in gives way to the collar's, and an "id" may just count rows."""
         if "animal" not in self.terms:
             maybe = (find(self._header, name) for name in MAYBE_ANIMAL)
-            if found := [at for at in maybe if at is not None and self._groups_rows(at)]:
+            found = [
+                at for at in maybe if at is not None and at not in self._ignored and self._groups_rows(at)
+            ]
+            if found and not has_animal:
+                self._refuse_kinds_of_row(found[0])
                 self.terms["animal"] = [Term(found[0])]
             return
         found = [at for at in self._called("animal") if not self._counts_rows(at)]
@@ -78,28 +107,14 @@ class ColumnPicker:
         named = all(cell.strip() and not re.search(r"\d[-/.]\d+[-/.]\d+$", cell) for cell in cells)
         return named and min(len(set(cells)), len(set(moments))) <= len(cells) / 2
 
-    def has_unread_names(self) -> bool:
-        """Whether words in an unread column are what tells IMU samples of one time apart."""
-        moments = self._moments()
-        return (
-            "ax" in self.terms
-            and 0 < len(set(moments)) <= len(moments) / 2
-            and any(
-                not any(map(NUMBER.fullmatch, map(str.strip, cells)))
-                and not any(":" in cell for cell in cells)
-                and len(set(zip(moments, cells, strict=False))) == len(moments)
-                for cells in map(self.sample, self._unused())
+    def _refuse_kinds_of_row(self, index: int) -> None:
+        """An ear tag has a number. Loggers use a "tag" in letters for the kind of row."""
+        name, cells = self._header[index], sorted(set(self.sample(index)))
+        if key(name) == "tag" and cells and not re.search(r"\d", "".join(cells)):
+            raise InputError(
+                f"{self._layout.path}: the column {name!r} ({', '.join(cells[:5])}) may name animals or "
+                "kinds of row; if the file is one animal's, give --animal, or else call that column animal"
             )
-        )
-
-    def several_animals(self) -> InputError:
-        unread = [self._header[at] for at in self._unused()]
-        mapping = f"columns.animal = {json.dumps(unread[0] if unread else 'COLUMN', ensure_ascii=False)}"
-        return InputError(
-            f"{self._layout.path} names no animal, yet has different readings at one time; the columns not "
-            f"read are {', '.join(unread) or 'none'}. Call the animals' column animal or, in a mapping, set "
-            f"{mapping}; if it is one animal's, give --animal"
-        )
 
     def _counts_rows(self, index: int) -> bool:
         cells = self.sample(index)
@@ -115,6 +130,8 @@ class ColumnPicker:
             alone = name not in self._mapped and name in terms and terms[name][0].index in places
             if alone and None not in places[:2]:
                 terms[name] = [Term(at, math.nan) for at in places if at is not None]
+            elif alone and name == "date" and places[1] is not None:
+                raise self._layout.lacks("year to go with its month and day", "Add a column year.")
         if "time" not in terms and "start" in terms:
             terms["time"] = terms["start"]
         if "time" in terms and "date" not in terms and "time" not in self._mapped:
@@ -147,6 +164,38 @@ class ColumnPicker:
                 terms[name] = [Term(index, 1 / 60)]
                 self.durations.add(name)
 
+    def _refuse_rivals(self) -> None:
+        """Two columns may go by usual names of one reading. Only the standard name itself settles that."""
+        used = {term.index for terms in self.terms.values() for term in terms}
+        for name in (name for name in MAIN if name in self.terms and name not in self._mapped):
+            called = self._called(name)
+            rivals = [at for at in called[1:] if at not in used and not all(map(is_missing, self.sample(at)))]
+            if rivals and key(self._header[called[0]]) != key(name):
+                self._layout.refuse_repeated_names(called)
+                columns = " and ".join(repr(self._header[at]) for at in [called[0], *rivals])
+                raise InputError(
+                    f"{self._layout.path}: the columns {columns} may each be {name}; "
+                    f"call the right one {name}, or name it as columns.{name} in a mapping"
+                )
+
+    def _refuse_unstated_ticks(self) -> None:
+        """Samples at 0, 40, 80 are likelier milliseconds apart than seconds."""
+        time = self.terms.get("time", [])
+        if (
+            "ax" not in self.terms
+            or len(time) != 1
+            or not math.isnan(time[0].scale)
+            or self._layout.mapping.unit("time")
+        ):
+            return
+        cells = [cell.strip() for cell in self.sample(time[0].index)]
+        if cells and all(cell.isdecimal() and len(cell) < 9 for cell in cells):
+            ticks = sorted(set(map(int, cells)))
+            if min((after - before for before, after in pairwise(ticks)), default=0) >= MIN_DOUBTFUL_STEP:
+                raise InputError(
+                    f"{self._layout.path}: the column {self._header[time[0].index]!r} {UNIT_QUESTION}"
+                )
+
     def _asked_for(self, name: str) -> list[Term]:
         if name in self.terms:
             return self.terms[name]
@@ -156,38 +205,46 @@ class ColumnPicker:
 
     def _check(self, asked: bool) -> None:
         found = self.terms.keys()
-        for name, wanted in self._mapped.items():
+        if self._layout.grid.header.is_absent:
+            raise InputError(
+                f"{self._layout.path} has no header. If its rows are a time and then 3, 6 or 9 axes, give "
+                '--format csv; or else name its columns in a mapping, as order = ["time", "-", "lat", "lon"]'
+            )
+        for name, wanted in self._layout.mapping.columns.items():
             if wanted and name not in found:
                 what = f"column {wanted!r}, the mapping's {name}"
                 raise self._layout.lacks(what, "Correct the file or the mapping.")
-        if found.isdisjoint(PARTS):
+        if found.isdisjoint(PARTS) and not (self._has_rate and "ax" in found):
+            if "ax" in found and not self._dated():
+                raise self._layout.lacks(
+                    "time column", "If its samples are evenly spaced, give --start and --rate."
+                )
             raise self._unknown("time column", [])
         for names in TOGETHER:
             absent = [name for name in names if name not in found]
             if 0 < len(absent) < len(names):
                 raise self._unknown(f"column {absent[0]} to go with the rest of {', '.join(names)}", absent)
-        if not asked and found.isdisjoint(MAIN):
+        if not asked and found.isdisjoint(MAIN) and not self._layout.mapping.bursts:
             # A temperature or a label beside unknown numbers is not what the file is about.
             minor = not found.isdisjoint([*COLUMNS["status"][0], *LABELS])
-            if not minor or sum(map(self.is_numeric, self._unused())) > 1:
+            if not minor or sum(map(self.is_numeric, self.unread())) > 1:
                 raise self._unknown("readings under names that herdgate knows", [])
 
-    def _unused(self) -> list[int]:
-        used = {term.index for terms in self.terms.values() for term in terms}
-        return [at for at, name in enumerate(self._header) if name and at not in used]
+    def _dated(self) -> list[str]:
+        """The unread columns that have dates or clock times."""
+        cells = {self._header[at]: "\n".join(self.sample(at)) for at in self.unread()}
+        return [name for name, text in cells.items() if DATED.search(text) or ":" in text]
 
     def _unknown(self, what: str, wanted: Sequence[str]) -> InputError:
-        """An error with a mapping to start from, on one line so that it can be pasted as it is."""
-        header, free = self._header, self._unused()
-        numeric = [header[at] for at in free if self.is_numeric(at)]
-        guess = {name: header[terms[0].index] for name, terms in self.terms.items() if len(terms) == 1}
+        """An error with a mapping to fill in. Only the user knows what an unknown column of numbers is."""
+        header, blanks = self._header, dict.fromkeys(wanted, "?")
         if self.terms.keys().isdisjoint(PARTS):
-            dated = (header[at] for at in free if any(map(DATED.search, self.sample(at))))
-            guess["time"] = next(dated, "COLUMN")
+            dated = self._dated()
+            blanks["time"] = dated[0] if len(dated) == 1 else "?"
+        known = {name: header[terms[0].index] for name, terms in self.terms.items() if len(terms) == 1}
+        cure = "Write a mapping, save it as mine.toml and give --mapping mine.toml"
         if self.terms.keys().isdisjoint(MAIN):
-            wanted = ACCELEROMETER if len(numeric) > 2 else ["activity"]
-        spare = (name for name in numeric if name not in guess.values())
-        guess |= {name: next(spare, "COLUMN") for name in wanted}
-        pairs = ", ".join(f"{name} = {json.dumps(own, ensure_ascii=False)}" for name, own in guess.items())
-        cure = "Correct this mapping, save it as mine.toml and give --mapping mine.toml"
-        return self._layout.lacks(what, f"{cure}: columns = {{ {pairs} }}")
+            cure += ". Readings are ax, ay and az; lat and lon; or totals such as activity and ruminating_min"
+            blanks["READING"] = "?"
+        pairs = (f"{name} = {json.dumps(own, ensure_ascii=False)}" for name, own in (known | blanks).items())
+        return self._layout.lacks(what, f"{cure}. Start from: columns = {{ {', '.join(pairs)} }}")

@@ -16,6 +16,7 @@ from herdgate_bridge.columns.dates import ReadAgain
 from herdgate_bridge.columns.spacing import steps
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import TOTALS, Array, Provenance, Readings, Rows, by_kind
+from herdgate_bridge.summary import Summary
 from herdgate_bridge.tables.cells import BadCell
 from herdgate_bridge.tables.columns import Converter
 from herdgate_bridge.tables.external_sort import Columns, Sorter, take
@@ -42,18 +43,26 @@ def read_rows(
     timezone: str | None = None,
     date_order: str | None = None,
     start: float = math.nan,
+    rate_hz: float | None = None,
+    encoding: str | None = None,
     extra: Sequence[str] = (),
     text: Sequence[str] = (),
     as_written: bool = False,
+    summary: Summary | None = None,
 ) -> Iterator[TableRows]:
     """Bounded batches, by time and then animal, without repeats; or every row `as_written`, with its `line`.
 
     A batch has one sensor and model. `extra` and `text` name further columns to give as numbers and as text.
-    `start` is the Unix time of zero, for a file whose times count from there.
+    `start` is the Unix time of zero, for a file whose times count from there, or whose samples have no
+    times but a `rate_hz`. The `summary` is told how the file is read, and what is left out.
     """
-    layout = TableLayout(path, mapping, timezone, date_order, start, [*extra, *text])
+    layout = TableLayout(path, mapping, timezone, date_order, start, [*extra, *text], encoding)
+    summary = summary or Summary()
+    summary.format, summary.encoding = layout.grid.format, layout.grid.encoding
     while True:
-        converter = Converter(layout, animal, extra, text)
+        converter = Converter(layout, animal, rate_hz, extra, text)
+        converter.describe(summary)
+        summary.left_out = converter.left_out
         with closing(Sorter("line" if as_written else "time")) as sorter:
             try:
                 for piece in converter.pieces():
@@ -64,10 +73,23 @@ def read_rows(
                 raise InputError(
                     f"{path} cannot be sorted ({error.strerror}); set TMPDIR to a larger disk"
                 ) from None
+            if not sorter and summary.has_bad_fixes:
+                raise InputError(f"{path} has no row with a fix or a time; check the logger")
             if not sorter:
                 raise InputError(f"{path} has a header and no rows; export it again")
+            summary.zone = str(layout.clock.zone or "")
+            if animal:
+                _give_to(layout.word("animal", animal), converter, summary)
             yield from _finished(sorter.batches(), layout, converter, as_written)
             return
+
+
+def _give_to(animal: str, converter: Converter, summary: Summary) -> None:
+    """The animal that the user gave outranks the file's name for her. But a herd is never made into one."""
+    if len(named := converter.words["animal"]) > 1:
+        summary.remark = f"--animal is not used, since the file names {len(named):,} animals"
+    elif animal not in named:
+        converter.words["animal"], converter.names = {animal: 0}, "either"
 
 
 def _finished(
@@ -83,10 +105,14 @@ def _finished(
     spacing = Spacing(len(collars), mapping.interval_s)
     for columns in batches:
         columns["animal"] = place[columns["animal"]]
-        if converter.unnamed and _holds_several(columns):
-            raise converter.picker.several_animals()
+        if converter.hidden_herd:
+            converter.hidden_herd.check(columns)
         if not as_written:
+            count = len(columns["time"])
             columns = _without_repeats(columns, len(collars))
+            converter.left_out["repeated rows"] += count - len(columns["time"])
+        if "activity" in columns and "coverage" in columns:
+            columns["activity"] = mapping.whole_activity(columns["activity"], columns["coverage"])
         if not columns.keys().isdisjoint(TOTALS):
             columns["interval_s"] = spacing.intervals_s(columns)
             if mapping.stamped == "end":
@@ -114,18 +140,6 @@ def _finished(
                     sensor or mapping.sensor, model or None, "animals" if is_export else converter.names
                 ),
             )
-
-
-def _holds_several(columns: Columns) -> bool:
-    """Whether many times come with different fixes or totals, as one animal's cannot."""
-    for names in (("lat", "lon"), TOTALS):
-        if values := {name: columns[name] for name in names if name in columns}:
-            moment = {name: columns[name] for name in ("time", "sensor") if name in columns}
-            filled = np.any([np.isfinite(column) for column in values.values()], axis=0)
-            rows = pl.DataFrame(moment | values).filter(filled)
-            if (moments := rows.n_unique(list(moment))) < len(rows) and rows.n_unique() > 1.2 * moments:
-                return "ax" not in columns  # samples may share a stamp
-    return False
 
 
 def _without_repeats(columns: Columns, animals: int) -> Columns:

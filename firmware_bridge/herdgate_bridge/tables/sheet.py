@@ -183,6 +183,7 @@ def read_sheet(
     mapping: str | None = None,
     timezone: str | None = None,
     date_order: str | None = None,
+    encoding: str | None = None,
     overlong_rows: dict[int, str] | None = None,
 ) -> Sheet:
     """`expect` helps find the header. `aliases` gives, for names of the caller's, their other spellings.
@@ -191,7 +192,7 @@ def read_sheet(
     """
     aliases = aliases or {}
     expected = [*expect, *aliases, *(spelling for others in aliases.values() for spelling in others)]
-    layout = TableLayout(path, mapping, timezone, date_order, expected=expected)
+    layout = TableLayout(path, mapping, timezone, date_order, expected=expected, encoding=encoding)
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(path)
     layout.grid.overlong_rows = overlong_rows

@@ -67,7 +67,10 @@ def refuse_many_negatives(columns: Columns) -> None:
     for name in (name for name in TOTALS if name in columns):
         values = columns[name]
         if (negative := values < 0).sum() > max(2, np.isfinite(values).sum() / 4):
-            cure = "map it to a column that starts at zero, or empty those cells if they mean no reading"
+            cure = (
+                f"if it is a signed index, set zero.{name} in a mapping to its lowest possible value; "
+                "if those cells mean no reading, empty them"
+            )
             raise BadCell(
                 negative, f"the column {name} is often negative, here {values[negative][0]:g}; {cure}"
             )

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,18 @@ from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import BadCell, Decimals, distinct
 
 CURE = "write it like 2024-05-31T14:05:00Z"
+UNIT_QUESTION = (
+    'may be a clock time, a day or a count; in a mapping, set units.time to "hhmmss", to "days" for a '
+    'spreadsheet\'s dates and times, or to what it counts: "h", "s", "ms" or "us"'
+)
+DAY_ZERO_QUESTION = (
+    "counts days; give the date of day 0 with --start or, if a column has it, "
+    "set columns.day_zero in a mapping"
+)
+NEAR_ZERO = 1000  # a count that begins above this may as well be a clock time, a day, or milliseconds
+FIRST_SERIAL_DAY = 20_000  # 1954 in a spreadsheet; a lesser number counts days from an event
 
+DAY_NUMBER = r"^\s*[-+−]?\d{1,4}(\.0*)?\s*$"
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d|)")
 DATE_AND_CLOCK = re.compile(r"\w+[-/.]\w+[-/.]\w+ \d+:")
 
@@ -33,12 +45,21 @@ class Stamps(NamedTuple):
 class StampReader:
     """Reads a file's columns of dates and times, by the quickest way that their spelling allows."""
 
-    def __init__(self, mapping: Mapping, decimals: Decimals, calendar: Calendar, start: float) -> None:
+    def __init__(
+        self, mapping: Mapping, decimals: Decimals, calendar: Calendar, start: Callable[[], float]
+    ) -> None:
+        """`start` gives the Unix time of zero, or NaN. It is asked only if the times count from there."""
         self._format, self._unit = mapping.time_format, mapping.units.get("time")
         self._decimals, self._calendar, self._start = decimals, calendar, start
+        self._began_near_zero = False
 
-    def times(self, cells: pl.Series, dates: pl.Series | None, unit_s: float) -> Stamps:
-        """`dates` gives the day of each time that has none. `unit_s` is NaN unless the file states it."""
+    def times(
+        self, cells: pl.Series, dates: pl.Series | None, unit_s: float, day_zero: Array | None = None
+    ) -> Stamps:
+        """`dates` gives the day of each time that has none. `unit_s` is NaN unless the file states it.
+
+        `day_zero` is each row's wall time of day 0, NaN if unknown, where days may be counted from an event.
+        """
         if self._format:
             return self._formatted(cells if dates is None else dates + " " + cells, self._format)
         first = ""
@@ -46,24 +67,32 @@ class StampReader:
             first = next((cell for cell in cells.head(99) if cell and not is_missing(cell)), "")
         counted = cells.dtype != pl.String or (is_number(first) and not re.match(COMPACT, first))
         if counted:
-            day, clock, offset = self._counted(self._decimals.numbers(cells), unit_s, dates is not None)
+            day, clock, offset = self._counted(
+                self._decimals.numbers(cells), unit_s, dates is not None, day_zero
+            )
         else:
             day, clock, offset = self._written(cells, first)
         undated = np.isnan(day) & ~np.isnan(clock)
         if dates is not None and undated.any():
-            beside = self.dates(dates)
+            beside = self.dates(dates, day_zero)
             day = np.where(undated, beside.day, day)
             if counted:  # an "hour" beside a full time says less than it
                 clock = np.where(beside.clock > 0, beside.clock, clock)
                 offset = beside.offset
+            else:  # a date that comes with this very clock time lends it its offset
+                offset = np.where(np.isnan(offset) & (abs(beside.clock - clock) < 60), beside.offset, offset)
         _refuse(undated & np.isnan(day), cells, "has no date; write one with it or in a date column")
         return Stamps(day, clock, offset)
 
-    def dates(self, cells: pl.Series) -> Stamps:
+    def dates(self, cells: pl.Series, day_zero: Array | None = None) -> Stamps:
         """A column that is known to hold dates, with or without times."""
         if cells.str.contains(":", literal=True).any():
             return self._written(cells, cells[0] or "")
         unknown = np.full(len(cells), np.nan)
+        if day_zero is not None and cells.drop_nulls().head(99).str.contains(DAY_NUMBER).any():
+            days = self._decimals.numbers(cells)
+            _refuse(~np.isnan(days) & np.isnan(day_zero), days, DAY_ZERO_QUESTION)
+            return Stamps((day_zero // DAY_S + days) * DAY_S, unknown, unknown)
         return Stamps(self._days(cells), unknown, unknown)
 
     def _written(self, cells: pl.Series, first: str) -> Stamps:
@@ -140,26 +169,35 @@ class StampReader:
                 raise BadCell(which == nth, str(error)) from None
         return days[which]
 
-    def _counted(self, values: Array, unit_s: float, dated: bool) -> Stamps:
+    def _counted(self, values: Array, unit_s: float, dated: bool, day_zero: Array | None) -> Stamps:
         unknown, known = np.full(len(values), np.nan), ~np.isnan(values)
         if not known.any():
             return Stamps(unknown, unknown, unknown)
         usual = float(np.median(values[known][:99]))
+        unit_s = DAY_S if self._unit == "days" else unit_s
         if self._unit == "hhmmss" or (dated and usual * unit_s <= DAY_S):
             sexagesimal = values // 10000 * 3600 + values // 100 % 100 * 60 + values % 100
-            clock = sexagesimal if self._unit == "hhmmss" else values * unit_s
+            clock = sexagesimal if self._unit == "hhmmss" else (values * unit_s).round(6)
             _refuse((clock < 0) | (clock > DAY_S), values, "is no time of day; correct it")
             return Stamps(unknown, clock, unknown)
-        if self._unit == "days":
+        if self._unit == "days" and usual < FIRST_SERIAL_DAY and day_zero is not None:
+            _refuse(known & np.isnan(day_zero), values, DAY_ZERO_QUESTION)
+            time, offset = (day_zero + values * DAY_S).round(3), unknown
+        elif self._unit == "days":
             time, offset = ((values - (EPOCH - SPREADSHEET_EPOCH).days) * DAY_S).round(3), unknown
         else:
             per_s = (unix_ticks_per_s(usual) or 1) if math.isnan(unit_s) else round(1 / unit_s, 9)
             time, offset = values / per_s, np.zeros(len(values))
             if usual / per_s < UNIX_S[0]:
-                cure = 'a mapping with units.time ("s", "ms", "hhmmss", or "days" for serial dates)'
-                complaint = f"is no date; give --start if it counts from zero, or {cure}"
-                _refuse(known & math.isnan(self._start), values, complaint)
-                time = time + self._start
+                self._began_near_zero |= not dated and values[known][0] < NEAR_ZERO
+                _refuse(known & (math.isnan(unit_s) and not self._began_near_zero), values, UNIT_QUESTION)
+                start = self._start()
+                _refuse(
+                    known & math.isnan(start),
+                    values,
+                    "is no date; give --start, the time that it counts from",
+                )
+                time = time + start
             elif usual > 1e11 and known.sum() > 2 and not (time[known] % 1e4).any():  # as in 1.71568E+12
                 _refuse(known, values, "was rounded by a spreadsheet; export the file again")
         _refuse((time < UNIX_S[0]) | (time > UNIX_S[1]), values, f"is no time; {CURE}")

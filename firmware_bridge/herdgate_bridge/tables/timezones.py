@@ -25,8 +25,11 @@ class WallTimes:
 
     def __init__(self, mapping: Mapping, zone: str | None) -> None:
         self._choice = ZoneChoice(mapping.timezone, zone or mapping.default_timezone)
+        # A report on a grid of two hours keeps its row for 02:00, and no other row falls on that moment.
+        self._may_skip = (mapping.interval_s or 0) >= 7200
         self._first_offset_s: float | None = None
         self._unmoved: tzinfo | None = None
+        self.zone: tzinfo | None = None  # the one that was used, if any time needed one
 
     def times(self, stamps: Stamps, stated: str) -> Times:
         """`stated` is the zone that the file names in or above its header."""
@@ -39,10 +42,11 @@ class WallTimes:
         zone = self._unmoved or self._choice.zone(stated)
         if zone is None and timed.any():  # bare dates have no hour to get wrong
             raise BadCell(local, "its times state no zone; give --timezone, such as UTC or Europe/Zurich")
-        before, after = wall_offsets_s(wall, zone or UTC)
+        self.zone = zone or UTC
+        before, after = wall_offsets_s(wall, self.zone)
         if self._first_offset_s is None:
             self._first_offset_s = float(before[local][0])
-        if (skipped := local & timed & (before < after)).any():
+        if (skipped := local & timed & (before < after)).any() and not self._may_skip:
             steady = timezone(timedelta(seconds=self._first_offset_s))
             if stated and not self._choice.mapped and zone is zone_named(stated):
                 self._unmoved = steady  # a logger that counts through that hour never moved its clock

@@ -25,6 +25,7 @@ SENTENCE = re.compile(
     rb"(?P<text>\$[A-OQ-Z][A-Z](?P<type>RMC|GGA),(?P<clock>\d{6}(?:\.\d{0,9})?),"
     rb"(?P<void>[V,])?[ -#%-)+-~]{0,140}\*[0-9A-Fa-f]{2})"
 )
+LOG_LINE = re.compile(rb"(?m)^" + SENTENCE.pattern + rb"\r?$")
 MAX_MATCH = 340
 ROLLOVER_S = 1024 * 7 * DAY_S
 KNOT_M_S = 1852 / 3600
@@ -32,6 +33,11 @@ MEASURED = {"1", "2", "3", "4", "5", "9"}  # GGA qualities; the rest are none, e
 UNMEASURED = {"N", "E", "M", "S"}  # RMC modes: none, estimated, manual and simulated
 FAILED_EVERY_S = 60  # how often a receiver without a fix is passed on as heard
 FIX_COLUMNS = ("lat", "lon", "hdop", "satellites", "speed_m_s", "altitude_m")
+
+
+def is_nmea_log(start: bytes) -> bool:
+    """Whether a file that begins so has whole sentences as lines, as no table does."""
+    return LOG_LINE.search(start) is not None
 
 
 class Fix(NamedTuple):

@@ -47,13 +47,19 @@ class Events:
 
 
 def read_events(
-    paths: Sequence[Path], windows: dict[str, tuple[int, int]], zone: ZoneInfo, date_order: str | None
+    paths: Sequence[Path],
+    windows: dict[str, tuple[int, int]],
+    zone: ZoneInfo,
+    date_order: str | None,
+    encoding: str | None = None,
 ) -> Events:
     events, with_verdicts = Events(), []
     for path in paths:
         aliases = {"event": ["kind", "type", "event type"], "verdict": []}
         expect = ["animal", "date", "event"]
-        sheet = read_sheet(path, expect=expect, aliases=aliases, timezone=zone.key, date_order=date_order)
+        sheet = read_sheet(
+            path, expect=expect, aliases=aliases, timezone=zone.key, date_order=date_order, encoding=encoding
+        )
         when = "time" if "time" in sheet else "date"
         sheet.require("animal", when, "event")
         verdicts = sheet.text("verdict") if "verdict" in sheet else None

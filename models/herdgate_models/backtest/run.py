@@ -65,7 +65,10 @@ class Backtest:
         self._herd = herd = HerdState(config.max_collars)
         self._admission = Admission(herd)
         self._facts = HerdFacts(config, herd)
-        self._facts.use(book or HerdBook(read_register(config.register, config.zone), (), config.zone), None)
+        self._facts.use(
+            book or HerdBook(read_register(config.register, config.zone, config.encoding), (), config.zone),
+            None,
+        )
         self._sensors: dict[str, SensorStages] = {}
         self._sensitivities = sorted(
             {*SENSITIVITIES, *(config.alerts.sensitivity[kind] for kind in SCORED_KINDS)}

@@ -75,9 +75,9 @@ def command(
     playback.timezone = playback.timezone or config.timezone
     config = msgspec.structs.replace(config, timezone=config.timezone or playback.timezone)
     days = WINDOWS | {kind: (first, last) for kind, first, last in windows}
-    events = read_events(event_paths, days, config.zone, playback.date_order)
+    events = read_events(event_paths, days, config.zone, playback.date_order, playback.encoding)
     animals = _read_animals(animals_path) if animals_path else None
-    register = read_register(config.register, config.zone)
+    register = read_register(config.register, config.zone, config.encoding)
     records = given_records(record_paths, register, config, playback)
     book = HerdBook(register, records, config.zone, config.lists.gestation_days)
     outcome = Backtest(config, book).run(_with_progress(files, playback.arrivals(files)))

@@ -105,7 +105,9 @@ class Library:
         if key not in self._recordings:
             playback = replace(self._playback, mapping=data.mapping or self._playback.mapping)
             zone = ZoneInfo(playback.timezone or "UTC")
-            register = read_register(self._found(data.register), zone) if data.register else None
+            register = (
+                read_register(self._found(data.register), zone, playback.encoding) if data.register else None
+            )
             self._recordings[key] = Recordings(self._files(data), playback, register)
         return self._recordings[key]
 

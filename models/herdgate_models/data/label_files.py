@@ -35,6 +35,7 @@ def read_labels(paths: Sequence[Path], recordings: Recordings, data: Data, playb
             mapping=data.labels_mapping,
             timezone=playback.timezone,
             date_order=playback.date_order,
+            encoding=playback.encoding,
         )
         animal, sequence = _names(sheet, path, playback.animal, recordings)
         who = _recorded(animal, sequence, recordings)

@@ -183,6 +183,7 @@ def read_heats(path: Path, playback: Playback) -> Heats:
         aliases,
         timezone=playback.timezone or "UTC",
         date_order=playback.date_order,
+        encoding=playback.encoding,
     )
     when = "time" if "time" in sheet else "date"
     sheet.require("animal", when)

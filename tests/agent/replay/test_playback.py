@@ -76,7 +76,11 @@ def test_a_vendors_totals_and_its_fixes_make_one_series(tmp_path):
 
 def test_what_was_skipped_is_told(tmp_path):
     (tmp_path / "herd.frames").write_bytes(b"banner" + Simulator(1).frames(20))
-    assert herdgate("replay", tmp_path / "herd.frames").stderr == "Counted on the way: 6 skipped bytes\n"
+    counted, read = herdgate("replay", tmp_path / "herd.frames").stderr.splitlines()
+    assert counted == "Counted on the way: 6 skipped bytes"
+    assert read.startswith(
+        "Read herd.frames as the serial format frames. Found the animal 1, 400 samples at 20 Hz"
+    )
 
 
 def test_a_slow_receiver_is_not_silent_and_its_distance_is_kept(tmp_path):

@@ -108,7 +108,7 @@ def test_a_file_gives_the_same_rows_through_both(tmp_path, seed):
     data = make_file(rng)
     (path := tmp_path / "herd.csv").write_bytes(data)
     table = rows_of(as_table(path, timezone=ZONE))
-    assert len(table) >= 48
+    assert len(table) >= 47  # a coordinate may come out as 0, which is no fix
     assert rows_of(as_stream("csv", pieces(data, rng.choice([300, 10_000])), timezone=ZONE)) == table
 
 

@@ -227,13 +227,14 @@ def test_a_mapping_may_build_on_a_preset_or_give_a_time_format(read):
     assert (rows.time[0], rows["activity"][0]) == (TEN - 300, 7)
 
 
-def test_the_mapping_in_the_error_works_when_pasted(read):
+def test_the_mapping_in_the_error_guesses_no_reading_and_works_once_filled_in(read):
     table = "Zeitpunkt,Kuh,Vor,Seite,Hoch,temp\n2024-05-14T10:00:00Z,Alma,0.1,0.2,1,20\n"
     with pytest.raises(InputError, match="the columns found are Zeitpunkt, Kuh, Vor") as refusal:
         read(table)
-    toml = str(refusal.value).split("mine.toml: ")[1]
-    assert tomllib.loads(toml)["columns"]["time"] == "Zeitpunkt"
-    assert read(table, toml=toml)["az"].tolist() == [1]
+    toml = str(refusal.value).split("Start from: ")[1]
+    assert tomllib.loads(toml)["columns"] == {"time": "Zeitpunkt", "temperature": "temp", "READING": "?"}
+    filled = toml.replace('READING = "?"', 'ax = "Vor", ay = "Seite", az = "Hoch"')
+    assert read(table, toml=filled)["az"].tolist() == [1]
 
 
 @pytest.mark.parametrize(
@@ -260,7 +261,7 @@ def test_the_mapping_in_the_error_works_when_pasted(read):
         ("time,temp,a,b,c\n1715680800,20,0,0,1\n", "no readings under names"),
         (HEADER, "no rows"),
         ("\n", "is empty"),
-        (b"\x00\xff\x81" * 99, "is no table"),
+        (b"\x89PNG\r\n" + random.Random(0).randbytes(999), "is no table"),
         (b"PAR1 cut short", "cannot be read"),
         (b"PK\x03\x04 cut short", "cannot be read"),
     ],

@@ -1,4 +1,4 @@
-"""SparkFun's OpenLog Artemis: its column names and units, and its columns when the header was missed."""
+"""SparkFun's OpenLog Artemis: its mapping, and its columns when the header was missed."""
 
 import math
 import re
@@ -6,23 +6,34 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from herdgate_bridge.columns.mapping import Mapping
+from herdgate_bridge.columns.mapping import Mapping, load_preset
 from herdgate_bridge.wire.text.cells import CLOCK, number
 from herdgate_bridge.wire.text.layout import Column, UndecidedError, mostly
 
 IMU = ["aX", "aY", "aZ", "gX", "gY", "gZ", "mX", "mY", "mZ"]
 DEFAULT_HEADER = ["rtcDate", "rtcTime", *IMU, "imu_degC"]  # other sensors' columns and output_Hz follow
-NAMES = {"date": "rtcDate", "time": "rtcTime", "temperature": "imu_degC", "lat": "gps_Lat", "lon": "gps_Long"}
-NAMES |= {"satellites": "gps_SIV"} | {name.lower(): name for name in IMU}
-UNITS: dict[str, str | float] = {"accelerometer": 1000, "lat": 1e7, "lon": 1e7}
+AFTER_POSITION = [
+    "gps_Alt",
+    "gps_SIV",
+    "gps_FixType",
+    "gps_GroundSpeed",
+    "gps_Heading",
+    "gps_pDOP",
+    "output_Hz",
+]
 DEGREES_E7 = re.compile(rb"-?\d{7,10}")
 
 
-def artemis_mapping(header: Sequence[str], own: Mapping) -> Mapping:
-    """The logger's mapping, under whatever the user's says."""
-    columns = {name: theirs for name, theirs in NAMES.items() if theirs in header}
+def artemis_mapping(own: Mapping) -> Mapping:
+    """The logger's preset, under whatever the user's mapping says."""
+    preset = load_preset("artemis")
     return replace(
-        own, columns=columns | own.columns, units=UNITS | own.units, date_order=own.date_order or "mdy"
+        own,
+        preset=preset.preset,
+        optional_columns=preset.optional_columns | own.optional_columns,
+        units=preset.units | own.units,
+        no_fix=preset.no_fix | own.no_fix,
+        date_order=own.date_order or preset.date_order,
     )
 
 
@@ -45,6 +56,8 @@ def artemis_header(columns: Sequence[Column]) -> list[str] | None:
         for cell in cells
     ):
         header += ["gps_Lat", "gps_Long"]
+        if len(columns) == len(header) + len(AFTER_POSITION):  # as the logger is set by default
+            header += AFTER_POSITION
     return header + [""] * (len(columns) - len(header))
 
 

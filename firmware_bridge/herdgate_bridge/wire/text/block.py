@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from herdgate_bridge.columns.fix_marks import mark
 from herdgate_bridge.columns.mapping import Mapping
 from herdgate_bridge.columns.spacing import MAX_INTERVAL_S
 from herdgate_bridge.columns.times import DAY_S, RECENT_UNIX_S, UNIX_S, UNIX_TICKS_PER_S
@@ -103,8 +104,11 @@ class BlockReader:
             rows.time = rows.time - np.nan_to_num(rows["interval_s"])
         provenance = Provenance(self._mapping.sensor, names=layout.names)
         batch = by_kind(rows, collars, provenance)
-        if "ax" not in layout.values and "lat" in layout.values:
-            self._counts["no_fix"] += len(rows) - sum(len(each) for each in batch if each.kind == "fix")
+        if "lat" in layout.values:
+            # Between samples, a line that leaves the position empty has not tried for a fix.
+            tried = int(np.isfinite(rows["lat"]).sum()) if "ax" in layout.values else len(rows)
+            if failed := tried - sum(len(each) for each in batch if each.kind == "fix"):
+                self._counts["no_fix"] += failed
         batch = self._thinned(batch) if layout.animal is None else batch
         return batch + self._failed.among(rows, collars, provenance)
 
@@ -170,6 +174,12 @@ def _values(layout: LineLayout, lines: Lines) -> tuple[dict[str, Array], Array]:
     for name, terms in layout.values.items():
         column = sum(table[indexes.index(term.index)] * term.scale + term.offset for term in terms)
         columns[name] = np.asarray(column, np.float32 if name in AXES else np.float64)
+    for index, words in layout.marks.items():
+        cells, which = lines.column(index).distinct()
+        marked = np.array([mark(cell.decode(errors="replace")) in words for cell in cells], bool)[which]
+        columns["lat"][marked] = 0  # which is how a receiver says that it has no fix
+    if "activity" in columns and "coverage" in columns:
+        columns["activity"] = layout.mapping.whole_activity(columns["activity"], columns["coverage"])
     if "interval_s" in columns:
         in_range = (columns["interval_s"] >= 1) & (columns["interval_s"] <= MAX_INTERVAL_S)
         good &= in_range | np.isnan([columns[name] for name in TOTALS if name in columns]).all(axis=0)

@@ -195,6 +195,8 @@ def written_time(cell: bytes, date_order: str | None) -> float:
 @lru_cache(maxsize=256)
 def midnight(cell: bytes, date_order: str | None) -> float:
     """A date whose order is open is left out, so that its clock is a counter which starts again daily."""
+    if whole := stamp(cell, date_order):  # some loggers write a whole time as the date, with its offset
+        return float(np.nan_to_num(whole.day) - np.nan_to_num(whole.offset))
     day = parse_day(cell.decode(errors="replace"), date_order)
     if day is None:
         return np.nan

@@ -73,6 +73,10 @@ class LineDecoder:
         return batch
 
     @property
+    def layout(self) -> LineLayout | None:
+        return self._layout
+
+    @property
     def tail(self) -> bytes:
         """What a new decoder needs to carry on: a device sends its header only when it starts."""
         return self._detector.header_line + self._tail

@@ -26,6 +26,7 @@ class LayoutDetector:
 
     def __init__(self, source: Source, mapping: Mapping) -> None:
         self._source, self._mapping = source, mapping
+        self._artemis = artemis_mapping(mapping)
         self._headers: dict[Shape, list[str]] = {}
         self._layouts: dict[Shape, LineLayout] = {}
         self._lines: dict[Shape, list[list[bytes]]] = {}
@@ -129,7 +130,7 @@ class LayoutDetector:
 
     def _mapping_for(self, header: list[str]) -> Mapping:
         is_artemis = self._source.format == "artemis" or "rtcTime" in header
-        return artemis_mapping(header, self._mapping) if is_artemis else self._mapping
+        return self._artemis if is_artemis else self._mapping
 
     def _drop_torn_start(self, lines: list[list[bytes]]) -> None:
         """A port opens in the middle of a line, where 0.012 may have become 12."""

@@ -26,16 +26,12 @@ def infer_header(columns: Sequence[Column], one_animal: bool) -> list[str] | Non
         return None
     if len(columns[0]) < (ENOUGH_LINES // 2 if "time" in names else 2 * ENOUGH_LINES):
         raise UndecidedError
-    # Gravity in m/s² can pass for degrees, so a position follows whole sensors, or none.
-    rest = len(columns) - 2 - sum(map(bool, names))
-    position = _is_position(columns[-2:]) and (rest in (0, *range(3, 13)) or _is_whole(columns[:-2], names))
+    position = _has_position(columns, names)
     end = len(columns) - 2 if position else len(columns)
-    lead = max((index + 1 for index in (0, 1) if names[index]), default=0)  # the cells before the sensors'
-    while lead < min(end, 2) and (end - lead) % 3 and _is_count(columns[lead]):
-        lead += 1
+    lead = _lead(columns[:end], names)
     body = list(AXES[: (end - lead) // 3 * 3])
-    if position and end - lead == 7:  # a temperature and a place, or a magnetometer at rest
-        position, end = False, len(columns)
+    if position and (end - lead) % 3 == 1 and not _is_surely_a_place(columns[-2:], end - lead):
+        position, end = False, len(columns)  # a temperature and a place, or a sensor at rest
     elif (end - lead) % 3 == 1 and body and _is_temperature(columns[end - 1]):
         body.append("temperature")
     elif len(body) != end - lead:
@@ -51,6 +47,29 @@ def infer_header(columns: Sequence[Column], one_animal: bool) -> list[str] | Non
     if "animal" in leading and not _is_text(columns[leading.index("animal")]):
         leading[leading.index("animal")] = "collar"  # firmware knows its own number, and not the cow's
     return leading + body
+
+
+def _lead(columns: Sequence[Column], names: list[str]) -> int:
+    """How many cells come before the sensors'."""
+    lead = max((index + 1 for index in (0, 1) if names[index]), default=0)
+    while lead < min(len(columns), 2) and (len(columns) - lead) % 3 and _is_count(columns[lead]):
+        lead += 1
+    return lead
+
+
+def _has_position(columns: Sequence[Column], names: list[str]) -> bool:
+    """A still sensor can pass for degrees, so a position follows only whole sensors and their temperature."""
+    before = columns[:-2]
+    sensors, over = divmod(len(before) - _lead(before, names), 3)
+    is_whole = over == 0 or (over == 1 and sensors > 0 and _is_temperature(before[-1]))
+    return is_whole and sensors <= 3 and _is_position(columns[-2:])
+
+
+def _is_surely_a_place(columns: Sequence[Column], cells_before: int) -> bool:
+    """After a temperature, where the three cells could also be one more sensor."""
+    if cells_before == 4:  # a gyroscope at rest is noisier than a position
+        return _is_position(columns, within=0.005)
+    return cells_before > len(AXES)
 
 
 def _leading(names: list[str], columns: Sequence[Column], one_animal: bool) -> list[str]:
@@ -87,10 +106,6 @@ def _is_text(cells: Column) -> bool:
     return mostly([number(cell) == JUNK for cell in cells])
 
 
-def _is_whole(columns: Sequence[Column], names: list[str]) -> bool:
-    return all(name or all(map(bytes.isdigit, cells)) for name, cells in zip(names, columns, strict=False))
-
-
 def _is_count(cells: Column) -> bool:
     """Whole numbers, or seconds that rise evenly."""
     rising = _even_step(steps([number(cell) for cell in cells], None)) > 0
@@ -107,7 +122,7 @@ def _is_temperature(cells: Column) -> bool:
     return mostly([5 < number(cell) < 60 for cell in cells])
 
 
-def _is_position(columns: Sequence[Column]) -> bool:
+def _is_position(columns: Sequence[Column], within: float = 0.2) -> bool:
     """Two columns of degrees that hardly move and are not in the Gulf of Guinea, or that are empty."""
     given = [
         pair for pair in zip(*columns, strict=True) if all(0 < abs(number(each)) < JUNK for each in pair)
@@ -116,6 +131,6 @@ def _is_position(columns: Sequence[Column]) -> bool:
         return all(math.isnan(number(cell)) for cells in columns for cell in cells)
     places = np.array([[number(cell) for cell in pair] for pair in given])
     middle = np.median(places, axis=0)
-    steady = mostly((abs(places - middle).max(axis=1) < 0.2).tolist())
-    precise = mostly([any(map(DEGREES.fullmatch, pair)) for pair in given])
+    steady = mostly((abs(places - middle).max(axis=1) < within).tolist())
+    precise = mostly([all(map(DEGREES.fullmatch, pair)) for pair in given])
     return steady and precise and abs(middle).max() > 4 and abs(middle[0]) <= 90

@@ -7,11 +7,13 @@ from typing import Literal
 
 import numpy as np
 
+from herdgate_bridge.columns.fix_marks import fix_marks
 from herdgate_bridge.columns.mapping import Mapping, Term
 from herdgate_bridge.columns.names import heading
 from herdgate_bridge.columns.spacing import MAX_INTERVAL_S, usual_step_s
 from herdgate_bridge.columns.times import DAY_S, RECENT_UNIX_S, UNIX_S, UNIX_TICKS_PER_S, unix_ticks_per_s
 from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, TOTALS
+from herdgate_bridge.summary import Summary
 from herdgate_bridge.wire.text.cells import CLOCK, iso_time, midnight, number, stamp, written_time
 
 VALUES = {name for own, extra in COLUMNS.values() for name in own + extra}
@@ -32,6 +34,9 @@ class LineLayout:
     separator: bytes
     count: int  # of cells
     values: dict[str, list[Term]] = field(default_factory=dict)
+    header: Sequence[str] = ()  # as it was sent, or would have been
+    mapping: Mapping = field(default_factory=Mapping)
+    marks: dict[int, frozenset[str]] = field(default_factory=dict)  # the cells that mark a position as bad
     animal: int | None = None
     names: Literal["collars", "either"] = "either"
     time: int | None = None
@@ -42,6 +47,11 @@ class LineLayout:
     has_offset: bool = False  # each time says how far it is from UTC
     zone: str = ""  # as the header names it
     interval_s: float | None = None  # of totals
+
+    def describe(self, summary: Summary) -> None:
+        others = {"animal": self.animal, "time": self.time, "date": self.date}
+        terms = {name: [Term(index)] for name, index in others.items() if index is not None}
+        summary.note_columns(self.header, terms | self.values, self.mapping, self.marks)
 
 
 def split(line: bytes) -> tuple[bytes, list[bytes]]:
@@ -64,7 +74,10 @@ def lay_out(
         terms = {name: own for name, own in terms.items() if name not in TOTALS or name in mapping.columns}
     if "time" not in terms and "start" in terms:
         terms["time"] = terms["start"]
-    layout = LineLayout(separator, len(columns), {name: terms[name] for name in terms if name in VALUES})
+    values = {name: terms[name] for name in terms if name in VALUES}
+    layout = LineLayout(separator, len(columns), values, header, mapping)
+    if "lat" in terms and "lon" in terms:
+        layout.marks = fix_marks(header, mapping)
     layout.animal, layout.time, layout.date = (
         terms[name][0].index if name in terms else None for name in ("animal", "time", "date")
     )
@@ -81,6 +94,8 @@ def lay_out(
     if layout.time is not None:
         stated_tick_s = terms["time"][0].scale if "time" in terms else math.nan
         _find_spelling(layout, columns[layout.time], animals, stated_tick_s)
+        if layout.spelling == "clock" and layout.date is not None:
+            layout.has_offset = _has_offset(columns[layout.date])
         if layout.spelling == "unix" and math.isnan(stated_tick_s) and "ax" in terms:
             _check_for_long_uptime(layout, columns[layout.time], animals, arrival)
     if {*TOTALS} & {*terms} and "interval_s" not in terms:
@@ -115,9 +130,13 @@ def _unix_ticks_per_s(cells: Column) -> float | None:
     return next((per_s for per_s in UNIX_TICKS_PER_S if mostly([each == per_s for each in found])), None)
 
 
+def _has_offset(cells: Column) -> bool:
+    return mostly([each is not None and not math.isnan(each.offset) for each in map(stamp, cells)])
+
+
 def _find_spelling(layout: LineLayout, cells: Column, animals: Column | None, stated_tick_s: float) -> None:
     stamps = [stamp(cell, layout.date_order) for cell in cells]
-    layout.has_offset = mostly([each is not None and not math.isnan(each.offset) for each in stamps])
+    layout.has_offset = _has_offset(cells)
     unix_per_s = _unix_ticks_per_s(cells)
     if mostly([iso_time(cell) >= 0 for cell in cells]):
         layout.spelling = "iso"

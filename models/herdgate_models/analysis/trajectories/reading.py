@@ -110,7 +110,7 @@ def _positions(paths: Sequence[Path], playback: Playback) -> Observations:
     """Tables with x and y, or with trials, are read whole; anything else is a recording of fixes."""
     if not _is_of_trials(paths[0], playback):
         return read_observations(paths, playback, "position")
-    options = {name: getattr(playback, name) for name in ("mapping", "timezone", "date_order")}
+    options = {name: getattr(playback, name) for name in ("mapping", "timezone", "date_order", "encoding")}
     parts = [
         _from_sheet(read_sheet(path, aliases=ALIASES, **options), path, playback, len(paths) == 1)
         for path in paths

@@ -24,6 +24,7 @@ CHEWING_MIN = 2  # an hour; a collar on the ground neither ruminates nor eats
 CHEWING_IN_NOISE_MIN = 8  # a classifier may take noise for a few minutes of it
 ON_AGAIN_H = 3
 STEADY = 1.04  # the highest activity of a steady run over its lowest
+STEADY_ON_VENDORS_SCALE = 1.004  # which may be an index that stays within a few points of its middle
 STUCK_H = 24
 STUCK_INTERVALS = 12
 LEVEL_MEMORY_H = 240
@@ -124,7 +125,8 @@ class Wear:
         misled &= before["ceiling"] > ABSURD**2
         if misled.any():
             stored[:, misled] = 0
-        after = _steadiness(before, hours) | _spikes(before, hours, was_off)
+        steady = STEADY if self._in_milli_g else STEADY_ON_VENDORS_SCALE
+        after = _steadiness(before, hours, steady) | _spikes(before, hours, was_off)
         stillness, off = self._stillness(before, after, hours, chewing, was_off)
         after |= stillness
         stored = np.where(known, np.array([after[name] for name in FIGURES], np.float32), stored)
@@ -176,11 +178,11 @@ def _interval_h(hours: Rows) -> Array:
     return np.maximum(hours["interval_s"] / HOUR_S, 1)
 
 
-def _steadiness(before: Figures, hours: Rows) -> Figures:
+def _steadiness(before: Figures, hours: Rows, steady: float) -> Figures:
     low, peak = np.fmin(before["low"], hours["low"]), np.fmax(before["peak"], hours["peak"])
-    goes_on = peak <= STEADY * low
+    goes_on = peak <= steady * low
     low, peak = np.where(goes_on, low, hours["low"]), np.where(goes_on, peak, hours["peak"])
-    steady_h = np.where(goes_on, before["steady_h"] + 1, peak <= STEADY * low)
+    steady_h = np.where(goes_on, before["steady_h"] + 1, peak <= steady * low)
     return {"steady_h": steady_h, "low": low, "peak": peak}
 
 
