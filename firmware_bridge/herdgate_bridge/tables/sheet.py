@@ -80,6 +80,18 @@ class Sheet:
         part.lines = self.lines[list(rows)]
         return part
 
+    def filled(self, name: str, cell: str) -> "Sheet":
+        """The sheet with one cell all down a column, so that a title's value can be read as a cell is."""
+        filled = copy.copy(self)
+        filled._frame = self._frame.with_columns(pl.lit(cell).alias(str(self._index(name))))
+        return filled
+
+    def clock_times(self, name: str) -> Array:
+        """The seconds since midnight as they are written, or NaN for a bare date."""
+        index = self._index(name)
+        with self._layout.locating_errors(self._frame, index):
+            return self._settled(lambda: self._layout.stamps.dates(self._frame[str(index)]).clock)
+
     def text(self, name: str) -> list[str]:
         return self._words(name, "animal" if name in ("animal", "collar") else "")
 

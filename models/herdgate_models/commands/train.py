@@ -7,7 +7,6 @@ import click
 import msgspec
 
 from herdgate.core.behavior.manifest import Target
-from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
 from herdgate_models.commands.training_options import (
     OUTPUT,
@@ -98,8 +97,8 @@ def command(
         explained=bool(report or json),
         workers=workers,
     )
-    if out and training.bundle:
-        write_atomically(out, training.bundle.data)  # a gateway may be reading this very file
+    if out:
+        training.save(out)
     present(training.figures, report, json)
     if training.bundle:
         click.echo(f"\nWrote {out}: {training.bundle.id}, {len(training.bundle.data) / 1000:,.0f} kB")

@@ -9,6 +9,7 @@ import numpy as np
 
 from herdgate.core.behavior.manifest import Origin, Target
 from herdgate.core.features.recipe import Recipe
+from herdgate.core.herd.register import Register
 from herdgate.files.register_file import read_register
 from herdgate.playback import Playback
 from herdgate.store.capture_format import is_capture
@@ -16,6 +17,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_models.data.extraction import extract, extract_near, label, needed
+from herdgate_models.data.frames import FrameFiles, Table, is_pandas, listed
 from herdgate_models.data.label_files import first_names, read_labels, time_span
 from herdgate_models.data.labels import Labels
 from herdgate_models.data.options import Data
@@ -91,24 +93,47 @@ class Library:
     """The recordings and labels under some paths, each read when it is first needed and then kept."""
 
     def __init__(
-        self, paths: Sequence[Path], playback: Playback | None = None, given: Data | None = None
+        self,
+        paths: Table | Sequence[Table],
+        playback: Playback | None = None,
+        given: Data | None = None,
+        *,
+        labels: Table | Sequence[Table] = (),
     ) -> None:
-        """`paths` are files or folders. `given` describes them, for heads without data of their own."""
-        self._paths = [Path(path) for path in paths]
+        """`paths` and `labels` are files or data frames, one or several. `paths` may be folders too.
+
+        `given` describes them, for heads without data of their own.
+        """
+        self._frame_files = FrameFiles()
+        tables = listed(paths)
+        self._paths = [self._frame_files.path(each, "frame") for each in tables]
+        if not self._paths:
+            raise InputError("no recordings; give a file, a folder or a data frame")
+        self.is_from_pandas = any(map(is_pandas, tables))
         self._playback = playback or Playback()
-        self.given = given or Data()
+        given = given or Data()
+        label_files = (str(self._frame_files.path(each, "labels")) for each in listed(labels))
+        self.given = given.but(labels=(*given.labels, *label_files))
         self._recordings: dict[object, Recordings] = {}
         self._datasets: dict[str, Dataset] = {}
+
+    @classmethod
+    def of(cls, data: "Library | Table") -> "Library":
+        return data if isinstance(data, Library) else cls(data)
+
+    def playback(self, data: Data) -> Playback:
+        return replace(self._playback, mapping=data.mapping or self._playback.mapping)
+
+    def register(self, data: Data) -> Register:
+        if not data.register:
+            return Register()
+        zone = ZoneInfo(self._playback.timezone or "UTC")
+        return read_register(self._found(data.register), zone, self._playback.encoding)
 
     def recordings(self, data: Data) -> Recordings:
         key = data.files, data.mapping, data.register
         if key not in self._recordings:
-            playback = replace(self._playback, mapping=data.mapping or self._playback.mapping)
-            zone = ZoneInfo(playback.timezone or "UTC")
-            register = (
-                read_register(self._found(data.register), zone, playback.encoding) if data.register else None
-            )
-            self._recordings[key] = Recordings(self._files(data), playback, register)
+            self._recordings[key] = Recordings(self.files(data), self.playback(data), self.register(data))
         return self._recordings[key]
 
     def dataset(self, data: Data) -> Dataset:
@@ -119,6 +144,8 @@ class Library:
                 for names in (data.labels, data.teaching_labels)
             )
             labels.groups = recordings.labels.groups | labels.groups
+            if "behavior" not in labels.groups:
+                labels.groups = recordings.marked_labels.groups | labels.groups
             name = data.labels[0] if data.labels else recordings.name
             self._datasets[repr(data)] = Dataset(
                 recordings, labels.renamed(data.classes), teaching.renamed(data.classes), name
@@ -134,7 +161,7 @@ class Library:
             if own
         ]
 
-    def _files(self, data: Data) -> list[Path]:
+    def files(self, data: Data) -> list[Path]:
         names = filter(None, (*data.labels, *data.teaching_labels, data.register))
         not_recordings = {self._found(name).resolve() for name in names}
         files = []

@@ -16,10 +16,12 @@ from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 from herdgate_models.data import boris
 from herdgate_models.data.labels import TARGETS, Labels, stretches
+from herdgate_models.data.marks import as_marks, labels_of_marks, usual_classes
 from herdgate_models.data.options import Data, LabelTimes
 from herdgate_models.data.recordings import Recordings
 
 STOP_WORDS = ("end", "stop", "-")  # among changes: the observer looked away
+WHO_AND_WHEN = ("animal", "collar", "sequence", "start", "end", "time", "date")
 MAX_BOUT_S = 4 * HOUR_S  # a longer wait for the next change is a break in the watch
 MAX_REPEATS = 0.1  # in a list of changes, at most this share of labels repeats the one before
 
@@ -82,7 +84,7 @@ def _names(sheet: Sheet, path: Path, animal: str | None, recordings: Recordings)
     animals = [sole if name in ("", boris.NO_SUBJECT) else name for name in named]
     if None in animals:
         raise sheet.error(animals.index(None), "this label names no animal; fill it in, or give --animal")
-    sequences = sheet.text("sequence") if "sequence" in sheet else blank
+    sequences = sheet.text("sequence") if "sequence" in sheet else [boris.observation_id(sheet)] * len(sheet)
     return np.array(animals, object), np.array(sequences, object)
 
 
@@ -103,6 +105,7 @@ def _notes(
 ) -> Iterator[tuple[Target, Array, Array, Array]]:
     """For each label group: every row's start, end and label."""
     labels = {target: np.array(sheet.labels(target), object) for target in TARGETS if target in sheet}
+    labels = _marked(sheet) | labels if "behavior" not in labels else labels
     if not labels:
         sheet.require("behavior")
     column = "start" if "start" in sheet else "time"
@@ -116,6 +119,17 @@ def _notes(
         if "end" not in sheet and meaning == "changes":
             end = _next_change(who, start, np.flatnonzero(np.isfinite(start) & ((label != "") | stops)))
         yield target, start, end, np.where(np.isin(label, STOP_WORDS), "", label)
+
+
+def _marked(sheet: Sheet) -> dict[Target, Array]:
+    """The labels in a sheet that has a column of 0 and 1 for each behavior."""
+    headers = [each for each in sheet.header if each.strip() and sheet.name(each) not in WHO_AND_WHEN]
+    marks = {
+        each: own for each in headers if (own := as_marks(sheet.spellings(each))) is not None and own.any()
+    }
+    if len(marks) < 2 and not usual_classes(marks):
+        return {}
+    return labels_of_marks(marks, np.ones(len(sheet)))
 
 
 def _guess_meaning(who: Array, time: Array, labels: list[Array]) -> LabelTimes:

@@ -31,7 +31,17 @@ def from_rows(rows: Rows) -> dict[Target, Rows]:
     targets = [target for target in TARGETS if target in rows.columns]
     if not targets:
         return {}
-    rows = rows.only((*targets, "sequence")).take(np.argsort(grouped.key(rows.who, rows.time), kind="stable"))
+    runs = even_runs(rows.only((*targets, "sequence")))
+    sequence = runs.columns.get("sequence")
+    return {
+        target: stretches(runs.who, runs.time, runs["end"], runs[target], runs["rows"], sequence)
+        for target in targets
+    }
+
+
+def even_runs(rows: Rows) -> Rows:
+    """A row for each run of evenly spaced rows with the same cells, with its `end` and count of `rows`."""
+    rows = rows.take(np.argsort(grouped.key(rows.who, rows.time), kind="stable"))
     gap_s = np.diff(rows.time, prepend=-np.inf)
     gap_s[grouped.starts(rows.who)] = np.inf
     steps_s = gap_s[np.isfinite(gap_s)]
@@ -40,9 +50,7 @@ def from_rows(rows: Rows) -> dict[Target, Rows]:
     count = np.diff(first, append=len(rows))
     margin_s = np.where(count > 1, step_s / 2, 0)
     start, end = rows.time[first] - margin_s, rows.time[first + count - 1] + margin_s
-    rows = rows.take(first)
-    sequence = rows.columns.get("sequence")
-    return {target: stretches(rows.who, start, end, rows[target], count, sequence) for target in targets}
+    return Rows(rows.who[first], start, rows.take(first).columns | {"end": end, "rows": count})
 
 
 @dataclass

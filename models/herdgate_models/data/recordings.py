@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,9 @@ from herdgate.core.herd.register import Register
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, Array, Kind, Readings, Rows
-from herdgate_models.data.labels import Labels, from_rows
+from herdgate_bridge.tables.recording import TableRows
+from herdgate_models.data.labels import Labels, even_runs, from_rows, stretches
+from herdgate_models.data.marks import as_marks, labels_of_marks, marked_headers, usual_classes
 from herdgate_models.progress import progress
 
 PIECE_S = HOUR_S  # files are merged by time this finely
@@ -55,8 +58,9 @@ class Recordings:
         playback = replace(playback or Playback(), fix_period_s=FIX_PERIOD_S)
         register = register or Register()
         tables = [path for path in paths if playback.is_table(path)]
+        self._tables, self._playback, self._register = tables, playback, register
         for path in progress(tables, "Reading", len(tables)):
-            self._keep(str(path), self._table(path, playback, register))
+            self._keep(str(path), self._table(path))
         # A gateway's captures are read together, since a frame or a collar's clock may span two of them.
         if captures := [path for path in paths if not playback.is_table(path)]:
             arrivals = playback.arrivals(captures)
@@ -70,12 +74,34 @@ class Recordings:
             )
         self._pieces.sort(key=lambda piece: (piece.hour, piece.start))
         self.animals = list(self._index)
-        self.labels = Labels.gather(self._labels)
-        for labels in self.labels.groups.values():
-            labels.columns["animal"] = np.array(self.animals, object)[labels.who]
+        self.labels = self._gathered(self._labels)
 
     def __del__(self) -> None:
         self._spool.close()
+
+    @cached_property
+    def marked_labels(self) -> Labels:
+        """Those of tables that have a column for each behavior. Such tables are read again for it."""
+        parts, not_marks = [], set()
+        for path in self._tables:
+            if not (headers := marked_headers(path, self._playback)):
+                continue
+            for rows in self._rows(path, text=headers):
+                found = {header: as_marks(rows[header]) for header in headers}
+                columns = {header: marks for header, marks in found.items() if marks is not None}
+                not_marks |= found.keys() - columns.keys()
+                parts.append(even_runs(Rows(self._numbered(rows.who, rows.collars), rows.time, columns)))
+        runs = Rows.concat(parts)
+        marks = {
+            header: runs[header] == 1 for header in runs.columns if header not in {*not_marks, "end", "rows"}
+        }
+        labels = labels_of_marks(marks, runs["rows"]) if usual_classes(marks) else {}
+        return self._gathered(
+            [
+                (target, stretches(runs.who, runs.time, runs["end"], own, runs["rows"]))
+                for target, own in labels.items()
+            ]
+        )
 
     def period_s(self, kind: Kind) -> float | None:
         """The usual time between an animal's readings of one kind, if there are any."""
@@ -127,11 +153,22 @@ class Recordings:
             fault = motion.unit_fault(float(np.median(gravity_g)))
             raise InputError(f"{name}: {fault}; state the units in a mapping file (--mapping)")
 
-    def _table(self, path: Path, playback: Playback, register: Register) -> Iterator[tuple[None, Readings]]:
-        """A table's readings. Its labels are taken in the same pass."""
-        for rows in playback.rows(path):
-            worn = register.identify(Readings(rows.who, rows.time, kind="imu", collars=rows.collars))
+    def _gathered(self, parts: list[tuple[Target, Rows]]) -> Labels:
+        labels = Labels.gather(parts)
+        for rows in labels.groups.values():
+            rows.columns["animal"] = np.array(list(self._index), object)[rows.who]
+        return labels
+
+    def _rows(self, path: Path, text: Sequence[str] = ()) -> Iterator[TableRows]:
+        """A table's rows, under the names of the animals who wore its collars."""
+        for rows in self._playback.rows(path, text=text):
+            worn = self._register.identify(Readings(rows.who, rows.time, kind="imu", collars=rows.collars))
             rows.who, rows.collars = worn.who, list(worn.collars)
+            yield rows
+
+    def _table(self, path: Path) -> Iterator[tuple[None, Readings]]:
+        """A table's readings. Its labels are taken in the same pass."""
+        for rows in self._rows(path):
             for target, labels in from_rows(rows).items():
                 self._labels.append((target, replace(labels, who=self._numbered(labels.who, rows.collars))))
             yield from ((None, readings) for readings in rows.readings())

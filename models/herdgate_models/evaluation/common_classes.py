@@ -27,6 +27,8 @@ class CommonClasses:
     def notes(self) -> Iterator[str]:
         for name, coarser in self.merged.items():
             yield f"{name} is scored as {coarser}, since the labels or a model have no class for it"
+        if self.untaught:
+            yield f"not scored, since the model has no such class: {', '.join(self.untaught)}"
         if unseen := {each for side in self.predicted for each in side.values()} - set(
             self.observed.values()
         ):

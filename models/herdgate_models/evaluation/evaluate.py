@@ -14,19 +14,23 @@ from herdgate.core.behavior.states import stand_up
 from herdgate.core.state import HerdState
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
+from herdgate_models.data.bundles import SavedBundle, load_bundle
 from herdgate_models.data.datasets import Dataset, Library, labelled
+from herdgate_models.data.frames import Table, listed
 from herdgate_models.data.label_files import first_names
 from herdgate_models.data.labels import TARGETS
 from herdgate_models.evaluation import traces
 from herdgate_models.evaluation.common_classes import Totals, common_classes
 from herdgate_models.evaluation.scores import FIGURES_VERSION, Figures, reliability, score, t_tests
-from herdgate_models.evaluation.summary import UNITS
-
-CONFIDENT = 0.9
+from herdgate_models.evaluation.summary import CONFIDENT
 
 
-def evaluate(library: Library, bundles: Sequence[Bundle]) -> Figures:
+def evaluate(library: Library | Table, bundles: SavedBundle | Sequence[SavedBundle] = "default") -> Figures:
     """Score what each bundle would publish. The first is the one in question; the others stand beside it."""
+    return _evaluate(Library.of(library), [load_bundle(each) for each in listed(bundles)])
+
+
+def _evaluate(library: Library, bundles: list[Bundle]) -> Figures:
     dataset = library.dataset(library.given)
     dataset.require_labels()
     heads, notes, overlap = [], library.notes(), False
@@ -78,6 +82,7 @@ def _predict(dataset: Dataset, bundle: Bundle, source: Origin, target: Target) -
         known[:] = False
     columns, _ = labelled(rows, dataset.labels, target, features, source)
     columns |= {"predicted": np.where(known, own.label, ""), "confidence": own.confidence}
+    columns["fed"] = known | own.unfamiliar
     return Rows(rows.who, rows.time, columns).take(columns["label"] != "")
 
 
@@ -104,7 +109,13 @@ def _compare(
     codes = []
     for (_, rows), scored_as in zip(pairs, common.predicted, strict=True):
         truth, predicted = coded(rows["label"], common.observed), coded(rows["predicted"], scored_as)
-        codes.append((truth, predicted, np.searchsorted(np.array(groups, object), rows["animal"])))
+        codes.append(
+            (
+                np.where(rows["fed"], truth, -1),
+                predicted,
+                np.searchsorted(np.array(groups, object), rows["animal"]),
+            )
+        )
     models: list[Figures] = [
         {
             "name": bundle.id,
@@ -124,16 +135,18 @@ def _compare(
         "chosen": models[0]["name"],
         "scores": models[0]["scores"],
         "checks": {},
-        "labelled_rows": int((truth >= 0).sum()),
+        "labelled_rows": int(np.isin(rows["label"], list(common.observed)).sum()),
         "merged": common.merged,
-        "untaught": {name: _untaught(rows.take(rows["label"] == name)) for name in common.untaught},
+        "untaught": {
+            name: _untaught(rows.take((rows["label"] == name) & rows["fed"])) for name in common.untaught
+        },
         "reliability": reliability(rows["confidence"][scored], (truth == predicted)[scored]),
         "models": models,
         "t_tests": t_tests(models),
         "timelines": traces.timelines(*codes[0], groups, rows.time),
         "track": traces.track(recordings, rows, truth, {models[0]["name"]: predicted}),
     }
-    notes = [f"{figures['name']}: {note}" for note in (*common.notes(), *_untaught_notes(figures))]
+    notes = [f"{figures['name']}: {note}" for note in common.notes()]
     return figures, [*_training_notes(models), *notes]
 
 
@@ -151,18 +164,9 @@ def _untaught(rows: Rows) -> Figures:
     """What a bundle said of the rows of a class that it does not have."""
     return {
         "rows": len(rows),
-        "without_state": float(np.mean(rows["predicted"] == "")),
-        "confident": float(np.mean(rows["confidence"] >= CONFIDENT)),
+        "without_state": int((rows["predicted"] == "").sum()),
+        "confident": int((rows["confidence"] >= CONFIDENT).sum()),
     }
-
-
-def _untaught_notes(head: Figures) -> Iterator[str]:
-    for name, each in head["untaught"].items():
-        yield (
-            f"{name} is not scored, since the model has no such class. Of its {each['rows']:,} "
-            f"{UNITS[head['source']]}, {each['without_state']:.0%} get no state, and "
-            f"{each['confident']:.0%} one with a confidence of {CONFIDENT} or more"
-        )
 
 
 def _trained_on(bundle: Bundle, source: Origin, target: Target, rows: Rows) -> dict[str, str] | None:

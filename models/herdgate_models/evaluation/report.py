@@ -14,6 +14,7 @@ from herdgate_models.evaluation.summary import (
     class_table,
     compared,
     extent,
+    untaught_table,
     verdict,
 )
 from herdgate_models.reports import Page
@@ -23,7 +24,7 @@ MACRO = ("macro_f1", "macro_precision", "macro_recall")
 CHECK_CAPTIONS = {TURNED: "The same recordings, had each collar been mounted another way, at random."}
 
 
-def write_report(figures: Figures, path: Path) -> None:
+def write_report(figures: Figures, path: str | Path) -> None:
     page = Page(
         f"Model report: {figures['name']}",
         f"Scored on {figures['scored_on']}. Every score is of what a gateway would publish.",
@@ -43,7 +44,10 @@ def write_report(figures: Figures, path: Path) -> None:
         page.text(f"{extent(head, figures)}. {verdict(head)}")
         _pooled_scores(page, head, groups)
         _checks(page, head)
-        page.table(*class_table(head, groups), f"The scores of {head['chosen']} by class.")
+        formats = dict.fromkeys(("Precision", "Recall", "F1"), ".3f")
+        page.table(*class_table(head, groups), f"The scores of {head['chosen']} by class.", formats=formats)
+        if head.get("untaught"):
+            page.table(*untaught_table(head), "What it said of behavior for which it has no class.")
         _reliability(page, head)
         _mean_scores(page, head, groups, WEIGHTED, "F1, precision and recall weigh each class by its size")
         _mean_scores(page, head, groups, MACRO, "Each class weighs the same", with_costs="fit_s" in head)
@@ -52,7 +56,7 @@ def write_report(figures: Figures, path: Path) -> None:
             plot(page, head | {"scores": chosen_model(head)["scores"]}, groups)
     if "bundle" in figures:
         _costs(page, figures)
-    page.write(path)
+    page.write(Path(path))
 
 
 def _chosen_rows(head: Figures) -> list[int]:

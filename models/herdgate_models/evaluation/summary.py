@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from herdgate_models.evaluation.scores import TITLES, Figures
+from herdgate_models.reports.page import shown
 from herdgate_models.reports.terminal import text_table
 
 SHOWN = ("accuracy", "balanced_accuracy", "macro_f1", "kappa")
 GROUPS = {"animal": "animals", "sequence": "sequences", "blocks": "blocks"}
 UNITS = {"imu": "windows", "gnss": "steps"}
-COVERED = "With a state"
+COVERED = "With a state"  # of the rows that have readings enough
+CONFIDENT = 0.9
+Table = tuple[list[str], list[list[object]]]  # a header and rows
 TURNED = "turned"  # the presets' name for the check on a collar that is mounted another way
 
 
@@ -48,14 +51,31 @@ def verdict(head: Figures) -> str:
     return sentence
 
 
-def class_table(head: Figures, groups: str) -> tuple[list[str], list[list[str]]]:
+def class_table(head: Figures, groups: str) -> Table:
     """The header and rows of the chosen model's scores by class."""
     header = ["Class", UNITS[head["source"]].capitalize(), groups.capitalize(), "Precision", "Recall", "F1"]
-    rows = []
+    rows: list[list[object]] = []
     for name, each in chosen_model(head)["scores"]["by_class"].items():
-        scores = (f"{each[key]:.3f}" if each["rows"] else "–" for key in ("precision", "recall", "f1"))
-        rows.append([name, f"{each['rows']:,}", str(len(each["groups"])), *scores])
+        scores = (each[key] if each["rows"] else None for key in ("precision", "recall", "f1"))
+        rows.append([name, each["rows"], len(each["groups"]), *scores])
     return header, rows
+
+
+def untaught_table(head: Figures) -> Table:
+    """What a bundle said of the labelled classes that it does not have."""
+    header = [
+        "Never taught",
+        UNITS[head["source"]].capitalize(),
+        "Without a state",
+        f"Confidence of {CONFIDENT} or more",
+    ]
+    return header, [[name, *counts.values()] for name, counts in head["untaught"].items()]
+
+
+def _as_text(header: list[str], rows: list[list[object]]) -> str:
+    return text_table(
+        header, [[shown(cell, ".3f" if isinstance(cell, float) else "") for cell in row] for row in rows]
+    )
 
 
 def summary(figures: Figures) -> Iterator[str]:
@@ -64,7 +84,9 @@ def summary(figures: Figures) -> Iterator[str]:
         yield f"\n{head['name']} ({', '.join(head['scores']['classes'])}): {extent(head, figures)}"
         yield text_table(["", *(TITLES[name] for name in SHOWN), COVERED], _rows(head))
         yield f"\n{verdict(head)}"
-        yield text_table(*class_table(head, GROUPS[figures["split"]]))
+        yield _as_text(*class_table(head, GROUPS[figures["split"]]))
+        if head.get("untaught"):
+            yield "\n" + _as_text(*untaught_table(head))
     if figures["notes"]:
         yield "\n" + "\n".join(figures["notes"])
 

@@ -18,6 +18,7 @@ from herdgate_models.training.plan import Model
 from herdgate_models.training.transitions import learn_transitions, uniform_transitions
 
 INNER_FOLDS = 3
+INNER_ROWS = 20_000  # tell candidates apart as well as more would, and three fits in four are inner ones
 FAMILIAR_ROWS = 10_000  # are plenty for a center and a spread
 MIN_CHANCE = 1e-6
 TEMPERATURES = np.geomspace(0.2, 10, 69)
@@ -115,6 +116,7 @@ def _inner_folds(examples: Examples, rows: Array) -> Array:
 def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int) -> Array:
     """Each row's probabilities by a model that was fitted without the row's group."""
     fold = _inner_folds(examples, rows)
+    model = model.but(most_rows=min(model.most_rows or CLASSIFIERS[model.classifier].max_rows, INNER_ROWS))
     chances = np.full((len(rows), len(examples.classes)), 1 / len(examples.classes))
     for number in np.unique(fold[fold >= 0]):
         training = np.zeros(len(examples.x), bool)

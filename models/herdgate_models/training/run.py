@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -12,15 +13,17 @@ from herdgate.core.behavior.bundle import Bundle
 from herdgate.core.behavior.manifest import Head, Manifest
 from herdgate.core.features.gps import ABOUT_STEP
 from herdgate.core.features.recipe import Recipe
+from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
 from herdgate_models.data.classes import missing_totals_notes
 from herdgate_models.data.datasets import Library, OneClassError, UnlearnableError
 from herdgate_models.data.extraction import feature_names, hop_s, narrowed
+from herdgate_models.data.frames import Table
 from herdgate_models.data.labels import TARGETS
 from herdgate_models.evaluation.scores import FIGURES_VERSION, Figures
 from herdgate_models.parallel import Workers
 from herdgate_models.training import insights
-from herdgate_models.training.automatic import automatic_recipe
+from herdgate_models.training.automatic import adapted, automatic_recipe
 from herdgate_models.training.caveats import lone_class_notes, mounting_notes
 from herdgate_models.training.classifiers import CLASSIFIERS
 from herdgate_models.training.compare import ModelComparison, score_head
@@ -28,7 +31,7 @@ from herdgate_models.training.count_weights import learn_count_weights
 from herdgate_models.training.examples import gather_examples
 from herdgate_models.training.export import export, pack
 from herdgate_models.training.fitting import fit
-from herdgate_models.training.plan import HeadPlan, TrainingPlan, overridden
+from herdgate_models.training.plan import HeadPlan, TrainingPlan, load_recipe, overridden
 from herdgate_models.training.validation import Validation
 
 LEFT_OUT = {
@@ -45,10 +48,16 @@ class Training:
     bundle: Bundle | None
     figures: Figures
 
+    def save(self, path: str | Path) -> None:
+        """Write the bundle. A gateway that is reading the file never sees half of it."""
+        if not self.bundle:
+            raise InputError("there is no bundle to save; leave out exported=False")
+        write_atomically(Path(path), self.bundle.data)
+
 
 def train(
-    library: Library,
-    recipe: TrainingPlan | None = None,
+    library: Library | Table,
+    recipe: TrainingPlan | str | None = None,
     *,
     exported: bool = True,
     explained: bool = False,
@@ -58,6 +67,9 @@ def train(
 
     If `explained`, the figures also get importance, mutual information and example timelines.
     """
+    library = Library.of(library)
+    if isinstance(recipe, str):
+        recipe = adapted(load_recipe(recipe), library)
     recipe, workers = recipe or automatic_recipe(library), workers or Workers()
     notes: list[str] = []
     comparisons = _comparisons(library, recipe, notes)  # bad data is refused before anything is fitted

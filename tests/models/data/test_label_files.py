@@ -9,14 +9,21 @@ TABLE = herd(2, rate_hz=1, rounds=1)
 NOTES = intervals(TABLE)
 
 
-def labels(tmp_path, notes, *flags, status=0):
-    recording = saved(TABLE.drop(columns=["behavior", "posture"]), tmp_path / "herd.csv")
-    arguments = [recording, "--labels", saved(notes, tmp_path / "notes.csv"), "--timezone", "UTC", *flags]
+def bare(tmp_path):
+    return saved(TABLE.drop(columns=["behavior", "posture"]), tmp_path / "herd.csv")
+
+
+def labels_of(*arguments, status=0):
     result = command("features", *arguments, "--recipe", "imu-paper", "--window", 60, status=status)
     if status:
         return result.stderr
     table = pd.read_csv(io.StringIO(result.stdout)).sort_values(["animal", "time"]).fillna("")
-    return table[["behavior", "posture"]].to_numpy().tolist()
+    return table.filter(["behavior", "posture"]).to_numpy().tolist()
+
+
+def labels(tmp_path, notes, *flags, status=0):
+    path = saved(notes, tmp_path / "notes.csv")
+    return labels_of(bare(tmp_path), "--labels", path, "--timezone", "UTC", *flags, status=status)
 
 
 def boris(kind):
@@ -102,3 +109,75 @@ def test_a_boris_export_in_capitals_or_with_holes(tmp_path):
     assert "no labels" in labels(tmp_path, export[:0], status=2)
     export.loc[0, "Start (s)"] = None
     assert "line 2: this label lacks a time" in labels(tmp_path, export, status=2)
+
+
+def one_hot(table, **how):
+    """The table with a column of 0 and 1 for each behavior and posture."""
+    return pd.get_dummies(
+        table, columns=["behavior", "posture"], **{"prefix": "", "prefix_sep": "", "dtype": int} | how
+    )
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        one_hot(NOTES),
+        one_hot(CHANGES).rename(columns=str.title),
+        one_hot(NOTES, prefix=None, prefix_sep="_", dtype=bool),
+        one_hot(NOTES).replace({0: "", 1: "x"}),
+        one_hot(TABLE[["animal", "time", "behavior", "posture"]]).assign(valid=1, observer="ab", drinking=0),
+    ],
+    ids=["intervals", "changes", "dummies", "crosses", "every second"],
+)
+def test_a_column_for_each_behavior_gives_the_same_labels(tmp_path, notes):
+    assert labels(tmp_path, notes) == EXPECTED
+
+
+def test_marks_of_any_name_are_classes_and_two_at_once_are_one_more(tmp_path):
+    marks = pd.DataFrame({"grazing": [1, 0, 0, 1, 0], "walking": [0, 0, 0, 1, 0], "lying": [0, 0, 1, 0, 0]})
+    notes = marks.assign(Lecken=[0, 1, 0, 0, 0]).join(NOTES[["animal", "start", "end"]])
+    behaviors = ["grazing", "lecken", "lying", "grazing+walking", ""]
+    assert [behavior for behavior, *_ in labels(tmp_path, notes)[:10:2]] == behaviors
+
+
+def test_a_recording_may_have_a_column_for_each_behavior(tmp_path):
+    table = one_hot(TABLE).assign(valid=1, packet=range(len(TABLE)))
+    assert labels_of(saved(table, tmp_path / "herd.csv")) == EXPECTED
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_the_older_tabular_export_of_boris_has_its_date_above_the_header(tmp_path, separator):
+    events = boris("tabular").rename(columns={"Behavior type": "Status"})
+    events = events.assign(**{"Media file path": "a.mp4", "Total length": 600.0, "FPS": 25.0, "Comment": ""})
+    header = ["Time", "Media file path", "Total length", "FPS", "Subject", "Behavior", "Comment", "Status"]
+    titles = [["Observation id", "morning"], [], ["Media file(s)"], [], ["Player #1", "a.mp4"], []]
+    titles += [["Observation date", "2026-06-01 02:00:00"], [], ["Time offset (s)", "0.0"], []]
+    titles += [["independent variables"], ["variable", "value"], []]
+    text = "".join(separator.join(cells + [""] * (8 - len(cells))) + "\n" for cells in titles)
+    (tmp_path / "notes.csv").write_text(text + events[header].to_csv(index=False, sep=separator))
+    assert (
+        labels_of(bare(tmp_path), "--labels", tmp_path / "notes.csv", "--timezone", "Europe/Zurich")
+        == EXPECTED
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "date", "shift_s"),
+    [
+        ("Live observation", "2026-06-01 09:00:00", 9 * 3600),
+        ("Live observation", "2026-06-01 08:57:31", 9 * 3600),
+        ("Live observation", "2026-06-01 09:00:00", 0),
+        ("Media file(s)", "2026-06-01 03:00:00", 6 * 3600),
+    ],
+    ids=["by the clock", "set up earlier", "from zero", "late in a video"],
+)
+def test_a_live_boris_observation_may_be_timed_by_the_clock(tmp_path, kind, date, shift_s):
+    export = boris("aggregated").assign(**{"Observation type": kind, "Observation date": date})
+    export[["Start (s)", "Stop (s)"]] += shift_s
+    assert labels(tmp_path, export, "--timezone", "Asia/Tokyo") == EXPECTED
+
+
+def test_boris_seconds_that_could_be_either_are_refused_with_the_cure(tmp_path):
+    export = boris("aggregated").assign(**{"Observation date": "2026-06-01 00:05:00"})
+    export[["Start (s)", "Stop (s)"]] += 600
+    assert "--clock-offset 300" in labels(tmp_path, export, status=2)

@@ -53,11 +53,13 @@ def test_an_observer_who_did_not_note_rumination_costs_no_accuracy(tmp_path, bun
 def test_a_class_that_was_never_taught_is_told_of_and_not_scored(tmp_path, bundle):
     table = cow(9).replace("walking", "shaking")
     shaking = table.behavior == "shaking"
-    table.loc[shaking, ["ax", "ay", "az"]] = np.random.default_rng(0).normal([0, 0, 1], 2, (shaking.sum(), 3))
+    table.loc[shaking, ["ax", "ay", "az"]] = np.random.default_rng(0).normal(
+        [0, 0, 1], 0.7, (shaking.sum(), 3)
+    )
     head, printed = evaluated(tmp_path, table, bundle)
     assert head["scores"]["pooled"]["macro_f1"] > 0.95
-    assert head["untaught"] == {"shaking": {"rows": 48, "without_state": 1, "confident": 0}}
-    assert "shaking is not scored" in printed
+    assert head["untaught"] == {"shaking": {"rows": 48, "without_state": 48, "confident": 0}}
+    assert "has no such class: shaking" in printed
 
 
 def test_animals_that_the_bundle_was_trained_on_are_named(tmp_path, bundle):
