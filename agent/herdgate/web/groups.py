@@ -19,7 +19,7 @@ class Group(NamedTuple):
     sent: Record | None  # to the paddock in which it is meant to be
 
 
-def groups_of(farm: Farm) -> list[Group]:
+def herd_groups(farm: Farm) -> list[Group]:
     """A collar that is on no cow counts only until the farm has named its first animal."""
     members = defaultdict(list)
     for animal in farm.animals.values():

@@ -10,6 +10,7 @@ from herdgate.core.herd.repeats import Repeats
 from herdgate.files.imports import RegisterImport, checked_records
 from herdgate.files.places import new_drawings, places_of
 from herdgate.files.reader import Request, read_now, read_records_now
+from herdgate.web.book_words import say_record
 from herdgate.web.collars import wearer_of
 from herdgate.web.farm import Farm
 from herdgate.web.shapes import KIND_WORDS, hectares
@@ -66,7 +67,7 @@ def of_records(path: Path, farm: Farm, date_order: str | None, *, new: bool) -> 
         "in the book already": len(checked) - len(records),
         "rows left out": len(table.left_out),
     }
-    changes = [(each.animal or each.group, _say_record(each, farm)) for each in records]
+    changes = [(each.animal or each.group, _say_dated(each, farm)) for each in records]
     return Preview(records, counts, changes, table.problems() + table.remarks)
 
 
@@ -120,7 +121,8 @@ def _say_change(record: Record, farm: Farm) -> str:
     return {"open": "no longer in calf", "left": "leaves the herd"}.get(record.event, record.event)
 
 
-def _say_record(record: Record, farm: Farm) -> str:
+def _say_dated(record: Record, farm: Farm) -> str:
     day = farm.calendar.date_of(record.time)
-    said = " · ".join(filter(None, (record.event.replace("_", " "), record.value, record.note)))
-    return f"{day.day} {day:%b %Y}: {said}"
+    return " · ".join(
+        filter(None, (f"{day.day} {day:%b %Y}", say_record(record, farm.calendar), record.note))
+    )

@@ -13,7 +13,7 @@ from herdgate.store.series import POSITION_STEP_S
 from herdgate.web.farm import Farm
 from herdgate.web.formats import ago, sentence
 from herdgate.web.grazing import extent, grazing_grid
-from herdgate.web.groups import groups_of
+from herdgate.web.groups import herd_groups
 from herdgate.web.routes import get
 from herdgate.web.shapes import places_json
 from herdgate.web.visit import Visit
@@ -67,7 +67,7 @@ def _chosen(visit: Visit) -> dict[str, None]:
     """The names of one group's animals, or of all, in order."""
     if group := visit.query.get("group"):
         return dict.fromkeys(
-            name for each in groups_of(visit.farm) if each.label == group for name in each.animals
+            name for each in herd_groups(visit.farm) if each.label == group for name in each.animals
         )
     return dict.fromkeys(name for name, animal in visit.farm.animals.items() if not animal.has_left)
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.names import UnknownName
 from herdgate.files.places import paddock_names
-from herdgate.web.groups import groups_of
+from herdgate.web.groups import herd_groups
 from herdgate.web.map_page import page_with_map
 from herdgate.web.routes import get
 from herdgate.web.visit import Visit
@@ -38,7 +38,7 @@ def show(visit: Visit) -> Response:
         spans=SPANS,
         days=days,
         span={"since": int(until - int(days) * DAY_S), "until": int(until) + 1},
-        groups=groups_of(farm),
+        groups=herd_groups(farm),
         paddocks=paddock_names(farm.places),
         has_positions=any(each.position_at for each in farm.live.animals.values()),
     )

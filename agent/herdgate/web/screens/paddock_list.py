@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from herdgate.core.herd.wording import make_record
 from herdgate.files.places import paddock_names
-from herdgate.web.groups import groups_of
+from herdgate.web.groups import herd_groups
 from herdgate.web.routes import get, post
 from herdgate.web.shapes import KIND_WORDS, hectares
 from herdgate.web.visit import Refusal, Visit
@@ -27,7 +27,7 @@ def show(visit: Visit) -> Response:
         longest_rest=max((each.rest_days or 0 for each in listed), default=0),
         others=[place for place in farm.places if place.kind != "paddock"],
         kinds=KIND_WORDS,
-        groups=groups_of(farm),
+        groups=herd_groups(farm),
         paddocks=paddock_names(farm.places),
     )
 
@@ -35,7 +35,7 @@ def show(visit: Visit) -> Response:
 @post("/paddocks/move", role="worker")
 def move(visit: Visit) -> Response:
     """With no paddock, the group may be in any again."""
-    group = next((each for each in groups_of(visit.farm) if each.label == visit.field("group")), None)
+    group = next((each for each in herd_groups(visit.farm) if each.label == visit.field("group")), None)
     if group is None or "paddock" not in visit.form:
         raise Refusal("Choose a group and a paddock")
     paddock = visit.field("paddock")

@@ -13,7 +13,7 @@ from herdgate.files.fences_file import MAX_NAME_LENGTH
 from herdgate.files.places import Place
 from herdgate.web.farm import Farm
 from herdgate.web.formats import counted
-from herdgate.web.groups import groups_of
+from herdgate.web.groups import herd_groups
 from herdgate.web.map_page import page_with_map
 from herdgate.web.routes import get, post
 from herdgate.web.shapes import KIND_WORDS, MAX_CORNERS_EDITED, parts_of, read_parts
@@ -86,7 +86,7 @@ def _kind(word: str) -> PlaceKind:
 
 def _sent_again(farm: Farm, old: Place, name: str) -> list[Record]:
     """A group that was sent to a paddock stays held to it under its new name."""
-    sent = [group.sent for group in groups_of(farm) if group.sent and old.kind == "paddock"]
+    sent = [group.sent for group in herd_groups(farm) if group.sent and old.kind == "paddock"]
     return [replace(each, value=name) for each in sent if spelling(each.value) == spelling(old.name)]
 
 

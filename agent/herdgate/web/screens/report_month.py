@@ -9,7 +9,7 @@ from starlette.responses import Response
 from herdgate.core.durations import DAY_S
 from herdgate.core.history import EpisodeRow
 from herdgate.store.summaries import HerdDay, herd_days
-from herdgate.web.groups import groups_of
+from herdgate.web.groups import herd_groups
 from herdgate.web.months import Month
 from herdgate.web.routes import get
 from herdgate.web.screens.report_tables import TABLES
@@ -21,7 +21,7 @@ MEASURES = {
     "lying_min": "Lying",
     "distance_m": "Walked",
 }
-EVENT_WORDS = {
+COUNTED_EVENTS = {
     "calved": "Calvings",
     "heat": "Heats recorded",
     "inseminated": "Inseminations",
@@ -65,7 +65,7 @@ class Verdicts(NamedTuple):
 @get("/reports", role="viewer")
 def show(visit: Visit) -> Response:
     farm = visit.farm
-    month, groups = Month.asked(visit.query.get("month", ""), farm.calendar), groups_of(farm)
+    month, groups = Month.asked(visit.query.get("month", ""), farm.calendar), herd_groups(farm)
     group = next((each for each in groups if each.label == visit.query.get("group")), None)
     animals = set(group.animals) if group else None
     start_before, start, end = month.before.start, month.start, month.end
@@ -87,7 +87,9 @@ def show(visit: Visit) -> Response:
         groups=groups,
         watched=max((each.animals for each in days if each.time >= start), default=0),
         measures=[measure for name in MEASURES if (measure := _measure(name, days, month))],
-        events=[(label, counts[event, True], counts[event, False]) for event, label in EVENT_WORDS.items()],
+        events=[
+            (label, counts[event, True], counts[event, False]) for event, label in COUNTED_EVENTS.items()
+        ],
         verdicts=_verdicts(episodes),
         unwell=Counter(
             each.animal for each in episodes if each.kind == "health" and each.verdict is not False
