@@ -23,6 +23,7 @@ ALIASES = {
     "event": ["behavior type", "status"],
 }
 EPOCH_S = 1e9  # a live observation may be timed in Unix seconds instead
+EVENTS = ("state", "point", "start", "stop")
 POSTURES = ("standing", "lying")
 
 
@@ -37,7 +38,11 @@ def observation_id(sheet: Sheet) -> str:
 def notes(sheet: Sheet, who: Array) -> Iterator[tuple[Target, Array, Array, Array]]:
     """For each label group: every row's start, end and label."""
     label = np.array(sheet.labels("behavior"), object)
-    event = np.array(sheet.labels("event"), str)
+    event = np.array([each.removesuffix(" event") for each in sheet.labels("event")], str)
+    if len(odd := np.flatnonzero(~np.isin(event, EVENTS) & (label != ""))):
+        raise sheet.error(
+            odd[0], f"this event's type is none of {', '.join(EVENTS).upper()}; export it again"
+        )
     aggregated = "start" in sheet
     start = sheet.numbers("start" if aggregated else "time")
     if "began" in sheet:

@@ -16,7 +16,16 @@ from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 from herdgate_models.data import boris
 from herdgate_models.data.labels import TARGETS, Labels, stretches
-from herdgate_models.data.marks import as_marks, labels_of_marks, usual_classes
+from herdgate_models.data.marks import (
+    BLANK,
+    ON,
+    STRAY,
+    is_marked,
+    labels_of_marks,
+    read_marks,
+    stray_mark,
+    usual_classes,
+)
 from herdgate_models.data.options import Data, LabelTimes
 from herdgate_models.data.recordings import Recordings
 
@@ -105,7 +114,8 @@ def _notes(
 ) -> Iterator[tuple[Target, Array, Array, Array]]:
     """For each label group: every row's start, end and label."""
     labels = {target: np.array(sheet.labels(target), object) for target in TARGETS if target in sheet}
-    labels = _marked(sheet) | labels if "behavior" not in labels else labels
+    if "behavior" not in labels:
+        labels = _marked(sheet) | labels
     if not labels:
         sheet.require("behavior")
     column = "start" if "start" in sheet else "time"
@@ -124,12 +134,14 @@ def _notes(
 def _marked(sheet: Sheet) -> dict[Target, Array]:
     """The labels in a sheet that has a column of 0 and 1 for each behavior."""
     headers = [each for each in sheet.header if each.strip() and sheet.name(each) not in WHO_AND_WHEN]
-    marks = {
-        each: own for each in headers if (own := as_marks(sheet.spellings(each))) is not None and own.any()
-    }
-    if len(marks) < 2 and not usual_classes(marks):
+    columns = {header: read_marks(sheet.spellings(header)) for header in headers}
+    columns = {header: own for header, own in columns.items() if is_marked(own) and (own != BLANK).any()}
+    if len(columns) < 2 and not usual_classes(columns):
         return {}
-    return labels_of_marks(marks, np.ones(len(sheet)))
+    for header, own in columns.items():
+        if len(strays := np.flatnonzero(own == STRAY)):
+            raise sheet.error(strays[0], stray_mark(header, sheet.spellings(header)[strays[0]]))
+    return labels_of_marks({header: own == ON for header, own in columns.items()}, np.ones(len(sheet)))
 
 
 def _guess_meaning(who: Array, time: Array, labels: list[Array]) -> LabelTimes:

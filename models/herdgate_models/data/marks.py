@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from herdgate_bridge.tables.layout import TableLayout
 from herdgate_models.data.classes import counts_toward
 
 SAMPLE_ROWS = 1000
-ON = re.compile(r"1([.,]0*)?|true|yes|x", re.IGNORECASE)
-OFF = re.compile(r"(0([.,]0*)?|false|no|-|n/?a|nan|null)?", re.IGNORECASE)
+OFF, ON, BLANK, STRAY = range(4)
+WORDS = dict.fromkeys(("true", "yes", "x"), ON) | dict.fromkeys(("false", "no"), OFF)
+WORDS |= dict.fromkeys(("", "-", "na", "n/a", "nan", "null"), BLANK)
 PREFIX = re.compile(r"^(behaviou?r|label|class|posture|is)[ _.:-]+")  # as pandas and R name their dummies
 
 
@@ -41,18 +43,32 @@ def marked_headers(path: Path, playback: Playback) -> list[str]:
     others = [at for at, header in named if header in usual or not standard_name(header)]
     first = next(layout.grid.frames(others)).head(SAMPLE_ROWS)
     return [
-        layout.header[at] for at in others if as_marks(first[str(at)].fill_null("").to_list()) is not None
+        layout.header[at] for at in others if is_marked(read_marks(first[str(at)].fill_null("").to_list()))
     ]
 
 
-def as_marks(cells: Sequence[str] | Array) -> Array | None:
-    """A column as True and False, or None if it holds anything else."""
-    meaning = {}
-    for cell in set(cells):
-        if not (ON.fullmatch(cell.strip()) or OFF.fullmatch(cell.strip())):
-            return None
-        meaning[cell] = bool(ON.fullmatch(cell.strip()))
-    return np.fromiter(map(meaning.get, cells), bool, len(cells))
+def read_marks(cells: Sequence[str] | Array) -> Array:
+    """A column as `ON`, `OFF`, `BLANK`, and `STRAY` for whatever else it holds."""
+    meanings = {cell: _meaning(cell) for cell in set(cells)}
+    return np.fromiter(map(meanings.get, cells), np.int8, len(cells))
+
+
+def is_marked(marks: Array) -> bool:
+    """Whether a column is one of marks, perhaps with a mistake in it."""
+    return bool(((marks == ON) | (marks == OFF)).sum() >= (marks == STRAY).sum())
+
+
+def stray_mark(header: str, cell: str) -> str:
+    return f"column {header!r}: {cell!r} is neither 0 nor 1; correct it, or remove the column"
+
+
+def _meaning(cell: str) -> int:
+    word = cell.strip().lower()
+    if word in WORDS:
+        return WORDS[word]
+    with suppress(ValueError):
+        return {1.0: ON, 0.0: OFF}.get(float(word.replace(",", ".")), STRAY)
+    return STRAY
 
 
 def labels_of_marks(marks: Mapping[str, Array], weight: Array) -> dict[Target, Array]:

@@ -23,7 +23,15 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, Array, Kind, Readings, Rows
 from herdgate_bridge.tables.recording import TableRows
 from herdgate_models.data.labels import Labels, even_runs, from_rows, stretches
-from herdgate_models.data.marks import as_marks, labels_of_marks, marked_headers, usual_classes
+from herdgate_models.data.marks import (
+    ON,
+    STRAY,
+    labels_of_marks,
+    marked_headers,
+    read_marks,
+    stray_mark,
+    usual_classes,
+)
 from herdgate_models.progress import progress
 
 PIECE_S = HOUR_S  # files are merged by time this finely
@@ -87,13 +95,15 @@ class Recordings:
             if not (headers := marked_headers(path, self._playback)):
                 continue
             for rows in self._rows(path, text=headers):
-                found = {header: as_marks(rows[header]) for header in headers}
-                columns = {header: marks for header, marks in found.items() if marks is not None}
-                not_marks |= found.keys() - columns.keys()
+                columns = {header: read_marks(rows[header]) for header in headers}
+                not_marks |= {header for header in headers if (columns[header] == STRAY).any()}
+                if spoiled := usual_classes(sorted(not_marks)):
+                    cell = rows[spoiled[0]][columns[spoiled[0]] == STRAY][0]
+                    raise InputError(f"{path}: {stray_mark(spoiled[0], cell)}")
                 parts.append(even_runs(Rows(self._numbered(rows.who, rows.collars), rows.time, columns)))
         runs = Rows.concat(parts)
         marks = {
-            header: runs[header] == 1 for header in runs.columns if header not in {*not_marks, "end", "rows"}
+            header: runs[header] == ON for header in runs.columns if header not in {*not_marks, "end", "rows"}
         }
         labels = labels_of_marks(marks, runs["rows"]) if usual_classes(marks) else {}
         return self._gathered(

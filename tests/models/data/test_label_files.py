@@ -140,6 +140,13 @@ def test_marks_of_any_name_are_classes_and_two_at_once_are_one_more(tmp_path):
     assert [behavior for behavior, *_ in labels(tmp_path, notes)[:10:2]] == behaviors
 
 
+def test_one_bad_mark_is_named_and_does_not_cost_its_class(tmp_path):
+    notes, table = one_hot(NOTES), one_hot(TABLE)
+    notes.loc[3, "grazing"] = table.loc[1100, "grazing"] = 2
+    assert "line 5: column 'grazing': '2' is neither 0 nor 1" in labels(tmp_path, notes, status=2)
+    assert "'2' is neither 0 nor 1" in labels_of(saved(table, tmp_path / "marked.csv"), status=2)
+
+
 def test_a_recording_may_have_a_column_for_each_behavior(tmp_path):
     table = one_hot(TABLE).assign(valid=1, packet=range(len(TABLE)))
     assert labels_of(saved(table, tmp_path / "herd.csv")) == EXPECTED
