@@ -29,7 +29,7 @@ class Preview(NamedTuple):
 
 
 def of_register(path: Path, farm: Farm) -> Preview:
-    contents = read_now(Request("register", str(path), farm.config.timezone))
+    contents = read_now(Request("register", str(path), farm.config.timezone, encoding=farm.config.encoding))
     if not any(row.animal for row in contents.rows):
         raise ValueError(f"{path} lists no animal")
     plan = RegisterImport(contents.rows, farm.book, farm.calendar.zone, farm.now)
@@ -52,7 +52,7 @@ def of_register(path: Path, farm: Farm) -> Preview:
 
 
 def of_records(path: Path, farm: Farm, date_order: str | None, *, new: bool) -> Preview:
-    table = read_records_now(path, farm.config.timezone, date_order)
+    table = read_records_now(path, farm.config.timezone, date_order, farm.config.encoding)
     if len(table.records) > MAX_RECORDS:
         raise ValueError(
             f"{path} has over {MAX_RECORDS:,} records; split it, or use `herdgate record --from`"
@@ -96,6 +96,7 @@ def of_map(path: Path, farm: Farm) -> Preview:
 def in_words_of_page(message: str, path: Path, name: str) -> str:
     """With the name under which the file was sent, and no option of the command line."""
     message = re.sub(r"give --date-order [^,]*", "choose the order of day and month", message)
+    message = re.sub(r", or name its encoding, as with --encoding \S+", "", message)
     return message.replace(str(path), f"“{name}”")
 
 
