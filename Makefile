@@ -26,6 +26,8 @@ programs:
 	@$(call need,command -v mosquitto && command -v mosquitto_sub,mosquitto mosquitto-clients)
 	@$(call need,command -v c++,g++)
 	@$(call need,command -v duk,duktape)
+	@$(call need,command -v qemu-system-arm && arm-none-eabi-gcc -print-file-name=nano.specs | grep /,\
+		--no-install-recommends gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm)
 	@$(call need,command -v chromium,chromium)
 
 schemas:

@@ -5,15 +5,17 @@ import json
 import subprocess
 from collections import defaultdict
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
 
 from herdgate.config import Config
 from herdgate.core.pipeline import Pipeline
 from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.readings import ACCELEROMETER
-from support.collar import leaf, readings, through
+from support.collar import T0, leaf, readings, through
 from support.command import payloads
 from support.labelled import command
 
@@ -89,3 +91,57 @@ def wasp_cows(data):
         times = table["Time"].dt.epoch("ms").to_numpy() / 1000
         later = times > np.maximum.accumulate(np.append(0, times[:-1]))
         yield cow, times[later], table.drop("Time").to_numpy()[later] / 9.80665
+
+
+def wandering(minutes, rate_hz=10, channels=3, seed=0):
+    """Times and samples whose rhythm, size and tilt drift, so that a model meets its doubtful cases too."""
+    random = np.random.default_rng(seed)
+    seconds = np.arange(round(60 * minutes * rate_hz)) / rate_hz
+    knots = np.arange(0, seconds[-1] + 40, 40)
+    size, beat_hz, tilt = (
+        np.interp(seconds, knots, random.uniform(*limits, len(knots)))[:, None]
+        for limits in ((-5, -1), (0.3, 2.8), (-0.2, 0.8))
+    )
+    wave = np.sin(2 * np.pi * np.cumsum(beat_hz)[:, None] / rate_hz + random.uniform(0, 6, channels))
+    values = np.exp(size) * (wave + random.normal(0, 0.4, wave.shape))
+    values[:, :3] += np.hstack([np.sin(tilt), 0 * tilt, np.cos(tilt)])
+    values[:, 3:] *= 100
+    return T0 + 1.3 + seconds, values
+
+
+class Probe:
+    """A library's monitor, with its results unrounded."""
+
+    def __init__(self, folder, bundle=None, *options):
+        self.bundle, self.program = bundle, folder / "probe"
+        make_library(folder, *[bundle] * bool(bundle), *options)
+        sources = [f"-I{folder / 'src'}", Path(__file__).with_name("probe.c")]
+        subprocess.run(["cc", "-std=c99", *SANITIZERS, *sources, "-o", self.program], check=True)
+
+    def __call__(self, times, values, interval_min=15):
+        """The states and the totals, in the order in which they came."""
+        output = run(self.program, lines(times, values), str(interval_min))
+        rows = [json.loads(line.replace(b'""', b"null")) for line in output.splitlines()]
+        return [row for row in rows if "end" in row], [row for row in rows if "start" in row]
+
+    def check_against_gateway(self, times, values, channels=ACCELEROMETER, share=0.002):
+        """Assert that all results are the gateway's, but for one window in 200, and give its states.
+
+        Activity and coverage may be off by `share`.
+        """
+        their_states, their_totals = on_gateway(times, values, self.bundle, channels)
+        our_states, our_totals = self(times, values)
+        assert [state["end"] for state in our_states] == list(their_states)
+        differing = [
+            (ours, [theirs[name] for name in ("behavior", "posture", "confidence")])
+            for ours, theirs in zip(our_states, their_states.values(), strict=True)
+            if any(ours[name] != pytest.approx(theirs[name], abs=0.01) for name in ours.keys() - {"end"})
+        ]
+        assert len(differing) <= len(our_states) // 200, differing[:5]
+        assert [each["start"] for each in our_totals] == list(their_totals)
+        for ours, theirs in zip(our_totals, their_totals.values(), strict=True):
+            for name in ours.keys() - {"start"}:
+                slack = 0.011 + len(differing) * (1 if name == "lying_bouts" else 0.1)
+                slack += share * (theirs[name] or 0) if name in ("activity", "coverage") else 0
+                assert ours[name] == pytest.approx(theirs[name], abs=slack), (name, ours[name], theirs[name])
+        return list(their_states.values())

@@ -10,6 +10,7 @@ from herdgate.core.behavior.bundle import Bundle
 from herdgate.core.behavior.manifest import Head, Target
 from herdgate.core.features import motion
 from herdgate.core.features.imu import IMU_SETS
+from herdgate.core.features.lone_samples import USUAL_GAP_S
 from herdgate.core.features.recipe import ImuRecipe
 from herdgate.core.features.windows import Block
 from herdgate_bridge.errors import InputError
@@ -88,6 +89,8 @@ def _check_timing(recipe: ImuRecipe, sensor_hz: float) -> None:
         )
     if not sensor_hz <= MAX_RATE_HZ:
         raise InputError(f"a collar takes at most {MAX_RATE_HZ} Hz; lower --rate, or the recipe's rate_hz")
+    if sensor_hz * USUAL_GAP_S < 1:
+        raise InputError(f"a collar needs a sample every {USUAL_GAP_S} s; train on samples that are closer")
     if recipe.hop_s > MAX_HOP_S:
         raise InputError(f"a collar needs a window every {MAX_HOP_S} s; train again with a shorter --hop")
 

@@ -1,7 +1,7 @@
 """herdgate_recipe.h: the recipe, and the constants of the gateway's own features."""
 
 from herdgate.core.behavior import classifier, familiarity
-from herdgate.core.features import motion, mounting_free, quantiles
+from herdgate.core.features import lone_samples, motion, mounting_free, quantiles
 from herdgate.core.streams import JUMP_S
 from herdgate_models.firmware.c_source import Header, c_float, c_string
 from herdgate_models.firmware.collar import Collar
@@ -21,6 +21,7 @@ def recipe_header(collar: Collar) -> Header:
         HG_WINDOW_MS=f"{round(1000 * recipe.window_s)}U",
         HG_HOP_MS=f"{round(1000 * recipe.hop_s)}U",
         HG_JUMP_MS=f"{1000 * JUMP_S}U",
+        HG_LONE_GAP_MS=f"{1000 * lone_samples.USUAL_GAP_S}U",
         HG_MAX_SAMPLES=collar.max_samples,
         HG_FEWEST_SAMPLES=recipe.fewest_samples,
         HG_LEAST_COVER=c_float(recipe.least_cover),

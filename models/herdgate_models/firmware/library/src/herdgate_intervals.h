@@ -49,7 +49,8 @@ static inline void hg_add(hg_intervals *intervals, uint64_t end_ms, uint32_t len
 }
 
 /* Adds the activity of a span. `counts` has room for three values a sample. */
-static inline void hg_add_span(hg_intervals *intervals, const hg_window *span, uint64_t end_ms, int16_t *counts) {
+static inline void hg_add_span(hg_intervals *intervals, const hg_window *span, uint64_t end_ms, uint32_t length_ms,
+                               int16_t *counts) {
     enum { RANGE_G = 16, COUNTS_PER_G = 32768 / RANGE_G };
     if (span->count < 2) return;
     for (int i = 0; i < span->count; i++) {
@@ -58,16 +59,16 @@ static inline void hg_add_span(hg_intervals *intervals, const hg_window *span, u
             counts[3 * i + axis] = (int16_t)(scaled < 0 ? scaled - 0.5f : scaled + 0.5f);
         }
     }
-    const float seconds = HG_SPAN_S * span->cover;
+    const float seconds = (float)length_ms / 1000 * span->cover;
     hg_imu imu = {1, HG_ACCELEROMETER, RANGE_G, 0}; /* its period cancels out below */
     hg_activity activity = {0, 0};
     hg_activity_add(&activity, &imu, counts, (size_t)span->count);
 
-    hg_add(intervals, end_ms, HG_SPAN_MS, HG_SAMPLED_S, seconds);
-    hg_add(intervals, end_ms, HG_SPAN_MS, HG_GRAVITY_G_S, seconds * span->gravity_g);
+    hg_add(intervals, end_ms, length_ms, HG_SAMPLED_S, seconds);
+    hg_add(intervals, end_ms, length_ms, HG_GRAVITY_G_S, seconds * span->gravity_g);
     if (activity.observed_s <= 0) return;
-    hg_add(intervals, end_ms, HG_SPAN_MS, HG_BELIEVED_S, seconds);
-    hg_add(intervals, end_ms, HG_SPAN_MS, HG_ACTIVITY_S, seconds * activity.sum / activity.observed_s);
+    hg_add(intervals, end_ms, length_ms, HG_BELIEVED_S, seconds);
+    hg_add(intervals, end_ms, length_ms, HG_ACTIVITY_S, seconds * activity.sum / activity.observed_s);
 }
 
 static inline int hg_offers(const hg_head *head, int total) {

@@ -53,7 +53,7 @@ static inline int hg_monitor_advance(hg_monitor *monitor, uint64_t now_ms) {
     hg_window window;
     if (span_closes) {
         hg_cut_window(&window, &monitor->buffer, span_end_ms, HG_SPAN_MS);
-        hg_add_span(&monitor->intervals, &window, span_end_ms, monitor->work.counts);
+        hg_add_span(&monitor->intervals, &window, span_end_ms, HG_SPAN_MS, monitor->work.counts);
         monitor->span_end_ms = 0;
     }
     if (window_closes) {
@@ -95,24 +95,41 @@ static inline void hg_open(hg_monitor *monitor, uint64_t time_ms) {
     buffer->count = kept;
 }
 
+/* A sample that is alone in its span shows no motion. It is measured together with the next, and stands for the
+ * time until then. The twin of the gateway's features/lone_samples.py. */
+static inline void hg_pair_lone_sample(hg_monitor *monitor, uint64_t next_ms, const hg_sample *next) {
+    hg_window span;
+    const uint64_t start_ms = monitor->span_end_ms - HG_SPAN_MS, until_ms = next_ms / HG_SPAN_MS * HG_SPAN_MS;
+    if (!monitor->span_end_ms || until_ms <= start_ms || until_ms - start_ms > HG_LONE_GAP_MS) return;
+    hg_cut_window(&span, &monitor->buffer, monitor->span_end_ms, HG_SPAN_MS);
+    if (span.count != 1) return;
+    const hg_sample samples[2] = {span.samples[0], *next};
+    const hg_window pair = {samples, 2, 0, 0, 1, hg_gravity_g(samples, 2)};
+    hg_add_span(&monitor->intervals, &pair, until_ms, (uint32_t)(until_ms - start_ms), monitor->work.counts);
+}
+
 /* Takes a sample, with the channels of HG_CHANNEL_NAMES. Returns 1 if there is a new state.
  * A sample that is not later than the last is dropped, unless the clock was set back by over an hour.
  * So is one with a value that is not a number. */
 static inline int hg_monitor_add(hg_monitor *monitor, uint64_t time_ms, const float values[HG_CHANNELS]) {
-    int closed = 0;
+    hg_sample sample;
+    int is_sound = 1, closed = 0;
+    for (int channel = 0; channel < HG_CHANNELS; channel++) {
+        sample.values[channel] = values[channel];
+        if (!(fabsf(values[channel]) < HG_MAX_VALUE)) is_sound = 0;
+    }
     if (time_ms < monitor->reached_ms) {
         if (monitor->reached_ms - time_ms <= HG_JUMP_MS) return 0;
         closed = hg_monitor_finish(monitor);
     } else if (time_ms >= monitor->span_end_ms || time_ms >= monitor->window_end_ms) {
+        if (HG_SENSOR_HZ < 1 && is_sound) hg_pair_lone_sample(monitor, time_ms, &sample);
         closed = hg_monitor_advance(monitor, time_ms);
     }
-    for (int channel = 0; channel < HG_CHANNELS; channel++) {
-        if (!(fabsf(values[channel]) < HG_MAX_VALUE)) return closed;
-    }
+    if (!is_sound) return closed;
     if (!monitor->span_end_ms || !monitor->window_end_ms) hg_open(monitor, time_ms);
     hg_buffer *buffer = &monitor->buffer;
     if (buffer->count < HG_MAX_SAMPLES) {
-        for (int channel = 0; channel < HG_CHANNELS; channel++) buffer->samples[buffer->count].values[channel] = values[channel];
+        buffer->samples[buffer->count] = sample;
         buffer->stamps[buffer->count++] = (hg_stamp)time_ms;
     } else {
         monitor->too_fast++;
