@@ -8,7 +8,7 @@ need = $(1) >/dev/null 2>&1 \
 	|| { $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(2); } \
 	|| { echo "Please run: sudo apt-get install $(2)" >&2; exit 1; }
 
-.PHONY: demo test lint programs schemas codecs model bench fuzz check-systemd check-arm check-home-assistant
+.PHONY: demo test lint programs schemas codecs model bench fuzz check-systemd check-arm check-home-assistant check-collar
 
 demo: .venv/gateway
 	herdgate demo
@@ -46,6 +46,9 @@ bench: .venv/dev programs
 fuzz: .venv/dev
 	pip install -q atheris
 	python tests/checks/fuzz.py
+
+check-collar: .venv/dev programs
+	PYTHONPATH="tests:$$PYTHONPATH" python tests/checks/collar.py "$${HERDGATE_DATA:-../shared/data}"
 
 check-systemd check-arm check-home-assistant: .venv/dev programs
 	tests/checks/$(@:check-%=%).sh

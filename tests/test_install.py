@@ -41,6 +41,12 @@ def test_a_wheel_and_a_git_url_each_give_a_working_gateway(tmp_path, broker, mon
     assert refused.stderr.splitlines()[-1] == f"Error: this command needs sklearn; {cure}"
     assert not (tmp_path / "farm.bundle").exists()
 
+    run(pip, "install", "--no-compile", "onnx")  # all that `firmware` needs of the companion's libraries
+    run(herdgate, "firmware", "--out", "collar", cwd=tmp_path)
+    run("cc", "-std=c99", "-Icollar/src", "collar/desktop.c", "-lm", "-o", "desktop", cwd=tmp_path)
+    assert run(tmp_path / "desktop", "--states", input="1780272001,0,0,1\n") == "1780272005,\n"
+    assert (tmp_path / "collar/examples/Receiver/Receiver.ino").is_file()
+
     run(pip, "install", "--no-compile", "--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}")
     assert '"behavior":"' in run(herdgate, "replay", "herd.frames", cwd=tmp_path)
     with fake_port() as (port, line), Subscriber(broker) as subscriber:

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 
 from herdgate.core.behavior.manifest import Target
+from herdgate.core.features.recipe import ImuRecipe
 from herdgate.simulation.signals import loops
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
@@ -29,7 +30,7 @@ STRUCT = """typedef struct {
 def golden_header(collar: Collar) -> Header:
     recipe = collar.recipe
     periods_ms = [math.ceil(1000 / (share * recipe.rate_hz)) for share in RATE_SHARES]
-    counts = [min(math.ceil(1000 * recipe.window_s / period_ms), MAX_SAMPLES) for period_ms in periods_ms]
+    counts = [_count(recipe, period_ms) for period_ms in periods_ms]
     samples = _samples(max(counts), len(recipe.channels))
     header = Header("herdgate_golden.h", "Made-up windows, and what the gateway makes of them.")
     header.add('#include "herdgate_math.h"', "", STRUCT)
@@ -46,6 +47,13 @@ def golden_header(collar: Collar) -> Header:
         rows.append(f"    {{{count}, {period_ms}, {', '.join(tables)}}},")
     header.add("static const hg_golden HG_GOLDEN[] = {", *rows, "};")
     return header
+
+
+def _count(recipe: ImuRecipe, period_ms: int) -> int:
+    count = min(math.ceil(1000 * recipe.window_s / period_ms), MAX_SAMPLES)
+    # A count that is resampled to a whole number and a half could be rounded either way.
+    is_doubtful = abs(count * period_ms / 1000 * recipe.rate_hz % 1 - 0.5) < 0.001
+    return count - is_doubtful
 
 
 def _samples(count: int, channels: int) -> Array:

@@ -26,10 +26,10 @@ def test_it_fits_a_small_board_and_gives_the_gateways_states(tmp_path, core):
     expected = [state["behavior"] for state in firmware.on_gateway(times, values)[0].values()]
     assert [names[number] for number in measured.behaviors.values()] == expected[:-1]
     assert measured.uplink_instructions[1:].max() > 1000
-    assert measured.flash_bytes <= 20_000
-    assert measured.ram_bytes <= 4096
+    assert measured.flash_bytes <= cortex_m.MAX_FLASH_BYTES
+    assert measured.ram_bytes <= cortex_m.MAX_RAM_BYTES
     if core == "M4F":
-        assert 10_000 < measured.instructions.max() <= 100_000
+        assert 10_000 < measured.instructions.max() <= cortex_m.MAX_M4F_INSTRUCTIONS
     else:  # the sizes that the command prints
         assert library.flash_bytes == pytest.approx(measured.flash_bytes, rel=0.05)
         assert library.ram_bytes == pytest.approx(measured.ram_bytes, rel=0.05)

@@ -74,7 +74,9 @@ def test_repeated_samples_and_values_that_are_no_numbers_are_dropped(probe):
     again = np.r_[:1000, 400:1000, 999, 1000 : len(times)]
     assert probe(times[again], values[again]) == clean
     bad = [[np.nan, 0, 1], [0, np.inf, 1], [0, 0, -1e30]]
-    assert probe(np.insert(times, [70] * 3, times[69] + 0.05), np.insert(values, [70] * 3, bad, axis=0)) == clean
+    assert (
+        probe(np.insert(times, [70] * 3, times[69] + 0.05), np.insert(values, [70] * 3, bad, axis=0)) == clean
+    )
 
 
 @pytest.mark.parametrize("first_s", [0, T0 + 86400])
@@ -96,7 +98,9 @@ def test_other_intervals_hold_the_same_minutes(probe, interval_min):
 
 def test_any_input_is_safe(probe):
     random = np.random.default_rng(0)
-    steps = random.choice([0.001, 0.1, 0.1, 0.1, 2.4, 5, -3, 70, 4000, -4000], 20_000, p=[0.3] + [0.23] * 3 + [0.01 / 6] * 6)
+    steps = random.choice(
+        [0.001, 0.1, 0.1, 0.1, 2.4, 5, -3, 70, 4000, -4000], 20_000, p=[0.3] + [0.23] * 3 + [0.01 / 6] * 6
+    )
     sizes = 10.0 ** random.choice([-30, -6, -1, -1, 0, 8, 30], (200, 1)).repeat(100, axis=0)
     states, totals = probe(T0 + np.cumsum(steps), sizes * random.normal(size=(20_000, 3)) + [0, 0, 1])
     assert all(0 <= (state["confidence"] or 0) <= 1 for state in states)

@@ -29,7 +29,11 @@ def kinds_of(states, name):
         ("logistic", "", "smooth = true, calibrate = true"),
         ("lda", "", "keep = 4"),
         ("mlp", "max_iter = 30, learning_rate_init = 0.02", "smooth = 0.8"),
-        ("mlp", "max_iter = 30, learning_rate_init = 0.02, hidden_layer_sizes = [8, 8], activation = 'tanh'", "smooth = false"),
+        (
+            "mlp",
+            "max_iter = 30, learning_rate_init = 0.02, hidden_layer_sizes = [8, 8], activation = 'tanh'",
+            "smooth = false",
+        ),
         ("decision-tree", "", "smooth = false"),
         ("extra-trees", "n_estimators = 10, min_samples_leaf = 3", "calibrate = true"),
         ("balanced-forest", "n_estimators = 10", "smooth = false"),
@@ -62,7 +66,9 @@ def test_plain_training_on_single_samples_runs_with_or_without_a_gyroscope(tmp_p
     for channels, options in (ACCELEROMETER, []), (ACCELEROMETER + GYROSCOPE, ["--sensor", "gyroscope"]):
         probe = Probe(tmp_path, bundle, *options)
         # The gateway takes the very first lone sample for the remains of an outage.
-        states = probe.check_against_gateway(cow.time.to_numpy(), cow[list(channels)].to_numpy(), channels, 0.02)
+        states = probe.check_against_gateway(
+            cow.time.to_numpy(), cow[list(channels)].to_numpy(), channels, 0.02
+        )
         assert len(kinds_of(states, "behavior")) >= 3
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
+MAX_FLASH_BYTES, MAX_RAM_BYTES, MAX_M4F_INSTRUCTIONS = 20 * 1024, 4 * 1024, 100_000
 # The compiler's flags, and QEMU's board. The micro:bit's Cortex-M0 has the instructions of an M0+.
 CORES = {
     "M4F": (["-mcpu=cortex-m4", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"], "mps2-an386"),

@@ -84,8 +84,9 @@ class ImuFeatures:
         if (recipe.window_s, recipe.hop_s) != (motion.SPAN_S, motion.SPAN_S):
             windows = Windows(samples, progress, recipe.window_s, recipe.hop_s)
             about = _about(windows, runs, recipe.window_s, recipe.hop_s)
+        # The slack is for rounding in Unix seconds, which must not decide on a window that has just enough.
         enough = (windows.count >= recipe.fewest_samples) & (
-            about["seconds"] >= recipe.least_cover * recipe.hop_s
+            about["seconds"] >= (recipe.least_cover - 1e-5) * recipe.hop_s
         )
         about.columns["usable"] = enough & motion.believable(about["gravity_g"])
         about.columns["leftover"] = about["leftover"] & ~enough & recipe.align_bursts

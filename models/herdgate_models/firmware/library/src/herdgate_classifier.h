@@ -52,11 +52,12 @@ static inline int hg_gather(const hg_classifier *classifier, const hg_head *head
         if (HG_KEPT_WINDOWS > 1 && shift) {
             uint64_t earlier_ms = end_ms - (uint64_t)shift * HG_WINDOW_MS;
             int row = hg_row_of(earlier_ms);
-            if (earlier_ms && classifier->features_end_ms[row] == earlier_ms && !isnan(classifier->features[row][feature])) {
-                inputs[input] = classifier->features[row][feature];
+            float earlier = classifier->features[row][feature];
+            if (earlier_ms && classifier->features_end_ms[row] == earlier_ms && hg_is_number(earlier)) {
+                inputs[input] = earlier;
             }
         }
-        if (!isfinite(inputs[input])) return 0;
+        if (!hg_is_number(inputs[input])) return 0;
     }
     return 1;
 }
@@ -129,7 +130,8 @@ static inline void hg_classify(hg_classifier *classifier, const hg_window *windo
     hg_make_unknown(state, end_ms);
     hg_measure(classifier, window, end_ms, work);
     if (HG_BEHAVIOR_HEAD.classes) {
-        int behavior = hg_predict(classifier, &HG_BEHAVIOR_HEAD, end_ms, work, &classifier->behavior, &state->confidence);
+        int behavior =
+            hg_predict(classifier, &HG_BEHAVIOR_HEAD, end_ms, work, &classifier->behavior, &state->confidence);
         state->unfamiliar = behavior == HG_UNFAMILIAR;
         if (behavior >= 0) {
             state->behavior = (int8_t)behavior;

@@ -2,13 +2,21 @@
 #ifndef HERDGATE_MATH_H
 #define HERDGATE_MATH_H
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 #include "herdgate.h"
 
+#if INT_MAX < 2147483647
+#error "A model needs a 32-bit board. On a smaller one, include herdgate.h alone, and send activity."
+#endif
+
 #define HG_MAX(a, b) ((int)(a) > (int)(b) ? (int)(a) : (int)(b))
 #define HG_LENGTH(array) ((int)(sizeof(array) / sizeof(array)[0]))
+
+/* False for NaN, and for what is beyond any sensor and too large to be squared. */
+static inline int hg_is_number(float value) { return fabsf(value) < 1e9f; }
 
 static inline float hg_min(float a, float b) { return a < b ? a : b; }
 
@@ -48,7 +56,7 @@ static inline float hg_sin(float turns) {
 static inline float hg_log(float value) {
     float twos = 0, sum = 0;
     value = hg_clip(value, 1e-37f, 1e37f);
-    for (; value < 0.7f; value *= 2) twos -= 1;
+    for (; value < 0.7f; value *= 8) twos -= 3;
     for (; value > 1.4f; value /= 2) twos += 1;
     float ratio = (value - 1) / (value + 1);
     for (int power = 7; power > 0; power -= 2) sum = sum * ratio * ratio + 2 / (float)power;

@@ -17,7 +17,6 @@
 #include "herdgate_self_check.h"
 #include "herdgate_sender.h"
 
-#define HG_MAX_VALUE 1e9f  /* beyond any sensor, and small enough to be squared */
 #define HG_STALE_MS 60000U /* samples may wait this long in a sensor's queue */
 
 typedef struct {
@@ -81,7 +80,8 @@ static inline int hg_monitor_finish(hg_monitor *monitor) {
 static inline void hg_open(hg_monitor *monitor, uint64_t time_ms) {
     hg_buffer *buffer = &monitor->buffer;
     /* After a long gap, stamps could pass for recent ones. */
-    if (!monitor->window_end_ms && time_ms >= monitor->state.end_ms + HG_MAX(HG_WINDOW_MS, HG_SPAN_MS)) buffer->count = 0;
+    const uint64_t needed_until_ms = monitor->state.end_ms + HG_MAX(HG_WINDOW_MS, HG_SPAN_MS);
+    if (!monitor->window_end_ms && time_ms >= needed_until_ms) buffer->count = 0;
     monitor->span_end_ms = (time_ms / HG_SPAN_MS + 1) * HG_SPAN_MS;
     monitor->window_end_ms = (time_ms / HG_HOP_MS + 1) * HG_HOP_MS;
     int kept = 0;
@@ -116,7 +116,7 @@ static inline int hg_monitor_add(hg_monitor *monitor, uint64_t time_ms, const fl
     int is_sound = 1, closed = 0;
     for (int channel = 0; channel < HG_CHANNELS; channel++) {
         sample.values[channel] = values[channel];
-        if (!(fabsf(values[channel]) < HG_MAX_VALUE)) is_sound = 0;
+        if (!hg_is_number(values[channel])) is_sound = 0;
     }
     if (time_ms < monitor->reached_ms) {
         if (monitor->reached_ms - time_ms <= HG_JUMP_MS) return 0;

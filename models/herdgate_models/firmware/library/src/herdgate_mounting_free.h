@@ -8,7 +8,8 @@
 enum {
     HG_WAYS = 2, /* along gravity, and across it */
     HG_BANDS = HG_LENGTH(HG_BAND_EDGES_HZ) - 1,
-    HG_BROAD_BANDS = HG_LENGTH(HG_BROAD_EDGES_HZ) - 1
+    HG_BROAD_BANDS = HG_LENGTH(HG_BROAD_EDGES_HZ) - 1,
+    HG_SPECTRAL_FEATURES = HG_WAYS * (1 + HG_BANDS + HG_SHORT_LAGS + 3) + 2 * HG_BROAD_BANDS
 };
 
 /* What the bins of a spectrum add up to, in g squared. */
@@ -26,7 +27,7 @@ static inline void hg_resample(const hg_window *window, int count, float *motion
     float stride = (float)window->count / (float)count; /* if it is whole, samples are picked and not mixed */
     for (int i = 0; i < count; i++) {
         float place = hg_clip(((float)i - late) * window->rate_hz / HG_RATE_HZ, 0, (float)window->count - 1.001f);
-        if (stride == (float)(int)stride) place = (float)i * stride;
+        if (stride <= (float)(int)stride) place = (float)i * stride;
         int before = (int)place, after = before + 1 < window->count ? before + 1 : before;
         const float *from = window->samples[before].values, *to = window->samples[after].values;
         for (int axis = 0; axis < 3; axis++) {
@@ -69,6 +70,16 @@ static inline void hg_fourier(const float *motion, int count, float turns, float
     real[2] = z_step - pull / 2 * z, imaginary[2] = sine * z;
 }
 
+/* Replaces the two halves of a signal by their sum and their difference. An even bin of the whole is then that of
+ * the first half alone, and an odd bin that of the second, at half the work. */
+static inline void hg_fold(float *first, float *second) {
+    for (const float *end = second; first < end; first++, second++) {
+        float sum = *first + *second;
+        *second = *first - *second;
+        *first = sum;
+    }
+}
+
 /* The hertz that a bin has in common with a band. It is 0 or less if they are apart. */
 static inline float hg_overlap_hz(float low_hz, float high_hz, const float band_hz[2]) {
     return (high_hz < band_hz[1] ? high_hz : band_hz[1]) - (low_hz > band_hz[0] ? low_hz : band_hz[0]);
@@ -107,14 +118,18 @@ static inline void hg_add_bin(hg_spectrum *sums, float hz, float width_hz, float
     }
 }
 
-/* Band powers, rhythm, and the coupling of the two ways. Returns where the next features go. */
-static inline float *hg_spectral(const float *motion, int count, hg_spectrum *sums, float *features) {
+/* Band powers, rhythm, and the coupling of the two ways. It leaves `motion` changed. */
+static inline void hg_spectral(float *motion, int count, hg_spectrum *sums, float *features) {
     const int size = count > HG_WINDOW_SAMPLES ? count : HG_WINDOW_SAMPLES;
     const float width_hz = HG_RATE_HZ / (float)size;
+    const int length = size % 2 ? size : size / 2;
+    float *for_odd_bins = motion + 3 * (size - length);
+    hg_fill(motion + 3 * count, 3 * (size - count), 0);
+    hg_fold(motion, for_odd_bins);
     memset(sums, 0, sizeof *sums);
     for (int bin = 1; 2 * bin <= size && ((float)bin - 0.5f) * width_hz < HG_BAND_EDGES_HZ[HG_BANDS]; bin++) {
         float real[3], imaginary[3];
-        hg_fourier(motion, count, (float)bin / (float)size, real, imaginary);
+        hg_fourier(bin % 2 ? for_odd_bins : motion, length, (float)bin / (float)size, real, imaginary);
         hg_add_bin(sums, (float)bin * width_hz, width_hz, 2 / ((float)count * HG_RATE_HZ), real, imaginary);
     }
     for (int way = 0; way < HG_WAYS; way++) {
@@ -133,14 +148,15 @@ static inline float *hg_spectral(const float *motion, int count, hg_spectrum *su
         *features++ = hg_hypot(sums->tilted[0][band], sums->tilted[1][band]) / most;
         *features++ = hg_hypot(sums->circling[0][band], sums->circling[1][band]) / most;
     }
-    return features;
 }
 
 /* A filter gives one value from several samples of an axis, which are three floats apart. */
 typedef float hg_filter(const float *axis);
 enum { HG_SWAY_TAPS = 6, HG_JERK_TAPS = 3 };
 
-static inline float hg_sway(const float *axis) { return (axis[9] + axis[12] + axis[15]) - (axis[0] + axis[3] + axis[6]); }
+static inline float hg_sway(const float *axis) {
+    return (axis[9] + axis[12] + axis[15]) - (axis[0] + axis[3] + axis[6]);
+}
 
 static inline float hg_jerk(const float *axis) { return axis[0] - 2 * axis[3] + axis[6]; }
 
@@ -181,12 +197,12 @@ static inline void hg_mounting_free(const hg_window *window, float *work, float 
     if (window->rate_hz < HG_MIN_RATE_SHARE * HG_RATE_HZ) return;
     int count = (int)((float)window->count * HG_RATE_HZ / window->rate_hz + 0.5f);
     if (count < HG_MIN_SAMPLES || count > HG_MAX_RESAMPLED) return;
-    float *motion = work, *spare = work + 3 * count;
+    float *motion = work, *spare = work + 3 * HG_MAX_RESAMPLED, *shapes = features + HG_SPECTRAL_FEATURES;
     hg_resample(window, count, motion);
     hg_upright(motion, count);
-    features = hg_spectral(motion, count, (hg_spectrum *)spare, features);
-    features = hg_shapes(motion, count - HG_SWAY_TAPS + 1, hg_sway, spare, features);
-    hg_shapes(motion, count - HG_JERK_TAPS + 1, hg_jerk, spare, features);
+    shapes = hg_shapes(motion, count - HG_SWAY_TAPS + 1, hg_sway, spare, shapes);
+    hg_shapes(motion, count - HG_JERK_TAPS + 1, hg_jerk, spare, shapes);
+    hg_spectral(motion, count, (hg_spectrum *)spare, features);
 }
 
 #endif

@@ -73,7 +73,7 @@ static inline void hg_cut_window(hg_window *window, const hg_buffer *buffer, uin
 
 /* Whether a model may see the window. */
 static inline int hg_is_usable(const hg_window *window) {
-    if (window->count < HG_FEWEST_SAMPLES || window->cover < HG_LEAST_COVER) return 0;
+    if (window->count < HG_FEWEST_SAMPLES || window->cover < HG_LEAST_COVER - 1e-5f) return 0;
     return window->gravity_g > HG_BELIEVABLE_G[0] && window->gravity_g < HG_BELIEVABLE_G[1];
 }
 
