@@ -10,8 +10,9 @@ import struct
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -108,7 +109,9 @@ def with_farm_files(folder: Path, more_settings: str = "") -> Result:
     return Result("`run` with a register and fences", size, cost)
 
 
-def ours(folder: Path, traffic: Traffic) -> tuple[Cost, str]:
+def ours(
+    folder: Path, traffic: Traffic, beside: Callable[[Gateway], AbstractContextManager[object]] = nullcontext
+) -> tuple[Cost, str]:
     with Broker(folder / "broker") as broker, Subscriber(broker) as subscriber:
         heard: list[tuple[float, str, bytes]] = []
         subscriber.client.on_message = lambda *call: heard.append(
@@ -120,7 +123,8 @@ def ours(folder: Path, traffic: Traffic) -> tuple[Cost, str]:
             folder, broker, source="".join(f'[[source]]\nport = "{each.path}"\n' for each in more)
         ) as gateway:
             wait_for(lambda: heard)
-            cost, began, late_s = traffic.play([gateway.terminal, *more], gateway.process.pid)
+            with beside(gateway):
+                cost, began, late_s = traffic.play([gateway.terminal, *more], gateway.process.pid)
         wait_for(lambda: b"offline" in heard[-1][2])
     delays_s = []
     for received, topic, payload in heard:

@@ -27,7 +27,11 @@ def command(config_path: Path) -> None:
 
     log_to_stderr()
     server = PageServer(load_config(config_path), config_path)
-    gc.freeze()  # or a request would now and then wait while all that was imported is walked
+    # What has been loaded is never walked again. A request's garbage is collected soon, since it holds on to
+    # a whole live view.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(700)
     # Once it has shut down, uvicorn raises the signal again, for this handler.
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, server.handle_exit)

@@ -11,7 +11,7 @@ It also lists the animals that the service has heard, so that other processes kn
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -59,11 +59,12 @@ class RecordStore:
             return (error.errno or 0,)
         return status.st_ino, status.st_size, status.st_ctime_ns
 
-    def read(self) -> Stored:
+    def read(self, known: Sequence[Record] = ()) -> Stored:
+        """`known` are the records of an earlier reading. If the file goes on from them, it is quicker."""
         if not os.path.lexists(self.path) and os.access(self.path.parent, os.X_OK):
             return Stored([], {}, set())
         with self._transaction() as connection:
-            return _read(connection)
+            return _read(connection, known)
 
     def add(
         self, records: Iterable[Record], is_held: Callable[[Stored], Callable[[Record], bool]] | None = None
@@ -147,16 +148,23 @@ class _IrreplaceableDatabase(JournaledDatabase):
         raise StoreError(f"{self.path} is damaged ({reason}); {CURE}")
 
 
-def _read(connection: sqlite3.Connection) -> Stored:
+def _read(connection: sqlite3.Connection, known: Sequence[Record] = ()) -> Stored:
     if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
         raise sqlite3.DatabaseError("it fails SQLite's integrity check")
-    records = connection.execute(f"SELECT {COLUMNS} FROM records ORDER BY number")
+    records = _records_from(connection, known[-1].number if known else 0)
+    if known:  # another copy of the book may have been put in its place
+        records = [*known[:-1], *records] if records[:1] == [known[-1]] else _records_from(connection, 0)
     withdrawals = connection.execute("SELECT number, made_by, made_at FROM withdrawals")
     return Stored(
-        [Record(**dict(zip(FIELDS, row, strict=True))) for row in records],
+        records,
         {number: Withdrawal(made_by, made_at) for number, made_by, made_at in withdrawals},
         {name for (name,) in connection.execute("SELECT animal FROM heard")},
     )
+
+
+def _records_from(connection: sqlite3.Connection, number: int) -> list[Record]:
+    rows = connection.execute(f"SELECT {COLUMNS} FROM records WHERE number >= ? ORDER BY number", [number])
+    return [Record(**dict(zip(FIELDS, row, strict=True))) for row in rows]
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The gateway's own TLS certificate, for a farm that has none."""
 
 import socket
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -65,3 +66,10 @@ def _general_name(name: str) -> x509.GeneralName:
     with suppress(ValueError):
         return x509.IPAddress(ip_address(name))
     return x509.DNSName(name.encode("idna").decode())
+
+
+if __name__ == "__main__":
+    try:
+        print(own_certificate(Path(sys.argv[1]), WebSettings(url=sys.argv[2])))
+    except OSError as error:
+        sys.exit(error.strerror)

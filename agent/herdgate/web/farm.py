@@ -99,8 +99,7 @@ class FarmSource:
         self._store, self._stored = RecordStore(config.state_dir), Stored([], {}, set())
         self._book_failure: str | None = None
         self._stamps: dict[str, object] = {}
-        self._register = Register()
-        self._book = HerdBook(self._register, (), self._zone)
+        self._book = HerdBook(Register(), (), self._zone)
         self._in_book: list[Record] = []
         self._observed, self._animals = Observed(), Animals()
         self._live = LiveReader(config.state_dir)
@@ -184,23 +183,23 @@ class FarmSource:
         return stamp != before
 
     def _follow_book(self) -> None:
-        register, in_book = self._register, self._in_book
+        register, in_book = self._book.register, self._in_book
         contents = {kind: file.contents for kind, file in self._files.items() if file.contents}
         if any(new is not self._contents[kind] for kind, new in contents.items()):
             self._contents |= contents
             register = register_of(self._contents["register"].rows, self._contents["fences"].regrouped_at)
         if self._has_changed("records", self._store.stamp()) or self._book_failure:
             try:
-                self._stored, self._book_failure = self._store.read(), None
+                self._stored, self._book_failure = self._store.read(self._stored.records), None
             except (StoreError, InputError) as error:
                 self._book_failure = str(error)
             in_book = [each for each in self._stored.standing() if each.event not in ALERT_EVENTS]
-        if register is not self._register or (in_book is not self._in_book and in_book != self._in_book):
+        if register is not self._book.register or (in_book is not self._in_book and in_book != self._in_book):
             self._book = HerdBook(register, in_book, self._zone, self._config.lists.gestation_days)
             drawn = [each for each in self._book.records if each.event == DRAWN]
             if self._has_changed("places", (self._contents["fences"], drawn)):
                 self._places = places_of(self._contents["fences"], drawn)
-        self._register, self._in_book = register, in_book
+        self._in_book = in_book
 
     def _follow_lists(self, now: float) -> None:
         before, news_of = self._observed.animals, []

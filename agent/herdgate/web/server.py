@@ -1,12 +1,16 @@
 """The server: its socket, its TLS and its limits."""
 
+import asyncio
 import logging
 import socket
 import ssl
+import subprocess
+import sys
 from pathlib import Path
 
 import anyio
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from herdgate.config import Config, WebSettings
 from herdgate.service.systemd import notify
@@ -17,9 +21,31 @@ from herdgate_bridge.errors import InputError
 
 MAX_CONNECTIONS = 200
 KEEP_ALIVE_S = 20  # longer than a page waits between renewals, which spares each a TLS handshake
+SILENT_S = 60
 TICKS_PER_S = 10  # uvicorn's
 
 log = logging.getLogger(__name__)
+
+
+class Connection(H11Protocol):
+    """It is closed if no request comes, or half of one, as from a phone that has walked out of range.
+
+    uvicorn times only the wait after a response, so such connections would fill the limit for good.
+    """
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._timer = self.loop.call_later(SILENT_S, self._close_if_silent, None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def _close_if_silent(self, last_request: object) -> None:
+        if self.cycle is last_request and (self.cycle is None or self.cycle.response_complete):
+            self.transport.close()
+        else:
+            self._timer = self.loop.call_later(SILENT_S, self._close_if_silent, self.cycle)
 
 
 class PageServer(uvicorn.Server):
@@ -37,7 +63,7 @@ class PageServer(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 make_app(self._site),
-                http="h11",
+                http=Connection,
                 ws="none",
                 loop="asyncio",
                 lifespan="off",
@@ -76,13 +102,12 @@ def _listen(settings: WebSettings) -> socket.socket:
         raise InputError(f"cannot listen on {settings.listen}: {error.strerror}; change `listen`") from None
     # Connections inherit this. Without it, a page's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     return listener
 
 
 def _tls_context(state_dir: Path, settings: WebSettings) -> ssl.SSLContext:
-    from herdgate.web.certificate import own_certificate  # loads the cryptography library
-
-    path = settings.cert_file or own_certificate(state_dir, settings)
+    path = settings.cert_file or _own_certificate(state_dir, settings)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(path, settings.key_file, password="")
@@ -90,3 +115,12 @@ def _tls_context(state_dir: Path, settings: WebSettings) -> ssl.SSLContext:
         cure = "give `cert_file` and `key_file` as PEM files without a password, which this user can read"
         raise InputError(f"{path} or its key cannot be used ({error.strerror}); {cure}") from None
     return context
+
+
+def _own_certificate(state_dir: Path, settings: WebSettings) -> Path:
+    """Another process sees to it, since the library for that would keep 8 MB of this one's memory."""
+    command = [sys.executable, "-P", "-m", "herdgate.web.certificate", str(state_dir), settings.page_url]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise InputError(f"no certificate can be made in {state_dir}: {done.stderr.strip()[-200:]}")
+    return Path(done.stdout.removesuffix("\n"))

@@ -119,6 +119,17 @@ def daily_trends(farm: Farm, history: History, name: str, mates: list[str], days
     }
 
 
+def with_today(daily: Trend, hourly: Trend, end: float) -> Trend:
+    """Her last 24 hours stand for the day that is under way, and her usual is yesterday's."""
+    return Trend(
+        daily.measure,
+        np.append(daily.edges, end),
+        np.append(daily.own, last_day(hourly).own),
+        np.append(daily.usual, daily.usual[-1]),
+        np.append(daily.group, np.nan),
+    )
+
+
 def last_day(hourly: Trend) -> LastDay:
     """The hour that is under way is left out."""
     own, usual = hourly.own[-DAY_H - 1 : -1], hourly.usual[-DAY_H - 1 : -1]

@@ -1,4 +1,8 @@
+import time
+
 import pytest
+
+from herdgate.core.herd.records import Record
 
 
 def test_an_animal_and_the_lists(herd):
@@ -70,3 +74,12 @@ def test_a_damaged_book_is_said_and_what_was_read_stays(herd):
     assert "The herd book cannot be read" in worker.get("/").text
     assert worker.get("/api/animals/Bella").json()["status"] == "fresh"
     assert worker.post("/api/records", json={"animal": "Bella", "event": "heat"}).status_code == 503
+
+
+def test_another_copy_of_the_book_takes_the_place_of_what_was_read(herd):
+    worker, copy = herd.client("worker"), herd.records.path.read_bytes()
+    worker.post("/api/records", json={"animal": "Bella", "event": "dried off"})
+    assert worker.get("/api/animals/Bella").json()["status"] == "dry"
+    herd.records.path.write_bytes(copy)
+    herd.add([Record(time=time.time(), event="note", animal="Daisy", note=note) for note in "ab"])
+    assert worker.get("/api/animals/Bella").json()["status"] == "fresh"

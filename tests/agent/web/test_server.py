@@ -1,6 +1,7 @@
 """`herdgate web` and `herdgate invite`, as people run them."""
 
 import re
+import socket
 import ssl
 import subprocess
 import time
@@ -69,14 +70,13 @@ def test_only_loopback_goes_without_tls(listen, tls):
     assert (settings.tls, settings.page_url.startswith("https://")) == (tls, tls)
 
 
-def test_the_gateways_own_certificate_is_kept_private_and_serves(tmp_path):
-    config, settings = configured(tmp_path, ""), WebSettings("0.0.0.0:8443")
-    (tmp_path / "state").mkdir()
-    path = own_certificate(tmp_path / "state", settings)
-    first = fingerprint(path)
-    assert path.stat().st_mode & 0o777 == 0o600
-    assert fingerprint(own_certificate(tmp_path / "state", settings)) == first
-    with Site(config, cert_file=path) as site:
+def test_the_gateways_own_certificate_is_kept_private_and_serves(tmp_path, monkeypatch):
+    monkeypatch.setattr(WebSettings, "tls", True)  # as off loopback, where a test must not listen
+    with Site(configured(tmp_path, "")) as site:
+        path = tmp_path / "state" / "web" / "certificate.pem"
+        first = fingerprint(path)
+        assert path.stat().st_mode & 0o777 == 0o600
+        assert first in run("invite", "Vet", "--config", site.config_path).stdout
         client = site.client(verify=ssl.create_default_context(cafile=path))
         joined = client.post(f"/join/{site.access.invite('Vet', 'viewer', time.time())}")
         assert "Secure" in joined.headers["Set-Cookie"]
@@ -107,3 +107,11 @@ def test_people_stay_signed_in_through_a_restore(site, tmp_path):
     save_backup(tmp_path / "backup.zip", site.config_path, with_secrets=False)
     restore_backup(tmp_path / "backup.zip", tmp_path / "new" / "farm.toml", replace_newer=False)
     assert AccessStore(tmp_path / "new" / "state").device(token).role == "worker"
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET / HTTP/1.1\r\nHo"])
+def test_a_phone_that_falls_silent_does_not_keep_its_connection(site, monkeypatch, sent):
+    monkeypatch.setattr("herdgate.web.server.SILENT_S", 0.5)
+    with socket.create_connection(site.config.web.address, timeout=60) as phone:
+        phone.sendall(sent)
+        assert phone.recv(1) == b""

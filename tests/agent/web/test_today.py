@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -6,7 +7,10 @@ from playwright.sync_api import expect
 from herdgate.core.herd.records import Record
 from herdgate.core.live import RollCall
 from herdgate.messages import Notice, iso_time
-from support.page import LAPTOP, PHONE, check_page
+from herdgate.simulation.demo.farm import DemoFarm
+from herdgate.store.live_files import LiveReader
+from support.broker import wait_for
+from support.page import LAPTOP, PHONE, Site, check_page
 
 each_width = pytest.mark.parametrize("width", [PHONE, LAPTOP])
 
@@ -68,6 +72,10 @@ def test_it_keeps_itself_current_and_says_when_it_cannot(herd, browse):
     tab.clock.run_for(16_000)
     expect(tab.get_by_text("Nobody needs a look")).to_be_visible()
 
+    herd.farm.share(alerts=[], roll_call=RollCall(30, herd.farm.names))
+    renew(tab)
+    expect(tab.get_by_text("No cow has been heard lately")).to_be_visible()
+
     herd.farm.share(ahead_s=-7200, alerts=[], all_clear=True)
     renew(tab)
     expect(tab.get_by_text("The gateway is not watching the herd")).to_be_visible()
@@ -86,7 +94,11 @@ def test_it_keeps_itself_current_and_says_when_it_cannot(herd, browse):
 
 def test_no_alert_is_not_all_clear_while_something_is_unknown(herd):
     blind = {"kind": "device", "fault": "unheard", "subject": None, "episode": None, "severity": "info"}
-    herd.farm.share(alerts=[], notices=[Notice(**blind, reason="20 collars are unheard", raised=iso_time(0))])
+    herd.farm.share(
+        alerts=[],
+        roll_call=RollCall(30),
+        notices=[Notice(**blind, reason="20 collars are unheard", raised=iso_time(0))],
+    )
     page = herd.client("viewer").get("/").text
     assert "20 collars are unheard" in page
     assert "Nobody needs a look" not in page
@@ -118,6 +130,16 @@ def test_a_worker_takes_back_only_her_own(herd):
     assert herd.standing()[0].number != theirs["number"]
 
 
+def test_an_insemination_from_any_list_answers_her_heat(herd):
+    worker = herd.client("worker")
+    worker.post("/records", data={"animal": ["Daisy", "Bella"], "event": "inseminated"})
+    assert [each["animal"] for each in worker.get("/api/lists/attention").json()["animals"]] == [
+        "Bella",
+        "Clover",
+    ]
+    assert "2 animals: inseminated" in worker.get("/").text
+
+
 def test_a_double_tap_is_one_record(herd):
     worker = herd.client("worker")
     episode = worker.get("/api/animals/Daisy").json()["open"][0]["episode"]
@@ -125,3 +147,22 @@ def test_a_double_tap_is_one_record(herd):
         worker.post("/records", data={"animal": "Bella", "event": "calved"})
         worker.post("/alerts/answer", data={"animal": "Daisy", "episode": episode, "answer": "inseminated"})
     assert [event for _, event, _ in said(herd)] == ["calved", "inseminated", "acknowledged"]
+
+
+def test_the_real_service_acts_on_a_tap_and_on_its_undoing(tmp_path):
+    farm = DemoFarm(tmp_path, cows=10, days=9, now=None, zone="Europe/Zurich", settings="")
+    with farm.running() as config, Site(farm.config_path) as site:
+        worker, live = site.client("worker"), LiveReader(config.state_dir)
+
+        def wanting():
+            return [each.animal for each in live.view().needing_a_look()]
+
+        alert = next(each for each in live.view().needing_a_look() if each.animal == "Clover")
+        worker.post(
+            "/alerts/answer", data={"animal": "Clover", "episode": alert.episode, "answer": "treated"}
+        )
+        wait_for(lambda: "Clover" not in wanting())
+        undo = re.search(r'name="number" value="(.*?)"', worker.get("/").text)[1]
+        worker.post("/records/withdraw", data={"number": undo})
+        wait_for(lambda: "Clover" in wanting())
+        assert said(site) == []

@@ -42,6 +42,7 @@ class Register:
     ) -> None:
         """`regrouped_at` says by group when the fences file last gave it other paddocks."""
         self.animals, self._listed, self.regrouped_at = animals or {}, wearings, regrouped_at or {}
+        self._collar_records = list(collar_records)
         self._wearings = combine(wearings, collar_records)
         # Since when the farm has known each collar, and each animal by a collar.
         self._collars = {each.collar: -math.inf for each in wearings}
@@ -62,6 +63,8 @@ class Register:
 
     def with_collar_records(self, records: Sequence[Record]) -> "Register":
         """With these records, which are in time order, in place of any that it had."""
+        if list(records) == self._collar_records:
+            return self
         return Register(self.animals, self._listed, self.regrouped_at, records)
 
     def animal(self, name: str) -> Animal:
@@ -88,6 +91,8 @@ class Register:
 
     def says_the_same(self, other: "Register", name: str) -> bool:
         """Whether `animal` and `collars_of` give the same for her in both."""
+        if self is other:
+            return True
         if self.wearings_of(name) != other.wearings_of(name):
             return False
         if self.animals is other.animals and (name in self.animals or self.wearings_of(name)):

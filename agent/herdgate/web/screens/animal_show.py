@@ -19,7 +19,16 @@ from herdgate.web.charts import bands_of, chart_of, marks_of
 from herdgate.web.farm import Farm
 from herdgate.web.map_page import page_with_map
 from herdgate.web.routes import get
-from herdgate.web.trends import INDEX, MEASURES, Trend, daily_trends, hourly_trends, last_day, mates_of
+from herdgate.web.trends import (
+    INDEX,
+    MEASURES,
+    Trend,
+    daily_trends,
+    hourly_trends,
+    last_day,
+    mates_of,
+    with_today,
+)
 from herdgate.web.visit import Refusal, Visit
 from herdgate_bridge.readings import BEHAVIORS
 
@@ -52,7 +61,8 @@ def show(visit: Visit) -> Response:
     with farm.history() as history:
         trends = hourly = hourly_trends(farm, history, name, mates if span == "2" else [])
         if span != "2":
-            trends = daily_trends(farm, history, name, mates, int(span))
+            daily, end = daily_trends(farm, history, name, mates, int(span)), farm.calendar.midnight(1)
+            trends = {measure: with_today(daily[measure], hourly[measure], end) for measure in MEASURES}
         minutes = ["interval_s", *(f"{behavior}_min" for behavior in BEHAVIORS)]
         week = history.totals_of(name, farm.calendar.midnight(1 - BAND_DAYS), values=minutes)
         episodes = _with_verdicts(history.episodes(name), hers)
@@ -121,5 +131,7 @@ def _with_verdicts(episodes: list[EpisodeRow], records: list[Record]) -> list[Ep
 
 
 def _rule(farm: Farm, kind: str, status: RuleStatus) -> Rule:
+    """The service gives its reason with times in UTC, and totals by their names in a payload."""
     why = re.sub(ISO_TIME.strip("^$"), lambda time: formats.when(farm.calendar, time[0]), status.why or "")
+    why = re.sub(r"\w+_\w+", lambda total: MEASURES.get(total[0], total[0].partition("_")[0]).lower(), why)
     return Rule(RULE_NAMES.get(kind, kind), status, why)

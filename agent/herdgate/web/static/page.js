@@ -4,6 +4,7 @@
 const RENEW_MS = 15_000;
 const TIMEOUT_MS = 12_000;
 const TOAST_MS = 12_000;
+const SETTLE_MS = 400; // the second half of a double tap must not answer the card that has moved up
 const TOUCH_MS = 2_000; // nothing moves this soon after a touch, lest the next one land on another cow
 
 const byId = (id) => document.getElementById(id);
@@ -73,7 +74,10 @@ async function postQuickly(form, button) {
   const page = await load(answer.to);
   if (!page) return;
   keepOpen(page);
-  document.querySelector("main").replaceWith(page.querySelector("main"));
+  const main = page.querySelector("main");
+  main.classList.add("settling");
+  setTimeout(() => main.classList.remove("settling"), SETTLE_MS);
+  document.querySelector("main").replaceWith(main);
   showToasts(...page.getElementById("toasts").children);
   document.dispatchEvent(new Event("herdgate:swapped"));
 }
