@@ -10,7 +10,13 @@ _SECONDS = {"s sec secs second seconds": 1, "min mins minute minutes": 60, "h hr
 _SCALES: dict[str, dict[str, float]] = {
     "accelerometer": {"g": 1, "mg millig": 1e-3, "m/s2 m/s/s ms-2 ms2 mps2": 1 / 9.80665},
     "gyroscope": {"°/s deg/s d/s dps degs deg/sec degrees/s": 1, "rad/s rads": 180 / math.pi, "mdps": 1e-3},
-    "magnetometer": {"μt ut microtesla": 1, "nt": 1e-3, "g gauss": 100, "mg mgauss milligauss": 0.1},
+    "magnetometer": {
+        "μt ut microtesla": 1,
+        "nt": 1e-3,
+        "t tesla": 1e6,
+        "g gauss": 100,
+        "mg mgauss milligauss": 0.1,
+    },
     "temperature": {"°c c degc oc ?c degreesc celsius": 1, "°f f degf fahrenheit": 5 / 9, "k kelvin": 1},
     "position": {"° deg degrees dd decimaldegrees wgs84 °n °e": 1, "e7": 1e-7, "e6": 1e-6},
     "speed": {"m/s mps": 1, "km/h kmh kph": 1 / 3.6, "kn knots": 0.514444, "mph": 0.44704, "cm/s": 0.01},

@@ -28,7 +28,7 @@ def is_missing(cell: str) -> bool:
 
 def tidy(cell: str) -> str:
     """A text cell as it was meant, however it was typed."""
-    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
+    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\0")
 
 
 @lru_cache(REMEMBERED_NAMES)
@@ -46,4 +46,6 @@ def identifier(name: str) -> str:
         if len(match[2]) == int(match[3]):
             return match[1] + match[2]
         raise ValueError(f"a spreadsheet has rounded the animal's number to {name}; save that column as text")
+    if name.isdecimal():  # perhaps in full-width digits
+        return unicodedata.normalize("NFKC", name)
     return re.sub(r"^(\d+)\.0$", r"\1", name)

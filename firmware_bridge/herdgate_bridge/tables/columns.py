@@ -63,18 +63,18 @@ class Converter:
         fixed["animal"] = animal or fixed.get("animal") or layout.title("animal") or own_name
         self.names: Literal["collars", "either"] = "either"
         if "animal" in terms:
-            self.names = layout.mapping.whose_names(layout.header[terms["animal"][0].index])
+            self.names = layout.mapping.whose_names(layout.header[terms["animal"][-1].index])
         elif not animal and fixed["animal"] == layout.title("animal"):
             self.names = layout.mapping.whose_names(layout.mapping.titles["animal"])
         self._fixed = {name: word for name, word in fixed.items() if name in WORDS and name not in terms}
-        blank = "animal" in terms and picker.is_blank(terms["animal"][0].index)
+        blank = "animal" in terms and all(picker.is_blank(term.index) for term in terms["animal"])
         self._nameless = fixed["animal"] if blank else ""
         if self._nameless:
             self.names = "either"
         self.hidden_herd = None
-        if "animal" not in terms and not animal:
+        if (blank or "animal" not in terms) and not animal:
             unread = [index for index in picker.unread() if index not in self._marks]
-            self.hidden_herd = HiddenHerd(layout, unread, suspects=not layout.mapping.preset)
+            self.hidden_herd = HiddenHerd(layout, unread, suspects=not (blank or layout.mapping.preset))
         self.words: dict[str, dict[str, int]] = {name: {} for name in (*self._texts, *self._fixed)}
 
     def describe(self, summary: Summary) -> None:
@@ -90,7 +90,10 @@ class Converter:
         numbers |= {term.index for term in self._time}
         texts |= {at for at in numbers if not self.picker.is_numeric(at)}
         layout.refuse_repeated_names(texts | numbers)
-        texts |= {*self._marks, *(self.hidden_herd.indexes if self.hidden_herd else ())}
+        texts.update(self._marks)
+        if self.hidden_herd:
+            texts |= self.hidden_herd.texts
+            numbers |= self.hidden_herd.numbers
         for frame in layout.grid.frames(texts, numbers):
             columns = self._converted(frame)
             twice = columns.pop("again_s")
@@ -126,7 +129,7 @@ class Converter:
         columns |= {"time": time, "again_s": again_s, "line": frame["line"].to_numpy()}
         timeless = np.isnan(time)
         if self._main and not measured.all():
-            self._count_empty(frame, ~measured & ~marked)
+            self._count_empty(frame, ~measured & ~marked, timeless)
         if timeless.any():
             if (lost := timeless & self._has_reading(frame, columns, zero_counts=False)).any():
                 raise layout.grid.error(
@@ -144,7 +147,7 @@ class Converter:
             line = columns["line"][columns["animal"] == self.words["animal"][""]][0]
             raise layout.grid.error(line, "the row names no animal; fill it in or remove the row")
         if self.hidden_herd:
-            columns |= self.hidden_herd.hashes(frame)
+            columns |= self.hidden_herd.codes(frame)
         if self._rate_hz and not self._time and not self._date:
             self._pace(columns, self._rate_hz)
         return self._bursts.expanded(frame, columns) if self._bursts else columns
@@ -170,9 +173,11 @@ class Converter:
                 found |= np.isfinite(columns[name]) & (zero_counts or columns[name] != 0)
         return found
 
-    def _count_empty(self, frame: pl.DataFrame, rows: Array) -> None:
+    def _count_empty(self, frame: pl.DataFrame, rows: Array, timeless: Array) -> None:
         what = NO_FIX if "lat" in self._terms else "rows without a reading"
-        self.left_out[what] += int(_is_filled(frame.filter(rows)).sum())
+        self.left_out[what] += int((rows & ~timeless).sum())
+        if (rows & timeless).any():  # a blank line is no row
+            self.left_out[what] += int(_is_filled(frame.filter(rows & timeless)).sum())
 
     def _times(self, frame: pl.DataFrame, measured: Array) -> Times:
         layout = self._layout
@@ -234,6 +239,8 @@ class Converter:
     def _codes(self, frame: pl.DataFrame, name: str, terms: list[Term]) -> Array:
         """Of several columns, a row takes the first that is not empty."""
         codes = self._codes_of(frame, name, terms[0].index, is_last=len(terms) == 1)
+        if name == "animal" and len(terms) > 1 and (codes >= 0).any():
+            self.names = "either"  # and not only the collars of the last column
         for nth, term in enumerate(terms[1:], 2):
             if (empty := codes < 0).any():
                 codes[empty] = self._codes_of(

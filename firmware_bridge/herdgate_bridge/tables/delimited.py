@@ -134,11 +134,10 @@ def open_delimited(
         lines = io.TextIOWrapper(file, encoding, errors="replace")  # the rows are read again, strictly
         top = [line for _ in range(TOP_LINES) if (line := lines.readline(MAX_LINE))]
     too_long = any(len(line) == MAX_LINE for line in top)
-    top = [_unpadded(line.removeprefix(BOM).encode(errors="replace")).decode() for line in top]
-    filled = [line for line in top if line.replace(BOM, "").strip()]
+    text = _unpadded("".join(top).removeprefix(BOM).encode(errors="replace")).decode()
+    filled = [line for line in text.split("\n") if line.replace(BOM, "").strip()]
     if not filled:
         raise InputError(f"{path} is empty; a table needs a header and rows")
-    text = "".join(top)
     if too_long or "\0" in filled[0] or 10 * (text.count("\0") + text.count(UNDECODED)) > len(text):
         raise InputError(f"{path} is no table; save it as CSV, xlsx, Parquet or GPX, or give its --format")
     separators = [separator for separator in SEPARATORS if separator in text] or [","]

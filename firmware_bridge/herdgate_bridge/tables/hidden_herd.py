@@ -19,25 +19,34 @@ JUDGED_ROWS = 4000  # of each batch
 MIN_STEPS = 4
 ID = re.compile(r"^id|(id|no|nr|num|number|name|code|serial|identifier|tag|unit|node)\d*$")
 WEARER = re.compile(r"animal|cow|cattle|individual|subject|collar|device|logger|tracker|tag")
+ROW_NUMBERS = ("no", "nr", "id", "eventid")
 NAME = re.compile(r"[^.,:]+")  # which measurements and times are not
 
 
 class HiddenHerd:
-    """Watches the unread columns that could hold names. They ride along with the rows as hashes."""
+    """Watches the unread columns that could hold names. They ride along with the rows as codes."""
 
     def __init__(self, layout: TableLayout, unread: Sequence[int], *, suspects: bool) -> None:
         self._layout, self._unread = layout, unread
         possible = [index for index in unread if suspects and self._may_hold_names(index)]
-        self.indexes = sorted(possible, key=lambda index: not self._is_called_id(index))[:MAX_SUSPECTS]
+        self._indexes = sorted(possible, key=lambda index: not self._is_called_id(index))[:MAX_SUSPECTS]
+        # Numbers are quicker to read than text.
+        self.numbers = {index for index in self._indexes if "".join(layout.sample(index)).isdecimal()}
+        self.texts = {*self._indexes} - self.numbers
 
-    def hashes(self, frame: pl.DataFrame) -> Columns:
-        return {f"?{index}": frame[str(index)].hash().to_numpy() for index in self.indexes}
+    def codes(self, frame: pl.DataFrame) -> Columns:
+        """For each such column, numbers that are alike where its cells are."""
+        codes = {index: frame[str(index)].hash() for index in self.texts}
+        codes |= {
+            index: frame[str(index)].cast(pl.Float64, strict=False).fill_null(0) for index in self.numbers
+        }
+        return {f"?{index}": column.to_numpy() for index, column in codes.items()}
 
     def check(self, columns: Columns) -> None:
-        """Take the hashes out of a batch, and raise InputError if it is not one animal's."""
-        for index in self.indexes:
-            hashes = columns.pop(f"?{index}")
-            if (hashes != hashes[0]).any() and self._tells_animals_apart(index, hashes, columns["time"]):
+        """Take the codes out of a batch, and raise InputError if it is not one animal's."""
+        for index in self._indexes:
+            codes = columns.pop(f"?{index}")
+            if (codes != codes[0]).any() and self._tells_animals_apart(index, codes, columns["time"]):
                 raise self._question(
                     f"its column {self._layout.header[index]!r} seems to tell several apart", index
                 )
@@ -51,13 +60,15 @@ class HiddenHerd:
         cells = [cell.strip() for cell in self._layout.sample(index)]
         if not all(map(NAME.fullmatch, cells)):
             return False
+        if key(self._layout.header[index]) in ROW_NUMBERS and len(set(cells)) == len(cells):
+            return False
         return self._is_called_id(index) or len(set(cells)) < len(cells) or not all(map(str.isdigit, cells))
 
-    def _tells_animals_apart(self, index: int, hashes: Array, time: Array) -> bool:
+    def _tells_animals_apart(self, index: int, codes: Array, time: Array) -> bool:
         """Animals report side by side, each on a schedule of her own."""
         if self._is_called_id(index) and WEARER.search(key(self._layout.header[index])):
-            return 2 * len(np.unique(hashes)) <= len(hashes)
-        names, who = np.unique(hashes[:JUDGED_ROWS], return_inverse=True)
+            return 2 * len(np.unique(codes)) <= len(codes)
+        names, who = np.unique(codes[:JUDGED_ROWS], return_inverse=True)
         time = time[:JUDGED_ROWS]
         _, own_s = steps(who, time)
         if len(own_s) < max(MIN_STEPS, len(names)) or not _is_regular(own_s):

@@ -5,13 +5,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from herdgate_bridge.columns.dates import Calendar
-from herdgate_bridge.columns.mapping import Mapping, Term, find, load_mapping, presets
+from herdgate_bridge.columns.mapping import Mapping, Term, load_mapping, presets
 from herdgate_bridge.columns.names import bare_key, heading, key
 from herdgate_bridge.columns.times import DAY_S
 from herdgate_bridge.columns.words import MISSING_LABELS, identifier, is_missing, tidy, unguarded
@@ -62,12 +63,11 @@ class TableLayout:
         encoding: str | None = None,
     ) -> None:
         given = load_mapping(mapping)
-        known = [name for each in (given, *presets().values()) for name in each.headers()]
+        known = _preset_headers() | {*map(bare_key, (*given.headers(), *expected))}
         self.path = path
-        self.grid = open_grid(
-            path, {*map(bare_key, (*known, *expected))}, given.order, encoding or given.encoding
-        )
+        self.grid = open_grid(path, known, given.order, encoding or given.encoding)
         self.header = self.grid.header.names
+        self._keys = {*map(key, self.header), *map(bare_key, self.header)}
         found = max(filter(self._matches, presets().values()), key=_particularity, default=Mapping())
         self.mapping = load_mapping(mapping, found.preset) if mapping else found
         self.calendar = Calendar(date_order, self.mapping.date_order)
@@ -212,11 +212,21 @@ class TableLayout:
         stated = [heading(self.header[term.index]).zone for term in terms] + [self.title("timezone")]
         return self.clock.times(stamps, next(filter(None, stated), ""))
 
+    def _has(self, name: str) -> bool:
+        return key(name) in self._keys or bare_key(name) in self._keys
+
     def _matches(self, preset: Mapping) -> bool:
-        found = bool(preset.detect) and all(find(self.header, name) is not None for name in preset.detect)
-        titles = "\n".join(",".join(cells) for cells in self.grid.header.titles) if found else ""
+        found = bool(preset.detect) and all(self._has(name) for name in preset.detect)
+        if not found:
+            return False
+        titles = "\n".join(",".join(cells) for cells in self.grid.header.titles)
         is_titled = re.search(preset.detect_title, titles, re.IGNORECASE | re.MULTILINE) is not None
-        return found and is_titled and fnmatch(self.path.name.lower(), preset.detect_file)
+        return is_titled and fnmatch(self.path.name.lower(), preset.detect_file)
+
+
+@cache
+def _preset_headers() -> frozenset[str]:
+    return frozenset(bare_key(name) for preset in presets().values() for name in preset.headers())
 
 
 def _particularity(preset: Mapping) -> tuple[int, int]:

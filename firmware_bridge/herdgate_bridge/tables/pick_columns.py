@@ -50,8 +50,6 @@ class ColumnPicker:
         self.durations = {name for name in self.terms if layout.mapping.unit(name) == "s"}
         if "animal" not in self._mapped:
             self._choose_animal(has_animal)
-        while len(names := self.terms.get("animal", [])) > 1 and self.is_blank(names[0].index):
-            del names[0]
         self._choose_time()
         self._drop_coordinates()
         self._choose_totals()

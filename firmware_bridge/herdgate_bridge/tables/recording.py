@@ -105,7 +105,7 @@ def _finished(
     spacing = Spacing(len(collars), mapping.interval_s)
     for columns in batches:
         columns["animal"] = place[columns["animal"]]
-        if converter.hidden_herd:
+        if converter.hidden_herd and len(collars) == 1:
             converter.hidden_herd.check(columns)
         if not as_written:
             count = len(columns["time"])

@@ -13,7 +13,7 @@ import numpy as np
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows
 from herdgate_bridge.wire.clocks.uptime import LinkTime, UptimeClock
-from herdgate_bridge.wire.nmea import SENTENCE, Fix, Receiver, fix_readings
+from herdgate_bridge.wire.nmea import SENTENCE, Fix, Receiver, failure_readings, fix_readings
 from herdgate_bridge.wire.payloads import read_payloads
 from herdgate_bridge.wire.source import MAX_COLLARS, Source
 from herdgate_bridge.wire.spans import spans
@@ -222,6 +222,7 @@ def _samples(buffer: bytes, frames: Rows, sensors: int) -> tuple[Rows, tuple[Arr
 
 def _gnss(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
     fixes: list[Fix] = []
+    failures = []
     for index, (who, time) in enumerate(zip(frames.who.tolist(), frames.time.tolist(), strict=True)):
         collar = collars[who]
         if collar.skip_from <= time < collar.skip_until and time - collar.skip_from < collar.dense_s:
@@ -229,12 +230,15 @@ def _gnss(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[st
             continue
         at, before = int(frames["at"][index]), len(fixes)
         stamp, arrival = (time, math.nan) if frames["utc"][index] else (math.nan, time)
+        failed_at = collar.receiver.failed_at
         for match in SENTENCE.finditer(buffer, at, at + int(frames["length"][index])):
             fixes += collar.receiver.read(match, stamp, arrival)
         fixes += collar.receiver.close()
+        if collar.receiver.failed_at is not failed_at:
+            failures.append((collar.receiver.collar, collar.receiver.failed_at))
         if len(fixes) > before:
             collar.skip_from, collar.skip_until = time, time + collar.receiver.wait_s() - 0.5
-    return fix_readings(fixes)
+    return fix_readings(fixes) + failure_readings(failures, "collars")
 
 
 def _status(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pynmea2
@@ -52,7 +52,7 @@ class Receiver:
     """One GNSS receiver: joins the sentences of an epoch, and carries the date between epochs."""
 
     def __init__(self, collar: str, fix_period_s: float, counts: Counter[str]) -> None:
-        self._collar, self._period_s, self._counts = collar, fix_period_s, counts
+        self.collar, self._period_s, self._counts = collar, fix_period_s, counts
         self.last_time = math.nan
         self.failed_at = math.nan  # moves on with the epochs that have no fix, once there has been one
         self._clock_s = math.nan  # of the open epoch, since midnight
@@ -105,7 +105,7 @@ class Receiver:
             self._counts["undated_fixes"] += 1
             return []
         self.last_time, self._taken_s = time, self._clock_s
-        return [Fix(self._collar, time, epoch)]
+        return [Fix(self.collar, time, epoch)]
 
     def _note_failure(self) -> None:
         """Without a fix, a receiver's clock is believed only where it follows on from the one before."""
@@ -180,6 +180,16 @@ def fix_readings(fixes: list[Fix]) -> list[Readings]:
     return [Readings(np.arange(len(fixes)), np.array(times), columns, kind="fix", collars=collars)]
 
 
+def failure_readings(
+    failures: list[tuple[str, float]], names: Literal["collars", "either"]
+) -> list[Readings]:
+    """From the collar and the time of each epoch that had no fix."""
+    if not failures:
+        return []
+    collars, times = zip(*failures, strict=True)
+    return failed_fix_readings(Rows(np.arange(len(times)), np.array(times)), collars, Provenance(names=names))
+
+
 class NmeaDecoder:
     """Sentences from one receiver, or from many behind tag blocks, amid any other bytes."""
 
@@ -214,7 +224,7 @@ class NmeaDecoder:
         self.counts["skipped_bytes"] += len(buffer[end:keep].strip())
         self.counts["fixes"] += len(fixes)
         self.tail = buffer[keep:]
-        return self._readings(fixes) + self._failed_readings(failures)
+        return self._readings(fixes) + failure_readings(failures, "collars" if self._tagged else "either")
 
     def finish(self) -> list[Readings]:
         fixes = [fix for receiver in self._heard for fix in receiver.close()]
@@ -233,13 +243,6 @@ class NmeaDecoder:
         for readings in untagged:
             readings.provenance = Provenance(names="either")
         return untagged + tagged
-
-    def _failed_readings(self, failures: list[tuple[str, float]]) -> list[Readings]:
-        if not failures:
-            return []
-        collars, times = zip(*failures, strict=True)
-        provenance = Provenance(names="either" if self._unnamed in collars else "collars")
-        return failed_fix_readings(Rows(np.arange(len(times)), np.array(times)), collars, provenance)
 
     def _sender(self, match: re.Match[bytes]) -> tuple[str, float]:
         if match["tags"] is None:

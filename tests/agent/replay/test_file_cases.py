@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pynmea2
 import pytest
 from click.testing import CliRunner
 
@@ -234,3 +235,22 @@ def test_a_real_signed_index_raises_heats_and_nothing_else(data):
     assert {alert["kind"] for alert in replayed.alerts} == {"heat"}
     levels = [each["level"] for each in payloads(replayed.messages, "activity")]
     assert 0.6 < levels.count("normal") / len(levels) < 0.9
+
+
+@pytest.mark.parametrize("collar", ["1 002", '"1,002"', "1.002"])
+def test_a_collars_number_with_a_mark_between_thousands(tmp_path, collar):
+    (tmp_path / "herd.csv").write_text(f"collar,animal\n{collar},Alma\n")
+    (tmp_path / "farm.toml").write_text('register = "herd.csv"')
+    (tmp_path / "fixes.csv").write_text("time,collar,lat,lon\n1778749200,1002,46,8\n")
+    assert Replayed(tmp_path / "fixes.csv").animals == {"Alma"}
+
+
+def test_a_receiver_without_a_fix_is_not_silent(tmp_path):
+    lines = []
+    for minute in range(120):
+        status = "V" if 10 < minute < 100 else "A"
+        body = f"GPRMC,{9 + minute // 60:02}{minute % 60:02}00,{status},4651.0,N,00733.0,E,0.1,,010626,,"
+        lines.append(f"${body}*{pynmea2.NMEASentence.checksum(body):02X}\r\n")
+    (tmp_path / "cow.nmea").write_text("".join(lines))
+    replayed = Replayed(tmp_path / "cow.nmea")
+    assert (len(replayed.positions), replayed.alerts) == (31, [])

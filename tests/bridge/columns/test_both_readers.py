@@ -98,6 +98,7 @@ def rows_of(batch):
             },
         )
         for each in batch
+        if "no_fix" not in each.columns
         for row in range(len(each))
     )
 

@@ -232,3 +232,16 @@ def test_real_days_from_an_event(data, tmp_path):
         135,
         86400,
     )
+
+
+def test_a_herd_whose_names_were_left_empty_is_not_merged(read):
+    with pytest.raises(InputError, match="different readings at one time"):
+        read("time,animal,lat,lon", [f"{NINE + n // 2 * 60},,4{n},8" for n in range(8)])
+
+
+def test_names_that_begin_further_down_are_still_names(read):
+    lines = [f"2026-05-14 09:00:{n:02},8,46,51,{'Tansy' * (n > 40)}" for n in range(50)]
+    rows = read(
+        "timestamp,location-long,location-lat,tag-local-identifier,individual-local-identifier", lines
+    )
+    assert (rows["animal"], rows.provenance.names) == (["51"] * 41 + ["Tansy"] * 9, "either")
