@@ -103,14 +103,10 @@ class GpsFeatures:
         fix, nth = grouped.expand((track.time // step_s + 1 - first).astype(np.intp))
         who, time = track.who[fix], (first[fix] + nth) * step_s
         back = np.where(bridged[fix], (track.time[fix] - time) / gap_s[fix], 0)[:, None]
-        point = track["point"][fix] + back * (track["point"][fix - 1] - track["point"][fix])
-        columns = {
-            "point": point,
-            "known": track.time[fix],
-            "gap_s": gap_s[fix],
-            "key": grouped.key(who, time),
-        }
-        return Rows(who, time, columns | {"close": (close | ~bridged)[fix]})
+        leg = track["point"][np.column_stack([fix - bridged[fix], fix])]
+        columns = {"point": leg[:, 1] + back * (leg[:, 0] - leg[:, 1]), "leg": leg, "gap_s": gap_s[fix]}
+        columns |= {"known": track.time[fix], "key": grouped.key(who, time), "close": (close | ~bridged)[fix]}
+        return Rows(who, time, columns)
 
     def _metrics(self, grid: Rows, steps: Rows, *, looks_ahead: bool) -> Features:
         """The recipe's metrics at some of the grid's points."""
@@ -126,7 +122,7 @@ class GpsFeatures:
                 index = wanted[first : first + STEPS_AT_ONCE]
                 paths = _paths(seen, steps.who[index], steps.time[index], offsets_s)
                 if not looks_ahead:
-                    paths.points[:, paths.now + 1 :] = np.nan
+                    paths.points[:, paths.now + 1 :] = paths.last_leg[:] = np.nan
                 parts.append((index, {name: each for one in sets for name, each in one(paths).items()}))
             return merge_features(parts, len(steps))
 
@@ -134,9 +130,10 @@ class GpsFeatures:
         metrics = measure([_about], grid, every, _offsets(recipe.step_s, recipe.step_s, recipe.step_s))
         if sets := [GPS_SETS[name] for name in recipe.sets if name != SLOW_SET]:
             offsets_s = _offsets(recipe.step_s, max(recipe.span_s, recipe.past_s), recipe.span_s)
-            seen = grid if grid["close"].all() else grid.take(grid["close"])
             # One step is always measured, so that every batch has the same columns.
-            metrics |= measure(sets, seen, np.flatnonzero(steps["close"] | (every == 0)), offsets_s)
+            metrics |= measure(
+                sets, _only_close(grid), np.flatnonzero(steps["close"] | (every == 0)), offsets_s
+            )
         if SLOW_SET in recipe.sets:
             step_s = recipe.step_s * max(
                 min(gps_displacements.PATH_STEP_S, recipe.span_s) // recipe.step_s, 1
@@ -146,19 +143,28 @@ class GpsFeatures:
         return metrics
 
 
+def _only_close(grid: Rows) -> Rows:
+    """The grid with the points between distant fixes unknown."""
+    if grid["close"].all():
+        return grid
+    point = np.where(grid["close"][:, None], grid["point"], np.nan)
+    return Rows(grid.who, grid.time, grid.columns | {"point": point})
+
+
 def _offsets(step_s: int, past_s: int, ahead_s: int) -> Array:
     return np.arange(-(past_s // step_s) * step_s, ahead_s + 1, step_s)
 
 
 def _paths(grid: Rows, who: Array, time: Array, offsets_s: Array) -> Paths:
     index = grouped.find(grid["key"], grouped.key(who, time)[:, None] + 1000 * offsets_s)
-    known = index >= 0
-    if len(grid):
-        points, gap_s = grid["point"].take(index, axis=0), grid["gap_s"][index]
-    else:
-        points, gap_s = np.empty((*index.shape, 3)), np.empty(index.shape)
-    points[~known] = gap_s[~known] = np.nan
-    return Paths(points, gap_s, int((offsets_s < 0).sum()), int(offsets_s[1] - offsets_s[0]))
+    points, gap_s, last_leg = (
+        grid["point"].take(index, axis=0),
+        grid["gap_s"][index],
+        grid["leg"][index[:, -1]],
+    )
+    points[index < 0] = gap_s[index < 0] = last_leg[index[:, -1] < 0] = np.nan
+    now, step_s = int((offsets_s < 0).sum()), int(offsets_s[1] - offsets_s[0])
+    return Paths(points, gap_s, now, step_s, time, last_leg)
 
 
 def _about(paths: Paths) -> Features:

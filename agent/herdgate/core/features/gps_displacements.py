@@ -6,8 +6,10 @@ What is left is the straight line from here to her place at a few other times.
 
 import numpy as np
 
+from herdgate.core.durations import DAY_S
 from herdgate.core.features.paths import Paths
 from herdgate.core.features.windows import Features
+from herdgate.core.geo import EARTH_RADIUS_M, to_space
 from herdgate_bridge.readings import Array
 
 BOTH_WAYS_MIN = (5, 10, 20, 30)
@@ -15,13 +17,31 @@ ONLY_BACK_MIN = (45, 60, 90, 120)
 PATH_STEP_S = 300  # each of those is a multiple of it
 PAST_S = 60 * max(ONLY_BACK_MIN)
 FLOOR_M = 5  # distances are logarithms, which would magnify a receiver's error below this
+HEAT_LAG_S = 5400  # cattle rest in the heat of the day, which follows the sun
 
 
 def displacement_metrics(paths: Paths) -> Features:
-    """The distances from here to her place some minutes before and after, and the time between her fixes.
+    """Her distances from here, how some of them compare, the time between her fixes, and the sun."""
+    moved = {name: np.log(meters + FLOOR_M) for name, meters in _distances(paths).items()}
+    metrics = {f"moved_{name}": each for name, each in moved.items()}
+    # Trees cannot subtract, so they are given these ratios.
+    for minutes in (10, 30):
+        further = np.maximum(moved[f"before_{minutes}min"], moved[f"after_{minutes}min"])
+        metrics[f"onward_{minutes}min"] = moved[f"across_{minutes}min"] - further
+    for side in ("before", "after"):
+        metrics[f"spreading_{side}"] = moved[f"{side}_30min"] - moved[f"{side}_10min"]
+    metrics["speeding_up"] = moved["after_30min"] - moved["before_30min"]
+    metrics["settling"] = moved["before_120min"] - moved["across_30min"]
+    metrics["fix_gap"] = np.log1p(paths.gap_s[:, paths.now] / 60)
+    metrics["sun"] = sun_height(paths.points[:, paths.now], paths.time - HEAT_LAG_S)
+    return metrics
 
-    Near a gap or a track's end, the side that is known stands in for the other; with neither, the metrics are
-    NaN. Further back than half an hour, the last distance that is known stands in.
+
+def _distances(paths: Paths) -> Features:
+    """The meters from here to her place some minutes before and after, and to the last fix that is known.
+
+    Near a gap or a track's end, the side that is known stands in for the other; with neither, the distances
+    are NaN. Further back than half an hour, the last distance that is known stands in.
     """
     here = paths.points[:, paths.now]
     meters: Features = {}
@@ -32,10 +52,19 @@ def displacement_metrics(paths: Paths) -> Features:
         meters |= {f"before_{minutes}min": before, f"after_{minutes}min": after}
         meters[f"least_{minutes}min"] = np.minimum(before, after)
         meters[f"across_{minutes}min"] = _known_or(_distance(was, will_be), before + after)
+    meters["to_last_fix"] = _known_or(_distance(here, paths.last_leg[:, 1]), after)
+    meters["last_leg"] = _known_or(_distance(paths.last_leg[:, 0], paths.last_leg[:, 1]), after)
     for minutes in ONLY_BACK_MIN:
         before = meters[f"before_{minutes}min"] = _known_or(_distance(_place(paths, -minutes), here), before)
-    metrics = {f"moved_{name}": np.log(each + FLOOR_M) for name, each in meters.items()}
-    return metrics | {"fix_gap": np.log1p(paths.gap_s[:, paths.now] / 60)}
+    return meters
+
+
+def sun_height(points: Array, time: Array) -> Array:
+    """The sine of the sun's elevation over points in space, at Unix times. It is right to about 4 degrees."""
+    days = time / DAY_S
+    declination = np.radians(-23.44) * np.cos(2 * np.pi * (days + 10) / 365.2422)
+    sun = to_space(np.degrees(declination), 180 - 360 * (days % 1))
+    return np.einsum("sx,sx->s", sun, points) / EARTH_RADIUS_M**2
 
 
 def _place(paths: Paths, minutes: int) -> Array:

@@ -13,3 +13,5 @@ class Paths:
     gap_s: Array  # (steps, positions): between the two fixes that each was put between
     now: int  # the step's own position
     step_s: int
+    time: Array  # (steps,)
+    last_leg: Array  # (steps, 2, 3): the two fixes that the last position lies between
