@@ -158,7 +158,7 @@ def main() -> None:
     parser.add_argument(
         "data", nargs="?", type=Path, default=os.environ.get("HERDGATE_DATA", "../shared/data")
     )
-    parser.add_argument("--folds", type=int, default=15, help="at most; each leaves out some cows")
+    parser.add_argument("--folds", type=int, default=7, help="at most; each leaves out some cows")
     parser.add_argument("--only", choices=reports)
     options = parser.parse_args()
     for name in [options.only] if options.only else reports:

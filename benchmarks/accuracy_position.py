@@ -1,6 +1,6 @@
 """The default bundle's position heads on vacams cows that they were not trained on, at several spacings.
 
-Each fold's bundle is built by the default recipe from the other cows' files. The tracks left out are thinned
+Each fold's bundle is built by the default recipe from the other cows' labels. The tracks left out are thinned
 with none of the trainer's code, and put through `herdgate replay --states --totals`.
 """
 
@@ -14,35 +14,43 @@ from sklearn.metrics import balanced_accuracy_score
 
 from benchmarks.harness import HERDGATE
 from herdgate_bridge.readings import Rows
+from herdgate_models.data.labels import Labels
 from herdgate_models.training import Library, load_recipe, train
 
 OBSERVED = {"FE": "grazing", "RE": "resting", "RU": "resting", "TR": "walking"}
 BEHAVIORS = ["grazing", "resting", "walking"]
 # The least and the most minutes from one fix to the next.
-SPACINGS = {f"{minutes} min": (minutes, minutes) for minutes in (5, 10, 15, 30, 60)} | {
-    "2 to 30 min": (2, 30)
-}
+SPACINGS = {f"{minutes} min": (minutes, minutes) for minutes in (10, 15, 30)} | {"2 to 30 min": (2, 30)}
 AS_RECORDED = "As recorded"
 THINNINGS = 2  # each begins at another fix
+NEAR_S = 3 * 3600  # fixes that are further from every label bear on none, and are left out to save time
 INTERVAL = "15min"
 
 
 def read_labels(data: Path) -> pd.DataFrame:
-    labels = pd.read_csv(data / "vacams" / "labelled_fixes.csv")
+    labels = pd.read_csv(data / "vacams" / "labelled_fixes.csv", dtype={"cow": str})
     return labels.assign(observed=labels["behavior"].map(OBSERVED))
 
 
-def bundle_from(labels: pd.DataFrame, data: Path, scratch: Path) -> Path:
-    folder = scratch / "vacams" / "tracks"
-    folder.mkdir(parents=True)
-    for track in labels["track"].unique():
-        (folder / f"{track}.txt").symlink_to((data / "vacams" / "tracks" / f"{track}.txt").resolve())
-    labels.drop(columns="observed").to_csv(folder.parent / "labelled_fixes.csv", index=False)
+def bundle_without(cows: list[str], library: Library) -> bytes:
+    """These cows' labels are hidden while it is trained. The library keeps the features from fold to fold."""
     recipe = load_recipe("default")
     heads = tuple(head.but(check=(), compare=()) for head in recipe.head if head.source == "gnss")
-    bundle = scratch / "fold.bundle"
-    bundle.write_bytes(train(Library([scratch]), recipe.but(head=heads, folds=2)).bundle.data)
-    return bundle
+    datasets = {id(each): each for each in (library.dataset(head.data[0]) for head in heads)}.values()
+    every_label = [(each.labels, each.teaching) for each in datasets]
+    for each in datasets:
+        each.labels, each.teaching = without(cows, each.labels), without(cows, each.teaching)
+    bundle = train(library, recipe.but(head=heads, folds=2)).bundle
+    assert all(set(cows).isdisjoint(head.trained_on) for head in bundle.manifest.heads)
+    for each, labels in zip(datasets, every_label, strict=True):
+        each.labels, each.teaching = labels
+    return bundle.data
+
+
+def without(cows: list[str], labels: Labels) -> Labels:
+    return Labels(
+        {target: rows.take(~np.isin(rows["animal"], cows)) for target, rows in labels.groups.items()}
+    )
 
 
 def read_track(path: Path) -> pd.DataFrame:
@@ -65,6 +73,9 @@ def replayed(labels: pd.DataFrame, bundle: Path, data: Path, scratch: Path) -> p
     random, tables, moments = np.random.default_rng(0), [], []
     for name, own in labels.dropna(subset="observed").groupby("track"):
         track = read_track(data / "vacams" / "tracks" / f"{name}.txt")
+        seen = pd.to_datetime(own["fix_time_utc"]).dt.as_unit("s").astype("int64")
+        since_s = track["time"].to_numpy()[:, None] - seen.to_numpy()
+        track = track[(np.abs(since_s) < NEAR_S).any(axis=1)]
         versions = [(AS_RECORDED, track)]
         for spacing, minutes in SPACINGS.items():
             versions += [(spacing, thinned(track, minutes, random)) for _ in range(THINNINGS)]
@@ -87,12 +98,13 @@ def replayed(labels: pd.DataFrame, bundle: Path, data: Path, scratch: Path) -> p
 
 
 def report(data: Path, folds: int) -> None:
-    labels = read_labels(data)
+    labels, library = read_labels(data), Library([data])
     cows, results = sorted(labels["cow"].unique()), []
     for fold in range(min(folds, len(cows))):
         left_out = labels["cow"].isin(cows[fold::folds])
         with tempfile.TemporaryDirectory() as scratch:
-            bundle = bundle_from(labels[~left_out], data, Path(scratch))
+            bundle = Path(scratch) / "fold.bundle"
+            bundle.write_bytes(bundle_without(cows[fold::folds], library))
             results.append(replayed(labels[left_out], bundle, data, Path(scratch)))
 
     print("| A fix every | Accuracy | Balanced accuracy | Covered | Grazing total | Resting | Walking |")

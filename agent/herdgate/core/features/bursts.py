@@ -41,6 +41,9 @@ class Run(NamedTuple):
     shift_s: float = 0
 
 
+PERIOD = Run._fields.index("period_s")
+
+
 class Bursts:
     """Follows each collar's runs of samples."""
 
@@ -48,16 +51,21 @@ class Bursts:
         self._run = herd.column("bursts.run", np.array(Run(), float), [Run._fields])
         self._samples = herd.column("bursts.samples", 0)  # in her run so far
 
-    def align(self, progress: Progress, hop_s: float | None) -> tuple[Progress, Rows]:
+    def align(self, progress: Progress, hop_s: float | None) -> tuple[Progress, Rows | None]:
         """The progress with each burst moved to the start of a hop, if one is given, and its runs.
 
-        The runs have the fields of `Run`. There are none if no collar is sending bursts.
+        The runs have the fields of `Run`. They are None if no collar is sending bursts.
         """
-        rows, slots = progress.rows, np.arange(len(progress.after))
+        rows, herd_size = progress.rows, len(progress.after)
+        edges = np.searchsorted(rows.who, np.arange(herd_size + 1))
+        if progress.longest_step_s <= PAUSE_S and not self._run[:herd_size, PERIOD].any():
+            self._samples[:herd_size] += edges[1:] - edges[:-1]
+            return progress, None  # the usual case, which must cost next to nothing
+        slots = np.arange(herd_size)
         before = dict(zip(Run._fields, self._run[slots].T, strict=True))
-        begun = self._follow(progress, hop_s)
+        begun = self._follow(progress, edges, hop_s)
         if not (before["period_s"].any() or begun["period_s"].any()):
-            return progress, Rows()
+            return progress, None
         carried = Rows(slots, before["start"].clip(0), before)
         runs = Rows.concat([carried, begun])
         runs = runs.take(grouped.order_by_animal(runs.who))
@@ -70,10 +78,9 @@ class Bursts:
         after, until = moved(slots, progress.after), moved(slots, progress.until)
         return replace(progress, rows=rows, after=after, until=until), runs
 
-    def _follow(self, progress: Progress, hop_s: float | None) -> Rows:
-        """The runs that begin among the new samples."""
+    def _follow(self, progress: Progress, edges: Array, hop_s: float | None) -> Rows:
+        """The runs that begin among the new samples. `edges` is where each slot's samples begin."""
         rows = progress.rows
-        edges = np.searchsorted(rows.who, np.arange(len(progress.after) + 1))
         counted_to, begun = edges[:-1].copy(), []
         if progress.longest_step_s > PAUSE_S and len(rows):
             latest = rows.time if progress.ordered else _running_latest(rows)

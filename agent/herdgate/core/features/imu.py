@@ -124,7 +124,7 @@ class ImuFeatures:
         return shifted
 
 
-def _about(windows: Windows, runs: Rows, length_s: float, hop_s: float) -> Rows:
+def _about(windows: Windows, runs: Rows | None, length_s: float, hop_s: float) -> Rows:
     """Each window's motion, and the `seconds` of its hop that count as observed."""
     rows = windows.measure(motion.motion)  # without columns, if no window has samples enough
     rows.columns = {name: rows.get(name) for name in ("activity", "gravity_g", "rate_hz")}
@@ -133,6 +133,6 @@ def _about(windows: Windows, runs: Rows, length_s: float, hop_s: float) -> Rows:
     whole = (windows.count + 1) >= rows["rate_hz"] * length_s + 1e-3
     rows.columns |= {"samples": windows.count, "seconds": hop_s * np.where(whole, 1, cover)}
     stand_for_themselves(rows, hop_s)
-    if len(runs):
+    if runs is not None:
         stand_for_pauses(rows, runs, hop_s)
     return rows
