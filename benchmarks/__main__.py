@@ -35,4 +35,5 @@ def main() -> None:
         subprocess.run([sys.executable, "-m", "benchmarks", "--rows", name], check=True)
 
 
-main()
+if __name__ == "__main__":
+    main()
