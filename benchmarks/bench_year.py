@@ -1,6 +1,6 @@
 """A year of ten times the usual herd through the pipeline and the store, from the first release's state.
 
-Each quarter is a process of its own. The messages are made but not sent, since a broker would take most of the time.
+Each quarter is a process of its own. Messages are made but not sent, which would take most of the time.
 """
 
 import multiprocessing

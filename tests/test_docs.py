@@ -9,11 +9,9 @@ import sys
 import tomllib
 from importlib import import_module
 from pathlib import Path
-from typing import get_args
 
 import click
 import pytest
-from msgspec.structs import fields
 
 from herdgate.cli import herdgate
 from herdgate.config import Config
@@ -83,38 +81,3 @@ def test_python_examples_import_what_exists(page):
         for node in imports:
             missing = [each.name for each in node.names if not hasattr(import_module(node.module), each.name)]
             assert not missing, node.module
-
-
-def inner_tables(field):
-    return [hint for hint in (field.type, *get_args(field.type)) if hasattr(hint, "__struct_fields__")]
-
-
-def settings_tables(table=Config):
-    """The struct of each TOML table in the configuration."""
-    found = [table]
-    for field in fields(table):
-        for inner in inner_tables(field):
-            found += settings_tables(inner)
-    return list(dict.fromkeys(found))
-
-
-def reference_tables():
-    """Each Markdown table that has a column of defaults, as the default of each key in its first column."""
-    for page in PAGES:
-        for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.MULTILINE):
-            header, _, *rows = ([cell.strip() for cell in line.split("|")[1:]] for line in table.splitlines())
-            if "Default" in header:
-                column = header.index("Default")
-                yield {key: row[column] for row in rows for key in re.findall(r"(\w+)`", row[0])}
-
-
-@pytest.mark.parametrize("table", settings_tables(), ids=lambda table: table.__name__)
-def test_each_table_of_settings_has_a_reference_with_every_key_and_its_default(table):
-    defaults = {field.encode_name: field.default for field in fields(table) if not inner_tables(field)}
-    reference = max(reference_tables(), key=lambda each: len(each.keys() & defaults.keys()))
-    assert defaults.keys() - reference.keys() == set()
-    for key, default in defaults.items():
-        if isinstance(default, bool):
-            assert str(default).lower() in reference[key], key
-        elif isinstance(default, int | float):
-            assert default in map(float, re.findall(r"\d+(?:\.\d+)?", reference[key].replace(",", ""))), key

@@ -1,4 +1,4 @@
-"""Every setting of the configuration file. Each key has a default, and an unknown key is an error."""
+"""Every setting of the configuration file. `make schemas` puts the keys' docstrings into the manual."""
 
 import re
 import socket
@@ -26,14 +26,24 @@ class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[mqtt]`: a broker, and how to log in to it."""
 
     url: str = "mqtt://127.0.0.1:1883"
+    """`mqtts://` is TLS, on port 8883 unless given. A login in the URL is refused."""
     version: Literal["auto", "5", "3.1.1"] = "auto"
+    """`auto` is MQTT 5, or 3.1.1 if the broker refuses that or is silent for 3 s."""
     username: str | None = None
-    password_file: Path | None = None  # without it, the systemd credential `mqtt-password`
-    ca_file: Path | None = None  # without it, the system's authorities
+    """The login, if the broker asks for one."""
+    password_file: Path | None = None
+    """A file that holds only the password. Without it, the systemd credential `mqtt-password`."""
+    ca_file: Path | None = None
+    """Who may vouch for the broker, whose certificate and name are always checked. Without it, the system's
+    authorities."""
     cert_file: Path | None = None
-    key_file: Path | None = None  # without it, the systemd credential `mqtt-key`, or else `cert_file`
+    """The gateway's own certificate, in PEM."""
+    key_file: Path | None = None
+    """Its key, with no passphrase. Without it, the systemd credential `mqtt-key`, or else `cert_file`."""
     client_id: str | None = None
+    """The broker keeps this session for 30 days. Without it, `herdgate.<farm>.gateway.<gateway>`."""
     keepalive_s: Annotated[int, Meta(ge=5, le=3600)] = 30
+    """A dead connection is noticed within twice this."""
 
     def __post_init__(self) -> None:
         # No error repeats the URL, which could hold a password.
@@ -68,17 +78,24 @@ class StoreSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[store]`: how much is kept on disk."""
 
     outbox_mb: Annotated[float, Meta(gt=0)] = 1000
+    """The most that waiting messages take. A week of 200 collars takes about 200 MB."""
     history_days: Annotated[int, Meta(ge=1)] = 400
+    """Older rows are deleted."""
     positions_mb: Annotated[float, Meta(ge=0)] = 400
+    """The most that positions take. The oldest go first, and 0 keeps none."""
 
 
 class CaptureSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[capture]`: recording of the ports' raw bytes."""
 
     enabled: bool = False
-    folder: Path | None = None  # without it, `captures` in the state directory
+    """A reload starts or stops recording."""
+    folder: Path | None = None
+    """Without it, `captures` in the state directory."""
     max_mb: Annotated[float, Meta(gt=0)] = 2000
+    """The oldest files are deleted to stay under it. One that you rename is left alone."""
     rotate_min: Annotated[float, Meta(gt=0)] = 60
+    """A file also ends at 50 MB, or at a tenth of `max_mb`."""
 
 
 TopicFilter = Annotated[str, Meta(pattern=r"^((\+|[^/+#]*)/)*(\+|#|[^/+#]+)$")]
@@ -88,25 +105,36 @@ class Uplink(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[uplink]]`: a LoRaWAN network server."""
 
     format: Literal["chirpstack", "things-stack"]
-    topic: TopicFilter | None = None  # without it, the uplinks of every application
-    mqtt: MqttSettings | None = None  # without it, the gateway's own broker
+    """The kind of server."""
+    topic: TopicFilter | None = None
+    """A topic filter. Without it, the uplinks of every application."""
+    mqtt: MqttSettings | None = None
+    """The server's broker, with the keys of `[mqtt]`. Without it, the gateway's own."""
     collar: Literal["eui", "name"] = "eui"
+    """What a collar is called: its DevEUI in lower case, or its name on the server."""
     f_port: Annotated[int, Meta(ge=1, le=255)] | None = None
-    mapping: Path | None = None  # for the fields that the server has decoded
+    """Read only this port."""
+    mapping: Path | None = None
+    """A file that names the fields which the server has decoded, to read in place of our payloads."""
 
 
 class HubSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[hub]`: how long a hub waits for its feeders."""
 
-    wait_s: Annotated[float, Meta(ge=0)] = 90  # for a better copy of an interval's totals
-    offline_wait_h: Annotated[float, Meta(ge=0)] = 6  # for the backlog of a feeder that is offline
+    wait_s: Annotated[float, Meta(ge=0)] = 90
+    """How long totals wait for a better copy. A fully covered interval that follows the last does not
+    wait."""
+    offline_wait_h: Annotated[float, Meta(ge=0)] = 6
+    """How long a gap in a cow's totals waits for her last feeder, if that is offline."""
 
 
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[models]`: the bundle, and who may push one."""
 
-    bundle: Path | None = None  # used until one is pushed; without it, the default
-    trusted_keys: tuple[Path, ...] = ()  # with none, every push is refused
+    bundle: Path | None = None
+    """The bundle to run until one is pushed. Without it, the default model."""
+    trusted_keys: tuple[Path, ...] = ()
+    """The public keys whose pushes are accepted. To change keys, list both, and then drop the old."""
 
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -116,10 +144,15 @@ class ActivitySettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[activity]`: the interval, and the activity index."""
 
     interval_min: Annotated[int, Meta(ge=1, le=120)] = 15
+    """The length of an interval, which must divide a day."""
     idle_below: Share = 0.25
+    """An index below this is idle."""
     active_from: Share = 0.90
-    learn_hours: Annotated[float, Meta(ge=0)] = 12  # a fit must have seen both rest and work
-    fit: Path | None = None  # from `herdgate standardize --save`, to start from
+    """An index from this up is active."""
+    learn_hours: Annotated[float, Meta(ge=0)] = 12
+    """How long a new fit learns before it gives an index, so that it has seen both rest and work."""
+    fit: Path | None = None
+    """A file from `herdgate standardize --save`, to start from."""
 
     def __post_init__(self) -> None:
         if self.idle_below > self.active_from:
@@ -150,10 +183,16 @@ class AlertSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[alerts]`: the fences, and the rules' limits."""
 
     sensitivity: Sensitivity = Sensitivity()
-    fences: Path | None = None  # GeoJSON, KML or KMZ
-    synchronized: tuple[str, ...] = ()  # groups whose cows come into heat together
+    """A factor for each kind of alert, as in `{ heat = 1.1 }`. Limits, margins and waiting times are divided
+    by it, and 0 is off."""
+    fences: Path | None = None
+    """Paddocks, keep-out areas and water, as GeoJSON, KML or KMZ."""
+    synchronized: tuple[str, ...] = ()
+    """The groups whose cows come into heat together, and so are not compared with one another."""
     silent_min: Annotated[float, Meta(gt=0)] = 30
+    """The shortest silence that is an alert."""
     low_battery_mv: Annotated[float, Meta(ge=0)] = 3400
+    """It suits one lithium cell."""
 
 
 Topic = Annotated[str, Meta(pattern=r"^[^+#]+$")]
@@ -162,12 +201,19 @@ Topic = Annotated[str, Meta(pattern=r"^[^+#]+$")]
 class AirSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[air]`: where the air's temperature and humidity are published, for heat stress."""
 
-    topic: Topic  # of a bare temperature, or of JSON with the two fields
-    humidity_topic: Topic | None = None  # where the humidity comes apart
+    topic: Topic
+    """On the gateway's broker, at least every 3 h: a bare temperature, or JSON with the two fields. Retained
+    copies are ignored."""
+    humidity_topic: Topic | None = None
+    """Where the humidity comes apart. Without any humidity, 50% is assumed."""
     temperature_field: Name = "temperature"
+    """Dots lead into objects, as in `AM2301.Temperature`."""
     humidity_field: Name = "humidity"
+    """Likewise, in percent."""
     unit: Literal["C", "F"] = "C"
+    """Of the temperature."""
     index_limit: Annotated[float, Meta(ge=60, le=95)] = 72
+    """The temperature-humidity index at which heat stress starts, which is 68 to 72."""
 
 
 GESTATION_DAYS, MAX_NO_HEAT_DAYS = 283, 60
@@ -177,20 +223,34 @@ Days = Annotated[int, Meta(ge=0, le=366)]
 class ListSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[lists]`: who is on each list, and over how long the rates are taken."""
 
-    wait_days: Days = 45  # after calving, before she is bred
-    recorded_heat_h: Annotated[float, Meta(gt=0, le=72)] = 24  # the breeding window of a `heat` record
+    wait_days: Days = 45
+    """After calving, before she is bred."""
+    recorded_heat_h: Annotated[float, Meta(gt=0, le=72)] = 24
+    """The breeding window of a `heat` record. An alert has its own."""
     returns_from_days: Days = 18
+    """Her first day on `returns`, after an insemination."""
     returns_until_days: Days = 24
+    """Her last day on it."""
     check_after_days: Days = 32
-    recheck_days: Days = 14  # how long a heat keeps a pregnant cow on `pregnancy-check`
+    """After an insemination, before a pregnancy check."""
+    recheck_days: Days = 14
+    """How long a heat keeps a pregnant cow on `pregnancy-check`."""
     cycling_by_days: Days = 60
+    """After calving, by when she should cycle."""
     no_heat_days: Annotated[int, Meta(ge=1, le=MAX_NO_HEAT_DAYS)] = 30
+    """The watched days without a heat that put her on `not-cycling`."""
     calving_days: Days = 14
+    """How long before she is due she is on `calving`."""
     gestation_days: Annotated[int, Meta(ge=100, le=366)] = GESTATION_DAYS
+    """From the insemination that held to her due date, where none is recorded."""
     fresh_days: Days = 21
-    unheard_h: Annotated[float, Meta(gt=0)] = 26  # some collars report only once a day
+    """How long after calving she is on `fresh`."""
+    unheard_h: Annotated[float, Meta(gt=0)] = 26
+    """She is `missing` after this long, or as soon as her collar has a `silent` alert."""
     submission_days: Annotated[int, Meta(ge=1, le=366)] = 21
+    """The span of the submission rate."""
     conception_days: Annotated[int, Meta(ge=1, le=366)] = 180
+    """The span of the conception rate."""
 
     def __post_init__(self) -> None:
         if self.returns_from_days > self.returns_until_days:
@@ -204,13 +264,22 @@ class NotifySettings(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[notify]]`: where alerts go besides the broker. No error repeats its URL, which is a secret."""
 
     url: str | None = None
+    """An Apprise URL. Every user can read an installed configuration, so prefer one of the next two."""
     url_file: Path | None = None
-    credential: Annotated[str, Meta(pattern=r"^[\w.-]+$")] | None = None  # the name of one of systemd's
+    """A file that holds the URL."""
+    credential: Annotated[str, Meta(pattern=r"^[\w.-]+$")] | None = None
+    """The name of a systemd credential that holds the URL."""
     name: Name | None = None
+    """What the log, `health` and `doctor` call it. Without it, `target 1`, `target 2` and so on."""
     kinds: tuple[str, ...] = tuple(KINDS)
+    """The kinds of alert to send."""
     min_severity: str = "info"
-    quiet_hours: str | None = None  # such as "22:00-06:00"
-    morning_list: str | None = None  # such as "06:30"
+    """`info`, `warning` or `critical`."""
+    quiet_hours: str | None = None
+    """Such as `22:00-06:00`, in the farm's time. Critical alerts pass, and the rest wait."""
+    morning_list: str | None = None
+    """When to send who needs a look and the lists, such as `06:30`, even in quiet hours. One that cannot go
+    within 6 h is skipped."""
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.url, self.url_file, self.credential))) != 1:
@@ -252,9 +321,14 @@ class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`[web]`: where the herd page is served."""
 
     listen: str = "127.0.0.1:8080"
-    url: str | None = None  # what people open; without it, it follows from `listen` and the host's name
-    cert_file: Path | None = None  # without it, a certificate of the gateway's own
-    key_file: Path | None = None  # without it, `cert_file`
+    """The host and port. `0.0.0.0:8443` serves the farm's network. Off loopback there is always TLS."""
+    url: str | None = None
+    """The address in invitations and notifications. Without it, that follows from `listen` and the host's
+    name."""
+    cert_file: Path | None = None
+    """The farm's certificate, in PEM; with it, loopback has TLS too. Without it, one of the gateway's own."""
+    key_file: Path | None = None
+    """Its key. Without it, `cert_file`."""
 
     def __post_init__(self) -> None:
         try:
@@ -298,14 +372,24 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     """The whole file."""
 
     farm: Name = "farm"
+    """The second level of every topic."""
     gateway: Name = field(default_factory=socket.gethostname)
-    timezone: str | None = None  # without it, the system's
+    """Each gateway on a broker needs a name of its own. Without it, the host's name."""
+    timezone: str | None = None
+    """The farm's, also for times that `replay` reads without a zone. Without it, the system's."""
     state_dir: Path = Path("/var/lib/herdgate")
+    """Where the herd book, history, baselines, outbox and pushed models are kept."""
     register: Path | None = None
-    encoding: str | None = None  # of the register and of tables of records; without it, their bytes tell
+    """The table of who wears which collar. Without it, the herd book alone names the animals."""
+    encoding: str | None = None
+    """Of the register and of tables of records, such as `cp1250`. Without it, their bytes tell."""
     role: Literal["gateway", "feeder", "hub"] = "gateway"
+    """For cows that roam between gateways."""
     home_assistant: bool = False
+    """Announce each animal to Home Assistant."""
     max_collars: Annotated[int, Meta(ge=1, le=65535)] = 20_000
+    """Once it is reached, unlisted numbers that were heard only once are forgotten, and collars unheard for
+    60 days."""
     source: tuple[Source, ...] = ()
     uplink: tuple[Uplink, ...] = ()
     hub: HubSettings = HubSettings()

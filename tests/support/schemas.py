@@ -1,7 +1,6 @@
 """The JSON Schemas in docs/schemas: how `make schemas` writes them, and which of them a topic has."""
 
 import json
-import re
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from jsonschema import Draft202012Validator
 from herdgate import messages as structs
 from herdgate.plugins.home_assistant.device_config import DeviceConfig
 from herdgate.plugins.model_updates.orders import Chunk, Order
+from support import settings_reference
 
 FOLDER = Path(__file__).parents[2] / "docs" / "schemas"
 MANUAL = FOLDER.parent / "topics.md"
@@ -100,15 +100,13 @@ def _listed(words):
 
 
 def files():
-    """By path, the text of each schema and of the manual, as the structs would have them."""
+    """By path, the text of each schema and generated page, as the structs would have them."""
     manual = MANUAL.read_text()
     for name in STRUCTS:
         if name not in WITHOUT_TABLE:
-            before, heading, after = manual.partition(f"### `{name}`\n")
-            assert heading, f"{MANUAL.name} needs the heading ### `{name}`, with a table under it"
-            table = re.search(r"(^\|.*\n)+", after, re.MULTILINE)
-            manual = before + heading + after[: table.start()] + _table(name) + after[table.end() :]
-    return {FOLDER / f"{name}.json": _text(generate(name)) + "\n" for name in STRUCTS} | {MANUAL: manual}
+            manual = settings_reference.with_table(manual, f"### `{name}`", _table(name))
+    schemas = {FOLDER / f"{name}.json": _text(generate(name)) + "\n" for name in STRUCTS}
+    return schemas | {MANUAL: manual, settings_reference.MANUAL: settings_reference.manual()}
 
 
 @cache

@@ -14,12 +14,19 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     """A port, and what the user says of the stream that comes through it."""
 
     port: str
+    """A device; a glob, of which each match is a link; or a pyserial URL such as `socket://host:4001`."""
     format: str = "frames"
+    """What the link speaks: `frames`, `nmea`, `csv`, `artemis` or `witmotion`."""
     baud: Annotated[int, Meta(gt=0)] = 115200
-    animal: str | None = None  # for links that carry no id
+    """Native USB devices ignore it."""
+    animal: str | None = None
+    """Whose readings they are, on a link that carries no id. Without it, the port's name."""
     mapping: Path | None = None
-    rate_hz: Annotated[float, Meta(ge=0.1, le=1000)] | None = None  # for streams that carry no time
-    timezone: str | None = None  # of a device's clock, if that is set and writes no zone
+    """A file that gives units, axes and the order of columns."""
+    rate_hz: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
+    """For a stream without times, the rate to start from. Without it, the rate is measured."""
+    timezone: str | None = None
+    """Of a device whose clock is set but writes no zone."""
 
     def __post_init__(self) -> None:
         if self.format not in FORMAT_NAMES:
