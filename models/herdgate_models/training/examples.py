@@ -75,6 +75,9 @@ def gather_examples(
     pool = _known(selected(head if strict else head.but(sets=offered), features, head.source), with_label)
     own = {model.title: _model_features(model, pool, features, head, with_label) for model in models}
     names = list(dict.fromkeys(name for each in own.values() for name in each))
+    candidates = [model.title for model in models if strict and model in head.model]
+    if any(own[title] for title in candidates):  # one that has no features drops out, if another has some
+        own = {title: each for title, each in own.items() if each or title not in candidates}
     if not all(own.values()):
         raise UnlearnableError(f"{datasets[0].name}: {_why_no_features(with_label, features, head.source)}")
     x = _matrix(rows, names)

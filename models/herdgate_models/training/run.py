@@ -131,6 +131,7 @@ def _comparisons(library: Library, recipe: TrainingPlan, notes: list[str]) -> li
         except UnlearnableError as fault:
             faults.append((plan, fault))
             continue
+        plan = plan.but(model=tuple(model for model in plan.model if model.title in examples.columns))
         duplicate = any(each.validation.examples.names == examples.names for each in fallbacks(plan))
         if not (plan.optional and duplicate):
             comparisons.append(

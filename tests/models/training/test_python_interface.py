@@ -6,7 +6,17 @@ import polars as pl
 import pytest
 
 from herdgate_bridge.errors import InputError
-from herdgate_models.training import Data, Library, Playback, evaluate, load_bundle, predict, train
+from herdgate_models.training import (
+    Data,
+    Library,
+    Playback,
+    automatic_recipe,
+    evaluate,
+    feature_table,
+    load_bundle,
+    predict,
+    train,
+)
 from support.labelled import cow, herd, intervals, published, saved, unix
 
 NEW = cow(9, rounds=1)
@@ -85,3 +95,15 @@ def test_a_frames_file_goes_with_its_library():
 def test_bad_input_is_an_input_error(data, model, told):
     with pytest.raises(InputError, match=told):
         predict(data, model)
+
+
+def test_the_first_releases_example_still_runs(tmp_path):
+    recording = saved(herd(2, rate_hz=0.2, bout_s=1200), tmp_path / "herd.csv")
+    notes = saved(
+        intervals(herd(2, rate_hz=0.2, bout_s=1200)).eval("end = start + 1200"), tmp_path / "notes.csv"
+    )
+    library = Library([recording], given=Data(labels=(str(notes),)))
+    recipe = automatic_recipe(library)
+    assert sum(len(columns["time"]) for columns in feature_table(library, recipe.features)) == 200
+    training = train(library, recipe.but(head=recipe.head[1:]))
+    assert evaluate(library, [training.bundle])["heads"][0]["scores"]["pooled"]["accuracy"] > 0.9

@@ -75,6 +75,11 @@ def test_tilt_that_gains_nothing_is_left_out_of_the_bundle(tmp_path):
     assert "depends on the collar's tilt" not in output
 
 
+def test_tilt_can_be_forbidden(tmp_path):
+    _, figures, _ = trained(tmp_path, herd(2, rounds=1), "--without", "a?_*")
+    assert {model["feature_count"] for head in figures["heads"] for model in head["models"]} == {76}
+
+
 def test_a_class_of_one_animal_is_pointed_out_and_each_class_is_scored(tmp_path):
     table = herd(rounds=1).drop(columns="posture")
     table = table[(table.behavior != "walking") | (table.animal == "cow2")]
