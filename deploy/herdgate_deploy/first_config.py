@@ -22,7 +22,12 @@ url = {url}
 [models]
 trusted_keys = {trusted_keys}
 
-{sources}"""
+{sources}{web}"""
+WEB = """
+# The herd page. After a change: sudo systemctl restart herdgate-web
+[web]
+listen = "0.0.0.0:8443"
+"""
 SOURCE = "[[source]]\nport = {port}\nformat = {format}\n"
 NO_SOURCE = """\
 # Name each receiver. `ls /dev/serial/by-id` lists those that are plugged in.
@@ -46,6 +51,7 @@ class InstallOptions:
     ca_file: Path | None = None
     trust: Path | None = None
     home_assistant: bool = False
+    web: bool | None = None  # a first configuration has the page unless this is False
 
     def files(self) -> dict[str, tuple[bytes, int]]:
         """The contents and mode of each file for the configuration's folder, the configuration last."""
@@ -77,6 +83,8 @@ class InstallOptions:
             "--ca-file": _among(self.ca_file, config.mqtt.ca_file),
             "--trust": _among(self.trust, *config.models.trusted_keys),
             "--home-assistant": config.home_assistant or not self.home_assistant,
+            "--no-web": self.web is not False or not config.web,
+            "--web": not self.web or config.role != "feeder",
         }
         return ", ".join(option for option in met if not met[option])
 
@@ -96,6 +104,7 @@ class InstallOptions:
             login="".join(f"{key} = {_toml(value)}\n" for key, value in login.items() if value),
             trusted_keys=_toml(["farm.pub"] if self.trust else []),
             sources="\n".join(sources) or NO_SOURCE,
+            web="" if self.web is False else WEB,
         )
 
 

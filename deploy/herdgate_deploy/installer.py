@@ -2,6 +2,9 @@
 
 Releases lie side by side in /opt/herdgate/releases, and the link `current` names the one that runs. An
 upgrade moves the link and restarts; if the new release does not come up, the link and the unit go back.
+
+The herd page's unit is always installed. It runs if the configuration has `[web]`, unless somebody has
+disabled it.
 """
 
 import os
@@ -14,23 +17,28 @@ from pathlib import Path
 
 import click
 
+from herdgate.config import Config
 from herdgate.files.config_file import load_config
 from herdgate.files.paths import INSTALLED_CONFIG, USER
 from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
-from herdgate_deploy.first_config import InstallOptions
+from herdgate_deploy.first_config import WEB, InstallOptions
 
 HOME = Path("/opt/herdgate")
 RELEASES, CURRENT = HOME / "releases", HOME / "current"
 LINK = Path("/usr/local/bin/herdgate")
 UNIT = Path("/etc/systemd/system/herdgate.service")
+PAGE_UNIT = UNIT.with_name("herdgate-web.service")
 MOSQUITTO = Path("/usr/sbin/mosquitto")
 QUEUES = Path("/etc/mosquitto/conf.d/herdgate-queues.conf")
 FILES = files("herdgate_deploy") / "files"
 
 
-def install(release: Path, options: InstallOptions) -> None:
-    """Make `release` the one that runs, with a user, a configuration and a broker if they are lacking."""
+def install(release: Path, options: InstallOptions) -> bool:
+    """Make `release` the one that runs, with a user, a configuration and a broker if they are lacking.
+
+    Returns whether the herd page is served.
+    """
     _add_user()
     _configure(options)
     config = load_config(INSTALLED_CONFIG)
@@ -40,21 +48,26 @@ def install(release: Path, options: InstallOptions) -> None:
     try:
         _start(release, (FILES / "herdgate.service").read_bytes())
     except click.ClickException:
-        subprocess.run(["journalctl", "--unit", "herdgate", "--lines", "10", "--no-pager"], check=False)
+        _show_journal("herdgate")
         if before is None:
             raise
         _start(*before)
         raise click.ClickException("the new release did not start, so the old one runs again") from None
     for old in set(RELEASES.iterdir()) - {release}:
         shutil.rmtree(old)
+    # Only now, since the release before may not know this table.
+    if options.web and not config.web:
+        config = _add_web_table()
+    return _install_page(wanted=bool(config.web) and config.role != "feeder", asked=bool(options.web))
 
 
 def uninstall() -> None:
     """The user stays, because it owns the data, and so do mosquitto and its settings."""
-    if UNIT.exists():
-        _run("systemctl", "disable", "--now", "--quiet", "herdgate")
-        UNIT.unlink()
-        _run("systemctl", "daemon-reload")
+    for unit in PAGE_UNIT, UNIT:
+        if unit.exists():
+            _run("systemctl", "disable", "--now", "--quiet", unit.name)
+            unit.unlink()
+            _run("systemctl", "daemon-reload")
     if LINK.is_symlink() and LINK.readlink().is_relative_to(HOME):
         LINK.unlink()
     if HOME.exists():
@@ -82,6 +95,42 @@ def _configure(options: InstallOptions) -> None:
     for name, (content, mode) in contents.items():
         write_atomically(folder / name, content, mode)
         shutil.chown(folder / name, "root", USER)
+
+
+def _add_web_table() -> Config:
+    status = INSTALLED_CONFIG.stat()
+    click.echo(f"Adding [web] to {INSTALLED_CONFIG}")
+    write_atomically(INSTALLED_CONFIG, INSTALLED_CONFIG.read_bytes() + WEB.encode(), status.st_mode & 0o777)
+    os.chown(INSTALLED_CONFIG, status.st_uid, status.st_gid)
+    return load_config(INSTALLED_CONFIG)
+
+
+def _install_page(*, wanted: bool, asked: bool) -> bool:
+    """Returns whether it runs."""
+    was_disabled = PAGE_UNIT.exists() and not _is_enabled(PAGE_UNIT.name)
+    write_atomically(PAGE_UNIT, (FILES / PAGE_UNIT.name).read_bytes())
+    _run("systemctl", "daemon-reload")
+    if not wanted or (was_disabled and not asked):
+        _run("systemctl", "disable", "--now", "--quiet", PAGE_UNIT.name)
+        return False
+    _run("systemctl", "enable", "--quiet", PAGE_UNIT.name)
+    os.sync()
+    try:
+        _run("systemctl", "restart", PAGE_UNIT.name)
+    except click.ClickException:
+        _show_journal(PAGE_UNIT.name)
+        raise click.ClickException(
+            f"herdgate is running, but its herd page did not start; see to [web] in {INSTALLED_CONFIG}"
+        ) from None
+    return True
+
+
+def _is_enabled(unit: str) -> bool:
+    return not subprocess.run(["systemctl", "is-enabled", "--quiet", unit], check=False).returncode
+
+
+def _show_journal(unit: str) -> None:
+    subprocess.run(["journalctl", "--unit", unit, "--lines", "10", "--no-pager"], check=False)
 
 
 def _provide_broker() -> None:

@@ -2,7 +2,7 @@
 # The life of a gateway, from install to uninstall. systemd.sh runs it inside the system that it boots.
 set -euo pipefail
 [ -e /.ready ] && [ -d /wheels ] || { echo "Run systemd.sh instead." >&2; exit 2; }
-trap 'echo "FAILED at line $LINENO: $BASH_COMMAND"; journalctl --unit herdgate --lines 30 --no-pager' ERR
+trap 'echo "FAILED at line $LINENO: $BASH_COMMAND"; journalctl --unit herdgate --unit herdgate-web --lines 40 --no-pager' ERR
 config=/etc/herdgate/herdgate.toml
 
 show() { systemctl show --value --property "$1" herdgate; }
@@ -13,12 +13,17 @@ eventually() {
     return 1
 }
 retained() { mosquitto_sub -t "herdgate/hill/$1" -C 1 -W 5 2>/dev/null | grep -q "$2"; }
+page() { /opt/herdgate/current/bin/python /root/herdgate/tests/checks/page_client.py "$@"; }
+page_pid() { systemctl show --value --property MainPID herdgate-web; }
+as_page() { nsenter --target "$(page_pid)" --mount setpriv --reuid herdgate --regid herdgate --clear-groups "$@"; }
+page_cannot_write() { [ "$(page_pid)" != 0 ] && [ -e "$1" ] && as_page test -e "$1" -a ! -w "$1"; }
+port_is_closed() { ! (: </dev/tcp/127.0.0.1/8443) 2>/dev/null; }
 passed() { echo "ok: $*"; }
 
 eventually test -S /run/systemd/private
 systemctl is-system-running --wait >/dev/null || true
 cd /root/herdgate
-deploy/install.sh --farm hill --port /dev/collars
+deploy/install.sh --farm hill --port /dev/collars | tee /root/installed
 is ActiveState active
 systemctl is-active --quiet mosquitto
 [ "$(ps -o user= -p "$(show MainPID)")" = herdgate ]
@@ -27,6 +32,12 @@ passed "one command gives a running service and broker"
 
 systemd-analyze verify --recursive-errors=no herdgate.service
 systemd-analyze security --threshold=20 herdgate.service | tail -1
+systemd-analyze verify --recursive-errors=no herdgate-web.service
+systemd-analyze security --threshold=20 herdgate-web.service | tail -1
+
+grep -q █ /root/installed
+page join "$(grep -o '/join/.*' /root/installed)"
+passed "the first QR code signs a manager in, by TLS"
 
 cd /root
 herdgate simulate --cows 3 --hours 0.2 --out herd.frames
@@ -46,6 +57,17 @@ END
 eventually retained animal/1/state '"behavior":"'
 passed "a port that is plugged in later gives states"
 herdgate doctor
+
+[ "$(readlink /var/lib/herdgate/live)" = /run/herdgate ]
+page work
+systemctl stop herdgate
+page stale
+systemctl start herdgate
+for path in /var/lib/herdgate/{state.db,state.db-wal,history.db,history.db-wal} /run/herdgate /etc/herdgate; do
+    eventually page_cannot_write $path
+done
+eventually page work
+passed "the page records and backs up, outlasts the service, and cannot write the service's files"
 
 herdgate keygen --out farm >/dev/null
 cp farm.pub /etc/herdgate/
@@ -96,7 +118,8 @@ grep -q ^autosave_interval $queues
 cmp good.toml $config
 eventually retained gateway/barn/status online
 retained gateway/barn/model "\"model\":\"$model"
-passed "the same command upgrades, and keeps the configuration and the pushed model"
+eventually page work
+passed "the same command upgrades, and keeps the configuration, the pushed model and who is signed in"
 
 release=$(readlink /opt/herdgate/current)
 sed -i "1i raise SystemExit(1)" herdgate/agent/herdgate/commands/run.py
@@ -126,13 +149,24 @@ passed "the documented steps secure the broker, and its password can be a system
 cp -a "$release" own-venv
 herdgate uninstall
 is LoadState not-found
+[ ! -e /etc/systemd/system/herdgate-web.service ]
+port_is_closed
 [ ! -e /opt/herdgate ]
 [ ! -L /usr/local/bin/herdgate ]
 [ -s /var/lib/herdgate/state.db ]
 [ -s $config ]
 passed "uninstall keeps the data"
 
+sed -i '/^\[web\]/,$d' $config  # as a release without the page left it
 own-venv/bin/python -m herdgate install >/dev/null
 eventually retained gateway/barn/status online
 retained gateway/barn/model "\"model\":\"$model"
 passed "\`herdgate install\` from a user's own environment takes the data up again"
+
+port_is_closed
+/opt/herdgate/current/bin/herdgate install --web
+page work
+systemctl disable --now --quiet herdgate-web
+/opt/herdgate/current/bin/herdgate install >/dev/null
+port_is_closed
+passed "an upgrade opens no port unless it is asked to"

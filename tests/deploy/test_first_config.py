@@ -55,3 +55,11 @@ def test_the_wheel_holds_what_install_needs(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         for path in "systemd/herdgate.service", "deploy/install.sh", "deploy/mosquitto/queues.conf":
             assert wheel.read(f"herdgate_deploy/files/{Path(path).name}") == (repo / path).read_bytes()
+
+
+def test_a_first_configuration_serves_the_page_by_tls_unless_told_not_to(tmp_path):
+    config = written(InstallOptions(), tmp_path)
+    assert (config.web.listen, config.web.tls) == ("0.0.0.0:8443", True)
+    assert InstallOptions(web=False).unmet_by(config) == "--no-web"
+    without = written(InstallOptions(web=False), tmp_path)
+    assert (without.web, InstallOptions(web=True).unmet_by(without)) == (None, "")

@@ -26,7 +26,7 @@ NEWS_S, NEWS_S_PER_ANIMAL = 0.3, 1 / 10_000  # between two writes, when there is
 ROUTINE_S, ROUTINE_S_PER_ANIMAL, LONGEST_S = 2, 1 / 1000, 10  # and when there is none
 HEALTH_S, USUALS_S = 10, 600
 MAX_STRANGERS = 50  # a new collar shows from its first reading, but noise can invent thousands
-NO_MINUTES, UNHEARD = "her totals do not tell what she did most", "her collar is not heard"
+NOT_TOLD, UNHEARD = "her collar has sent too little to tell", "her collar is not heard"
 
 log = logging.getLogger(__name__)
 
@@ -89,8 +89,12 @@ class LiveViewKeeper:
         view.time, view.written_at, view.book_changes = now, time.time(), pipeline.book_changes
         view.alerts, view.roll_call = pipeline.open_alerts(now), pipeline.roll_call(now)
         view.animals = self._shown_animals(now)
-        for name in view.animals.keys() & view.roll_call.unheard:
-            _forget_behavior(view.animals[name], UNHEARD)
+        unheard = set(view.roll_call.unheard)
+        for name, animal in view.animals.items():
+            if name in unheard:
+                _forget_behavior(animal, UNHEARD)
+            elif animal.behavior is None and animal.no_behavior_reason in (None, UNHEARD):
+                animal.no_behavior_reason = NOT_TOLD
         try:
             if moment - self._usuals_at >= USUALS_S:
                 self._writer.write_usuals(pipeline.usuals(now))
@@ -146,7 +150,7 @@ def _note(animal: LiveAnimal, payload: object) -> None:
         animal.activity_at, animal.sensor = start + payload.interval_s, payload.sensor
         animal.activity_index, animal.level = payload.activity_index, payload.level
         if animal.state_at is None or animal.mostly_over_s or animal.state_at < start - payload.interval_s:
-            _forget_behavior(animal, NO_MINUTES)
+            _forget_behavior(animal, NOT_TOLD)
             animal.state_at, animal.mostly_over_s = animal.activity_at, payload.interval_s
             if main := main_behavior(structs.asdict(payload)):
                 animal.behavior, animal.no_behavior_reason = main, None

@@ -11,9 +11,13 @@ from urllib.request import url2pathname
 
 import click
 
+from herdgate.commands import invite
+from herdgate.config import Config
 from herdgate.files.config_file import load_config
 from herdgate.files.load import read_farm_files
 from herdgate.files.paths import INSTALLED_CONFIG
+from herdgate.store.access import AccessStore
+from herdgate.store.database import errors_for_users
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_deploy import installer
@@ -35,6 +39,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--ca-file", type=FILE, help="The authority that signed the broker's certificate.")
 @click.option("--trust", type=FILE, help="The .pub file of `herdgate keygen`, to accept pushed models.")
 @click.option("--home-assistant", is_flag=True, help="Turn on Home Assistant discovery.")
+@click.option("--web/--no-web", default=None, help="Serve the herd page. Default: only in a first install.")
 def command(**given: Any) -> None:
     """Install or upgrade the systemd service. An existing configuration and all data are kept."""
     options, release = InstallOptions(**given), Path(sys.prefix).resolve()
@@ -43,9 +48,13 @@ def command(**given: Any) -> None:
         raise InputError("this needs root; in the herdgate folder, run: sudo deploy/install.sh")
     if release.parent != installer.RELEASES:
         _build_release()
-    installer.install(release, options)
+    has_page = installer.install(release, options)
     config = load_config(INSTALLED_CONFIG)
     click.echo(f"herdgate is running as the gateway {config.gateway!r} of the farm {config.farm!r}.")
+    if has_page:
+        _tell_of_page(config)
+    elif options.web is None and config.role != "feeder":
+        click.echo("The herd page is off. To serve it, run this again with --web")
     if not (config.source or config.uplink or config.role == "hub"):
         click.echo(f"Next, name your receiver in {INSTALLED_CONFIG} and run: sudo systemctl reload herdgate")
     click.echo("Check it with: sudo herdgate doctor")
@@ -53,6 +62,17 @@ def command(**given: Any) -> None:
     *_, problems = read_farm_files(config)
     for problem in problems:
         click.echo(f"Warning: {problem}", err=True)
+
+
+def _tell_of_page(config: Config) -> None:
+    """Until a manager has signed in, each install prints a way in."""
+    with errors_for_users():
+        devices = AccessStore(config.state_dir).devices()
+    if config.web and any(each.role == "manager" for each in devices):
+        click.echo(f"The herd page is at {config.web.page_url}")
+    else:
+        click.echo("Open the herd page with a phone's camera:")
+        click.get_current_context().invoke(invite.command, name="Manager", role="manager")
 
 
 def _build_release() -> None:

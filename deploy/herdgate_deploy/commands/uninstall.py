@@ -12,7 +12,7 @@ from herdgate_deploy import installer
 
 @click.command()
 def command() -> None:
-    """Stop and remove the service and its program. The configuration, the data and mosquitto stay."""
+    """Stop and remove the service, the page and the program. Configuration, data and mosquitto stay."""
     if os.geteuid():
         raise InputError("this needs root; run: sudo herdgate uninstall")
     kept = f"{INSTALLED_CONFIG.parent} and {Config().state_dir}"

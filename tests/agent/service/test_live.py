@@ -58,6 +58,7 @@ def test_the_view_is_current_without_a_broker_and_outlasts_a_stop(gateway):
     view = page.when(lambda view: "7" in view.animals and view.brokers[0].error)
     daisy, (spare,) = view.animals["Daisy"], view.spare_collars()
     assert (daisy.collar, daisy.battery_mv, daisy.behavior, spare.collar) == ("1", 3100, None, "7")
+    assert daisy.no_behavior_reason == "her collar has sent too little to tell"
     assert daisy.rules["device"].status == "active"
     assert view.is_current(time.time())
     assert not view.is_current(time.time() + 60)
