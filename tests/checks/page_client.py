@@ -1,11 +1,13 @@
 """A manager's phone, for systemd-inside.sh. It trusts only the certificate that the gateway has made."""
 
-import json
+import re
 import ssl
 import sys
+import time
 import zipfile
 from http.cookiejar import LWPCookieJar
 from io import BytesIO
+from pathlib import Path
 from urllib import request
 
 ORIGIN = "https://localhost:8443"
@@ -30,22 +32,26 @@ def join(path):
 def work():
     """Each of these needs something else of the sandbox."""
     assert b"not watching" not in fetch("/")
-    fetch("/animals/1")
-    note = {"animal": "1", "event": "note", "note": "seen"}
-    fetch("/api/records", json.dumps(note).encode(), "application/json")
+    fetch("/reports")
     assert "state/history.db" in zipfile.ZipFile(BytesIO(fetch("/settings/backup", b""))).namelist()
-    parts = {'name="kind"': "register", 'name="file"; filename="herd.csv"': "animal,collar\nBella,9\n"}
+    new = int(time.time())
+    parts = {
+        'name="kind"': "register",
+        'name="file"; filename="herd.csv"': f"animal,group\nBella {new},dry\n",
+    }
     form = "".join(
         f"--{BOUNDARY}\r\nContent-Disposition: form-data; {name}\r\n\r\n{content}\r\n"
         for name, content in parts.items()
     )
     form += f"--{BOUNDARY}--\r\n"
-    assert b"Bella" in fetch("/settings/import", form.encode(), f"multipart/form-data; boundary={BOUNDARY}")
+    preview = fetch("/settings/import", form.encode(), f"multipart/form-data; boundary={BOUNDARY}")
+    fetch("/settings/import/confirm", b"token=" + re.search(rb'name="token" value="([^"]+)"', preview)[1])
+    assert f"Bella {new}".encode() in Path("/var/lib/herdgate/records.db").read_bytes()
 
 
 def stale():
     assert b"not watching" in fetch("/")
-    fetch("/animals/1")
+    fetch("/reports")
 
 
 if sys.argv[1] != "join":
