@@ -32,7 +32,7 @@ def join(path):
 def work():
     """Each of these needs something else of the sandbox."""
     assert b"not watching" not in fetch("/")
-    fetch("/reports")
+    fetch("/animals/1")
     assert "state/history.db" in zipfile.ZipFile(BytesIO(fetch("/settings/backup", b""))).namelist()
     new = int(time.time())
     parts = {
@@ -51,7 +51,7 @@ def work():
 
 def stale():
     assert b"not watching" in fetch("/")
-    fetch("/reports")
+    fetch("/animals/1")
 
 
 if sys.argv[1] != "join":

@@ -16,7 +16,7 @@ retained() { mosquitto_sub -t "herdgate/hill/$1" -C 1 -W 5 2>/dev/null | grep -q
 page() { /opt/herdgate/current/bin/python /root/herdgate/tests/checks/page_client.py "$@"; }
 page_pid() { systemctl show --value --property MainPID herdgate-web; }
 as_page() { nsenter --target "$(page_pid)" --mount setpriv --reuid herdgate --regid herdgate --clear-groups "$@"; }
-page_cannot_write() { [ "$(page_pid)" != 0 ] && [ -e "$1" ] && as_page test -e "$1" -a ! -w "$1"; }
+page_cannot_write() { as_page test -e "$1" -a ! -w "$1"; }
 port_is_closed() { ! (: </dev/tcp/127.0.0.1/8443) 2>/dev/null; }
 passed() { echo "ok: $*"; }
 
@@ -63,10 +63,11 @@ page work
 systemctl stop herdgate
 page stale
 systemctl start herdgate
+systemctl start herdgate-web  # returns once it has been restarted
 for path in /var/lib/herdgate/{state.db,state.db-wal,history.db,history.db-wal} /run/herdgate /etc/herdgate; do
-    eventually page_cannot_write $path
+    page_cannot_write $path || { echo "The page can write $path"; false; }
 done
-eventually page work
+page work
 passed "the page records and backs up, outlasts the service, and cannot write the service's files"
 
 herdgate keygen --out farm >/dev/null
