@@ -11,7 +11,6 @@ import numpy as np
 
 from benchmarks.harness import HERDGATE, Result, timed
 from herdgate.simulation.signals import loops
-from herdgate_bridge.tables.writing import write_table
 
 START_S = 1_780_272_000
 RATE_HZ = 10
@@ -25,9 +24,10 @@ def run(scratch: Path, scale: int) -> Iterator[Result]:
     sources = [f"-I{library / 'src'}", str(library / "desktop.c"), "-lm"]
     subprocess.run(["cc", "-std=c99", "-O2", *sources, "-o", str(desktop)], check=True)
 
-    hours = 12 * scale
+    hours = 6 * scale
     signals = loops(RATE_HZ, np.random.default_rng(1))[:4].reshape(-1, 3, 3)
-    ax, ay, az = np.resize(signals[:, 0] + signals[:, 2], (hours * 3600 * RATE_HZ, 3)).round(4).T
-    write_table(table, {"time": START_S + np.arange(len(ax)) / RATE_HZ, "ax": ax, "ay": ay, "az": az})
+    samples = np.resize(signals[:, 0] + signals[:, 2], (hours * 3600 * RATE_HZ, 3))
+    rows = np.column_stack([START_S + np.arange(len(samples)) / RATE_HZ, samples])
+    np.savetxt(table, rows, "%.1f,%.4f,%.4f,%.4f", header="time,ax,ay,az", comments="")
     ours, gateway = timed("sh", "-c", '"$0" < "$1"', desktop, table), timed(*HERDGATE, "replay", table)
     yield Result("The collar's C, on the host", f"{hours} h of one cow", ours, gateway, "beside `replay`")

@@ -8,7 +8,7 @@ import click
 from herdgate.commands.recordings import FILE
 from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.errors import InputError
-from herdgate_models.firmware.collar import SENSORS, Collar, fit_to_collar
+from herdgate_models.firmware.collar import SENSORS, Collar, fit_to_collar, sensor_options
 
 POSITIVE = click.IntRange(1)
 
@@ -47,7 +47,7 @@ def command(
     try:
         collar = fit_to_collar(opened, sensors, rate)
         library = make_library(collar)
-        flash_kb, ram_kb = math.ceil(library.flash_bytes / 1000), math.ceil(library.ram_bytes / 1000)
+        flash_kb, ram_kb = math.ceil(library.flash_bytes / 1024), math.ceil(library.ram_bytes / 1024)
         if flash_kb > flash:
             raise InputError(
                 f"it needs about {flash_kb} kB of flash, and --flash allows {flash}; train again with "
@@ -78,5 +78,7 @@ def _what_it_does(collar: Collar) -> list[str]:
         f"  {target} (head {head.name}): {', '.join(head.classes)}" for target, head in collar.heads.items()
     ]
     if left := [head.name for head in collar.bundle.manifest.heads if head not in collar.heads.values()]:
-        lines.append(f"Left to the gateway: {', '.join(left)}.")
+        lines.append(f"Heads left out: {', '.join(left)}.")
+    if not set(collar.bundle.manifest.recipe.imu.channels) <= set(recipe.channels):
+        lines.append(f"If the collar has them, {sensor_options(collar.bundle)} may give it a better head.")
     return lines

@@ -82,6 +82,11 @@ def measure(recipe: ImuRecipe, values: Array, period_s: float) -> dict[str, dict
     }
 
 
+def sensor_options(bundle: Bundle) -> str:
+    """The command's options for all the sensors that a bundle's recipe reads."""
+    return " ".join(f"--sensor {name}" for name in _sensors_in(bundle.manifest.recipe.imu))
+
+
 def _check_timing(recipe: ImuRecipe, sensor_hz: float) -> None:
     if sensor_hz < recipe.rate_hz:
         raise InputError(
@@ -113,16 +118,19 @@ def _can_feed(head: Head, features: dict[str, list[str]]) -> bool:
     return head.source == "imu" and _unshifted(head) <= set().union(*features.values())
 
 
+def _sensors_in(recipe: ImuRecipe) -> list[str]:
+    return [name for name, channels in SENSORS.items() if set(channels) & set(recipe.channels)]
+
+
 def _why_no_head(bundle: Bundle) -> str:
     recipe = bundle.manifest.recipe.imu
-    wanted = [name for name, channels in SENSORS.items() if set(channels) & set(recipe.channels)]
-    features = _names(_narrowed(recipe, wanted))
+    features = _names(_narrowed(recipe, _sensors_in(recipe)))
     if not any(_can_feed(head, features) for head in bundle.manifest.heads):
         return (
             "the model needs positions, and a collar classifies its samples alone; train again with "
             "--source imu, or leave this model on the gateway"
         )
     return (
-        f"the model needs more than an accelerometer; if the collar has them, add "
-        f"{' '.join(f'--sensor {name}' for name in wanted)}, and otherwise train on ax, ay and az alone"
+        f"the model needs more than an accelerometer; if the collar has them, add {sensor_options(bundle)}, "
+        "and otherwise train on ax, ay and az alone"
     )
