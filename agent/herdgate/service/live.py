@@ -19,7 +19,7 @@ from herdgate.core.durations import DAY_S
 from herdgate.core.live import LiveAnimal, LiveBroker, LiveView, main_behavior
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Activity, Alerts, Attention, Device, Health, Message, Position, State, Verdict
-from herdgate.store.live_files import LiveWriter
+from herdgate.store.live_files import LiveReader, LiveWriter
 from herdgate_bridge.readings import Array
 
 NEWS_S, NEWS_S_PER_ANIMAL = 0.3, 1 / 10_000  # between two writes, when there is news
@@ -38,13 +38,14 @@ class LiveViewKeeper:
         self, state_dir: Path, health: Callable[[float], Health], brokers: Callable[[], list[LiveBroker]]
     ) -> None:
         self._writer, self._health, self._brokers = LiveWriter(state_dir), health, brokers
-        self._view = LiveView(running=True)
+        self._state_dir, self._view = state_dir, LiveView(running=True)
         self._animals: dict[str, LiveAnimal] = {}
         self._has_failed = False
 
     def use(self, pipeline: Pipeline) -> None:
         """Take up the pipeline of the start, or of a reload."""
-        self._pipeline, self._heard_before = pipeline, pipeline.last_heard.copy()
+        self._pipeline, self._heard_at_start = pipeline, pipeline.last_heard.copy()
+        self._truly_heard_at_start = self._heard_before_start()
         self._written_at = self._health_at = self._usuals_at = -math.inf
         self._has_news = True
         self.observe(pipeline.latest_messages() + pipeline.standing_messages())
@@ -129,12 +130,20 @@ class LiveViewKeeper:
         return shown
 
     def _last_heard(self) -> Array:
-        """A restart moves these on, so that it is no silence. Until she is heard again, her data tells."""
-        last_heard, before = self._pipeline.last_heard.copy(), self._heard_before
-        progress = self._pipeline.progress()[: len(before)]
-        slots = np.flatnonzero((last_heard[: len(before)] == before) & np.isfinite(progress))
-        last_heard[slots] = np.minimum(before[slots], progress[slots])
+        """A restart moves the pipeline's times on, so that it is no silence. These are the true ones."""
+        last_heard = self._pipeline.last_heard.copy()
+        slots = np.flatnonzero(last_heard[: len(self._heard_at_start)] == self._heard_at_start)
+        last_heard[slots] = self._truly_heard_at_start[slots]
         return last_heard
+
+    def _heard_before_start(self) -> Array:
+        """By the last view or, if a power cut has taken that, by her data."""
+        pipeline, before = self._pipeline, LiveReader(self._state_dir).view().animals
+        shown = np.array(
+            [before[name].last_heard if name in before else None for name in pipeline.herd.names], float
+        )
+        progress = np.where(np.isfinite(pipeline.progress()), pipeline.progress(), np.nan)
+        return np.fmin(pipeline.last_heard, np.where(np.isnan(shown), progress, shown))
 
 
 def _note(animal: LiveAnimal, payload: object) -> None:

@@ -78,7 +78,7 @@ def test_the_view_is_current_without_a_broker_and_outlasts_a_stop(gateway):
     gateway.start()
     again = page.when(lambda view: view.running)
     assert (again.animals["Daisy"].battery_mv, again.alerts[0].animal) == (3100, "Daisy")
-    assert again.animals["Daisy"].last_heard == pytest.approx(daisy.last_heard, abs=1)
+    assert again.animals["Daisy"].last_heard == daisy.last_heard
 
 
 def test_each_answer_to_an_alert_can_be_undone(gateway):
