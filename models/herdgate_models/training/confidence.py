@@ -32,7 +32,7 @@ def learn_limit(x: Array, y: Array, fold: Array, classes: int, animals: int) -> 
     return round(limit, 2)
 
 
-def describe_classes(x: Array, y: Array, classes: int, limit: float) -> Familiar:
+def describe_classes(x: Array, y: Array, classes: int, limit: float, least_odds: float = 0) -> Familiar:
     """Each class's center and spread, and the odds that a row which is taken for it is of no class."""
     counts = np.bincount(y, minlength=classes)
     # A class without rows is never predicted. It takes another's place, so that it makes nothing familiar.
@@ -44,7 +44,7 @@ def describe_classes(x: Array, y: Array, classes: int, limit: float) -> Familiar
         centers=np.round([rows.mean(axis=0) for rows in members], DECIMALS).tolist(),
         spreads=np.maximum([rows.std(axis=0) for rows in members], floor).round(DECIMALS).tolist(),
         limit=limit,
-        untaught_odds=odds.clip(max=MAX_UNTAUGHT_ODDS).round(DECIMALS).tolist(),
+        untaught_odds=odds.clip(least_odds, MAX_UNTAUGHT_ODDS).round(DECIMALS).tolist(),
     )
 
 

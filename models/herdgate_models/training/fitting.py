@@ -142,7 +142,8 @@ def _familiar(examples: Examples, model: Model, rows: Array, columns: list[int],
     x, source = _augmented(examples, model, rows, columns)
     y, fold = examples.taught[rows][source], _inner_folds(examples, rows)[source]
     classes, animals = len(examples.classes), len(np.unique(examples.animal[rows]))
-    return describe_classes(x, y, classes, model.max_distance or learn_limit(x, y, fold, classes, animals))
+    limit = model.max_distance or learn_limit(x, y, fold, classes, animals)
+    return describe_classes(x, y, classes, limit, model.least_doubt)
 
 
 def _sampled(examples: Examples, rows: Array, size: int, random: np.random.Generator) -> Array:

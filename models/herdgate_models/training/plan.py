@@ -52,6 +52,8 @@ class Model(Selection, frozen=True):
     most_rows: Count | None = None
     # A window further than this from every class gets no state. It is learned unless given; inf is no limit.
     max_distance: Annotated[float, Meta(gt=0)] | None = None
+    # A broad class has look-alikes however common it is, so its odds of being untaught are at least these.
+    least_doubt: Annotated[float, Meta(ge=0, le=0.25)] = 0.06
     handicap: Annotated[float, Meta(ge=0, le=1)] = 0  # taken off its score when candidates are compared
 
     def __post_init__(self) -> None:

@@ -30,6 +30,12 @@ def test_the_limit_widens_with_the_differences_between_animals():
     assert learn_limit(unlike, y, animal % 3, 2, 6) > 8
 
 
+def test_a_rare_class_is_doubted_more_within_bounds():
+    y = np.repeat([0, 1, 2], [890, 100, 10])
+    familiar = describe_classes(np.random.default_rng(0).normal(size=(1000, 2)), y, 3, 3, 0.06)
+    assert familiar.untaught_odds == pytest.approx([0.06, 0.05 / 3 / 0.1, 0.25], abs=1e-5)
+
+
 def test_a_constant_feature_or_an_absent_class_does_no_harm():
     x = np.column_stack([np.random.default_rng(0).normal(size=100), np.zeros(100)])
     familiarity = Familiarity(describe_classes(x, np.zeros(100, int), 2, 3))
