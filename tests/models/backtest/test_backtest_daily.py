@@ -1,4 +1,4 @@
-"""The figures in docs/alerts.md that come from daily totals. Run with `-s` to see them."""
+"""The figures in docs/alert-accuracy.md that come from daily totals. Run with `-s` to see them."""
 
 import pandas as pd
 import pytest

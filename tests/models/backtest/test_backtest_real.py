@@ -1,4 +1,4 @@
-"""The figures in docs/alerts.md. Run with `-s` to see them."""
+"""The figures in docs/alert-accuracy.md. Run with `-s` to see them."""
 
 import json
 import os
