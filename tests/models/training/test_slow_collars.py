@@ -1,9 +1,10 @@
-"""A user's own model, for collars that sample or fix seldom, from `train` to totals."""
+"""Models for collars that sample or fix seldom, from `train` to totals."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from herdgate_models.training import Library, load_recipe, train
 from support.command import herdgate, payloads, replay
 
 START = pd.Timestamp("2026-06-01", tz="UTC")
@@ -46,3 +47,12 @@ def test_its_minutes_add_up(tmp_path, seconds, readings):
     assert totals["coverage"].median() == pytest.approx(1, abs=0.02)
     half_min = 3 * seconds[-1] / 120
     assert totals[["grazing_min", "resting_min"]].sum().tolist() == pytest.approx([half_min] * 2, rel=0.1)
+
+
+def test_the_default_tells_real_cows_behavior_from_a_fix_in_half_an_hour(data):
+    recipe = load_recipe("default")
+    [head] = [head for head in recipe.head if head.name == "gnss-sparse"]
+    recipe = recipe.but(head=(head.but(check=head.check[:1]),), folds=5)
+    scores = train(Library([data]), recipe, exported=False).figures["heads"][0]["checks"]["every 30 min"]
+    assert scores["pooled"]["accuracy"] >= 0.75
+    assert scores["rows"] >= 0.95 * 1803
