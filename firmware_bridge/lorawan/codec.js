@@ -145,7 +145,7 @@ function rounded(value, decimals) {
 
 // The Things Stack puts a device on its map by `latitude` and `longitude`.
 function addFix(data, lat, lon, seconds) {
-  if (lat === null || lon === null || (lat === 0 && lon === 0)) return;
+  if (lat === null || lon === null || lat === 0 || lon === 0) return;
   data.latitude = rounded(lat, 7);
   data.longitude = rounded(lon, 7);
   data.fix_time = timeText(seconds);

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from support.collar import leaf, new_pipeline
 from support.devices import START, Decoded
-from support.sender import USUAL, Sender, air_s, most_in_a_day
+from support.payloads import receive
+from support.sender import MODEL, USUAL, Sender, air_s, most_in_a_day
 
 HOUR, DAY = 3600, 86400
 
@@ -96,3 +98,29 @@ def test_without_a_clock_each_copy_of_an_interval_gets_the_same_start(room):
     totals = Decoded("frames", b"".join(each.frame() for each in sender.uplinks())).totals
     assert len(totals) > 40
     assert totals.time.tolist() == (START + 900 * totals["activity"]).tolist()
+
+
+@pytest.mark.parametrize(("model", "alerts"), [(MODEL, ["health"]), (0x99990000, [])])
+def test_less_rumination_is_an_illness_unless_a_new_model_counted_it(model, alerts):
+    random, sender = np.random.default_rng(0), Sender()
+    for start in range(START, START + 10 * DAY, 900):
+        if start == START + 8 * DAY:
+            sender.begin(15, model)
+        ruminating_min = random.uniform(4, 8) if start < START + 8 * DAY else random.uniform(1, 3)
+        sender.add(start, activity=random.uniform(60, 100), ruminating_min=ruminating_min)
+        sender.send(start + 900)
+    pipeline = new_pipeline(everything=False)
+    messages = [each for up in sender.uplinks() for each in receive(pipeline, [up.frame()], up.time)]
+    assert [each["kind"] for each in leaf(messages, "alert")] == alerts
+
+
+def test_an_accelerometer_in_the_wrong_unit_raises_its_alert_which_ends_when_it_is_mended():
+    sender = Sender()
+    for start in range(START, START + DAY, 900):
+        is_wrong = START + 8 * HOUR <= start < START + 12 * HOUR
+        sender.add(start, **({"coverage": 0, "gravity_g": 9.8} if is_wrong else USUAL | {"gravity_g": 1}))
+        sender.send(start + 900)
+    pipeline = new_pipeline(everything=False)
+    messages = [each for up in sender.uplinks() for each in receive(pipeline, [up.frame()], up.time)]
+    alerts = [(each["fault"], each["status"]) for each in leaf(messages, "alert")]
+    assert alerts == [("wrong_unit", "raised"), ("wrong_unit", "cleared")]

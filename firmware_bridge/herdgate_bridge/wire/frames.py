@@ -6,7 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -46,11 +46,20 @@ class Collar:
 
     def __init__(self, name: str, fix_period_s: float, counts: Counter[str]) -> None:
         self.name = name
-        self.receiver = Receiver(name, fix_period_s, counts)
+        self._fix_period_s, self._counts = fix_period_s, counts
         self.dense_s = fix_period_s / 2
         self.sequence = -1
         self.skip_from = self.skip_until = math.nan  # GNSS frames in this span are not needed
-        self.clock = UptimeClock(resends=True)
+
+    # A collar that sends totals with UTC needs neither of these.
+
+    @cached_property
+    def receiver(self) -> Receiver:
+        return Receiver(self.name, self._fix_period_s, self._counts)
+
+    @cached_property
+    def clock(self) -> UptimeClock:
+        return UptimeClock(resends=True)
 
 
 class FrameDecoder:

@@ -20,6 +20,7 @@ from support.broker import Subscriber, wait_for
 from support.command import payloads, replay
 from support.devices import START
 from support.gateway import Gateway
+from support.sender import USUAL, Sender
 
 
 class Offers:
@@ -131,6 +132,25 @@ def test_a_cow_who_walks_to_another_gateway_keeps_the_larger_part_of_her_interva
     ids = [each.payload.id for each in published if each.leaf != "alerts"]
     assert len(set(ids)) == len(ids)
     assert not [each for each in published if each.leaf == "alert"]
+
+
+def test_compact_payloads_that_two_feeders_hear_in_part_reach_the_hub_whole_and_once():
+    sender = Sender()
+    for start in range(START, START + 86400, 900):
+        sender.add(start, **USUAL)
+        sender.send(start + 900)
+    feeders = [Agent(role="feeder", gateway=name) for name in ("barn", "field")]
+    hub, published = Agent(role="hub"), []
+    for nth, sent in enumerate(sender.uplinks()):
+        hearers = [feeders, feeders[:1], [], feeders[1:], feeders][nth % 5]
+        fed = [each for feeder in hearers for each in feeder.turn(sent.time, sent.frame())]
+        published += hub.turn(sent.time, messages=fed) + hub.turn(sent.time + 100)
+    totals, states = (
+        [each.payload for each in published if each.leaf == leaf] for leaf in ("activity", "state")
+    )
+    assert sorted(each.time for each in totals) == [iso_time(START + 900 * nth) for nth in range(96)]
+    assert {(each.model, each.ruminating_min) for each in totals} == {("collar-1a2b", 6)}
+    assert [(each.model, each.behavior) for each in states] == [("collar-1a2b", "ruminating")] * 39
 
 
 def test_what_is_not_a_feeders_message_is_counted():

@@ -1,6 +1,6 @@
 // A collar: an MPU-6050 on I2C and an SX127x radio, with the LoRa library by Sandeep Mistry.
-// It sends its activity every 15 minutes. Set SEND_SAMPLES to send the samples in its place, from which
-// the gateway tells behavior; that is for a few collars near the receiver (see docs/collars.md).
+// It sends its activity every 15 minutes. Set SEND_SAMPLES, here and in Receiver, to send the samples in its
+// place, from which the gateway tells behavior; that is for a few collars near the receiver (see docs/collars.md).
 #include <LoRa.h>
 #include <Wire.h>
 #include <herdgate.h>
@@ -10,7 +10,9 @@
 #endif
 
 const uint32_t COLLAR_NUMBER = 17;  // a different one for each collar
-const long FREQUENCY_HZ = 868100000L;
+// In Europe, 868.1 MHz allows 14 dBm for 1% of the time. Samples take 12%, which 869.85 MHz allows at 7 dBm.
+const long FREQUENCY_HZ = SEND_SAMPLES ? 869850000L : 868100000L;
+const int POWER_DBM = SEND_SAMPLES ? 7 : 14;
 const uint8_t INTERVAL_MIN = 15, RATE_HZ = 10, MPU = 0x68;
 const size_t SPAN = HG_SPAN_S * RATE_HZ;
 const hg_imu IMU = {1000000UL / RATE_HZ, HG_ACCELEROMETER, 4, 0};
@@ -64,6 +66,7 @@ void setup() {
   Wire.begin();
   wakeSensor();
   while (!LoRa.begin(FREQUENCY_HZ)) delay(1000);
+  LoRa.setTxPower(POWER_DBM);  // the library starts at 17
   tick_ms = millis();
 }
 

@@ -3,7 +3,11 @@
 #include <LoRa.h>
 #include <herdgate.h>
 
-const long FREQUENCY_HZ = 868100000L;
+#ifndef SEND_SAMPLES
+#define SEND_SAMPLES 0  // as in Collar
+#endif
+
+const long FREQUENCY_HZ = SEND_SAMPLES ? 869850000L : 868100000L;
 
 void setup() {
   Serial.begin(115200);
