@@ -116,6 +116,12 @@ class Uplink(Struct, frozen=True, forbid_unknown_fields=True):
     """Read only this port."""
     mapping: Path | None = None
     """A file that names the fields which the server has decoded, to read in place of our payloads."""
+    preset: str | None = None
+    """In place of a mapping, for a bought tracker: `dragino`, `sensecap` or `digital-matter`."""
+
+    def __post_init__(self) -> None:
+        if self.mapping and self.preset:
+            raise ValueError("`preset` cannot stand beside `mapping`; name the preset in the mapping's file")
 
 
 class HubSettings(Struct, frozen=True, forbid_unknown_fields=True):

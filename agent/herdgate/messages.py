@@ -430,6 +430,18 @@ class TargetHealth(Struct, kw_only=True):
     last_sent: Annotated[Time | None, about("When the server last took a message")]
 
 
+class UplinkHealth(Struct, kw_only=True):
+    """One `[[uplink]]`, since the start or the last reload."""
+
+    format: Annotated[str, about("Its network server")]
+    received: Annotated[Count, about("Uplinks that have come")]
+    unread: Annotated[Count, about("Those of them that could not be read")]
+    last_received: Annotated[Time | None, about("When the last came")]
+    last_read: Annotated[str | None, about("Which collar was last read, and what it told")]
+    last_fault: Annotated[str | None, about("Why the last unread one was not read")]
+    absent_fields: Annotated[list[str], about("Fields that the mapping names and no uplink has had")]
+
+
 class Health(Payload, kw_only=True):
     """The gateway's own figures."""
 
@@ -460,6 +472,7 @@ class Health(Payload, kw_only=True):
         UNSET
     )
     notify: Annotated[list[TargetHealth] | UnsetType, about("With `[[notify]]`, each target")] = UNSET
+    uplinks: Annotated[list[UplinkHealth] | UnsetType, about("With `[[uplink]]`, each server")] = UNSET
 
 
 class Model(Payload, kw_only=True):

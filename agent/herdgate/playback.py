@@ -9,10 +9,12 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from herdgate.plugins.lorawan.servers import SERVERS
 from herdgate.replay.batches import BATCH_S, Arrival, gathered
 from herdgate.replay.captures import is_capture, read_captures
 from herdgate.replay.streams import stream_arrivals
 from herdgate.replay.tables import table_arrivals
+from herdgate.replay.uplinks import read_uplinks, server_of
 from herdgate_bridge.failed_fixes import FailedFixes
 from herdgate_bridge.readings import DECODED, Readings
 from herdgate_bridge.summary import NO_FIX, Summary
@@ -54,7 +56,11 @@ class Playback:
         captures = [path for path in paths if is_capture(path)]
         tables = [path for path in paths if self.is_table(path)]
         streams = [path for path in paths if path not in captures + tables]
-        sources = [self._stream(path, max(READ_BYTES // len(streams), MIN_READ_BYTES)) for path in streams]
+        read_bytes = max(READ_BYTES // max(len(streams), 1), MIN_READ_BYTES)
+        sources = [
+            self._uplinks(path) if self._wire_format(path) in SERVERS else self._stream(path, read_bytes)
+            for path in streams
+        ]
         if captures:
             sources.append(self._captures(captures, on_step))
         if tables:
@@ -78,7 +84,8 @@ class Playback:
         if not path.is_file():  # what is read from a pipe is gone
             return None
         with path.open("rb") as file:
-            return "nmea" if is_nmea_log(file.read(SNIFFED_BYTES)) else None
+            head = file.read(SNIFFED_BYTES)
+        return "nmea" if is_nmea_log(head) else server_of(head)
 
     def _rows_and_readings(self, path: Path, **wanted: Any) -> Iterator[tuple["TableRows", list[Readings]]]:
         from herdgate_bridge.tables.recording import read_rows  # loads the table library
@@ -104,6 +111,13 @@ class Playback:
         self.summaries |= {path: Summary("a gateway's capture") for path in paths}
         summary = self.summaries[paths[0]]  # they are read as one
         for time, batch in read_captures(paths, self.fix_period_s, counts, on_step):
+            yield time, summary.note_readings(batch)
+        self._note_counts(summary, counts)
+
+    def _uplinks(self, path: Path) -> Iterator[Arrival]:
+        server, counts = self._wire_format(path) or "", Counter[str]()
+        summary = self.summaries[path] = Summary(f"uplinks of {server}")
+        for time, batch in read_uplinks(path, server, self.mapping, self.start, counts, summary):
             yield time, summary.note_readings(batch)
         self._note_counts(summary, counts)
 

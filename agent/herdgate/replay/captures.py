@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
+from herdgate.config import Uplink
+from herdgate.plugins.lorawan.reader import UplinkReader
 from herdgate.replay.batches import Arrival, gathered
 from herdgate.service.decoding import Decoding
 from herdgate.store.capture_format import (
@@ -22,7 +24,9 @@ from herdgate.store.capture_format import (
     CaptureRecord,
     Header,
     Port,
+    Server,
     Turn,
+    Uplinks,
     is_capture,
 )
 from herdgate_bridge.errors import InputError
@@ -66,12 +70,18 @@ def read_captures(
 def _run(paths: list[Path], fix_period_s: float, counts: Counter[str]) -> Iterator[Decoded]:
     decoding, arrival = Decoding(fix_period_s), 0.0
     ports: list[Source] = []
+    readers: dict[Uplink, UplinkReader] = {}
     with tempfile.TemporaryDirectory() as scratch:
         for path in paths:
-            ports = []
+            ports, servers = [], []
             for record in _records(path, counts):
                 if isinstance(record, Port):
                     ports.append(_source(record, path, Path(scratch)))
+                elif isinstance(record, Server):
+                    servers.append(_reader(record, path, Path(scratch), readers, counts))
+                elif isinstance(record, Uplinks):
+                    arrival = record.arrival
+                    yield Decoded(arrival, _read_uplinks(record, servers, path))
                 elif isinstance(record, Turn):
                     if record.step_s:
                         decoding.clock_stepped(record.step_s)
@@ -103,11 +113,36 @@ def _batches(turns: Iterable[Decoded]) -> Iterator[Decoded]:
             yield Decoded(arrival, joined(batch))
 
 
+def _read_uplinks(record: Uplinks, servers: list[UplinkReader], path: Path) -> list[Readings]:
+    for number, message in record.messages:
+        if not 0 <= number < len(servers):
+            raise InputError(f"{path}: the capture is damaged; copy it again")
+        servers[number].take(message, record.arrival)
+    return [readings for server in servers for readings in server.readings()]
+
+
+def _with_mapping(settings: dict[str, Any], mapping: bytes | None, scratch: Path) -> dict[str, Any]:
+    if mapping is None:
+        return settings
+    copy = scratch / f"{zlib.crc32(mapping):08x}.toml"
+    copy.write_bytes(mapping)
+    return settings | {"mapping": copy}
+
+
+def _reader(
+    server: Server, path: Path, scratch: Path, known: dict[Uplink, UplinkReader], counts: Counter[str]
+) -> UplinkReader:
+    """The one that an earlier file of the run had, if any, since it remembers which uplinks are repeats."""
+    settings = _with_mapping(server.settings, server.mapping, scratch)
+    try:
+        uplink = msgspec.convert(settings, Uplink, dec_hook=lambda _, value: Path(value))
+        return known.setdefault(uplink, UplinkReader(uplink, counts))
+    except (msgspec.ValidationError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
 def _source(port: Port, path: Path, scratch: Path) -> Source:
-    settings = dict(port.source)
-    if port.mapping is not None:
-        settings["mapping"] = mapping = scratch / f"{zlib.crc32(port.mapping):08x}.toml"
-        mapping.write_bytes(port.mapping)
+    settings = _with_mapping(port.source, port.mapping, scratch)
     try:
         source = msgspec.convert(settings, Source, dec_hook=lambda _, value: Path(value))
         FORMATS[source.format](source, 0)

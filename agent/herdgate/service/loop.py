@@ -163,6 +163,7 @@ class Service:
             for message in connection.take()
         ]
         self._health.asked |= any(message.topic == _doctor_topic(pipeline) for _, message in inbox)
+        self._intake.recorder.write_uplinks(plugins.uplinks(inbox), now)
         answers += plugins.receive(inbox, now) + self._storage.check(store, pipeline, now)
         answers += self._name_clash.check(publisher, pipeline, now)
         messages = plugins.observe(answers + pipeline.feed(batch + plugins.readings(now), now), now)

@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from paho.mqtt.client import topic_matches_sub
 
-from herdgate.config import Config, MqttSettings
+from herdgate.config import Config, MqttSettings, Uplink
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message
 from herdgate.mqtt.connection import Address, Received
@@ -28,6 +28,7 @@ class Plugin:
     subscriptions: Sequence[str] = ()  # topic filters
     live_subscriptions: Sequence[str] = ()  # at QoS 0, so that the broker does not queue them for us
     broker: MqttSettings | None = None  # where to subscribe, if not at the gateway's broker
+    uplink: Uplink | None = None  # set it if what comes on the subscriptions is uplinks, which are captured
     unsaved: bool = False  # set it to have a snapshot soon; until then, what was received is not acknowledged
 
     def connected(self, now: float) -> list[Message]:
@@ -87,19 +88,20 @@ class Plugins:
 
     def receive(self, inbox: list[Inbound], now: float) -> list[Message]:
         messages = []
-        for broker, (topic, payload, retained) in inbox:
-            for plugin in self._plugins:
-                filters = (*plugin.subscriptions, *plugin.live_subscriptions)
-                if self._broker_of(plugin) == broker and any(
-                    topic_matches_sub(each, topic) for each in filters
-                ):
-                    receive = plugin.receive_retained if retained else plugin.receive
-                    try:
-                        messages += receive(topic, payload, now)
-                    except Exception:  # or one retained message could stop the gateway for good
-                        log.exception("Could not use a message on %r", topic[:200])
-                        self._counts["unusable_messages"] += 1
+        for plugin, (topic, payload, retained) in self._addressed(inbox, self._plugins):
+            receive = plugin.receive_retained if retained else plugin.receive
+            try:
+                messages += receive(topic, payload, now)
+            except Exception:  # or one retained message could stop the gateway for good
+                log.exception("Could not use a message on %r", topic[:200])
+                self._counts["unusable_messages"] += 1
         return messages
+
+    def uplinks(self, inbox: list[Inbound]) -> Iterator[tuple[Uplink, bytes]]:
+        """The uplinks among the messages, each with the settings that it is read by."""
+        for plugin, message in self._addressed(inbox, [each for each in self._plugins if each.uplink]):
+            if plugin.uplink:
+                yield plugin.uplink, message.payload
 
     def readings(self, now: float) -> list[Readings]:
         return [readings for plugin in self._plugins for readings in plugin.readings(now)]
@@ -110,7 +112,12 @@ class Plugins:
         return messages
 
     def health(self) -> dict[str, Any]:
-        return {name: value for plugin in self._plugins for name, value in plugin.health().items()}
+        """Lists under the same name are joined."""
+        fields: dict[str, Any] = {}
+        for plugin in self._plugins:
+            for name, value in plugin.health().items():
+                fields[name] = fields.get(name, []) + value if isinstance(value, list) else value
+        return fields
 
     @property
     def unsaved(self) -> bool:
@@ -124,6 +131,15 @@ class Plugins:
     def close(self) -> None:
         for plugin in self._plugins:
             plugin.close()
+
+    def _addressed(self, inbox: list[Inbound], plugins: list[Plugin]) -> Iterator[tuple[Plugin, Received]]:
+        for broker, message in inbox:
+            for plugin in plugins:
+                filters = (*plugin.subscriptions, *plugin.live_subscriptions)
+                if self._broker_of(plugin) == broker and any(
+                    topic_matches_sub(each, message.topic) for each in filters
+                ):
+                    yield plugin, message
 
     def _broker_of(self, plugin: Plugin) -> MqttSettings:
         return plugin.broker or self._own_broker

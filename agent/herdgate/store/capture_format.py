@@ -1,6 +1,7 @@
 """The capture file: a gzip stream of records, each a `u32` length and then MessagePack.
 
-The first is a `Header`. A `Port` comes before the first `Turn` that has bytes of it.
+The first is a `Header`. A `Port` comes before the first `Turn` that has bytes of it, and a `Server`
+before the first `Uplinks` from it. Version 1 has neither of those two.
 """
 
 import struct
@@ -10,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 SUFFIX = ".capture"
-VERSION = 1
+VERSION = 2
 LENGTH = struct.Struct("<I")
 MAX_RECORD_BYTES = 64 << 20
 
@@ -39,7 +40,21 @@ class Turn(Struct, tag="turn"):
     step_s: float = 0  # how far the clock stepped just before
 
 
-CaptureRecord = Header | Port | Turn
+class Server(Struct, tag="server"):
+    """An `[[uplink]]`, without its broker and login. Its number is its place among the file's servers."""
+
+    settings: dict[str, Any]
+    mapping: bytes | None
+
+
+class Uplinks(Struct, tag="uplinks"):
+    """Messages that network servers gave in one turn."""
+
+    arrival: float
+    messages: list[tuple[int, bytes]]  # the server's number, and its message
+
+
+CaptureRecord = Header | Port | Turn | Server | Uplinks
 
 
 def is_capture(path: Path) -> bool:

@@ -8,7 +8,7 @@ import pytest
 from herdgate.config import CaptureSettings, Config
 from herdgate.replay.captures import read_captures
 from herdgate.service.decoding import Decoding
-from herdgate.store.capture_format import LENGTH, Header
+from herdgate.store.capture_format import LENGTH, VERSION, Header
 from herdgate.store.capture_writer import CaptureWriter
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.serial_ports import Chunk
@@ -103,7 +103,7 @@ def test_a_folder_that_cannot_be_written_stops_nothing(tmp_path):
 
 
 def test_other_files_and_newer_formats_are_refused(tmp_path):
-    header = msgspec.msgpack.encode(Header(2, "barn", "run", 1))
+    header = msgspec.msgpack.encode(Header(VERSION + 1, "barn", "run", 1))
     for data, cure in (
         (imu_frame(1, T0), "--format"),
         (gzip.compress(LENGTH.pack(len(header)) + header), "upgrade"),

@@ -13,6 +13,7 @@ from herdgate.commands.doctor.broker import check_broker
 from herdgate.commands.doctor.finding import Finding
 from herdgate.commands.doctor.notifications import check_targets
 from herdgate.commands.doctor.page import check_page
+from herdgate.commands.doctor.uplinks import check_uplinks
 from herdgate.commands.recordings import FILE
 from herdgate.config import Config
 from herdgate.files.config_file import load_config
@@ -29,11 +30,11 @@ COLORS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
     type=click.FloatRange(0.1, 3600),
     default=5,
     show_default=True,
-    help="How long to listen to ports.",
+    help="How long to listen to ports, and for uplinks.",
 )
 @click.option("--send-test", is_flag=True, help="Send a test message to each [[notify]].")
 def command(config_path: Path | None, seconds: float, send_test: bool) -> None:
-    """Check ports, broker, phones, page, permissions, clock, disk and model. Exits 1 on a failure."""
+    """Check ports, uplinks, broker, phones, page, permissions, clock, disk and model. Exits 1 on a failure."""
     if config_path is None and INSTALLED_CONFIG.exists():
         config_path = INSTALLED_CONFIG
     if config_path and config_path.resolve() == INSTALLED_CONFIG and os.geteuid() == 0:
@@ -71,6 +72,7 @@ def _findings(config: Config, config_path: Path | None, seconds: float, send_tes
             lambda source: ports.check_source(source, seconds, health), config.source
         ):
             yield from findings
+    yield from check_uplinks(config, seconds, health)
     yield from check_targets(config, config_path, health, send_test=send_test)
     for check in check_page, host.check_permissions, host.check_clock, host.check_model:
         yield from check(config)

@@ -11,7 +11,7 @@ from paho.mqtt.client import MQTTMessage
 
 from herdgate.commands.doctor.finding import Finding
 from herdgate.config import Config
-from herdgate.messages import Doctor, TargetHealth, Topics
+from herdgate.messages import Doctor, TargetHealth, Topics, UplinkHealth
 from herdgate.mqtt.connect import BrokerError, Session, connect, exchange
 from herdgate.mqtt.presence import NAME_CLASH_CURE, NAME_CLASH_REASON
 from herdgate_bridge.errors import InputError
@@ -41,6 +41,7 @@ class Health(Struct):
     ports: list[PortHealth]
     name_clash: bool = False
     notify: list[TargetHealth] = []
+    uplinks: list[UplinkHealth] = []
 
 
 def check_broker(config: Config) -> tuple[list[Finding], Health | None]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct, json
 
+MAX_BYTES = 1 << 16  # of one message
 Name = Annotated[str, Meta(max_length=200)]
 Moment = Annotated[datetime, Meta(tz=True)]
 
@@ -72,9 +73,10 @@ class Server(NamedTuple):
 
     topic: str
     read: Callable[[bytes], Delivery]
+    known_by: bytes  # a key that each of its messages has
 
 
 SERVERS = {
-    "chirpstack": Server("application/+/device/+/event/up", _chirpstack),
-    "things-stack": Server("v3/+/devices/+/up", _things_stack),
+    "chirpstack": Server("application/+/device/+/event/up", _chirpstack, b'"deviceInfo":'),
+    "things-stack": Server("v3/+/devices/+/up", _things_stack, b'"end_device_ids":'),
 }
