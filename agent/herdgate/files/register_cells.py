@@ -54,7 +54,6 @@ WORD_CURE = (
     "use one such as cow, heifer, steer, open, bred, pregnant, dry, sold or paused, or leave the cell empty"
 )
 _WORD = re.compile(r"not pregnant|in calf|\w+")
-_THOUSANDS = re.compile(r"^([1-9]\d?)[ ,.'\u202f](\d{3})$")  # as a spreadsheet may show a collar's number
 _FORMULA_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _DAY_NUMBER = re.compile(r"[3-6]\d{4}")  # a spreadsheet's date that has lost its format
 
@@ -112,7 +111,7 @@ def _names(sheet: Sheet, column: str, _zone: ZoneInfo) -> list[str]:
 
 def _collars(sheet: Sheet, column: str, zone: ZoneInfo) -> list[str]:
     names = ("" if name.lower() == "nan" else name for name in _names(sheet, column, zone))
-    return [collar_key(_THOUSANDS.sub(r"\1\2", name)) for name in names]
+    return [collar_key(name) for name in names]
 
 
 def _sexes(sheet: Sheet, column: str, _zone: ZoneInfo) -> list[frozenset[str]]:

@@ -67,10 +67,13 @@ class Delimited(Grid):
             while quotes % 2 and lines[-1] and len(lines) < MAX_CELL_LINES:
                 lines.append(readline(MAX_LINE))
                 quotes += lines[-1].count(b'"')
-            piece = _unpadded(b"".join([piece, *lines]).removeprefix(BOM.encode()))
-            if self.separator != ";" and b";" in piece:
-                piece = COMMENT.sub(b"\n", b"\n" + piece)[1:]
-            yield piece
+            yield self._without_comments(_unpadded(b"".join([piece, *lines]).removeprefix(BOM.encode())))
+
+    def _without_comments(self, piece: bytes) -> bytes:
+        """Lines that start with a semicolon become empty, unless that is the separator."""
+        if self.separator == ";" or b";" not in piece:
+            return piece
+        return COMMENT.sub(b"\n", b"\n" + piece)[1:]
 
     def _parsed(
         self, piece: bytes, line: int, wanted: Collection[int], floats: Collection[int]

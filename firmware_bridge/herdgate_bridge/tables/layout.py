@@ -164,7 +164,7 @@ class TableLayout:
 
         In the rows that are marked as `needless`, a time that cannot be read is NaN and no error.
         """
-        with self.locating_errors(frame, [*time, *date][0].index):
+        with self.locating_errors(frame, *(term.index for term in [*date[:1], *time[:1]])):
             if needless is not None and needless.any():
                 for _ in range(MAX_KINDS_OF_BAD_TIME):
                     try:
@@ -192,11 +192,12 @@ class TableLayout:
             raise InputError(f"{self.path}: {ambiguity}")
 
     @contextmanager
-    def locating_errors(self, frame: pl.DataFrame, index: int) -> Iterator[None]:
+    def locating_errors(self, frame: pl.DataFrame, *indexes: int) -> Iterator[None]:
         try:
             yield
         except BadCell as bad:
-            raise self.grid.error(frame["line"][bad.row], f"column {self.header[index]!r}: {bad}") from None
+            column = " or ".join(repr(self.header[index]) for index in indexes)
+            raise self.grid.error(frame["line"][bad.row], f"column {column}: {bad}") from None
 
     def _times(
         self, frame: pl.DataFrame, time: Sequence[Term], date: Sequence[Term], day_zero: Array | None

@@ -11,7 +11,7 @@ import polars as pl
 from herdgate_bridge.columns.dates import EPOCH, SPREADSHEET_EPOCH, Calendar
 from herdgate_bridge.columns.mapping import Mapping
 from herdgate_bridge.columns.numbers import is_number
-from herdgate_bridge.columns.times import COMPACT, DAY_S, STAMP, UNIX_S, unix_ticks_per_s
+from herdgate_bridge.columns.times import COMPACT, DAY_S, RECENT_UNIX_S, STAMP, UNIX_S, unix_ticks_per_s
 from herdgate_bridge.columns.words import MISSING, is_missing
 from herdgate_bridge.columns.zones import fixed_offset_s
 from herdgate_bridge.readings import Array
@@ -192,6 +192,9 @@ class StampReader:
                 self._began_near_zero |= not dated and values[known][0] < NEAR_ZERO
                 _refuse(known & (math.isnan(unit_s) and not self._began_near_zero), values, UNIT_QUESTION)
                 start = self._start()
+                if unix_ticks_per_s(usual, RECENT_UNIX_S) and math.isnan(start):
+                    cure = "if it is Unix time, correct its unit; if it counts from zero, give --start"
+                    _refuse(known, values, f"is no date in the column's unit; {cure}")
                 _refuse(
                     known & math.isnan(start),
                     values,

@@ -1,11 +1,14 @@
 """Who wore which collar when, by the register and the `collar` records together. The later fact wins."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from herdgate.core.herd.records import Record
+
+THOUSANDS = re.compile(r"^([1-9]\d?)[ ,.'\u202f](\d{3})$")
 
 
 class Wearing(NamedTuple):
@@ -26,7 +29,8 @@ class _Change(NamedTuple):
 
 
 def collar_key(collar: str) -> str:
-    """Spreadsheets drop or add leading zeros, and device EUIs are written in either case."""
+    """Spreadsheets drop or add leading zeros and mark thousands, and EUIs are written in either case."""
+    collar = THOUSANDS.sub(r"\1\2", collar)
     return collar.casefold().lstrip("0") or collar
 
 
