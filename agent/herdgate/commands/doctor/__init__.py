@@ -34,7 +34,7 @@ COLORS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 )
 @click.option("--send-test", is_flag=True, help="Send a test message to each [[notify]].")
 def command(config_path: Path | None, seconds: float, send_test: bool) -> None:
-    """Check ports, uplinks, broker, phones, page, permissions, clock, disk and model. Exits 1 on a failure."""
+    """Check ports, uplinks, broker, phones, page, permissions, clock, disk and model. Exits 1 on failure."""
     if config_path is None and INSTALLED_CONFIG.exists():
         config_path = INSTALLED_CONFIG
     if config_path and config_path.resolve() == INSTALLED_CONFIG and os.geteuid() == 0:
