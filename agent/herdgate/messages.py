@@ -317,7 +317,7 @@ class ListedAnimal(Struct):
     animal: Annotated[str, about("Her name")]
     group: Annotated[str | None, about("Her group")]
     reason: Reason
-    days: Annotated[int | None, about("What it counts depends on the list; see lists.md")]
+    days: Annotated[int | None, about("What it counts depends on the list; see breeding-season.md")]
     breed_from: Annotated[Time | UnsetType, about("On `breed`: when her window opens")] = UNSET
     breed_until: Annotated[Time | UnsetType, about("On `breed`: when it ends")] = UNSET
     due: Annotated[str | UnsetType, about("On `calving`: the date")] = UNSET

@@ -12,14 +12,14 @@ from herdgate.plugins.notifications.sender import Text
 from herdgate.plugins.notifications.sending import credentials_folder, send
 from herdgate.plugins.notifications.wording import Wording
 
-CURE = "check its URL and the network; see docs/notifications.md"
+CURE = "check its URL and the network; see docs/alerts.md"
 
 
 def check_targets(
     config: Config, config_path: Path | None, health: Health | None, *, send_test: bool
 ) -> Iterator[Finding]:
     if send_test and not config.notify:
-        yield Finding("FAIL", "notify", "the configuration has no [[notify]]", "see docs/notifications.md")
+        yield Finding("FAIL", "notify", "the configuration has no [[notify]]", "see docs/every-morning.md")
     test = Wording(config.farm, config.gateway, config.zone).test() if send_test else None
     reports = {each.name: each for each in health.notify} if health else {}
     for name, settings in config.notify_by_name.items():
@@ -36,9 +36,7 @@ def check_targets(
 def _try(name: str, settings: NotifySettings, test: Text | None) -> Finding:
     if settings.credential and not credentials_folder():
         text = f"{name} was not tried, because only the service can see its credential"
-        return Finding(
-            "FAIL" if test else "warn", "notify", text, "docs/notifications.md shows how to try it"
-        )
+        return Finding("FAIL" if test else "warn", "notify", text, "docs/alerts.md shows how to try it")
     answer = send(settings, test)
     if answer.error:
         return Finding("FAIL", "notify", f"{name}: {answer.error}", CURE)
