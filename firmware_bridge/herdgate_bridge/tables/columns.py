@@ -85,10 +85,11 @@ class Converter:
         layout, undecided, ends = self._layout, [], []
         numbers = {term.index for terms in self._numbers.values() for term in terms}
         spelled = layout.mapping.time_format or len(self._time) > 1
-        as_text = self._read().keys() - self._numbers.keys() - (set() if spelled else {"time"})
-        texts = {term.index for name in as_text for term in self._read()[name]}
+        read = self._read()
+        as_text = read.keys() - self._numbers.keys() - (set() if spelled else {"time"})
+        texts = {term.index for name in as_text for term in read[name]}
         numbers |= {term.index for term in self._time}
-        texts |= {at for at in numbers if not self.picker.is_numeric(at)}
+        texts |= {at for at in numbers - texts if not self.picker.is_numeric(at)}
         layout.refuse_repeated_names(texts | numbers)
         texts.update(self._marks)
         if self.hidden_herd:

@@ -47,8 +47,13 @@ def find_header(top: list[NumberedLine], expected: Collection[str], order: Seque
         if first is not None:
             sample = [cells for _, cells in lines[first : first + SAMPLE_ROWS]]
             return Header(list(order), lines[first][0] - 1, sample=sample, score=(len(order), len(order)))
-    scores = [_score(cells, expected) for _, cells in lines]
-    best = scores.index(max(scores))
+    best, scores = 0, []
+    for nth, (_, cells) in enumerate(lines):
+        scores.append(_score(cells, expected))
+        if scores[nth] > scores[best]:
+            best = nth
+        elif scores[best][0] > 1 and nth - best >= SAMPLE_ROWS and max(scores[best + 1 :]) == (0, 0):
+            break  # the table has plainly begun
     number, written = lines[best]
     names = [" ".join(cell.split()) for cell in written]
     below = lines[best + 1 : best + 1 + SAMPLE_ROWS]

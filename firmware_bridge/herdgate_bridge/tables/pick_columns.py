@@ -70,8 +70,8 @@ class ColumnPicker:
         return [at for at, name in enumerate(self._header) if name and at not in used]
 
     def is_numeric(self, index: int) -> bool:
-        cells = map(str.strip, self.sample(index))
-        return all(NUMBER.fullmatch(cell) and not DIGITS_OF_A_DATE.fullmatch(cell) for cell in cells)
+        cells = [*map(str.strip, self.sample(index))]
+        return all(map(NUMBER.fullmatch, cells)) and not any(map(DIGITS_OF_A_DATE.fullmatch, cells))
 
     def _called(self, name: str) -> list[int]:
         """The columns that go by a standard name, the likeliest first."""
