@@ -171,13 +171,17 @@ def phones(seen: Refreshes, gateway: Gateway) -> Iterator[None]:
 
 def beside_the_service(scratch: Path, farm: PageFarm) -> Iterator[Result]:
     """Both processes use the one state directory, with its year of history."""
-    traffic, seen = Traffic(scratch, len(farm.names)), Refreshes()
-    size = f"{traffic.cows:,} collars, {STEADY_S} s in real time"
+
+    def traffic() -> Traffic:
+        """It is of the present, as the history is. Otherwise the gateway's clock would step to follow it."""
+        return Traffic(scratch, len(farm.names), start=int(time.time()) // 10 * 10)
+
+    seen, size = Refreshes(), f"{len(farm.names):,} collars, {STEADY_S} s in real time"
     for name in "alone", "with phones":
         shutil.copytree(farm.config_path.with_name("state"), scratch / name / "barn" / "state")
-    cost, note = ours(scratch / "alone", traffic)
+    cost, note = ours(scratch / "alone", traffic())
     yield Result("`run`, without the page", size, cost, None, note)
-    cost, note = ours(scratch / "with phones", traffic, partial(phones, seen))
+    cost, note = ours(scratch / "with phones", traffic(), partial(phones, seen))
     note += f"; {len(seen.waits_s)} pages, half within {statistics.median(seen.waits_s) * 1000:.0f} ms"
     note += f", in {seen.peak_mb:.0f} MB"
     yield Result(f"`run`, and {PHONES} phones that refresh every {REFRESH_S} s", size, cost, None, note)

@@ -23,6 +23,7 @@ import psutil
 from benchmarks.harness import Cost, Result, peer
 from herdgate.files.bundle_file import DEFAULT_BUNDLE
 from herdgate.simulation import Simulator
+from herdgate.simulation.traffic import START
 from herdgate_bridge.wire.frames import OVERHEAD
 from herdgate_deploy.keys import generate
 
@@ -39,8 +40,8 @@ FARM_COWS, FARM_S = 200, 130
 class Traffic:
     """Nine axes at 20 Hz, and RMC and GGA each second, as bytes for each tick and port."""
 
-    def __init__(self, folder: Path, cows: int) -> None:
-        simulator, self._path = Simulator(cows), folder / f"{cows}.traffic"
+    def __init__(self, folder: Path, cows: int, start: int = START) -> None:
+        simulator, self._path = Simulator(cows, start=start), folder / f"{cows}.traffic"
         self.start, self.cows, self.ports, self.frames = simulator.start, cows, min(PORTS, cows), 0
         with self._path.open("wb") as file:
             for _ in range(WARM_S + STEADY_S):

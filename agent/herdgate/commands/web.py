@@ -1,12 +1,16 @@
 """`herdgate web`."""
 
 import gc
+import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from herdgate.allocator import return_freed_memory
+
+NICENESS = 5  # where both want the processor, the service comes first
 
 
 @click.command()
@@ -20,6 +24,8 @@ from herdgate.allocator import return_freed_memory
 def command(config_path: Path) -> None:
     """Serve the herd page, until stopped. `herdgate invite` lets people in."""
     return_freed_memory()
+    with suppress(PermissionError):  # a unit may forbid the call, and set the priority itself
+        os.nice(NICENESS)
 
     from herdgate.files.config_file import load_config
     from herdgate.service.systemd import log_to_stderr

@@ -25,7 +25,7 @@ from herdgate.web.templating import compile_all, render
 from herdgate.web.visit import Refusal, Site, Visit, is_quick
 from herdgate_bridge.errors import InputError
 
-MAX_THREADS = 3  # more would only take memory, but one slow request must not hold up the rest
+MAX_THREADS = 2  # more would only take memory, but one slow request must not hold up the rest
 MAX_FIELDS = 5000
 BODY_TIMEOUT_S = 120
 SEEN_EVERY_S = HOUR_S

@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import sys
+from asyncio.sslproto import SSLProtocol
 from pathlib import Path
 
 import anyio
@@ -22,6 +23,7 @@ from herdgate_bridge.errors import InputError
 MAX_CONNECTIONS = 200
 KEEP_ALIVE_S = 20  # longer than a page waits between renewals, which spares each a TLS handshake
 SILENT_S = 60
+TLS_BUFFER_BYTES = 32 << 10  # for each connection; asyncio's own 256 kB would be 50 MB at the limit
 TICKS_PER_S = 10  # uvicorn's
 
 log = logging.getLogger(__name__)
@@ -108,6 +110,7 @@ def _listen(settings: WebSettings) -> socket.socket:
 
 def _tls_context(state_dir: Path, settings: WebSettings) -> ssl.SSLContext:
     path = settings.cert_file or _own_certificate(state_dir, settings)
+    SSLProtocol.max_size = TLS_BUFFER_BYTES
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(path, settings.key_file, password="")
