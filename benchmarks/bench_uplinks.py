@@ -1,59 +1,57 @@
-"""The compact payload: reading a large herd's backlog, and a herd of compiled collars on a poor link."""
+"""`run` taking an hour of LoRaWAN uplinks that waited at the broker, beside a script that only stores them."""
 
-import resource
+import base64
+import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import psutil
 
-from benchmarks.harness import HERDGATE, Cost, Result, timed
-from benchmarks.peers.compact_script import read_frames
-from herdgate_bridge.wire.frames import FrameDecoder
-from herdgate_bridge.wire.source import Source
+from benchmarks.bench_run import peak_mb
+from benchmarks.harness import Cost, Result, peer, timed
+from herdgate.messages import iso_time
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.devices import START
-from support.lorawan_herd import herd_run
-from support.sender import USUAL, Sender
+from support.broker import Broker, Subscriber, wait_for
+from support.gateway import Gateway
+from support.payloads import payload
 
-HERDS = {1: (6, 10), 10: (20, 14)}  # cows and days
+INTERVAL_S, INTERVALS, PATIENCE_S = 900, 4, 900
+
+
+def uplinks(collars: int) -> Iterator[tuple[str, str]]:
+    """ChirpStack's topic and message for each."""
+    random, last = np.random.default_rng(0), int(time.time()) // INTERVAL_S
+    for number in range(last - INTERVALS, last):
+        for collar in range(collars):
+            eui, start = f"{collar + 1:016x}", number * INTERVAL_S
+            data = payload(start, random.gamma(4, 25), place=random.normal((46.85, 7.55), 1e-3).tolist())
+            event = {"time": iso_time(start + INTERVAL_S + 2), "deviceInfo": {"devEui": eui}, "fPort": 1}
+            event |= {"fCnt": number % 65536, "data": base64.b64encode(data).decode()}
+            yield f"application/1/device/{eui}/event/up", json.dumps(event)
 
 
 def run(scratch: Path, scale: int) -> Iterator[Result]:
     collars = 1000 * scale
-    stream = b"".join(uplink.frame(collar) for uplink in _day_of_backlog() for collar in range(collars))
-    size = f"{collars:,} collars, a day's backlog"
-    ours = _cost(lambda: FrameDecoder(Source("radio"), 0).feed(stream, START))
-    yield Result("Decoding compact payloads", size, ours, _cost(lambda: read_frames(stream)))
-    (capture := scratch / "backlog.frames").write_bytes(stream)
-    yield Result("`replay`, compact payloads", size, timed(*HERDGATE, "replay", capture))
+    count, script = collars * INTERVALS, peer("uplink_script")
+    with Broker(scratch / "broker") as broker, Subscriber(broker, "herdgate/+/animal/+/activity") as seen:
+        gateway = Gateway(scratch, broker, '[[uplink]]\nformat = "chirpstack"', source=None)
+        with gateway:  # each leaves a session, in which the backlog then waits
+            wait_for(lambda: "Connected" in gateway.log)
+            gateway.settle()
+        timed(*script, broker.port, 0, scratch / "script.db")
+        for topic, message in uplinks(collars):
+            seen.client.publish(topic, message, qos=1).wait_for_publish()
+        theirs = timed(*script, broker.port, count, scratch / "script.db")
 
-    cows, days = HERDS[scale]
-    outcomes = []
-    cost = _cost(lambda: outcomes.append(herd_run(scratch, cows, days, seed=scale)))
-    arrived, alerts, _, air_s, asks = outcomes[0]
-    note = f"{np.mean(arrived):.1%} of intervals arrive, {min(arrived):.1%} for the worst cow; "
-    note += f"at most {air_s:.2f} s of air and {asks} downlinks in 24 h; alerts: {alerts}"
-    yield Result("Compiled collars on a poor link", f"{cows} cows, {days} days", cost, None, note)
-
-
-def _day_of_backlog() -> list:
-    """The uplinks in which a collar sends a day's intervals, each once."""
-    sender, random = Sender(air_s_a_day=864), np.random.default_rng(0)
-    for start in range(START, START + 86400, 900):
-        sender.add(start, **USUAL | {"activity": random.gamma(4, 20)})
-    for nth in range(6):
-        sender.send(START + 86400 + 60 * nth, forced=True)
-    return sender.uplinks()
-
-
-def _cost(work: Callable[[], object]) -> Cost:
-    def cpu_s() -> float:
-        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    began, before = time.perf_counter(), cpu_s()
-    work()
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    return Cost(cpu_s() - before, time.perf_counter() - began, peak_mb)
+        gateway = Gateway(scratch, broker, '[[uplink]]\nformat = "chirpstack"', source=None)
+        began = time.perf_counter()
+        with gateway:
+            wait_for(lambda: len(seen.messages) >= count, PATIENCE_S)
+            process = psutil.Process(gateway.process.pid)
+            ours = Cost(sum(process.cpu_times()[:2]), time.perf_counter() - began, peak_mb(process.pid))
+    note = "it also judges each, and publishes its totals, position and battery"
+    yield Result("`run`, a backlog of uplinks", f"{collars:,} collars, an hour", ours, theirs, note)
