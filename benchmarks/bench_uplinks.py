@@ -1,4 +1,4 @@
-"""`run` taking an hour of LoRaWAN uplinks that waited at the broker, beside a script that only stores them."""
+"""`run` taking an hour of uplinks that waited at the broker, beside a script that only stores them."""
 
 import base64
 import json

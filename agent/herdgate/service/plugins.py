@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from paho.mqtt.client import topic_matches_sub
+from paho.mqtt.matcher import MQTTMatcher
 
 from herdgate.config import Config, MqttSettings, Uplink
 from herdgate.core.pipeline import Pipeline
@@ -133,13 +133,21 @@ class Plugins:
             plugin.close()
 
     def _addressed(self, inbox: list[Inbound], plugins: list[Plugin]) -> Iterator[tuple[Plugin, Received]]:
+        if not inbox:
+            return
+        wanted = [(plugin, self._broker_of(plugin), _matcher_of(plugin)) for plugin in plugins]
         for broker, message in inbox:
-            for plugin in plugins:
-                filters = (*plugin.subscriptions, *plugin.live_subscriptions)
-                if self._broker_of(plugin) == broker and any(
-                    topic_matches_sub(each, message.topic) for each in filters
-                ):
+            for plugin, its_broker, matcher in wanted:
+                if its_broker == broker and any(matcher.iter_match(message.topic)):
                     yield plugin, message
 
     def _broker_of(self, plugin: Plugin) -> MqttSettings:
         return plugin.broker or self._own_broker
+
+
+def _matcher_of(plugin: Plugin) -> Any:
+    """It finds the plugin's filters that a topic matches."""
+    matcher: Any = MQTTMatcher()  # type: ignore[no-untyped-call]
+    for topic_filter in (*plugin.subscriptions, *plugin.live_subscriptions):
+        matcher[topic_filter] = True
+    return matcher
