@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from herdgate.core.durations import DAY_S
-from herdgate.core.herd.columns import CALVING_DAYS, HerdFacts
+from herdgate.core.herd.book import CALVING_DAYS
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.lists.entries import TOO_EARLY_S
 from herdgate_bridge.readings import Array
 

@@ -6,7 +6,8 @@ from herdgate.alert_kinds import ANIMAL_KINDS
 from herdgate.config import Config
 from herdgate.core.alerts.circumstances import can_be_in_heat
 from herdgate.core.durations import DAY_S
-from herdgate.core.herd.columns import CALVING_DAYS, HerdFacts
+from herdgate.core.herd.book import CALVING_DAYS
+from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.mutes import Mute
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array

@@ -151,7 +151,7 @@ class Scorer:
         norms = self.norms.setdefault(group, {})
         spread = self.baselines.spread.take(slots, axis=0).T
         facts = self._facts.at(end)
-        days_to_due = (facts.due[slots] - end) / DAY_S
+        days_to_due = (facts.expected_calving[slots] - end) / DAY_S
         cows = self._measuring.compare(
             recent, spread, norms.get(hour), facts.synchronized[slots], days_to_due
         )

@@ -16,6 +16,8 @@ from herdgate.core.durations import DAY_S
 from herdgate.core.herd.records import DRAWN, Record
 from herdgate.core.herd.register import Register, Statement
 
+CALVING_DAYS = (-14, 21)  # around the due date, in which calving is looked for
+SAME_HEAT_S = 2 * DAY_S  # a heat that begins this soon after an insemination is no return
 SAME_CALVING_S = 100 * DAY_S  # a status that turns to `fresh` this soon after a calving tells of that one
 
 
@@ -41,6 +43,12 @@ class Facts(NamedTuple):
     @property
     def watched_until(self) -> float:
         return min(self.left_at, self.uncollared_at, self.paused_at)
+
+    @property
+    def awaits_result(self) -> bool:
+        """Whether she has been inseminated, and no check has said what came of it."""
+        checked = self.pregnant or math.isfinite(self.due) or self.checked_at > self.inseminated_at
+        return math.isfinite(self.inseminated_at) and not checked
 
 
 class Spell(NamedTuple):
@@ -109,6 +117,15 @@ class HerdBook:
             facts = self._after(facts, entry) if isinstance(entry, Record) else _as_stated(facts, entry)
             start = entry.time
         return Spell(facts, start, math.inf)
+
+    def expected_calving(self, facts: Facts) -> float:
+        """Her due date or, since many farms make no checks, the one that she has if she held. Or NaN."""
+        if not facts.awaits_result:
+            return facts.due
+        due = facts.inseminated_at + self._gestation_s
+        # Close to that date, a cow who seems to be in heat may be calving.
+        has_returned = facts.inseminated_at + SAME_HEAT_S < facts.heat_at < due + CALVING_DAYS[0] * DAY_S
+        return math.nan if has_returned else due
 
     def paddock_of(self, group: str, moment: float) -> Record | None:
         """The record that says where this group is meant to be, unless the fences file has said so since."""

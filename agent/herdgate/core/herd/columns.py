@@ -7,15 +7,13 @@ import numpy as np
 
 from herdgate.config import Config
 from herdgate.core.durations import DAY_S
-from herdgate.core.herd.book import HerdBook
+from herdgate.core.herd.book import CALVING_DAYS, HerdBook
 from herdgate.core.herd.register import Register
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array
 
 if TYPE_CHECKING:
     from herdgate.core.herd.paddocks import Fences
-
-CALVING_DAYS = (-14, 21)  # around the due date, in which calving is looked for
 
 
 class HerdFacts:
@@ -31,6 +29,7 @@ class HerdFacts:
         self.male, self.pregnant = herd.column("facts.male", False), herd.column("facts.pregnant", False)
         self.watched_until = herd.column("facts.watched_until", np.inf)
         self.due = herd.column("facts.due", np.nan)
+        self.expected_calving = herd.column("facts.expected_calving", np.nan)
         self.calved_at = herd.column("facts.calved_at", np.nan)
         self.inseminated_at = herd.column("facts.inseminated_at", np.nan)
         self.checked_at = herd.column("facts.checked_at", np.nan)
@@ -68,7 +67,7 @@ class HerdFacts:
         return self.fences.paddock_at(lat, lon) if self.fences else np.full(len(lat), None)
 
     def near_calving(self, slots: Array, time: float) -> Array:
-        days = (time - self.at(time).due[slots]) / DAY_S
+        days = (time - self.at(time).expected_calving[slots]) / DAY_S
         return (days >= CALVING_DAYS[0]) & (days <= CALVING_DAYS[1])
 
     def _enter(self, slot: int, time: float) -> None:
@@ -79,6 +78,7 @@ class HerdFacts:
         self.synchronized[slot] = facts.synchronized or facts.group.casefold() in self._synchronized
         self.male[slot], self.pregnant[slot] = facts.male, facts.pregnant
         self.watched_until[slot], self.due[slot] = facts.watched_until, facts.due
+        self.expected_calving[slot] = self.book.expected_calving(facts)
         self.calved_at[slot], self.inseminated_at[slot] = facts.calved_at, facts.inseminated_at
         self.checked_at[slot], self.treated_at[slot] = facts.checked_at, facts.treated_at
         self.moved_at[slot], self.dried_off_at[slot] = facts.moved_at, facts.dried_off_at

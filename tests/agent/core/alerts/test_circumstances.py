@@ -121,3 +121,10 @@ def test_lying_bouts_that_come_by_chance_are_seldom_taken_for_calving():
     alerts = raised(feed(pipeline, totals))
     assert ("1", "calving") in alerts
     assert len(alerts) < 10  # in 130 days near calving; counting all bouts in full gives twice as many
+
+
+def test_a_cow_who_was_never_checked_is_watched_for_calving_unless_she_has_returned_to_heat():
+    totals = scale(hourly(8, cows=16), [1, 2], 156, 15, lying_bouts=3, activity=2.5, ruminating_min=0.5)
+    served = [record(-275 * 24, "inseminated", cow) for cow in "12"]
+    pipeline = with_book(*served, record(-254 * 24, "heat", "2"))
+    assert sorted(raised(feed(pipeline, totals))) == [("1", "calving"), ("2", "heat")]

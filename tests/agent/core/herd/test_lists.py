@@ -78,6 +78,7 @@ def with_book(settings=None, **cows):
                 "pregnancy-check": "inseminated 282 days ago, with no heat or check since",
             },
         ),
+        ("inseminated:282 heat:260", {}),
         ("inseminated:280 pregnant:200 calved:0.1", {"fresh": "calved today"}),
         ("calved:21", {"fresh": "calved 21 days ago"}),
         ("calved:22", {}),

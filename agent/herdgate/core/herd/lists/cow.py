@@ -7,12 +7,8 @@ from zoneinfo import ZoneInfo
 
 from herdgate.config import ListSettings
 from herdgate.core.durations import DAY_S, HOUR_S
-from herdgate.core.herd.book import HerdBook
-from herdgate.core.herd.columns import CALVING_DAYS
+from herdgate.core.herd.book import CALVING_DAYS, SAME_HEAT_S, HerdBook
 from herdgate.core.herd.lists.observed import Heat, ObservedAnimal
-
-# A heat that begins this soon after an insemination is no return.
-SAME_HEAT_S = 2 * DAY_S
 
 
 class Calendar(NamedTuple):
@@ -71,13 +67,6 @@ class Cow:
         """When time alone may next change her entries."""
         times = [self._next_record_at, self.facts.watched_until, *(heat.breed_until for heat in self.heats)]
         return min([self.calendar.midnight(1), *(time for time in times if time > self.calendar.now)])
-
-    @property
-    def awaits_result(self) -> bool:
-        """Whether she has been inseminated, and no check has said what came of it."""
-        facts = self.facts
-        checked = facts.pregnant or math.isfinite(facts.due) or facts.checked_at > facts.inseminated_at
-        return math.isfinite(facts.inseminated_at) and not checked
 
     def was_in_calf(self, time: float) -> bool:
         """A due date says so too. Long after it she has calved, whether or not that was recorded."""

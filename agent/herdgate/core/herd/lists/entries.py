@@ -5,13 +5,14 @@ import statistics
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from herdgate.core.durations import DAY_S, HOUR_S
-from herdgate.core.herd.columns import CALVING_DAYS
+from herdgate.core.durations import HOUR_S
+from herdgate.core.herd.book import CALVING_DAYS, SAME_HEAT_S
 from herdgate.core.herd.lists.cow import Cow
 from herdgate.messages import ListedAnimal, iso_time
 
 TOO_EARLY_S = 12 * HOUR_S  # an insemination longer before a heat began must be repeated
 USUAL_DAYS = range(-14, -2)  # counted from calving; in the last two her rumination is already falling
+CYCLING_HEATS = 3  # a whole pregnancy brings a false heat or two
 MIN_USUAL_DAYS = 3
 RUMINATION_STALE_DAYS = 2
 
@@ -42,7 +43,9 @@ def breed(cow: Cow) -> Entry | None:
 
 def returns(cow: Cow) -> Entry | None:
     days = cow.calendar.days_since(cow.facts.inseminated_at)
-    if not (cow.awaits_result and cow.settings.returns_from_days <= days <= cow.settings.returns_until_days):
+    if not (
+        cow.facts.awaits_result and cow.settings.returns_from_days <= days <= cow.settings.returns_until_days
+    ):
         return None
     heat = cow.heat_after(cow.facts.inseminated_at)
     news = f"in heat again on {cow.calendar.say_day(heat.time)}" if heat else "watch for a heat"
@@ -67,7 +70,7 @@ def not_cycling(cow: Cow) -> Entry | None:
     days = cow.calendar.days_since(facts.calved_at)
     if not days > cow.settings.cycling_by_days or watched_since is None:
         return None
-    if cow.in_calf or cow.awaits_result or math.isfinite(facts.dried_off_at):
+    if cow.in_calf or cow.facts.awaits_result or math.isfinite(facts.dried_off_at):
         return None
     signs = [facts.calved_at, facts.inseminated_at, *(heat.time for heat in cow.heats)]
     if any(time >= watched_since for time in signs):
@@ -77,11 +80,12 @@ def not_cycling(cow: Cow) -> Entry | None:
 
 
 def calving(cow: Cow) -> Entry | None:
-    due, doubt = cow.facts.due, ""
-    if math.isnan(due) and _may_have_held(cow):
-        due, doubt = cow.facts.inseminated_at + cow.settings.gestation_days * DAY_S, ", if she held"
+    due, doubt = cow.book.expected_calving(cow.facts), ", if she held" if cow.facts.awaits_result else ""
     days = -cow.calendar.days_since(due)
-    if not days <= cow.settings.calving_days or (doubt and -days > CALVING_DAYS[1]):
+    if not days <= cow.settings.calving_days:
+        return None
+    later_heats = sum(heat.time > cow.facts.inseminated_at + SAME_HEAT_S for heat in cow.heats)
+    if doubt and (-days > CALVING_DAYS[1] or later_heats >= CYCLING_HEATS):
         return None
     when = f"due in {_days(days)}" if days > 0 else f"{_days(-days)} overdue" if days else "due today"
     return _entry(cow, due, when + doubt, days, due=cow.calendar.date_of(due).isoformat())
@@ -125,7 +129,7 @@ ANIMAL_LISTS: dict[str, Callable[[Cow], Entry | None]] = {
 
 
 def _may_have_held(cow: Cow) -> bool:
-    return cow.awaits_result and not cow.heat_after(cow.facts.inseminated_at)
+    return cow.facts.awaits_result and not cow.heat_after(cow.facts.inseminated_at)
 
 
 def _rumination_min(cow: Cow) -> tuple[int | None, float | None]:

@@ -10,7 +10,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from herdgate.core.herd.lists.cow import SAME_HEAT_S, Cow
+from herdgate.core.herd.book import SAME_HEAT_S
+from herdgate.core.herd.lists.cow import Cow
 from herdgate.messages import Rates
 
 CHECKED_WITHIN_DAYS = 14  # of being listed for a pregnancy check
