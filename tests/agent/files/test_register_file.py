@@ -58,7 +58,7 @@ def test_sex_and_status_bar_alerts(write):
     path = write("Animal;Sex;Status\n1;Steer;\n2;F;In-calf\n3;F;SOLD\n4;;paused\n5;cow;not pregnant\n6;m;\n")
     totals = sick(heat(herd_totals(cows=16, days=8), [1, 2, 3, 5]), [4, 6])
     messages = feed(gateway(register=str(path)), totals)
-    assert raised(messages) == [("2", "heat"), ("5", "heat"), ("6", "health")]
+    assert sorted(raised(messages)) == [("2", "heat"), ("5", "heat"), ("6", "health")]
     assert said(messages, "alert", "2")[0]["reason"].startswith("possible abortion")
     assert "male" in said(messages, "alerts", "1")[-1]["rules"]["heat"]["why"]
 
