@@ -51,7 +51,8 @@ def command(
         if flash_kb > flash:
             raise InputError(
                 f"it needs about {flash_kb} kB of flash, and --flash allows {flash}; train again with "
-                "--classifier logistic, or with fewer or smaller trees (n_estimators, max_leaf_nodes)"
+                "--classifier logistic --smooth, which usually takes 20 to 25 kB, or with a recipe of "
+                "fewer or smaller trees (n_estimators, max_leaf_nodes)"
             )
         if ram_kb > ram:
             raise InputError(

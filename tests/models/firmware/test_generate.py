@@ -1,6 +1,7 @@
 """`herdgate firmware` and the desktop program, as a collar builder meets them."""
 
 import json
+import re
 import subprocess
 
 import numpy as np
@@ -14,7 +15,7 @@ from herdgate.core.features.recipe import ImuRecipe, Recipe
 from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE
 from support import firmware
-from support.labelled import command
+from support.labelled import command, herd, saved
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wdouble-promotion", "-Werror", "-pedantic"]
 SAMPLES = firmware.lines(*firmware.wandering(1))
@@ -140,6 +141,17 @@ def test_a_model_that_does_not_fit_is_told_what_to_change(tmp_path, bundle, opti
     arguments = [tiny_bundle(tmp_path, **bundle), *options, "--out", tmp_path / "library"]
     assert advice in command("firmware", *arguments, status=2).stderr
     assert not (tmp_path / "library").exists()
+
+
+def test_the_flags_advised_for_a_forest_that_is_too_large_give_a_smoothed_model_that_fits(tmp_path):
+    bundle = tmp_path / "farm.bundle"
+    train = ["train", saved(herd(), tmp_path / "herd.csv"), "--out", bundle]
+    make = ["firmware", bundle, "--flash", 25, "--out", tmp_path / "library"]
+    command(*train, "--classifier", "extra-trees")
+    advised = re.search("train again with (.*?),", command(*make, status=2).stderr)[1]
+    command(*train, *advised.split())
+    command(*make)
+    assert all(head.transitions for head in load_bundle(bundle).manifest.heads)
 
 
 def test_a_new_model_keeps_changed_examples_and_other_folders_are_safe(tmp_path):
