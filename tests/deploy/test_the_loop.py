@@ -1,4 +1,4 @@
-"""Record, label, train, push, and see new states: the walk-through of docs/models.md."""
+"""Record, label, train, push, and see new states: the walk-through of docs/training-a-model.md."""
 
 import csv
 import math

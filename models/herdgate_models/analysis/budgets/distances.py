@@ -1,7 +1,7 @@
 """The four dissimilarities between time budgets (LIT, equations 1 to 3).
 
 Each takes shares and their ensemble variances as (behaviors, ..., animals), and gives condensed distances
-(..., pairs).
+(..., pairs). Equations 2 and 3 go into Ward D2 as the paper writes them, without a root.
 """
 
 from collections.abc import Callable

@@ -65,6 +65,7 @@ def scenario(scores: Array, min_size: int, components: int, random: np.random.Ge
         evenly = (random.uniform(size=points.shape) * points.std(axis=0) for _ in range(REFERENCES))
         chance = np.log([_k_means(reference, count, 2, random)[1] for reference in evenly])
     distinct = bool(share < np.exp(chance.mean() - BEYOND_CHANCE * chance.std(ddof=1)))
+    # Among its own components, the silhouette favors a single component, which merges groups.
     sample = {"sample_size": MAX_IN_SILHOUETTE, "random_state": 0}
     common, own = (float(silhouette_score(space, labels, **sample)) for space in (scores, points))
     return Scenario(components, unexplained, count, _by_size(labels, min_size), common, own, distinct)
