@@ -14,7 +14,7 @@ fail() {
 }
 
 case " $* " in *" -h "* | *" --help "*)
-    echo "Usage: sudo $0 [OPTIONS]. docs/install.md lists the options."
+    echo "Usage: sudo $0 [OPTIONS]. docs/first-day.md tells the options."
     exit
     ;;
 esac

@@ -41,14 +41,14 @@ Behavior = Annotated[
     str | None, about("`grazing`, `ruminating`, `resting`, `walking`, or a class of your own model")
 ]
 Confidence = Annotated[Share | None, about("The chance that it is right")]
-ModelId = Annotated[str, about("The bundle's id")]
+Sensor = Annotated[str, about("What measured `activity`; `imu` for herdgate's own measure")]
 AlertKind = Annotated[KindName, about("What it is about")]
 Fault = Annotated[str | None, about("For `device` and `geofence`, which fault; see alerts.md")]
 EpisodeName = Annotated[str, about("The same from raise to clear, also if it is raised again as worse")]
 Urgency = Annotated[Severity, about("How urgent it is")]
 Reason = Annotated[str, about("In a farmer's words, with the numbers")]
-BreedFrom = Annotated[Time | None, about("For a heat, when the best time to inseminate begins")]
-BreedUntil = Annotated[Time | None, about("For a heat, when the best time to inseminate ends")]
+BreedFrom = Annotated[Time | None, about("For a heat, the best time to inseminate")]
+BreedUntil = Annotated[Time | None, about("For a heat, the best time to inseminate")]
 Onset = Annotated[Time, about("When the change began")]
 Raised = Annotated[Time, about("When it was raised")]
 FoundTrue = Annotated[bool | None, about("Whether it was found true")]
@@ -63,7 +63,7 @@ class Payload(Struct, kw_only=True):
 
     animal: Annotated[str | UnsetType, about("Her name")] = UNSET
     gateway: Annotated[str | UnsetType, about("Its name; beside `animal`, the feeder that heard her")] = UNSET
-    time: Annotated[Time, about("When it was said")] = ""
+    time: Annotated[Time, about("When it happened, changed or was said")] = ""
     id: Annotated[str, about("The same in each repeat of this message")] = ""
 
 
@@ -103,7 +103,6 @@ class Position(Payload, kw_only=True):
     leaf = "position"
     owners = ("animal",)
 
-    time: Annotated[Time, about("The fix's time")] = ""
     latitude: Annotated[float, Meta(ge=-90, le=90), about("Degrees north, WGS 84")]
     longitude: Annotated[float, Meta(ge=-180, le=180), about("Degrees east")]
     hdop: Annotated[float | None, about("Horizontal dilution of precision")]
@@ -119,12 +118,11 @@ class Movement(Payload, kw_only=True):
     leaf, retained = "movement", False
     owners = ("animal",)
 
-    time: Annotated[Time, about("The step's time")] = ""
     behavior: Behavior
     confidence: Confidence
     speed_m_s: Annotated[float | None, about("Speed over the step")]
     turning_angle_deg: Annotated[float | None, about("Change of heading")]
-    model: ModelId
+    model: Annotated[str, about("The bundle that told it")]
 
 
 class Activity(WithTotals, kw_only=True):
@@ -140,7 +138,7 @@ class Activity(WithTotals, kw_only=True):
     coverage: Annotated[Share, about("The share of the interval that was observed")]
     activity_index: Annotated[Share | None, about("Where `activity` lies in the fitted gamma distribution")]
     level: Annotated[Literal["idle", "normal", "active"] | None, about("The index in a word")]
-    sensor: Annotated[str, about("What measured `activity`; `imu` for herdgate's own measure")]
+    sensor: Sensor
     model: Annotated[str | None, about("The model that gave the minutes")]
     open: Annotated[bool | UnsetType, about("The interval is not over; only under a feeder's topic")] = UNSET
 
@@ -155,7 +153,7 @@ class Daily(WithTotals, kw_only=True):
     activity: Annotated[float | None, about("The mean for an interval")]
     date: Annotated[str, Meta(extra_json_schema={"format": "date"}), about("The local date")]
     coverage: Annotated[Share, about("The share of the day that was observed")]
-    sensor: Annotated[str, about("As in `activity`")]
+    sensor: Sensor
     alerts: Annotated[Count, about("Alerts raised that day")]
 
 
@@ -165,7 +163,6 @@ class Device(Payload, kw_only=True):
     leaf = "device"
     owners = ("animal",)
 
-    time: Annotated[Time, about("The report's time")] = ""
     battery_mv: Annotated[float | None, about("Battery voltage")]
     temperature: Annotated[float | None, about("In °C")]
     link: Annotated[str | None, about("The port, uplink or feeder that it came by")]
@@ -177,7 +174,6 @@ class Alert(Payload, kw_only=True):
     leaf, retained = "alert", False
     owners = ("animal", "gateway")
 
-    time: Annotated[Time, about("When it was raised or cleared")] = ""
     kind: AlertKind
     status: Annotated[Literal["raised", "cleared"], about("What has happened")]
     episode: EpisodeName
@@ -232,7 +228,6 @@ class Alerts(Payload, kw_only=True):
     leaf = "alerts"
     owners = ("animal",)
 
-    time: Annotated[Time, about("When it changed")] = ""
     count: Annotated[Count, about("Open alerts")]
     kinds: Annotated[list[AnimalKindName], about("Their kinds")]
     reason: Annotated[str | None, about("That of the most urgent")]
@@ -250,7 +245,6 @@ class Verdict(Payload, kw_only=True):
     leaf, retained = "verdict", False
     owners = ("animal",)
 
-    time: Annotated[Time, about("When it was acknowledged")] = ""
     episode: EpisodeName
     kind: AlertKind
     raised: Raised
@@ -263,15 +257,14 @@ class Answer(Payload, kw_only=True):
     leaf, retained = "answer", False
     owners = ("animal",)
 
-    time: Annotated[Time, about("When the command came")] = ""
     answered_by: Annotated[str, about("The gateway")]
     status: Annotated[
         Literal["done", "refused", "unknown_animal"],
-        about("After the last, another gateway may still know her"),
+        about("What this gateway made of it"),
     ]
     reason: Annotated[str | None, about("Why it was not done")] = None
-    action: Annotated[str | None, about("The command's, if it could be read")] = None
-    request: Annotated[str | None, about("The command's")] = None
+    action: Annotated[str | None, about("As in the command, if that could be read")] = None
+    request: Annotated[str | None, about("As in the command, if that could be read")] = None
     record: Annotated[int | None, about("For `record`: its number in the herd book")] = None
 
 
@@ -298,7 +291,6 @@ class Attention(Payload, kw_only=True):
 
     leaf = "attention"
 
-    time: Annotated[Time, about("When it changed")] = ""
     count: Annotated[Count, about("Animals that need a look")]
     animals: Annotated[
         list[NeedsALook], Meta(max_length=ATTENTION_LENGTH), about("At most 20, the most urgent first")
@@ -342,7 +334,6 @@ class AnimalList(Payload, kw_only=True):
 
     leaf = "list"
 
-    time: Annotated[Time, about("When it changed, or when the gateway started")] = ""
     count: Annotated[Count, about("Animals on the list")]
     animals: Annotated[
         list[ListedAnimal], Meta(max_length=MAX_LISTED), about("At most 1,000, the most pressing first")
@@ -369,7 +360,6 @@ class PaddockList(Payload, kw_only=True):
 
     leaf = "paddocks"
 
-    time: Annotated[Time, about("When it changed, or when the gateway started")] = ""
     count: Annotated[Count, about("Paddocks that are drawn")]
     paddocks: Annotated[
         list[ListedPaddock], Meta(max_length=MAX_LISTED), about("At most 1,000, the longest rested first")
@@ -404,7 +394,7 @@ class Status(Payload, kw_only=True):
     leaf = "status"
 
     time: Annotated[Time, about("When it was said; for a last will, when the connection was made")] = ""
-    status: Annotated[Literal["online", "offline"], about("`offline` is also its last will")]
+    status: Annotated[Literal["online", "offline"], about("Whether it is connected")]
     version: Annotated[str, about("herdgate's version")]
 
 
@@ -447,7 +437,6 @@ class Health(Payload, kw_only=True):
 
     leaf = "health"
 
-    time: Annotated[Time, about("When they were taken")] = ""
     uptime_s: Annotated[float, about("Since the start")]
     memory_mb: Annotated[float, about("Resident memory")]
     cpu_percent: Annotated[float, about("Of one core, since the last `health`")]
@@ -458,7 +447,7 @@ class Health(Payload, kw_only=True):
     backlog_mb: Annotated[float, about("Their size on disk")]
     disk_free_mb: Annotated[float, about("Free space under the state directory")]
     mqtt_version: Annotated[Literal["5", "3.1.1"] | None, about("The protocol in use")]
-    model: ModelId
+    model: Annotated[str, about("The bundle in use")]
     store: Annotated[str, about("`ok`, or why nothing can be stored")]
     last_refusal: Annotated[str | None, about("The last message that the broker refused, and why")]
     name_clash: Annotated[bool, about("Whether another gateway is using this one's name")]
@@ -471,8 +460,8 @@ class Health(Payload, kw_only=True):
     held_totals: Annotated[Count | UnsetType, about("On a hub, the totals that wait for other feeders")] = (
         UNSET
     )
-    notify: Annotated[list[TargetHealth] | UnsetType, about("With `[[notify]]`, each target")] = UNSET
-    uplinks: Annotated[list[UplinkHealth] | UnsetType, about("With `[[uplink]]`, each server")] = UNSET
+    notify: Annotated[list[TargetHealth] | UnsetType, about("The `[[notify]]` targets")] = UNSET
+    uplinks: Annotated[list[UplinkHealth] | UnsetType, about("The `[[uplink]]` servers")] = UNSET
 
 
 class Model(Payload, kw_only=True):
@@ -497,8 +486,6 @@ class Doctor(Payload, kw_only=True):
     """`herdgate doctor` is trying whether it may publish."""
 
     leaf, retained = "doctor", False
-
-    time: Annotated[Time, about("When it tried")] = ""
 
 
 class Command(Struct, forbid_unknown_fields=True):

@@ -139,7 +139,7 @@ def _provide_broker() -> None:
         if QUEUES.exists():
             _update_broker_settings()
         else:
-            click.echo("mosquitto keeps its own settings; docs/install.md has those that herdgate advises.")
+            click.echo("mosquitto keeps its own settings; docs/first-day.md has those that herdgate advises.")
         return
     click.echo("Installing mosquitto")
     QUEUES.parent.mkdir(parents=True, exist_ok=True)

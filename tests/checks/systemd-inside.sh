@@ -135,7 +135,7 @@ systemctl stop herdgate
 (
     cd herdgate
     sudo() { if [ "$1" = mosquitto_passwd ]; then "$1" -b "${@:2}" secret; else "$@"; fi; }
-    eval "$(sed -n '/^files=/,/^sudo systemctl restart mosquitto/p' docs/install.md)"
+    eval "$(sed -n '/^files=/,/^sudo systemctl restart mosquitto/p' docs/first-day.md)"
 ) 2>/dev/null
 mkdir /etc/systemd/system/herdgate.service.d
 printf '[Service]\nLoadCredential=mqtt-password:/root/mqtt-password\n' >/etc/systemd/system/herdgate.service.d/login.conf

@@ -1,6 +1,8 @@
 """The JSON Schemas in docs/schemas: how `make schemas` writes them, and which of them a topic has."""
 
 import json
+import re
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +22,11 @@ PAYLOADS = {
     if isinstance(each, type) and issubclass(each, structs.Payload) and "leaf" in vars(each)
 }
 STRUCTS = PAYLOADS | {"command": structs.Command, "order": Order, "chunk": Chunk, "config": DeviceConfig}
-WITHOUT_TABLE = ("config", "doctor")
+WITHOUT_TABLE = {"config", "doctor"}
+OF_EVERY_PAYLOAD = {
+    (field, schema["description"])
+    for field, schema in msgspec.json.schema(structs.Payload)["$defs"]["Payload"]["properties"].items()
+}
 
 
 def generate(name):
@@ -75,24 +81,33 @@ def _text(node, indent=""):
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
 
-def _table(name):
-    rows = ["| Field | Meaning |", "| --- | --- |"]
+def _table(name, told):
+    """Fields with one meaning share a row. `told` has the payload under which each field was first told."""
+    rows = defaultdict(list)
     for field, schema in generate(name)["properties"].items():
-        if name in PAYLOADS and field in ("animal", "gateway", "id"):
-            continue
         assert "description" in schema, f"the field `{field}` of `{name}` needs an about(...)"
-        meaning = schema["description"].replace("alerts.md", "[alerts.md](alerts.md)")
-        if (schema.get("minimum"), schema.get("maximum")) == (0, 1):
-            meaning += ", 0 to 1"
-        if len(choices := [each for each in schema.get("enum", ()) if each is not None]) > 1:
-            meaning += f": {_listed(choices)}"
-        if fields := schema.get("items", {}).get("properties"):
-            meaning += f", each with {_listed(fields)}"
-        elif fields := schema.get("properties"):
-            meaning += f", with {_listed(fields)}"
+        if name in PAYLOADS and (field, schema["description"]) in OF_EVERY_PAYLOAD:
+            continue
+        meaning = _meaning(schema)
+        if (first := told.setdefault((field, meaning), name)) != name:
+            meaning = f"As in [`{first}`](#{first})"
         nullable = "null" in schema.get("type", ()) or None in schema.get("enum", ())
-        rows.append(f"| `{field}`{'?' if nullable else ''} | {meaning} |")
-    return "\n".join(rows) + "\n"
+        rows[meaning].append(f"`{field}`{'?' if nullable else ''}")
+    lines = [f"| {', '.join(fields)} | {meaning} |\n" for meaning, fields in rows.items()]
+    return "| Field | Meaning |\n| --- | --- |\n" + "".join(lines)
+
+
+def _meaning(schema):
+    meaning = schema["description"].replace("alerts.md", "[alerts.md](alerts.md)")
+    if (schema.get("minimum"), schema.get("maximum")) == (0, 1):
+        meaning += ", 0 to 1"
+    if len(choices := [each for each in schema.get("enum", ()) if each is not None]) > 1:
+        meaning += f": {_listed(choices)}"
+    if fields := schema.get("items", {}).get("properties"):
+        meaning += f", each with {_listed(fields)}"
+    elif fields := schema.get("properties"):
+        meaning += f", with {_listed(fields)}"
+    return meaning
 
 
 def _listed(words):
@@ -101,10 +116,11 @@ def _listed(words):
 
 def files():
     """By path, the text of each schema and generated page, as the structs would have them."""
-    manual = MANUAL.read_text()
-    for name in STRUCTS:
-        if name not in WITHOUT_TABLE:
-            manual = settings_reference.with_table(manual, f"### `{name}`", _table(name))
+    manual, told = MANUAL.read_text(), {}
+    names = re.findall(r"^### `(\w+)`$", manual, re.MULTILINE)
+    assert set(names) == STRUCTS.keys() - WITHOUT_TABLE, "each payload needs a heading, with a table under it"
+    for name in names:
+        manual = settings_reference.with_table(manual, f"### `{name}`", _table(name, told))
     schemas = {FOLDER / f"{name}.json": _text(generate(name)) + "\n" for name in STRUCTS}
     return schemas | {MANUAL: manual, settings_reference.MANUAL: settings_reference.manual()}
 
