@@ -93,4 +93,4 @@ def _is_free(path: Path, header_start: str) -> bool:
 
 
 def _tell(path: Path, count: int, what: str) -> None:
-    click.echo(f"{path}: {count} {what}")
+    click.echo(f"{path}: {count} {what.removesuffix('s') if count == 1 else what}")

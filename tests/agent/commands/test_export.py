@@ -48,7 +48,9 @@ def test_an_export_rebuilds_baselines_and_history_on_a_new_card(tmp_path):
         store.add_history(pipeline.take_history())
         store.checkpoint(pipeline.snapshot(), cut)
         first = tmp_path / "herdgate-export"
-        assert "1344 intervals" in herdgate("export", "--config", old, cwd=tmp_path).stdout
+        told = herdgate("export", "--config", old, cwd=tmp_path).stdout
+        assert "1344 intervals\n" in told
+        assert "1 alert\n" in told
         assert herdgate("restore", first, "--config", old, status=2).stderr
     (alert,) = csv.DictReader((first / "alerts.csv").open(encoding="utf-8-sig"))
     assert (alert["animal"], alert["kind"], alert["verdict"]) == ("'=Zoë", "heat", "true")
