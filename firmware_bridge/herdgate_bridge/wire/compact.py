@@ -67,7 +67,8 @@ def read_compact(
     if len(totals):
         good[totals.who] = True
         good[totals.who[~_is_possible(totals)]] = False
-        totals = totals.take(good[totals.who])
+        in_order = np.argsort(totals.who, kind="stable")  # back into the order in which they came
+        totals = totals.take(in_order[good[totals.who[in_order]]])
     counts["bad_totals"] += int((~good).sum())
 
     told = np.flatnonzero(has_now & good)

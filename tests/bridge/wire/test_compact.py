@@ -203,3 +203,15 @@ def agree(data, decoded):
         assert all(status[name] == number(data[name]) for name in ("confidence", "window_s"))
     if len(decoded.status):
         assert decoded.status["battery_mv"][0] == number(data["battery_mv"])
+
+
+def test_totals_keep_the_order_of_their_uplinks_whatever_their_fields():
+    """`replay` tells from that order when they came."""
+    sender = Sender(air_s_a_day=864)
+    for nth, room in enumerate([115, 11, 11, 115] * 4):  # gravity is told at first, and later left out
+        sender.rate(room=room, air_s_a_day=864)
+        sender.add(START + 900 * nth, gravity_g=1, **USUAL)
+        sender.send(START + 900 * (nth + 1), forced=True)
+    sent = decode(sender.uplinks()).totals["sent"].tolist()
+    assert len(set(sent)) > 8
+    assert sent == sorted(sent)
