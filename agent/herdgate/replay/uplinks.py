@@ -47,6 +47,6 @@ def read_uplinks(
         yield began, batch
     account = reader.report()
     if account.unread and not account.last_read:
-        raise InputError(f"{path}: {account.last_fault}; give a --mapping, as in docs/lorawan.md")
+        raise InputError(f"{path}: {account.last_fault}; give a --mapping, as in docs/collars.md")
     if account.absent_fields:
         summary.remark = f"no uplink has the mapping's {', '.join(account.absent_fields)}"

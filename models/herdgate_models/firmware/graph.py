@@ -2,6 +2,8 @@
 
 The function works on one row, in an array of floats called `work`: the inputs are at its start, and each
 result has a stretch of it. A result takes the place of its input when nothing else reads that.
+
+emlearn would not serve: it starts from scikit-learn's objects, which a bundle does not hold.
 """
 
 from collections import Counter

@@ -12,7 +12,7 @@ from herdgate.mqtt.connect import BrokerError, connect, exchange
 from herdgate.plugins.lorawan.reader import UplinkReader
 from herdgate_bridge.errors import InputError
 
-MAPPING_CURE = "name its fields in a `mapping`, or give a `preset`; see docs/lorawan.md"
+MAPPING_CURE = "name its fields in a `mapping`, or give a `preset`; see docs/collars.md"
 SILENCE_CURE = (
     "listen for longer with --seconds; if the server's console shows uplinks, check `format` and `topic`"
 )

@@ -1,6 +1,6 @@
 // A LoRaWAN collar that tells behavior: a RAK4631 with a RAK1904 accelerometer and a RAK12500 GNSS receiver.
 // It needs the library that `herdgate firmware` makes, RadioLib 7 and TinyGPSPlus. Fill in settings.h first.
-// docs/lorawan.md has the parts, and says what has not been tried on a real board.
+// docs/building-a-collar.md has the parts, and says what has not been tried on a real board.
 #define HG_BACKLOG 255  // 63 hours of quarter hours
 
 #include <Adafruit_TinyUSB.h>
