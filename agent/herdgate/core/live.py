@@ -93,7 +93,7 @@ class LiveView(Struct):
     animals: dict[str, LiveAnimal] = {}  # those that have been heard, and the collars that are on no cow
     alerts: list[LiveAlert] = []  # all that are open, the most urgent first
     notices: list[Notice] = []  # as on `attention`
-    all_clear: bool = False  # as on `attention`
+    all_clear: bool = False  # as on `attention`, once somebody has been heard
     roll_call: RollCall | None = None
     health: Health | None = None  # with the ports, and the notifications as `notify`
     brokers: list[LiveBroker] = []  # the gateway's own first

@@ -282,8 +282,9 @@ class Pipeline:
     def open_alerts(self, now: float) -> list[LiveAlert]:
         return self._alerting.episodes.live_alerts(now)
 
-    def roll_call(self, now: float) -> RollCall:
-        return self._alerting.roll_call(now)
+    def roll_call(self, now: float, last_heard: Array) -> RollCall:
+        """By these times, since a restart moves the pipeline's own on, as if nobody had been silent."""
+        return self._alerting.roll_call(now, last_heard)
 
     def usuals(self, now: float) -> dict[str, SensorUsuals]:
         """By sensor."""

@@ -40,7 +40,7 @@ class LiveViewKeeper:
         self._writer, self._health, self._brokers = LiveWriter(state_dir), health, brokers
         self._state_dir, self._view = state_dir, LiveView(running=True)
         self._animals: dict[str, LiveAnimal] = {}
-        self._has_failed = False
+        self._is_all_clear = self._has_failed = False
 
     def use(self, pipeline: Pipeline) -> None:
         """Take up the pipeline of the start, or of a reload."""
@@ -55,7 +55,7 @@ class LiveViewKeeper:
         for message in messages:
             payload, name = message.payload, message.animal
             if isinstance(payload, Attention):
-                self._view.notices, self._view.all_clear = payload.notices, payload.all_clear
+                self._view.notices, self._is_all_clear = payload.notices, payload.all_clear
             self._has_news |= isinstance(payload, (Alerts, Attention, Verdict))
             if name is not None and message.retain:
                 if name not in animals:
@@ -88,8 +88,10 @@ class LiveViewKeeper:
             self._health_at, view.health = moment, self._health(now)
         view.brokers = self._brokers()
         view.time, view.written_at, view.book_changes = now, time.time(), pipeline.book_changes
-        view.alerts, view.roll_call = pipeline.open_alerts(now), pipeline.roll_call(now)
-        view.animals = self._shown_animals(now)
+        last_heard = self._last_heard()
+        view.alerts, view.roll_call = pipeline.open_alerts(now), pipeline.roll_call(now, last_heard)
+        view.all_clear = self._is_all_clear and view.roll_call.heard > 0
+        view.animals = self._shown_animals(now, last_heard)
         unheard = set(view.roll_call.unheard)
         for name, animal in view.animals.items():
             if name in unheard:
@@ -107,11 +109,11 @@ class LiveViewKeeper:
                 log.warning("The herd page will be out of date: %s", error)
             self._has_failed = True
 
-    def _shown_animals(self, now: float) -> dict[str, LiveAnimal]:
+    def _shown_animals(self, now: float, last_heard: Array) -> dict[str, LiveAnimal]:
         """With what no message tells: when each was heard, and what the book says of her collar."""
         pipeline, shown = self._pipeline, {}
         names, book = pipeline.herd.names, pipeline.book
-        collars, last_heard = book.register.collars_at(now), self._last_heard()
+        collars = book.register.collars_at(now)
         is_heard = np.isfinite(last_heard)
         strangers = np.flatnonzero(is_heard & ~pipeline.established)
         is_heard[strangers[last_heard[strangers] < now - DAY_S]] = False

@@ -163,9 +163,9 @@ class Alerting:
                 self.episodes.take_back(slot, each, standing, now)
         self._silence.answered(now)
 
-    def roll_call(self, now: float) -> RollCall:
-        count, overdue = self._silence.roll_call(now)
-        names, slots, last_heard = self._herd.names, self._herd.slots, self._admission.last_heard
+    def roll_call(self, now: float, last_heard: Array) -> RollCall:
+        count, overdue = self._silence.roll_call(now, last_heard)
+        names, slots = self._herd.names, self._herd.slots
         never_heard = [  # it is reviewed only each minute
             name
             for name in self._never_heard.animals

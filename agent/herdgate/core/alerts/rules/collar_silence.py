@@ -140,10 +140,11 @@ class Silence:
                 reviewed.at = min(last, math.ceil(change / step_s) * step_s)
                 self._review(reviewed.at)
 
-    def roll_call(self, now: float) -> tuple[int, Array]:
+    def roll_call(self, now: float, last_heard: Array) -> tuple[int, Array]:
         """How many collars are watched, and the slots of those that are overdue, for whatever cause."""
         collars = self._collars(now)
-        return len(collars.slots), collars.slots[collars.heard_at + collars.limit_s <= now]
+        heard_at = np.fmin(collars.heard_at, last_heard[collars.slots])
+        return len(collars.slots), collars.slots[heard_at + collars.limit_s <= now]
 
     def _port_is_back(self, port: str, time: float) -> None:
         """Those who went quiet with it get their whole limit afresh."""
