@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message
 
 from herdgate.core.durations import HOUR_S
 from herdgate.store.access import Device
@@ -39,9 +39,7 @@ def make_app(site: Site) -> ASGIApp:
     compile_all()
     threads = anyio.CapacityLimiter(MAX_THREADS)
     routes = [
-        routing.Route(
-            route.path, _endpoint(site, route, threads), methods=[route.method], max_body_size=route.max_bytes
-        )
+        routing.Route(route.path, _endpoint(site, route, threads), methods=[route.method])
         for route in all_routes()
     ]
     handlers = {HTTPException: _on_http_error, Exception: _on_fault}
@@ -53,6 +51,7 @@ def _endpoint(
     site: Site, route: Route, threads: anyio.CapacityLimiter
 ) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
+        request = _bounded(request, route.max_bytes)
         visit = Visit(site, request)
         try:
             # Nothing of a body is read before its sender is known.
@@ -72,6 +71,22 @@ def _endpoint(
         return response
 
     return endpoint
+
+
+def _bounded(request: Request, max_bytes: int) -> Request:
+    """Its body is refused at the limit. Starlette's own limit would answer only "Content Too Large"."""
+    declared, received = int(request.headers.get("Content-Length", 0)), 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if max(declared, received) > max_bytes:
+            limit = f"{max_bytes // 10**6} MB" if max_bytes >= 10**6 else f"{max_bytes // 1000} kB"
+            raise Refusal(f"That is over the limit of {limit}, so nothing was changed", 413)
+        return message
+
+    return Request(request.scope, receive)
 
 
 def _admit(visit: Visit, route: Route) -> None:

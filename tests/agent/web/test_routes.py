@@ -63,6 +63,14 @@ def test_every_body_is_bounded(site):
             assert manager.post(path_of(route), content=bytes(route.max_bytes + 1)).status_code == 413, route
 
 
+def test_too_large_a_body_is_refused_in_words_even_if_its_length_is_not_told(site):
+    manager = site.client("manager")
+    upload = manager.post("/settings/import", data={"kind": "map"}, files={"file": bytes(17_000_000)})
+    assert (upload.status_code, "over the limit of 16 MB" in upload.text) == (413, True)
+    in_chunks = manager.post("/api/records", content=iter([b" " * 100_000] * 6))
+    assert (in_chunks.status_code, "500 kB" in in_chunks.json()["error"]) == (413, True)
+
+
 def test_a_form_leads_back_only_to_this_site(site):
     answer = site.client("worker").post(
         "/records",
