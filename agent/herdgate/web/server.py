@@ -43,8 +43,18 @@ class Connection(H11Protocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
+    def shutdown(self) -> None:
+        """TLS would wait for an idle phone to say goodbye, which holds up every stop and logs an error."""
+        if self._is_idle() and not self.transport.get_write_buffer_size():
+            self.transport.abort()
+        else:
+            super().shutdown()
+
+    def _is_idle(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
     def _close_if_silent(self, last_request: object) -> None:
-        if self.cycle is last_request and (self.cycle is None or self.cycle.response_complete):
+        if self.cycle is last_request and self._is_idle():
             self.transport.close()
         else:
             self._timer = self.loop.call_later(SILENT_S, self._close_if_silent, self.cycle)

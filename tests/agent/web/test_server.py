@@ -102,6 +102,14 @@ def test_a_mistake_is_told_in_a_line(tmp_path, text, words):
     assert words in done.stderr
 
 
+def test_a_phone_that_keeps_its_connection_does_not_hold_up_a_stop(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(WebSettings, "tls", True)
+    with Site(configured(tmp_path, "")) as site:
+        assert site.client("viewer").get("/").status_code == 200
+        site.stop()
+    assert "timeout" not in caplog.text
+
+
 def test_people_stay_signed_in_through_a_restore(site, tmp_path):
     token = site.token("worker")
     save_backup(tmp_path / "backup.zip", site.config_path, with_secrets=False)
