@@ -204,7 +204,8 @@ def _view(names):
         _alert("Bella", "device", "low_battery"),
         _alert(MARKUP, "health", None),
     ]
-    brokers = [LiveBroker("mqtt://127.0.0.1:1883", connected=False, error="the connection was refused")]
+    url = "mqtt://127.0.0.1:1883"
+    brokers = [LiveBroker(url, connected=False, error=f"{url}: the connection was refused")]
     return LiveView(
         NOW,
         running=True,

@@ -44,7 +44,8 @@ def gateway_checks(farm: Farm) -> list[Check]:
             if broker is live.brokers[0] and health.backlog
             else ""
         )
-        state = "connected" if broker.connected else f"{broker.error or 'not connected'}{waiting}"
+        error = (broker.error or "not connected").removeprefix(f"{broker.url}: ")
+        state = "connected" if broker.connected else f"{error}{waiting}"
         checks.append(Check("Broker", f"{state} ({broker.url})", broker.connected))
     room = f"{health.disk_free_mb / 1000:,.1f} GB free" if health.store == "ok" else health.store
     checks.append(Check("Storage", room, health.store == "ok" and health.disk_free_mb > LOW_DISK_MB))
