@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from herdgate.alert_kinds import words_for
+from herdgate.alert_kinds import SCORED_KINDS, words_for
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.collars import collar_key
 from herdgate.core.live import LiveAnimal
@@ -38,8 +38,18 @@ def worn_collars(farm: Farm) -> list[WornCollar]:
 
 
 def wearer_of(farm: Farm, collar: str) -> str | None:
+    """That may be a cow of the book who goes by its number."""
     name = farm.book.register.wearer(collar, farm.now)
-    return name if collar_key(collar) in farm.book.register.collars_of(name, farm.now) else None
+    return name if name in farm.book.animals else None
+
+
+def has_past_of_its_own(farm: Farm, collar: str) -> bool:
+    """Whether it goes by its number, and has a learned usual, an alert or a record under that."""
+    live = farm.live.animals.get(collar)
+    if not live or farm.book.register.wearer(collar, farm.now) != collar:
+        return False
+    has_learned = any(rule.status == "active" for kind, rule in live.rules.items() if kind in SCORED_KINDS)
+    return has_learned or bool(farm.live.alerts_of(collar) or farm.book.records_of(collar))
 
 
 def spare_collars(farm: Farm) -> list[LiveAnimal]:

@@ -1,9 +1,15 @@
 """Collars, and the gateway's health."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
-from support.page import LAPTOP, PHONE, check_page
+from herdgate.store.live_files import LiveReader
+from support.broker import Broker, wait_for
+from support.gateway import Gateway
+from support.page import LAPTOP, PHONE, Site, check_page
 
 
 def last(site, count=1):
@@ -42,6 +48,24 @@ def test_a_new_cow_is_named_but_a_slip_is_not_taken_for_one(planted):
     done = client.post("/collars/fit", data=fields | {"new": "on"}, follow_redirects=True)
     assert "Daisy no longer has it" in done.text
     assert last(planted, 2) == [("Daisey", "collar", "1"), ("Daisey", "registered", "milkers")]
+
+
+def test_a_cow_who_has_gone_by_her_collars_number_can_keep_it_and_her_usual(tmp_path, browse):
+    gateway = Gateway(tmp_path, Broker(tmp_path / "broker"), 'timezone = "UTC"')
+    shutil.copytree(Path(__file__).parents[2] / "released" / "state", gateway.state_dir)
+    with gateway, Site(gateway.config) as site:
+        live, worker = LiveReader(gateway.state_dir), site.client("worker")
+        wait_for(lambda: live.view().alerts_of("1"))
+        tab = browse(site, role="worker")
+        tab.goto("/collars?animal=1")
+        check_page(tab)
+        tab.get_by_role("button", name="Keep 1 as her number").click()
+        wait_for(lambda: live.view().animals["1"].is_in_book)
+        assert live.view().animals["1"].rules["heat"].status == "active"
+
+        worker.post("/records", data={"animal": "5", "event": "calved"})
+        done = worker.post("/collars/fit", data={"animal": "Heidi", "collar": "5"}, follow_redirects=True)
+        assert "5 no longer has it" in done.text
 
 
 def test_a_gateway_that_is_not_running_is_never_called_well(site):

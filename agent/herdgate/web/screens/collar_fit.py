@@ -5,7 +5,7 @@ from starlette.responses import Response
 from herdgate.core.herd.collars import collar_key
 from herdgate.core.herd.names import UnknownName
 from herdgate.core.herd.wording import make_record
-from herdgate.web.collars import spare_collars, wearer_of, worn_collars
+from herdgate.web.collars import has_past_of_its_own, spare_collars, wearer_of, worn_collars
 from herdgate.web.routes import get, post
 from herdgate.web.visit import Refusal, Visit
 
@@ -21,9 +21,11 @@ def show_fitting(visit: Visit) -> Response:
             return visit.page("collar_swap.html", animal=farm.animals[name], spare=spare_collars(farm))
     herd = [each.name for each in farm.animals.values() if each.is_in_book and not each.has_left]
     worn = {each.animal: each for each in worn_collars(farm)}
+    collar = visit.query.get("collar") or (name or "").removeprefix("collar ")
     return visit.page(
         "collar_fit.html",
-        collar=visit.query.get("collar") or (name or "").removeprefix("collar "),
+        collar=collar,
+        has_past=has_past_of_its_own(farm, collar),
         herd=herd,
         without=[name for name in herd if name not in worn],
         faulty=[each for each in worn.values() if each.faults],
