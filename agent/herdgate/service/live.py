@@ -50,6 +50,10 @@ class LiveViewKeeper:
         self._has_news = True
         self.observe(pipeline.latest_messages() + pipeline.standing_messages())
 
+    def clock_stepped(self, by_s: float) -> None:
+        """A Pi without a clock learns only after its start how long it was off."""
+        self._heard_at_start += by_s
+
     def observe(self, messages: list[Message]) -> None:
         animals = self._animals
         for message in messages:

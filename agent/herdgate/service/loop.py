@@ -149,6 +149,7 @@ class Service:
         pipeline, plugins, store, publisher = self._pipeline, self._plugins, self._store, self._publisher
         if step_s := self._clock.adjust():
             pipeline.clock_stepped(step_s)
+            self._live.clock_stepped(step_s)
         now = self._clock.now()
         batch = self._intake.take(now, step_s)
         self._clock.hear(batch)

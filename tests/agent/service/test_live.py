@@ -136,13 +136,19 @@ def test_a_herd_of_totals_has_its_main_behavior_its_usual_and_its_roll_call(tmp_
     assert live.usual("nobody") == {}
 
 
-@pytest.mark.parametrize(("stopped_s", "heard"), [(120, 8), (2 * totals.DAY, 0)])
-def test_a_restart_does_not_count_as_hearing_the_herd(tmp_path, stopped_s, heard):
+@pytest.mark.parametrize(("stopped_s", "step_s", "heard"), [(120, 0, 8), (90_000, 0, 0), (90_000, 89_990, 0)])
+def test_a_restart_does_not_count_as_hearing_the_herd(tmp_path, stopped_s, step_s, heard):
     before, now = totals.gateway(), totals.START + totals.DAY
     seen_by_page(tmp_path, before, totals.feed(before, totals.herd_totals(days=1), totals.HOUR), now)
     after = totals.gateway(before.snapshot(everything=True))
-    after.clock_stepped(stopped_s)
-    view = seen_by_page(tmp_path, after, after.feed([], now + stopped_s), now + stopped_s).view()
+    after.clock_stepped(stopped_s - step_s)
+    keeper = LiveViewKeeper(tmp_path, lambda now: None, list)
+    keeper.use(after)
+    after.clock_stepped(step_s)
+    keeper.clock_stepped(step_s)
+    keeper.observe(after.feed([], now + stopped_s))
+    keeper.close(now + stopped_s)
+    view = LiveReader(tmp_path).view()
     assert (view.roll_call.heard, view.roll_call.expected, view.all_clear) == (heard, 8, bool(heard))
 
 
