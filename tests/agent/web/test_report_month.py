@@ -53,6 +53,7 @@ def test_no_cell_of_any_table_is_a_formula(planted):
 @pytest.mark.parametrize("name", ["animals", "records"])
 def test_a_table_imported_again_changes_nothing(planted, name):
     client = planted.client("manager")
+    client.post("/api/records", json={"animal": "Bella", "event": "treated", "time": "2026-05-19 06:30:21.5"})
     file = ("again.csv", client.get(f"/reports/{name}.csv").content)
     kind = "register" if name == "animals" else "records"
     assert (

@@ -37,4 +37,5 @@ class Repeats:
     def _repeats(self, new: Record, old: Record) -> bool:
         if new.event in ONCE_A_DAY and datetime.fromtimestamp(new.time, self._zone).time() == time():
             return new.value in ("", old.value) and new.note in ("", old.note)
-        return (new.time, new.value, new.note) == (old.time, old.value, old.note)
+        is_same_time = new.time in (old.time, old.time // 60 * 60)  # a table seldom keeps the seconds
+        return is_same_time and (new.value, new.note) == (old.value, old.note)
