@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import Raw, Struct, msgpack
 
 from herdgate.messages import Health, Notice, OpenAlert, RuleStatus
+from herdgate_bridge.readings import BEHAVIORS
 
-BEHAVIORS = ("grazing", "ruminating", "resting", "walking")
 STALE_S = 30  # a running service writes the view several times as often
 
 

@@ -17,11 +17,11 @@ from herdgate.web.groups import herd_groups
 from herdgate.web.routes import get
 from herdgate.web.shapes import places_json
 from herdgate.web.visit import Visit
+from herdgate_bridge.readings import BEHAVIORS
 
 STALE_S = 2 * HOUR_S
 MAX_SPAN_S = 31 * DAY_S
 GAP_STEPS = 3  # of her usual, after which her way between two positions is not known
-COLORED = ("grazing", "ruminating", "resting", "walking")
 
 
 @get("/map/places.json", role="viewer")
@@ -86,7 +86,7 @@ def _dot(farm: Farm, live: LiveAnimal, alert: LiveAlert | None) -> list[Any]:
         live.name,
         round(live.latitude or 0, 5),
         round(live.longitude or 0, 5),
-        "stale" if is_stale else behavior if behavior in COLORED else "unknown",
+        "stale" if is_stale else behavior if behavior in BEHAVIORS else "unknown",
         sentence(" · ".join(filter(None, (doing, live.paddock, ago(farm.calendar, live.position_at))))),
         sentence(words_for(alert.kind, alert.fault).headline) if alert else "",
     ]
