@@ -20,7 +20,7 @@ from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.mutes import snooze
 from herdgate.core.herd.names import Names, UnknownName
 from herdgate.core.herd.records import Record
-from herdgate.core.herd.repeats import Repeats
+from herdgate.core.herd.repeats import REPEAT_S, Repeats
 from herdgate.core.herd.roll import Roll
 from herdgate.core.herd.wording import MAX_NAME_LENGTH, event_of, make_record, read_time, refuse_future
 from herdgate.core.pipeline import Pipeline
@@ -29,7 +29,6 @@ from herdgate.plugins.book_keeper import BookKeeper
 from herdgate.service.plugins import Plugin
 
 MAX_BYTES = 4096
-REPEAT_S = 600  # the same record again within this time is one command, delivered or tapped twice
 REDELIVERY_S = 5  # what the broker sends again, it sends at once
 MAX_REMEMBERED = 32  # for each animal, beside the one that is known to be retained
 

@@ -39,9 +39,8 @@ from herdgate.store.live_files import LiveReader
 from herdgate.store.migrations.history import migrations
 from herdgate.store.records import RecordStore, Stored, Withdrawal
 from herdgate.web.animals import Animal, Animals
+from herdgate.web.second_taps import without_second_taps
 from herdgate_bridge.errors import InputError
-
-DOUBLE_TAP_S = 10
 
 log = logging.getLogger(__name__)
 
@@ -159,16 +158,8 @@ class FarmSource:
             now, animals = self._now(), {record.animal for record in records}
             theirs = [each for each in self._stored.standing() if each.animal in animals]
             is_repeat = Repeats(theirs, self._zone)
-            last_made_at = {each.animal: each.made_at for each in theirs}
-            just_told = {
-                _tap(each): each.time
-                for each in theirs
-                if each.animal
-                and each.made_at == last_made_at[each.animal]
-                and now - each.made_at < DOUBLE_TAP_S
-            }
             signed = [replace(each, made_by=person, made_at=now) for each in records]
-            fresh = [each for each in signed if abs(each.time - just_told.get(_tap(each), 0)) > DOUBLE_TAP_S]
+            fresh = without_second_taps(signed, theirs, now)
             return self._store.add(each for each in fresh if not is_repeat(each))
 
     def withdraw(self, numbers: Sequence[int], person: str) -> None:
@@ -213,11 +204,6 @@ class FarmSource:
         if self._lists.update(self._book, self._observed, now, news_of):
             self._listed = {name: self._lists.animals(name) for name in ANIMAL_LISTS}
             self._rates = self._lists.rates()
-
-
-def _tap(record: Record) -> Record:
-    """What is the same in a record and in that of a second tap on the same button."""
-    return replace(record, number=0, time=0, made_at=0)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from herdgate.core.herd.records import Record
 
+REPEAT_S = 600  # the same record again within this time is one command, delivered or tapped twice
 ONCE_A_DAY = {"calved", "heat", "inseminated", "pregnant", "open", "aborted", "dried_off", "left"}
 
 
