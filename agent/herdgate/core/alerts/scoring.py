@@ -197,6 +197,10 @@ class Scorer:
         beyond_s = progress.reached[members] - end
         if not ((beyond_s < 0) & (beyond_s > -LATELY_S)).any():
             return True
+        # A small group may fall silent for good, and its last hours must not be looked at for ever.
+        began = progress.began[: len(self._herd)]
+        if 2 * (began > end + NORMS_KEPT * HOUR_S).sum() > np.isfinite(began).sum():
+            return True
         near = (beyond_s > -RECENTLY_S) & (beyond_s < LATELY_S)
         moved_on_s = progress.began[members[near]] - end
         most_moved_on = 2 * (moved_on_s >= 0).sum() > near.sum()

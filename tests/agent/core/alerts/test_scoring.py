@@ -96,3 +96,10 @@ def test_hours_keep_a_steady_rate_however_intervals_fall(interval_s, offset_s, r
     assert (np.diff(made.time) == HOUR).all()
     assert made["activity"][1:] == pytest.approx(7, rel=1e-3)
     assert made["ruminating_min"][1:] == pytest.approx(20, rel=1e-3)
+
+
+def test_the_last_hours_of_a_group_that_falls_silent_do_not_wait_for_ever(tmp_path):
+    (register := tmp_path / "register.csv").write_text("animal,group\n1,sold\n2,sold\n")
+    totals, pipeline = herd_totals(days=9, interval_s=HOUR), gateway(register=str(register))
+    feed(pipeline, totals.take(~during(totals, 1, 10, 999) & ~during(totals, 2, 11, 999)), HOUR)
+    assert not [name for name in pipeline.snapshot(everything=True) if name.endswith(".waiting|who")]
