@@ -4,6 +4,7 @@ Usage: fuzz.py [--seconds N] [TARGET...]. What fails is kept in build/fuzz/, eac
 """
 
 import argparse
+import asyncio
 import gzip
 import io
 import json
@@ -16,28 +17,33 @@ import tempfile
 import traceback
 import zipfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from functools import cache, partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import atheris
+import httpx
 import polars as pl
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "pynmea2"]):
+with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "herdgate_models", "pynmea2"]):
     import msgspec
     import pynmea2
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+    from herdgate.commands import inspect, inspect_sheets  # noqa: F401 (the second is loaded late otherwise)
     from herdgate.config import Config, ModelSettings, Uplink
     from herdgate.core.behavior.bundle import Bundle
     from herdgate.files.bundle_file import load_bundle
     from herdgate.files.config_file import load_config
+    from herdgate.files.fences_file import read_areas
     from herdgate.files.load import load_pipeline
+    from herdgate.files.records_table import read_records
     from herdgate.files.register_file import read_register
+    from herdgate.playback import Playback
     from herdgate.plugins.animal_commands import AnimalCommands
     from herdgate.plugins.book_keeper import BookKeeper
     from herdgate.plugins.hub.hub import Hub
@@ -47,6 +53,9 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "pynmea2
     from herdgate.replay.captures import read_captures
     from herdgate.simulation import Simulator
     from herdgate.store import capture_format
+    from herdgate.web.app import make_app
+    from herdgate.web.routes import all_routes
+    from herdgate.web.visit import Site
     from herdgate_bridge.columns.mapping import load_mapping
     from herdgate_bridge.errors import InputError
     from herdgate_bridge.tables.parquet_footer import unpacked_size
@@ -54,9 +63,15 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "pynmea2
     from herdgate_bridge.wire.formats import FORMATS
     from herdgate_bridge.wire.frames import encode_frame
     from herdgate_bridge.wire.source import Source
+    from herdgate_models.data.label_files import read_labels
+    from herdgate_models.data.options import Data
+    from herdgate_models.data.recordings import Recordings
+
+    all_routes()
 
 from support import devices
 from support.devices import START
+from support.sender import USUAL, Sender
 
 FINDINGS = Path(__file__).parents[2] / "build" / "fuzz"
 LIMITS = ["-timeout=60", "-rss_limit_mb=1000", "-max_len=16384"]
@@ -147,6 +162,42 @@ def lorawan(server, mapped, pipeline):
     return LoRaWan(Uplink(server, mapping=mapping), pipeline), ""
 
 
+def compact(data):
+    """Each part is a payload, which comes a quarter of an hour after the one before."""
+    messages = (
+        devices.uplink("chirpstack", "ab12", START + 900 * nth, part, f_cnt=nth)[1]
+        for nth, part in enumerate(data.split(APART), 1)
+    )
+    replay_uplinks(messages, None)
+
+
+def compact_seed(room):
+    sender = Sender(15, 1, spreading_factor=7, room=room, air_s_a_day=864)
+    for start in range(START - 1800, START + 1, 900):
+        sender.add(start, **USUAL)
+    for time in (START + 900, START + 960):
+        sender.send(time, forced=True, behavior=1, lat=46.8, lon=7.15, battery_mv=3600)
+    return APART.join(each.payload for each in sender.uplinks())
+
+
+def trackers(data):
+    """The first part is a preset's name or a mapping, and each further one the fields of an uplink."""
+    mapping, *parts = data.split(APART)
+    _, message = devices.uplink("things-stack", "ab12", START, b"", fields={"of": "the input"})
+    messages = (message.replace(b'{"of": "the input"}', part) for part in parts)
+    text = b'preset = "%s"' % mapping if mapping.replace(b"-", b"").isalpha() else mapping
+    replay_uplinks(messages, str(saved("tracker.toml", text)))
+
+
+def replay_uplinks(messages, mapping):
+    path = saved("uplinks.jsonl", b"\n".join(messages))
+    play(Playback(mapping=mapping, start=START).arrivals([path]))
+
+
+def tracker_seed(mapping, *decoded):
+    return APART.join([mapping.encode(), *(json.dumps(fields).encode() for fields in decoded)])
+
+
 def orders(data):
     """Orders that can be read are signed, so that the run goes on behind the signature."""
     parts = data.split(APART)
@@ -218,6 +269,16 @@ def capture_seed():
     )
 
 
+def uplink_capture_seed():
+    _, message = devices.uplink("things-stack", "ab12", START, fields={"y": 46.8, "x": 7.1})
+    records = [
+        capture_format.Header(capture_format.VERSION, "barn", "run", 0),
+        capture_format.Server({"format": "things-stack", "f_port": 1}, b'columns = {lat = "y", lon = "x"}'),
+        capture_format.Uplinks(START, [(0, message)]),
+    ]
+    return APART.join(map(msgspec.msgpack.encode, records))
+
+
 def fences(data):
     config = load_config(saved("fenced.toml", b'max_collars = 64\nalerts.fences = "fences.json"'))
     saved("fences.json", data)
@@ -231,12 +292,56 @@ def table(name, data):
     play((START, rows.readings()) for rows in read_rows(saved(name, data), timezone="UTC"))
 
 
+def inspected(data):
+    with redirect_stdout(io.StringIO()):
+        arguments = [str(saved("file.txt", data)), "--timezone", "Europe/Zurich"]
+        inspect.command.main(arguments, standalone_mode=False)
+
+
+def kmz(document):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("doc.kml", document)
+    return packed.getvalue()
+
+
+@cache
+def recordings():
+    return Recordings([saved("recording.csv", LINES[0])])
+
+
+def labels(data):
+    read_labels([saved("labels.csv", data)], recordings(), Data(), Playback(timezone="Europe/Zurich"))
+
+
+def page(data):
+    """Each part is a byte that chooses a screen, and then its query or body. No socket is opened."""
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as state:
+        register = saved("page.csv", b"animal,collar,group\nBella,1,dry\n")
+        site = Site(msgspec.structs.replace(CONFIG, state_dir=Path(state), register=register), None)
+        headers = {"Authorization": f"Bearer {site.access.issue_token('Manager', 'manager', START)}"}
+        headers["Content-Type"] = "application/x-www-form-urlencoded"
+        transport = httpx.ASGITransport(make_app(site))
+        client = httpx.AsyncClient(transport=transport, base_url="http://localhost", headers=headers)
+        asyncio.run(visit(client, [part for part in data.split(APART) if part][:8]))
+
+
+async def visit(client, parts):
+    for part in parts:
+        method, path = list(REQUESTS)[part[0] % len(REQUESTS)].split()
+        if method == "POST":
+            await client.post(path, content=part[1:])
+        else:
+            await client.get(path, params=httpx.QueryParams(part[1:].decode(errors="replace")))
+
+
 def parquet_footer(data):
     with suppress(ValueError):
         unpacked_size(io.BytesIO(data))
 
 
 def parquet_seed():
+    """Called only in the target's process: once polars has started its threads, it hangs after a fork."""
     file = io.BytesIO()
     pl.DataFrame({"time": [START], "animal": ["daisy"]}).write_parquet(file)
     return file.getvalue()
@@ -280,6 +385,68 @@ MAPPING = (
     b'preset = "wasp"\naxes = ["y", "-x", "z"]\nfile_name = "(a)"\n[columns]\nax = ["a"]\n[units]\nax = "mg"'
 )
 GPX = b'<gpx><trk><trkpt lat="46" lon="7"><time>2026-06-01T00:00:00Z</time></trkpt></trk></gpx>'
+KML = b"""<kml><Placemark><name>Top</name><description>group: dry</description><Polygon><outerBoundaryIs>
+<LinearRing><coordinates>7,46,0 7.1,46,0 7.1,46.1,0</coordinates></LinearRing></outerBoundaryIs></Polygon>
+</Placemark><Placemark><Data name="kind"><value>water</value></Data><Point><coordinates>7,46</coordinates>
+</Point></Placemark></kml>"""
+BURSTS = b"""visible,timestamp,location-long,location-lat,eobs:acceleration-axes,\
+eobs:acceleration-sampling-frequency-per-axis,eobs:accelerations-raw,tag-local-identifier
+true,2026-06-01 00:00:00.000,,,XYZ,10.54,2103 1884 2520 2119 1888 2530 2111 1900 2527,51
+true,2026-06-01 00:01:00.000,8.2,46.8,,,,51
+false,2026-06-01 00:02:00.000,8.2,46.8,XY,5,1 2 3 4,52
+"""
+HERD = (
+    b"animal,collar,group,from,to,due\nDaisy,1,dry,2026-01-01,2026-03-01,2026-06-01\nBella,1,,2026-04-01,,\n"
+)
+RECORDS = [
+    b"animal,date,event,value,note\nBella,2026-05-14,inseminated,Bull,\n7,15.05.2026 08:00,moved,dry,lame\n",
+    b"Cow;Last calving date;Pregnancy check;Result\nBella;14.01.2026;20.05.2026;pregnant\n",
+]
+LABELS = [
+    b"animal,start,end,behavior\na,2026-06-01T00:00:00Z,2026-06-01T00:00:05Z,grazing\n",
+    b"date,time,grazing,lying\n2026-06-01,02:00:00,1,0\n2026-06-01,02:00:04,0,x\n",
+    b"Observation id,Observation date,Subject,Behavior,Behavior type,Start (s),Stop (s)\n"
+    b"o1,2026-06-01 02:00:00,a,grazing,STATE,7200.0,7205.0\n",
+    b"Observation id,o1\nObservation date,2026-06-01 02:00:00\n\nTime,Subject,Behavior,Status\n"
+    b"0.0,a,grazing,START\n5.0,a,grazing,STOP\n",
+]
+VENDORS = [
+    b"INDEX,TAG,DATE,TIME,LATITUDE N/S,LONGITUDE E/W,VALID\n1,T,260514,090000,46.8N,008.2E,SPS\n",
+    b";Title, X16-1D\n;Start_time, 2026-05-14, 09:00:00\n;Headers, time,Ax,Ay,Az\n0.04,1,2,2048\n",
+    b"cow,day,hour,rumination\n7,-1,22,30\n7,0,0,12\n",
+    b"$" + RMC + b"*5F\r\n",
+    devices.uplink("chirpstack", "ab12", START, devices.totals_payload(40))[1],
+]
+T1000 = [
+    {"measurementId": number, "timestamp": 1000 * START, "measurementValue": 8.2}
+    for number in ("4197", "4198")
+]
+TRACKERS = [
+    tracker_seed(
+        "dragino", {"Latitude": 46.8, "Longitud": 8.2, "BatV": 3.9, "Date": "2026-5-31", "Time": "7:5:3"}
+    ),
+    tracker_seed("sensecap", {"valid": True, "messages": [T1000, T1000]}),
+    tracker_seed("digital-matter", {"latitudeDeg": 46.8, "longitudeDeg": 8.2, "fixFailed": False}),
+    tracker_seed('interval_s = 900\ncolumns = {lat = "gps.y", lon = "gps.x"}', FIELDS, {"gps": {"fix": 0}}),
+]
+# The herd page's screens that take what people type, each with a query or a body to start from.
+REQUESTS = {
+    "POST /api/records": b'[{"animal":"Bella","event":"inseminated","date":"2026-05-14","value":"Bull"}]',
+    "POST /records": b"animal=Bella&event=pregnant&date=2026-05-14&pregnant-value=2026-12-01&note=twins",
+    "POST /records/withdraw": b"number=1",
+    "POST /collars/fit": b"animal=Rose&collar=7&new=on&group=dry",
+    "POST /collars/remove": b"animal=Bella",
+    "POST /alerts/mute": b"animal=Bella&event=paused",
+    "POST /map/draw": b"name=Top&kind=paddock&group=dry&shape=[[[[7,46],[7.01,46],[7.01,46.01]]]]",
+    "POST /paddocks/move": b"group=dry&paddock=Top",
+    "GET /animals": b"q=Be&group=dry&sort=name&page=2",
+    "GET /animals/Bella": b"days=7",
+    "GET /map/draw": b"kind=water&at=46.8,7.1",
+    "GET /map/track.json": b"animal=Bella&days=2",
+    "GET /reports": b"month=2026-05",
+    "GET /breeding": b"",
+}
+VISITS = [bytes([nth]) + sent for nth, sent in enumerate(REQUESTS.values())]
 
 # By name: what to run on an input, and the inputs to start from.
 TARGETS = {
@@ -336,17 +503,24 @@ TARGETS = {
     "mapping": (lambda data: load_mapping(saved("mapping.toml", data)).resolve(["a", "x"]), [MAPPING]),
     "register": (
         lambda data: read_register(saved("herd.csv", data), ZoneInfo("UTC")),
-        [
-            b"animal,collar,group,from,to,due\nDaisy,1,dry,2026-01-01,2026-03-01,2026-06-01\nBella,1,,2026-04-01,,\n"
-        ],
+        [HERD],
     ),
     "fences": (
         fences,
         [json.dumps({"type": "Feature", "properties": {"keep_out": True}, "geometry": SQUARE}).encode()],
     ),
     "table": (partial(table, "table.csv"), LINES[:2]),
-    "parquet-footer": (parquet_footer, [parquet_seed()]),
+    "parquet-footer": (parquet_footer, [parquet_seed]),
     "gpx": (partial(table, "track.gpx"), [GPX]),
+    "compact": (compact, [compact_seed(room) for room in (11, 51)]),
+    "trackers": (trackers, TRACKERS),
+    "uplink-capture": (capture, [uplink_capture_seed()]),
+    "bursts": (partial(table, "bursts.csv"), [BURSTS]),
+    "inspect": (inspected, [*LINES, *VENDORS, HERD, RECORDS[0], LABELS[0]]),
+    "kml": (lambda data: read_areas(saved("paddocks.kml", data)), [KML, kmz(KML)]),
+    "records": (lambda data: read_records(saved("records.csv", data), ZoneInfo("UTC")).problems(), RECORDS),
+    "labels": (labels, LABELS),
+    "page": (page, [*VISITS, APART.join(VISITS[:8])]),
 }
 
 
@@ -371,7 +545,7 @@ def fuzz(name, seconds):
     os.dup2(os.open(FINDINGS / f"{name}.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), sys.stderr.fileno())
     (corpus := SCRATCH / f"{name}.corpus").mkdir()
     for nth, seed in enumerate(TARGETS[name][1]):
-        (corpus / str(nth)).write_bytes(seed)
+        (corpus / str(nth)).write_bytes(seed() if callable(seed) else seed)
     options = [f"-max_total_time={seconds}", f"-artifact_prefix={FINDINGS / name}-", *LIMITS]
     atheris.Setup([sys.argv[0], str(corpus), *options], partial(survive, name))
     atheris.Fuzz()
