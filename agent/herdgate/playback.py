@@ -9,6 +9,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from herdgate.plugins.lorawan.servers import SERVERS
 from herdgate.replay.batches import BATCH_S, Arrival, gathered
 from herdgate.replay.captures import is_capture, read_captures
@@ -57,10 +59,7 @@ class Playback:
         tables = [path for path in paths if self.is_table(path)]
         streams = [path for path in paths if path not in captures + tables]
         read_bytes = max(READ_BYTES // max(len(streams), 1), MIN_READ_BYTES)
-        sources = [
-            self._uplinks(path) if self._wire_format(path) in SERVERS else self._stream(path, read_bytes)
-            for path in streams
-        ]
+        sources = [self._given_to_animal(path, read_bytes) for path in streams]
         if captures:
             sources.append(self._captures(captures, on_step))
         if tables:
@@ -106,10 +105,36 @@ class Playback:
             summary.animals.update(rows.collars)
             yield rows, summary.note_readings(rows.readings())
 
+    def _given_to_animal(self, path: Path, read_bytes: int) -> Iterator[Arrival]:
+        """As in a table, `animal` outranks a stream's name for her, but a herd is never made into one."""
+        name = self.animal if self.animal and self._names_one_other(path, read_bytes) else None
+        for time, batch in self._decoded(path, read_bytes):
+            yield time, [_renamed(readings, name) for readings in batch] if name else batch
+        summary = self.summaries[path]
+        if name:
+            summary.animals = {name}
+        elif self.animal and summary.animals - {self.animal}:
+            summary.remarks.append("--animal is not used, since the file names its animals")
+
+    def _names_one_other(self, path: Path, read_bytes: int) -> bool:
+        """Reads ahead, which takes long only if the answer is yes."""
+        if not path.is_file():
+            return False
+        ahead = replace(self, counts=Counter(), summaries={})
+        for _ in ahead._decoded(path, read_bytes):
+            if len(names := ahead.summaries[path].animals) > 1 or self.animal in names:
+                return False
+        return True
+
+    def _decoded(self, path: Path, read_bytes: int) -> Iterator[Arrival]:
+        return self._uplinks(path) if self._wire_format(path) in SERVERS else self._stream(path, read_bytes)
+
     def _captures(self, paths: list[Path], on_step: Callable[[float], None] | None) -> Iterator[Arrival]:
         counts: Counter[str] = Counter()
         self.summaries |= {path: Summary("a gateway's capture") for path in paths}
         summary = self.summaries[paths[0]]  # they are read as one
+        if self.animal:
+            summary.remarks.append("--animal is not used, since a capture names its animals")
         for time, batch in read_captures(paths, self.fix_period_s, counts, on_step):
             yield time, summary.note_readings(batch)
         self._note_counts(summary, counts)
@@ -131,6 +156,8 @@ class Playback:
             timezone=self.timezone,
         )
         decoder = FORMATS[source.format](source, self.fix_period_s)
+        if self.date_order and isinstance(decoder, LineDecoder):
+            decoder = LineDecoder(source, self.fix_period_s, self.date_order)
         summary = self.summaries[path] = Summary(f"the serial format {source.format}")
 
         def batches() -> Iterator[list[Readings]]:
@@ -155,6 +182,11 @@ class Playback:
         self.counts += counts
         for name in sorted(counts.keys() - DECODED):
             summary.left_out[NO_FIX if name == "no_fix" else name.replace("_", " ")] += counts[name]
+
+
+def _renamed(readings: Readings, animal: str) -> Readings:
+    provenance = replace(readings.provenance, names="either")
+    return replace(readings, who=np.zeros_like(readings.who), collars=[animal], provenance=provenance)
 
 
 def _merged(sources: list[Iterator[Arrival]]) -> Iterator[Arrival]:

@@ -185,5 +185,5 @@ def _join(parts: list[Readings]) -> Readings:
 
 
 def is_position(lat: Any, lon: Any) -> Any:
-    """Whether these degrees are a place. Receivers and loggers write 0 for a failed fix, in one or both."""
-    return (abs(lat) <= 90) & (abs(lon) <= 180) & (lat != 0) & (lon != 0)
+    """Whether these degrees are a place. For a failed fix, loggers write a pole, or 0 in one or both."""
+    return (abs(lat) < 90) & (abs(lon) <= 180) & (lat != 0) & (lon != 0)

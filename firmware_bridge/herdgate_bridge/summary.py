@@ -45,7 +45,7 @@ class Summary:
     encoding: str = ""
     preset: str = ""
     zone: str = ""  # of the times that were written without one
-    remark: str = ""
+    remarks: list[str] = field(default_factory=list)  # such as an option that had no effect
     used: list[UsedColumn] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     animals: set[str] = field(default_factory=set)

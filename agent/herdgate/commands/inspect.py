@@ -7,7 +7,7 @@ import click
 
 from herdgate.commands.recordings import recordings
 from herdgate.playback import Playback
-from herdgate.replay.wording import report
+from herdgate.replay.wording import nothing_found, report
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.summary import Summary
 
@@ -40,7 +40,7 @@ def _recording(path: Path, playback: Playback) -> list[tuple[str, str]]:
     deque(playback.arrivals([path]), maxlen=0)
     summary = playback.summaries[path]
     if not summary.extents and not summary.animals and not summary.has_bad_fixes:
-        raise InputError(f"{path}: no readings found; check its columns, or give its --format or --mapping")
+        raise InputError(nothing_found(path, summary))
     return report(summary)
 
 

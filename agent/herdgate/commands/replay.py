@@ -17,6 +17,7 @@ from herdgate.files.config_file import load_config
 from herdgate.files.load import load_pipeline
 from herdgate.messages import Message
 from herdgate.playback import Playback
+from herdgate.replay.wording import nothing_found
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import DECODED
 
@@ -62,9 +63,7 @@ def command(
             put_out(pipeline.changed_lists(float(np.nanmax([now, *pipeline.last_heard]))))
         counts = playback.counts + pipeline.herd.counts
         if not len(pipeline.herd) and not any(each.has_bad_fixes for each in playback.summaries.values()):
-            raise InputError(
-                f"{files[0]}: no readings found; check its columns, or give its --format or --mapping"
-            )
+            raise InputError(nothing_found(files[0], playback.summaries[files[0]]))
     warn_of_strangers(records, [*pipeline.herd.slots, *pipeline.book.register.animals])
     if skipped := [
         f"{count} {name.replace('_', ' ')}" for name, count in counts.items() if name not in DECODED

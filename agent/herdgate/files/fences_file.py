@@ -81,7 +81,7 @@ def areas_of(areas: Sequence[DrawnArea]) -> list[Area]:
 def _features(path: Path, data: bytes) -> list[dict[str, Any]]:
     if data.startswith(b"PK"):
         return features_of(unpack_kmz(data, MAX_BYTES))
-    if path.suffix.lower() in (".kml", ".kmz"):
+    if path.suffix.lower() in (".kml", ".kmz") or b"<kml" in data[:1024]:
         return features_of(data)
     document = json.loads(data)
     return list(document["features"]) if document["type"] == "FeatureCollection" else [document]

@@ -49,4 +49,4 @@ def read_uplinks(
     if account.unread and not account.last_read:
         raise InputError(f"{path}: {account.last_fault}; give a --mapping, as in docs/collars.md")
     if account.absent_fields:
-        summary.remark = f"no uplink has the mapping's {', '.join(account.absent_fields)}"
+        summary.remarks.append(f"no uplink has the mapping's {', '.join(account.absent_fields)}")

@@ -27,7 +27,7 @@ def report(summary: Summary) -> list[tuple[str, str]]:
         "Animals": [f"{len(summary.animals):,}: {_some(sorted(summary.animals), MAX_NAMES)}"]
         if summary.animals
         else [],
-        "Note": [summary.remark],
+        "Note": summary.remarks,
         "Span": [_span(summary.extents.values())],
         "Readings": [
             f"{extent.count:,} {NOUNS[kind]}{_rate(extent.step_s)}"
@@ -55,6 +55,12 @@ def short_reports(summaries: Mapping[Path, Summary]) -> list[str]:
     return lines
 
 
+def nothing_found(path: Path, summary: Summary) -> str:
+    if left_out := ", ".join(_counted(summary.left_out)):
+        left_out = f" (left out {left_out})"
+    return f"{path}: no readings found{left_out}; check its columns, or give its --format or --mapping"
+
+
 def _how(summary: Summary) -> str:
     manner = [summary.format, summary.encoding, summary.preset and f"preset {summary.preset}"]
     parts = [", ".join(filter(None, [*manner, summary.zone and f"times in {summary.zone}"]))]
@@ -62,7 +68,7 @@ def _how(summary: Summary) -> str:
         parts.append("columns " + ", ".join(map(_column, summary.used)))
     if summary.ignored:
         parts.append("ignored " + _some(summary.ignored, MAX_IN_A_LINE))
-    return "; ".join(filter(None, [*parts, summary.remark]))
+    return "; ".join(filter(None, [*parts, *summary.remarks]))
 
 
 def _contents(summaries: list[Summary]) -> str:

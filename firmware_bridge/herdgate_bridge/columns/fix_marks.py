@@ -1,22 +1,25 @@
 """The columns in which a source says that a row's position is not to be used."""
 
+import re
 from collections.abc import Sequence
 
 from herdgate_bridge.columns.mapping import Mapping, find
 from herdgate_bridge.columns.names import bare_key, key
 
-# Headers and words are as `key` gives them. Codes other than 0 differ by maker, so those are in the presets.
-_NO_FIX = "v void invalid nofix nofixes nosats failed estimated deadreckoning manual simulated simulator"
-_HEADERS_AND_WORDS = {
-    "visible valid validfix fixvalid gpsvalid fix gpsfix fixtype gpsfixtype fixmode fixstatus fixquality "
-    "gpsstatus": f"{_NO_FIX} false f no none 0",
-    "status": "v void invalid nofix",
-}
-_OUTLIERS = "outlier manuallymarkedoutlier algorithmmarkedoutlier importmarkedoutlier"
+# Headers and words are as `bare_key` gives them. Most codes differ by maker, so those are in the presets.
+FAILED = ("nofix", "nofixes", "nosats", "nosignal", "invalid", "void", "failed", "fail", "timeout")
+_UNMEASURED = ("estimated", "deadreckoning", "manual", "simulated", "simulator")
+_BAD = (*FAILED, *_UNMEASURED, "v", "false", "f", "no", "n", "none", "bad", "0", "-1")
+_GPS = "(gps|gnss)"
+# The first pattern that fits a header gives its words. The extra codes are those of NMEA's GGA and RMC.
 USUAL_MARKS = {
-    header: words.split() for headers, words in _HEADERS_AND_WORDS.items() for header in headers.split()
+    f"{_GPS}?fixquality|{_GPS}qual(ity)?": (*_BAD, "6", "7", "8"),
+    f"{_GPS}?fixmode": (*_BAD, "e", "s"),
+    f"(is|has)?{_GPS}?fix(type|status|attempt|ok|success)?|{_GPS}(status|ok)|visible": _BAD,
+    f"(is|has)?{_GPS}?(fix|position|location)?valid(fix|position|location)?": _BAD,
+    "status": (*FAILED, "v"),
 }
-OUTLIER_MARKS = {header: ["true", "t", "yes", "1"] for header in _OUTLIERS.split()}
+OUTLIER_MARKS = {"(is|(manually|algorithm|import)marked)?outlier": ("true", "t", "yes", "y", "1")}
 
 
 def fix_marks(header: Sequence[str], mapping: Mapping) -> dict[int, frozenset[str]]:
@@ -24,7 +27,10 @@ def fix_marks(header: Sequence[str], mapping: Mapping) -> dict[int, frozenset[st
     keys = [bare_key(name) for name in header]
     # Movebank's `visible` sums up its outlier columns, and a person may have overruled those.
     usual = USUAL_MARKS if "visible" in keys else USUAL_MARKS | OUTLIER_MARKS
-    marks = {index: usual[name] for index, name in enumerate(keys) if name in usual}
+    marks: dict[int, Sequence[str]] = {
+        index: next((words for pattern, words in usual.items() if re.fullmatch(pattern, name)), ())
+        for index, name in enumerate(keys)
+    }
     for name, words in mapping.no_fix.items():
         if (index := find(header, name)) is not None:
             marks[index] = [mark(str(word)) for word in words]
@@ -32,6 +38,6 @@ def fix_marks(header: Sequence[str], mapping: Mapping) -> dict[int, frozenset[st
 
 
 def mark(cell: str) -> str:
-    """A cell of such a column, whatever its case and spaces. A number keeps its sign."""
+    """A cell of such a column, whatever its case, spaces and remark in brackets. A number keeps its sign."""
     text = cell.strip().removesuffix(".0")
-    return text if text.removeprefix("-").isdigit() else key(text)
+    return text if text.removeprefix("-").isdigit() else bare_key(text) or key(text)

@@ -80,7 +80,7 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
             member = next((column for column, group in GROUPS.items() if group == name), name)
             if member not in USUAL:
                 raise ValueError(f"units.{name} is neither a standard column nor one of {', '.join(UNITS)}")
-            is_special = unit in ("hhmmss", "days") if name == "time" else unit == COUNTS
+            is_special = unit in ("hhmmss", "hhmm", "days") if name == "time" else unit == COUNTS
             if not conversion(member, unit) and not is_special:
                 raise ValueError(f"units.{name} cannot be {unit!r}; {_choice(member)}")
         for name in self.zero.keys() - USUAL.keys() - UNITS.keys():

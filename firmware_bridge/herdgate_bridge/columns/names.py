@@ -13,6 +13,12 @@ def _axes(letter: str, stems: str) -> dict[str, str]:
     return {letter + axis: " ".join(f"{stem}{axis} {axis}{stem}" for stem in stems.split()) for axis in "xyz"}
 
 
+def _sides(letters: str, stems: str) -> str:
+    endings = ("dir", "direction", "hem", "hemisphere", "ref")
+    named = (stem + ending for stem in stems.split() for ending in endings)
+    return " ".join([letters, f"{letters}indicator", stems.split()[0] + letters, *named])
+
+
 # Each standard name, then its other spellings as `key` gives them. Of two in one file, the earlier is taken.
 USUAL = {
     "time": "datetime dateandtime timestamp isotime fixtime acquisitiontime acqtime gpstime rtctime "
@@ -36,8 +42,8 @@ USUAL = {
     "battery_mv": "",
     "lat": "latitude latitudens locationlat gpslat gpslatitude",
     "lon": "longitude longitudeew lng long locationlong locationlon gpslon gpslong gpslng gpslongitude",
-    "north_south": "ns",
-    "east_west": "ew",
+    "north_south": _sides("ns", "lat latitude"),
+    "east_west": _sides("ew", "lon long lng longitude"),
     "hdop": "gpshdop dop gpsdop",
     "satellites": "sats sat nsat numsats satcount gpssatellitecount",
     "speed_m_s": "",

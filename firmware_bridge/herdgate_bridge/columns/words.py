@@ -8,6 +8,7 @@ from functools import lru_cache
 MISSING = ["", "-", "--", ".", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "\\n"]
 MISSING += ["inf", "+inf", "-inf", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!"]
 MISSING_LABELS = ["na", "n/a", "nan", "null", "-"]  # "none" and "?" may be labels of their own
+NO_NAME = ["", "-", "--", "?", "na", "n/a", "#n/a", "null", "none", "unknown", "unassigned"]
 # Spreadsheets run text that starts so. It is written behind an apostrophe, which reading takes off.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 REMEMBERED_NAMES = 20_000  # each piece of a herd's table names every animal again
@@ -24,6 +25,11 @@ def check_encoding(name: str) -> str:
 
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING
+
+
+def is_nameless(cell: str) -> bool:
+    """Whether a cell only holds the place of an animal's name. Nan may be a cow."""
+    return cell.strip().lower() in NO_NAME
 
 
 def tidy(cell: str) -> str:

@@ -9,9 +9,11 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from herdgate_bridge.columns.fix_marks import fix_marks, mark
+from herdgate_bridge.columns.fix_marks import FAILED, fix_marks, mark
+from herdgate_bridge.columns.hemispheres import SIDES, is_negative
 from herdgate_bridge.columns.mapping import SIDE_COLUMNS, Term
 from herdgate_bridge.columns.names import key
+from herdgate_bridge.columns.words import is_nameless
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, Array, is_position
 from herdgate_bridge.summary import MARKED, NO_FIX, Summary
@@ -27,7 +29,9 @@ from herdgate_bridge.tables.timezones import Times
 NUMBERS = tuple(dict.fromkeys(name for own, extra in COLUMNS.values() for name in own + extra))
 WORDS = ("animal", *LABELS, "sequence", "sensor", "model")
 WHEN = ("time", "date", "day_zero")
-SIDES = {"lat": ("north_south", "s"), "lon": ("east_west", "w")}
+MAX_DEGREES_AND_MINUTES = 18_000  # as NMEA writes them, which no unit converts
+# In place of a coordinate: a sign that is no number, or words such as "No Fix".
+NO_COORDINATE = r"(?i)^\W*(" + "|".join(word.replace("no", "no.?") for word in FAILED) + r")?\W*$"
 
 
 class Converter:
@@ -48,6 +52,7 @@ class Converter:
         )
         self._terms = terms = picker.terms
         self._time, self._date, self._day_zero = (terms.get(name, []) for name in WHEN)
+        self.has_times = bool(self._time or self._date)
         self._numbers = {name: terms[name] for name in (*NUMBERS, *extra) if name in terms}
         self._texts = {name: terms[name] for name in (*WORDS, *text) if name in terms}
         self._extra = extra
@@ -149,7 +154,7 @@ class Converter:
             raise layout.grid.error(line, "the row names no animal; fill it in or remove the row")
         if self.hidden_herd:
             columns |= self.hidden_herd.codes(frame)
-        if self._rate_hz and not self._time and not self._date:
+        if self._rate_hz and not self.has_times:
             self._pace(columns, self._rate_hz)
         return self._bursts.expanded(frame, columns) if self._bursts else columns
 
@@ -182,7 +187,7 @@ class Converter:
 
     def _times(self, frame: pl.DataFrame, measured: Array) -> Times:
         layout = self._layout
-        if not self._time and not self._date:
+        if not self.has_times:
             if math.isnan(layout.start()):
                 raise InputError(f"{layout.path} has no times; give --start, the time of its first sample")
             return Times(np.where(_is_filled(frame), layout.start(), np.nan), np.zeros(len(frame)))
@@ -221,19 +226,25 @@ class Converter:
         return total
 
     def _degrees(self, frame: pl.DataFrame, cells: pl.Series, name: str, scale: float) -> Array:
-        """Some loggers write the hemisphere as a letter, after the number or in a column of its own."""
+        """Some loggers write the hemisphere as a letter, beside the number or in a column of its own."""
         column, negative = SIDES[name]
-        side = frame[str(self._terms[column][0].index)] if column in self._terms else None
+        flipped = np.zeros(len(cells), bool)
         if cells.dtype == pl.String:
-            side = cells if side is None else side
+            letter = rf"(?i)^\s*{negative[0]}|{negative[0]}\s*$"
+            flipped |= cells.str.contains(letter).fill_null(False).to_numpy()
+            cells = cells.str.replace(NO_COORDINATE, "").str.replace(r"(?i)^\s*[nsew]\s*(\d)", "$1")
             cells = cells.str.replace(r"(?i)(\d)\s*°?\s*[nsew]?\s*$", "$1")
+        if column in self._terms:
+            which, sides = distinct(frame[str(self._terms[column][0].index)])
+            flipped |= np.array([is_negative(name, side) for side in sides], bool)[which]
         values = self._layout.grid.decimals.numbers(cells)
-        if side is not None:
-            flipped = side.str.contains(rf"(?i){negative}\s*$").fill_null(False).to_numpy()
-            values = np.where(flipped, -abs(values), values)
+        values = np.where(flipped, -abs(values), values)
         beyond = abs(values * scale) > (90 if name == "lat" else 180)
-        if 2 * beyond.sum() > (abs(values) > 0).sum() > 2:
-            cure = 'write decimal degrees, or in a mapping set units.position, such as "e7"'
+        is_placeholder = beyond.any() and not beyond.all() and np.ptp(values[beyond]) == 0  # such as 999
+        if 2 * beyond.sum() > (abs(values) > 0).sum() > 2 and not is_placeholder:
+            cure = "write decimal degrees"
+            if abs(values[beyond][0]) > MAX_DEGREES_AND_MINUTES:
+                cure += ', or if it counts parts of a degree, set units.position in a mapping, such as "e7"'
             raise BadCell(beyond, f"{values[beyond][0]:.12g} is beyond the globe; {cure}")
         return values
 
@@ -253,9 +264,10 @@ class Converter:
         """An empty cell is -1, unless there is no further column to fill it from."""
         with self._layout.locating_errors(frame, index):
             which, words = self._layout.words(name, frame[str(index)])
-        return np.array([self._code(name, word) if word or is_last else -1 for word in words], np.int32)[
-            which
-        ]
+        if name == "animal" and not is_last:
+            words = ["" if is_nameless(word) else word for word in words]
+        codes = [self._code(name, word) if word or is_last else -1 for word in words]
+        return np.array(codes, np.int32)[which]
 
     def _code(self, name: str, word: str) -> int:
         word = word or (self._nameless if name == "animal" else "")

@@ -24,7 +24,7 @@ SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", 
 UNDECODED = "\ufffd"
 BOM = "\ufeff"
 # Loggers pad cells with zeros, and one that lost power leaves its card's last block so.
-PADDING = re.compile(rb"(?m)^\0+|(?<!\0)\0++(?=[,;\t|\r\n]|\Z)")
+PADDING = re.compile(rb"(?m)(?:^|(?<=[,;\t|]))\0+|(?<!\0)\0++(?=[ ,;\t|\r\n]|\Z)")
 FENCE = re.compile(rb"(?m)^```\w*[ \t]*(?=\r?$)")  # left from a table that was copied out of Markdown
 COMMENT = re.compile(rb"\n;[^\r\n]*")
 
@@ -102,12 +102,13 @@ class Delimited(Grid):
             frame[str(surplus)].null_count() < len(frame)
             or (quoted and len(frame) != _line_count(piece))
             or (b"#" in piece and self._has_comment(piece))
-            or any(
-                (frame[str(at)].str.strip_chars(BOM + " ") == self.header.written[at].strip()).any()
-                for at in texts
-            )
+            or any(self._has_header(frame[str(at)], at) for at in texts)
         )
         return None if irregular else frame.with_columns(line=pl.int_range(line, line + len(frame)))
+
+    def _has_header(self, cells: pl.Series, index: int) -> bool:
+        name = pl.escape_regex(self.header.written[index].strip())
+        return cells.str.contains(f"(?i)^[{BOM} ]*{name} *$").any()
 
     def _has_comment(self, piece: bytes) -> bool:
         separator, count = self.separator.encode(), len(self.header.names) - 1

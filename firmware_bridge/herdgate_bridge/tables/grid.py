@@ -64,7 +64,8 @@ class Grid:
             or (cells[0].startswith("#") and len(cells) != len(names))
         ):
             return False
-        if cells[0].lstrip("\ufeff") == names[0] and cells[1 : len(names)] == names[1:]:  # files were joined
+        is_alike = _plain(cells[0]) == _plain(names[0])  # the quick test first
+        if is_alike and [*map(_plain, cells[: len(names)])] == [*map(_plain, names)]:  # files were joined
             return False
         if any(cell.strip() for cell in cells[len(self.header.names) :]):
             mistake = (
@@ -86,6 +87,10 @@ class SplitLines(Grid):
     def frames(self, texts: Collection[int], numbers: Collection[int] = ()) -> Iterator[pl.DataFrame]:
         below = (line for line in self.lines if line[0] > self.header.last_line)
         return self._framed(below, {*texts, *numbers})
+
+
+def _plain(cell: str) -> str:
+    return cell.strip("\ufeff ").lower()
 
 
 def text_bytes(frame: pl.DataFrame) -> int:

@@ -12,8 +12,10 @@ SAMPLE_ROWS = 30
 NumberedLine = tuple[int, list[str]]  # its number in the file, and its cells
 
 VALUE = re.compile(r"\s*[-+.]?\d")
+MEASURED = re.compile(r"\d:\d\d:\d\d|^-?\d+[.,]\d{3,}$")  # which no column is called
 RULE = re.compile(r"\s*:?(-{3,}|={3,}|_{3,})[-=_+:\s]*")  # a line drawn under a header
 LABEL = re.compile(r"^\W*(headers?|columns|fields)\s*(:\s*|$)", re.IGNORECASE)  # as in ";Headers, time, Ax"
+COMMENT_SIGNS = ("#", "%", "//")
 NO_UNIT = re.compile(r"-*|utc|gmt|local|n|#|counts?|raw|lsb|text|id|[ymdhs]{2,4}([-/.:t]?[ymdhs]{2,4})+")
 
 
@@ -34,7 +36,8 @@ class Header:
     @property
     def is_absent(self) -> bool:
         """Whether the best line for a header is a row of values."""
-        return not self.score[0] and 2 * sum(bool(VALUE.match(name)) for name in self.names) > len(self.names)
+        mostly_values = 2 * sum(bool(VALUE.match(name)) for name in self.names) > len(self.names)
+        return not self.score[0] and (mostly_values or any(map(MEASURED.search, self.names)))
 
 
 def find_header(top: list[NumberedLine], expected: Collection[str], order: Sequence[str] = ()) -> Header:
@@ -59,10 +62,7 @@ def find_header(top: list[NumberedLine], expected: Collection[str], order: Seque
     below = lines[best + 1 : best + 1 + SAMPLE_ROWS]
     if below and is_rule(below[0][1]):
         number, _ = below.pop(0)
-    if names and (label := LABEL.match(names[0])):
-        names[0] = names[0][label.end() :]
-        if not names[0] and all(len(cells) < len(names) or not cells[-1] for _, cells in below):
-            del names[0]
+    names = _without_label(names, [cells for _, cells in below])
     if below and _are_units(below[0][1]):
         number, units = below.pop(0)
         for at, unit in enumerate(units[: len(names)]):
@@ -73,6 +73,17 @@ def find_header(top: list[NumberedLine], expected: Collection[str], order: Seque
     last_line = number + sum(cell.count("\n") for cell in written)
     titles = [cells for _, cells in lines[:best]]
     return Header(names, last_line, written, titles, [cells for _, cells in below], scores[best])
+
+
+def _without_label(names: list[str], rows: list[list[str]]) -> list[str]:
+    """A header may begin with what names no column, as in ";Headers, time, Ax" or "# time ax ay az"."""
+    if len(names) > 1 and names[0] in COMMENT_SIGNS and rows and all(len(row) < len(names) for row in rows):
+        names = names[1:]
+    if label := LABEL.match(names[0]):
+        names = [names[0][label.end() :], *names[1:]]
+        if not names[0] and all(len(row) < len(names) or not row[-1] for row in rows):
+            return names[1:]
+    return names
 
 
 def is_rule(cells: list[str]) -> bool:

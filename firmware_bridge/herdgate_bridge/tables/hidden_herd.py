@@ -10,15 +10,18 @@ import polars as pl
 from herdgate_bridge.columns.names import key
 from herdgate_bridge.columns.spacing import steps
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import TOTALS, Array
+from herdgate_bridge.readings import TOTALS, Array, is_position
 from herdgate_bridge.tables.external_sort import Columns
 from herdgate_bridge.tables.layout import TableLayout
 
 MAX_SUSPECTS = 6
 JUDGED_ROWS = 4000  # of each batch
 MIN_STEPS = 4
-ID = re.compile(r"^id|(id|no|nr|num|number|name|code|serial|identifier|tag|unit|node)\d*$")
-WEARER = re.compile(r"animal|cow|cattle|individual|subject|collar|device|logger|tracker|tag")
+MIN_TRACK_STEPS = 12
+LEAP_RATIO = 3  # how much farther it is from one animal to the next than to her own next fix
+HARDWARE = r"^(esn|imei|mac(address)?|(dev)?eui|devaddr)$"
+ID = re.compile(r"^id|(id|no|nr|num|number|name|code|serial|identifier|tag|unit|node)\d*$|" + HARDWARE)
+WEARER = re.compile(r"animal|cow|cattle|individual|subject|collar|device|logger|tracker|tag|" + HARDWARE)
 ROW_NUMBERS = ("no", "nr", "id", "eventid")
 NAME = re.compile(r"[^.,:]+")  # which measurements and times are not
 
@@ -46,7 +49,10 @@ class HiddenHerd:
         """Take the codes out of a batch, and raise InputError if it is not one animal's."""
         for index in self._indexes:
             codes = columns.pop(f"?{index}")
-            if (codes != codes[0]).any() and self._tells_animals_apart(index, codes, columns["time"]):
+            if (codes != codes[0]).any() and (
+                self._tells_animals_apart(index, codes, columns["time"])
+                or _tells_tracks_apart(codes, columns)
+            ):
                 raise self._question(
                     f"its column {self._layout.header[index]!r} seems to tell several apart", index
                 )
@@ -59,7 +65,7 @@ class HiddenHerd:
     def _may_hold_names(self, index: int) -> bool:
         cells = [cell.strip() for cell in self._layout.sample(index)]
         if not all(map(NAME.fullmatch, cells)):
-            return False
+            return bool(re.search(HARDWARE, key(self._layout.header[index])))
         if key(self._layout.header[index]) in ROW_NUMBERS and len(set(cells)) == len(cells):
             return False
         return self._is_called_id(index) or len(set(cells)) < len(cells) or not all(map(str.isdigit, cells))
@@ -93,6 +99,19 @@ class HiddenHerd:
 def _is_regular(steps_s: Array) -> bool:
     usual_s = np.median(steps_s)
     return bool(np.mean(abs(steps_s - usual_s) < usual_s / 4) > 0.7)
+
+
+def _tells_tracks_apart(codes: Array, columns: Columns) -> bool:
+    """Whether the fixes leap to and fro between places, while those of each code make a track."""
+    if "lat" not in columns:
+        return False
+    rows = np.flatnonzero(is_position(columns["lat"][:JUDGED_ROWS], columns["lon"][:JUDGED_ROWS]))
+    codes, places = codes[rows], columns["lat"][rows] + 1j * columns["lon"][rows]
+    order = np.argsort(codes, kind="stable")
+    own = abs(np.diff(places[order]))[codes[order][1:] == codes[order][:-1]]
+    if len(own) < max(MIN_TRACK_STEPS, len(rows) / 2):
+        return False
+    return bool(np.median(abs(np.diff(places))) > LEAP_RATIO * np.quantile(own, 0.75) > 0)
 
 
 def _differs_at_one_time(columns: Columns) -> bool:

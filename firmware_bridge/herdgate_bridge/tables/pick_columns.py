@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from herdgate_bridge.columns.mapping import Term, find
-from herdgate_bridge.columns.names import heading, key
-from herdgate_bridge.columns.words import is_missing
+from herdgate_bridge.columns.names import heading, key, whose_names
+from herdgate_bridge.columns.numbers import is_number, parse_number
+from herdgate_bridge.columns.words import is_missing, is_nameless
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, TOTALS
 from herdgate_bridge.tables.layout import LABELS, TableLayout
@@ -26,10 +27,13 @@ PARTS = {"date": ("year", "month", "day"), "time": ("hour", "minute", "second")}
 MAYBE_ANIMAL = ("name", "tag", "tagno", "tagnumber", "eid", "rfid", "serial", "serialno", "serialnumber")
 
 MIN_DOUBTFUL_STEP = 4
+MIN_SLOW_STEP = 0.9
+LEAST_UNIX_S = 1e8
 
 NUMBER = re.compile(r"([-+]?[\d.,]+([eE][-+]?\d+)?)?")
 DIGITS_OF_A_DATE = re.compile(r"(19|20)\d{12}|.*\..*\..*")
 DATED = re.compile(r"\d{8}|\d[-/.]\w+[-/.]\d")
+PADDED_CLOCK = re.compile(r"0\d{3}(\d\d)?([.,]\d+)?")
 COORDINATE = re.compile(r"\s*-?\d{6}")
 DURATION = re.compile(r"\s*\d+:\d\d:\d\d")
 
@@ -52,9 +56,11 @@ class ColumnPicker:
             self._choose_animal(has_animal)
         self._choose_time()
         self._drop_coordinates()
+        self._drop_false_times()
         self._choose_totals()
         self._refuse_rivals()
         self._check(bool(asked))
+        self._refuse_shifted_names()
         self._refuse_unstated_ticks()
         self.terms = own | self.terms
 
@@ -90,10 +96,15 @@ class ColumnPicker:
                 self.terms["animal"] = [Term(found[0])]
             return
         found = [at for at in self._called("animal") if not self._counts_rows(at)]
-        filled = [at for at in found if any(not is_missing(cell) for cell in self.sample(at))]
+        filled = [
+            at for at in found if any(not (is_missing(cell) or is_nameless(cell)) for cell in self.sample(at))
+        ]
         del self.terms["animal"]
         if found:
-            self.terms["animal"] = [Term((filled or found)[0])]
+            first, *others = filled or found
+            collars = [at for at in others if whose_names(self._header[at]) == "collars"]
+            has_gaps = any(map(is_nameless, self.sample(first)))
+            self.terms["animal"] = [Term(at) for at in [first, *(collars[:1] if has_gaps else [])]]
 
     def _moments(self) -> list[tuple[str, ...]]:
         when = [self.sample(term.index) for name in PARTS for term in self.terms.get(name, ())]
@@ -149,6 +160,26 @@ class ColumnPicker:
             if any(COORDINATE.match(cell) for index in indexes for cell in self.sample(index)):
                 self.terms = {name: own for name, own in self.terms.items() if name not in ACCELEROMETER}
 
+    def _drop_false_times(self) -> None:
+        """A date alone cannot time samples. Nor can a count of them, where the user has given their rate."""
+        if "ax" not in self.terms or not self._mapped.isdisjoint(PARTS):
+            return
+        counts = _numbers(self._unitless_times())
+        if self._has_rate and counts and counts[0] < LEAST_UNIX_S and set(_steps(counts)) == {1}:
+            del self.terms["time"]
+        if "time" not in self.terms and len(date := self.terms.get("date", [])) == 1:
+            days = self.sample(date[0].index)
+            if len(days) > 1 and len(set(days)) == 1 and ":" not in days[0]:
+                self._ignored.add(self.terms.pop("date")[0].index)
+
+    def _unitless_times(self) -> list[str]:
+        """The time column's first cells, if they are numbers whose unit nobody has stated."""
+        time, mapping = self.terms.get("time", []), self._layout.mapping
+        if len(time) != 1 or not math.isnan(time[0].scale) or mapping.unit("time") or mapping.time_format:
+            return []
+        cells = [cell.strip() for cell in self.sample(time[0].index)]
+        return cells if all(map(is_number, cells)) else []
+
     def _choose_totals(self) -> None:
         terms = self.terms
         for name in [name for name in TOTALS if name in terms and name not in self._mapped]:
@@ -176,23 +207,30 @@ class ColumnPicker:
                     f"call the right one {name}, or name it as columns.{name} in a mapping"
                 )
 
+    def _refuse_shifted_names(self) -> None:
+        """A word in front of the header puts each name over the next column, and a reading under `time`."""
+        rows, counts = self._layout.grid.header.sample, _numbers(self._unitless_times())
+        is_short = all(len(row) < len(self._header) for row in rows) and 0 in self.unread()
+        if is_short and counts not in (sorted(counts), sorted(counts, reverse=True)):
+            raise InputError(
+                f"{self._layout.path}: the header has more names than the rows have cells; "
+                f"if {self._header[0]!r} names no column, remove it, or else give each row all its cells"
+            )
+
     def _refuse_unstated_ticks(self) -> None:
-        """Samples at 0, 40, 80 are likelier milliseconds apart than seconds."""
-        time = self.terms.get("time", [])
-        if (
-            "ax" not in self.terms
-            or len(time) != 1
-            or not math.isnan(time[0].scale)
-            or self._layout.mapping.unit("time")
-        ):
+        """Numbers that begin near zero are taken for seconds, unless they look like something else."""
+        cells = self._unitless_times()
+        ticks = sorted(set(_numbers(cells)))
+        if len(ticks) < 2 or ticks[-1] >= LEAST_UNIX_S:
             return
-        cells = [cell.strip() for cell in self.sample(time[0].index)]
-        if cells and all(cell.isdecimal() and len(cell) < 9 for cell in cells):
-            ticks = sorted(set(map(int, cells)))
-            if min((after - before for before, after in pairwise(ticks)), default=0) >= MIN_DOUBTFUL_STEP:
-                raise InputError(
-                    f"{self._layout.path}: the column {self._header[time[0].index]!r} {UNIT_QUESTION}"
-                )
+        steps = _steps(ticks)
+        if "ax" in self.terms:  # samples at 0, 40, 80 are likelier milliseconds apart
+            is_doubtful = all(map(str.isdecimal, cells)) and min(steps) >= MIN_DOUBTFUL_STEP
+        else:  # fixes or totals at 0.25, 0.26 are likelier days or hours apart
+            is_doubtful = max(steps) < MIN_SLOW_STEP and not self.terms.keys().isdisjoint(MAIN)
+        if is_doubtful or all(map(PADDED_CLOCK.fullmatch, cells[:2])):
+            name = self._header[self.terms["time"][0].index]
+            raise InputError(f"{self._layout.path}: the column {name!r} {UNIT_QUESTION}")
 
     def _asked_for(self, name: str) -> list[Term]:
         if name in self.terms:
@@ -230,7 +268,9 @@ class ColumnPicker:
 
     def _dated(self) -> list[str]:
         """The unread columns that have dates or clock times."""
-        cells = {self._header[at]: "\n".join(self.sample(at)) for at in self.unread()}
+        cells = {
+            self._header[at]: "\n".join(self.sample(at)) for at in self.unread() if at not in self._ignored
+        }
         return [name for name, text in cells.items() if DATED.search(text) or ":" in text]
 
     def _unknown(self, what: str, wanted: Sequence[str]) -> InputError:
@@ -246,3 +286,11 @@ class ColumnPicker:
             blanks["READING"] = "?"
         pairs = (f"{name} = {json.dumps(own, ensure_ascii=False)}" for name, own in (known | blanks).items())
         return self._layout.lacks(what, f"{cure}. Start from: columns = {{ {', '.join(pairs)} }}")
+
+
+def _steps(numbers: Sequence[float]) -> list[float]:
+    return [after - before for before, after in pairwise(numbers)]
+
+
+def _numbers(cells: Sequence[str]) -> list[float]:
+    return [parse_number(cell) or 0 for cell in cells]

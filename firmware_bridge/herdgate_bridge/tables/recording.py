@@ -78,6 +78,8 @@ def read_rows(
             if not sorter:
                 raise InputError(f"{path} has a header and no rows; export it again")
             summary.zone = str(layout.clock.zone or "")
+            if rate_hz and converter.has_times:
+                summary.remarks.append("--rate is not used, since the file has times")
             if animal:
                 _give_to(layout.word("animal", animal), converter, summary)
             yield from _finished(sorter.batches(), layout, converter, as_written)
@@ -87,7 +89,8 @@ def read_rows(
 def _give_to(animal: str, converter: Converter, summary: Summary) -> None:
     """The animal that the user gave outranks the file's name for her. But a herd is never made into one."""
     if len(named := converter.words["animal"]) > 1:
-        summary.remark = f"--animal is not used, since the file names {len(named):,} animals"
+        cure = 'if those are no animals, set columns.animal = "" in a mapping'
+        summary.remarks.append(f"--animal is not used, since the file names {len(named):,} animals ({cure})")
     elif animal not in named:
         converter.words["animal"], converter.names = {animal: 0}, "either"
 

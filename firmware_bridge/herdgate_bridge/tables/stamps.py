@@ -19,13 +19,14 @@ from herdgate_bridge.tables.cells import BadCell, Decimals, distinct
 
 CURE = "write it like 2024-05-31T14:05:00Z"
 UNIT_QUESTION = (
-    'may be a clock time, a day or a count; in a mapping, set units.time to "hhmmss", to "days" for a '
-    'spreadsheet\'s dates and times, or to what it counts: "h", "s", "ms" or "us"'
+    'may be a clock time, a day or a count; in a mapping, set units.time to "hhmmss" or "hhmm", to "days" '
+    'for a spreadsheet\'s dates and times, or to what it counts: "h", "s", "ms" or "us"'
 )
 DAY_ZERO_QUESTION = (
     "counts days; give the date of day 0 with --start or, if a column has it, "
     "set columns.day_zero in a mapping"
 )
+CLOCK_UNITS = {"hhmmss": 1, "hhmm": 100}  # and what makes each into the first
 NEAR_ZERO = 1000  # a count that begins above this may as well be a clock time, a day, or milliseconds
 FIRST_SERIAL_DAY = 20_000  # 1954 in a spreadsheet; a lesser number counts days from an event
 
@@ -160,7 +161,7 @@ class StampReader:
         which, values = distinct(cells)
         days = np.full(len(values), np.nan)
         for nth, text in enumerate(map(str.strip, values.to_list())):
-            if self._unit == "hhmmss" and text.isdigit():
+            if self._unit in CLOCK_UNITS and text.isdigit():
                 text = text.zfill(6)  # a spreadsheet drops the zero of 010515
             try:
                 if not is_missing(text):
@@ -175,9 +176,11 @@ class StampReader:
             return Stamps(unknown, unknown, unknown)
         usual = float(np.median(values[known][:99]))
         unit_s = DAY_S if self._unit == "days" else unit_s
-        if self._unit == "hhmmss" or (dated and usual * unit_s <= DAY_S):
-            sexagesimal = values // 10000 * 3600 + values // 100 % 100 * 60 + values % 100
-            clock = sexagesimal if self._unit == "hhmmss" else (values * unit_s).round(6)
+        if self._unit in CLOCK_UNITS or (dated and usual * unit_s <= DAY_S):
+            if self._unit in CLOCK_UNITS:
+                clock = _clock_s(values * CLOCK_UNITS[str(self._unit)])
+            else:
+                clock = (values * unit_s).round(6)
             _refuse((clock < 0) | (clock > DAY_S), values, "is no time of day; correct it")
             return Stamps(unknown, clock, unknown)
         if self._unit == "days" and usual < FIRST_SERIAL_DAY and day_zero is not None:
@@ -220,6 +223,12 @@ class StampReader:
             time,
             np.full(len(time), 0 if re.search(r"%:?[zs]", form) else np.nan),
         )
+
+
+def _clock_s(hhmmss: Array) -> Array:
+    """Seconds since midnight, or -1 for digits that no clock shows."""
+    hours, minutes, seconds = hhmmss // 10000, hhmmss // 100 % 100, hhmmss % 100
+    return np.where((minutes > 59) | (seconds >= 61), -1, 3600 * hours + 60 * minutes + seconds)
 
 
 def _refuse(wrong: Array, cells: pl.Series | Array, complaint: str) -> None:

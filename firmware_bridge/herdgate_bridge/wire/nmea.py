@@ -25,7 +25,7 @@ SENTENCE = re.compile(
     rb"(?P<text>\$[A-OQ-Z][A-Z](?P<type>RMC|GGA),(?P<clock>\d{6}(?:\.\d{0,9})?),"
     rb"(?P<void>[V,])?[ -#%-)+-~]{0,140}\*[0-9A-Fa-f]{2})"
 )
-LOG_LINE = re.compile(rb"(?m)^" + SENTENCE.pattern + rb"\r?$")
+LOG_LINE = re.compile(rb"(?m)^[-\d \t:./TZ+\[\]>]{0,40},?" + SENTENCE.pattern + rb"\r?$")
 MAX_MATCH = 340
 ROLLOVER_S = 1024 * 7 * DAY_S
 KNOT_M_S = 1852 / 3600
@@ -36,7 +36,7 @@ FIX_COLUMNS = ("lat", "lon", "hdop", "satellites", "speed_m_s", "altitude_m")
 
 
 def is_nmea_log(start: bytes) -> bool:
-    """Whether a file that begins so has whole sentences as lines, as no table does."""
+    """Whether a file that begins so has whole sentences as lines, perhaps each behind a time."""
     return LOG_LINE.search(start) is not None
 
 

@@ -11,12 +11,14 @@ from itertools import islice
 from typing import Any
 
 from herdgate_bridge.columns.fix_marks import fix_marks, mark
+from herdgate_bridge.columns.hemispheres import SIDES, is_negative
 from herdgate_bridge.columns.mapping import TIMES, Mapping, Term, find
 from herdgate_bridge.columns.names import standard_name
 from herdgate_bridge.columns.times import parse_instant, parse_stamp
 
 MAX_ITEMS = 100  # of a list that `*` goes through; no uplink has the bytes for more
 MAX_NAMES_TOLD = 30
+IN_WORDS = ("date", *TIMES, *(side for side, _ in SIDES.values()))
 Values = dict[str, float]
 
 
@@ -29,6 +31,7 @@ class FieldReader:
         self._named = [*mapping.headers(), *optional, *mapping.no_fix]
         self.unseen = [name for name in mapping.headers() if name not in mapping.detect]  # in any uplink yet
         self._layout = lru_cache(256)(self._resolve)
+        self._marks = lru_cache(256)(lambda header: fix_marks(header, mapping))
 
     def read(self, fields: dict[str, Any]) -> Iterator[Values]:
         """The values of each reading. A `time` is in Unix seconds."""
@@ -38,21 +41,22 @@ class FieldReader:
         for item in range(MAX_ITEMS):
             paths = {name: _follow(fields, name, item) for name in self._named if name not in plain}
             cells = plain | {name: value for name, value in paths.items() if _is_leaf(value)}
-            yield self._values(cells)
+            yield self._values(cells, fields, item)
             if not any(_has_item(fields, name, item + 1) for name in paths):
                 return
 
     def _may_use(self, name: str, value: Any) -> bool:
         """A word is never taken for a number by its name alone, as Dragino's `"LON": "ON"` would be."""
-        is_number = not isinstance(value, bool) and math.isfinite(_number(value))
-        return is_number or standard_name(name) in (None, "date", *TIMES) or name in self._named
+        is_number = math.isfinite(_number(value))
+        return is_number or standard_name(name) in (None, *IN_WORDS) or name in self._named
 
-    def _resolve(self, header: tuple[str, ...]) -> tuple[dict[str, list[Term]], dict[int, frozenset[str]]]:
+    def _resolve(self, header: tuple[str, ...]) -> dict[str, list[Term]]:
         self.unseen = [name for name in self.unseen if find(header, name) is None]
-        return self._mapping.resolve(header), fix_marks(header, self._mapping)
+        return self._mapping.resolve(header)
 
-    def _values(self, fields: dict[str, Any]) -> Values:
-        cells, (columns, marks) = [*fields.values()], self._layout((*fields,))
+    def _values(self, leaves: dict[str, Any], fields: dict[str, Any], item: int) -> Values:
+        header, cells = (*leaves,), [*leaves.values()]
+        columns = self._layout(header)
         values = {
             name: sum(_number(cells[term.index]) * term.scale + term.offset for term in terms)
             for name, terms in columns.items()
@@ -62,9 +66,22 @@ class FieldReader:
                 str(cells[columns[name][0].index]) if name in columns else "" for name in ("date", "time")
             )
             values["time"] = self._instant(date, time)
-        if any(mark(str(cells[index])) in words for index, words in marks.items()):
-            values["lat"] = values["lon"] = math.nan
+        for name, (side, _) in SIDES.items():
+            if name in values and side in columns and is_negative(name, str(cells[columns[side][0].index])):
+                values[name] = -abs(values[name])
+        if "lat" in columns:
+            beside_latitude = _follow(fields, header[columns["lat"][0].index].rpartition(".")[0], item)
+            if self._is_marked(leaves) or (
+                isinstance(beside_latitude, dict) and self._is_marked(beside_latitude)
+            ):
+                values["lat"] = values["lon"] = math.nan
         return values
+
+    def _is_marked(self, fields: dict[str, Any]) -> bool:
+        """Whether one of these says that the position is bad. One that is null says nothing."""
+        cells = [*fields.values()]
+        marks = self._marks((*fields,)).items()
+        return any(_is_leaf(cells[index]) and mark(str(cells[index])) in words for index, words in marks)
 
     def _instant(self, date: str, time: str) -> float:
         """Trackers keep UTC, so that is the zone of a date and a time that name none."""
@@ -116,6 +133,6 @@ def _has_item(fields: dict[str, Any], path: str, item: int) -> bool:
 
 def _number(value: Any) -> float:
     try:
-        return float(value)
+        return math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan

@@ -19,7 +19,7 @@ from herdgate.plugins.lorawan.servers import MAX_BYTES, SERVERS, Delivery
 from herdgate_bridge.columns.mapping import load_mapping
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.failed_fixes import failed_fix_readings
-from herdgate_bridge.readings import TOTALS, Provenance, Readings, Rows
+from herdgate_bridge.readings import TOTALS, Provenance, Readings, Rows, is_position
 from herdgate_bridge.wire.payloads import is_ours, read_payloads
 from herdgate_bridge.wire.source import MAX_COLLARS
 from herdgate_bridge.wire.totals import AHEAD_S, start_of
@@ -146,10 +146,13 @@ class UplinkReader:
     def _take_fields(self, collar: str, sent: float, readings: list[Values]) -> bool:
         """Returns whether they told anything, if only that a tracker has no fix."""
         made = [self._take_values(collar, sent, values) for values in readings]
+        places = [(values["lat"], values["lon"]) for values in readings if values.keys() >= {"lat", "lon"}]
+        if failed := sum(not is_position(*place) for place in places):
+            self._counts["no_fix"] += failed
         if any(made):
             return True
         was_read = "lat" in self._mapping.columns and self._device(collar).newest > -math.inf
-        if is_tracker := was_read or any("lat" in values and "lon" in values for values in readings):
+        if is_tracker := was_read or bool(places):
             self._failed_fixes.append((collar, sent))
         return is_tracker
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from herdgate_bridge.columns.fix_marks import mark
+from herdgate_bridge.columns.hemispheres import SIDES, is_negative
 from herdgate_bridge.columns.mapping import Mapping
 from herdgate_bridge.columns.spacing import MAX_INTERVAL_S
 from herdgate_bridge.columns.times import DAY_S, RECENT_UNIX_S, UNIX_S, UNIX_TICKS_PER_S
@@ -174,6 +175,11 @@ def _values(layout: LineLayout, lines: Lines) -> tuple[dict[str, Array], Array]:
     for name, terms in layout.values.items():
         column = sum(table[indexes.index(term.index)] * term.scale + term.offset for term in terms)
         columns[name] = np.asarray(column, np.float32 if name in AXES else np.float64)
+    for name, (side, _) in SIDES.items():
+        if side in layout.sides:
+            cells, which = lines.column(layout.sides[side][0].index).distinct()
+            flipped = np.array([is_negative(name, cell.decode(errors="replace")) for cell in cells], bool)
+            columns[name] = np.where(flipped[which], -abs(columns[name]), columns[name])
     for index, words in layout.marks.items():
         cells, which = lines.column(index).distinct()
         marked = np.array([mark(cell.decode(errors="replace")) in words for cell in cells], bool)[which]

@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
+from msgspec.structs import replace
 
 from herdgate_bridge.columns.mapping import load_mapping
 from herdgate_bridge.readings import Readings
@@ -23,9 +24,10 @@ LINE = re.compile(rb"[^\n]+")
 class LineDecoder:
     """Cuts a stream into lines, finds their layout, and looks for it anew when they stop fitting."""
 
-    def __init__(self, source: Source, fix_period_s: float) -> None:
+    def __init__(self, source: Source, fix_period_s: float, date_order: str | None = None) -> None:
         self.counts: Counter[str] = Counter()
         mapping = load_mapping(source.mapping)
+        mapping = replace(mapping, date_order=date_order or mapping.date_order)
         self._detector, self._reader = (
             LayoutDetector(source, mapping),
             BlockReader(source, mapping, self.counts),

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from herdgate_bridge.columns.fix_marks import fix_marks
+from herdgate_bridge.columns.hemispheres import SIDES
 from herdgate_bridge.columns.mapping import Mapping, Term
 from herdgate_bridge.columns.names import heading
 from herdgate_bridge.columns.spacing import MAX_INTERVAL_S, usual_step_s
@@ -37,6 +38,7 @@ class LineLayout:
     header: Sequence[str] = ()  # as it was sent, or would have been
     mapping: Mapping = field(default_factory=Mapping)
     marks: dict[int, frozenset[str]] = field(default_factory=dict)  # the cells that mark a position as bad
+    sides: dict[str, list[Term]] = field(default_factory=dict)  # the cells that give a hemisphere
     animal: int | None = None
     names: Literal["collars", "either"] = "either"
     time: int | None = None
@@ -51,7 +53,7 @@ class LineLayout:
     def describe(self, summary: Summary) -> None:
         others = {"animal": self.animal, "time": self.time, "date": self.date}
         terms = {name: [Term(index)] for name, index in others.items() if index is not None}
-        summary.note_columns(self.header, terms | self.values, self.mapping, self.marks)
+        summary.note_columns(self.header, terms | self.values | self.sides, self.mapping, self.marks)
 
 
 def split(line: bytes) -> tuple[bytes, list[bytes]]:
@@ -78,6 +80,7 @@ def lay_out(
     layout = LineLayout(separator, len(columns), values, header, mapping)
     if "lat" in terms and "lon" in terms:
         layout.marks = fix_marks(header, mapping)
+        layout.sides = {side: terms[side] for side, _ in SIDES.values() if side in terms}
     layout.animal, layout.time, layout.date = (
         terms[name][0].index if name in terms else None for name in ("animal", "time", "date")
     )
