@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from herdgate_bridge.readings import Readings
+from herdgate.core.herd.records import Record
+from herdgate_bridge.readings import COLUMNS, Readings
 from support.totals import HOUR, START, at, gateway, raised, said
 
 
@@ -84,3 +85,39 @@ def test_reports_lost_at_random_are_no_silence_and_a_dead_collar_is_still_found(
     after_learning = [each for each in said(messages, "alert") if each["time"] > at(3)]
     assert [(each["animal"], each["fault"]) for each in after_learning] == [("1", "silent")]
     assert after_learning[0]["time"] <= at(died_min / 60 + 3)
+
+
+def newly_fitted():
+    pipeline = gateway()
+    pipeline.use_records(Record(time=START, event="collar", animal=f"cow {n}", value=n) for n in "12")
+    return pipeline
+
+
+@pytest.mark.parametrize("collars", ["1", "12"])
+@pytest.mark.parametrize(
+    "minutes",
+    [(0, 31, 61, 92, 122, 153), (0, 4, 35, 66, 97, 128), (0, 61, 92, 123, 154)],
+    ids=["steady", "switched on just before a report", "second report lost"],
+)
+def test_a_new_slow_collar_is_not_silent_while_its_pace_is_unknown(collars, minutes):
+    pipeline, messages = newly_fitted(), []
+    for minute in range(minutes[-1] + 40):
+        messages += listen(pipeline, (minute, minute + 1), collars if minute in minutes else "")
+    assert raised(messages) == []
+
+
+def test_a_collar_that_reports_once_is_still_found_silent():
+    pipeline = newly_fitted()
+    (alert,) = said(listen(pipeline, (0, 1), "1") + listen(pipeline, (1, 200), ""), "alert")
+    assert (alert["fault"], alert["time"]) == ("silent", at(1.75))
+
+
+def test_a_new_collar_that_streams_is_silent_after_the_usual_half_hour():
+    pipeline = newly_fitted()
+    samples = {axis: np.ones(20) for axis in COLUMNS["imu"][0]}
+    pipeline.feed(
+        [Readings(np.zeros(20, int), START - np.arange(20)[::-1] / 10, samples, kind="imu", collars="1")],
+        START,
+    )
+    (alert,) = said(listen(pipeline, (1, 200), ""), "alert")
+    assert (alert["fault"], alert["time"]) == ("silent", at(0.5))

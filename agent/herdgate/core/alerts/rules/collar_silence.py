@@ -102,6 +102,9 @@ class Silence:
     def heard(self, readings: Readings, slots: Array) -> None:
         """`slots` are those that the readings are of."""
         episodes, came = self._episodes, self._admission.came
+        self._pace.note_new(slots[self._port[slots] == 0])
+        if readings.kind == "imu" or "arrival" in readings.columns:  # the second is a table
+            self._pace.note_streaming(slots)
         self._port[slots] = self._ports.number(readings.port)
         if readings.kind == "totals":
             self._pace.note_intervals(readings.who, readings["interval_s"])
