@@ -506,6 +506,9 @@ class Command(Struct, forbid_unknown_fields=True):
     request: Annotated[str | None, about("Any text, which the answer repeats")] = None
 
 
+RETAINED_OF_ANIMAL = tuple(each.leaf for each in (State, Position, Activity, Daily, Device, Alerts))
+
+
 class Message(Struct):
     """A payload on its way to a topic."""
 
@@ -547,6 +550,14 @@ class Topics:
         payload.animal = animal
         self._stamp(payload, path, time, id_parts)
         return Message(f"{self.root}/animal/{path}", payload, payload.retained, animal, payload.leaf)
+
+    def clearings(self, animals: set[str]) -> list[Message]:
+        """What has the broker retain nothing of these animals."""
+        return [
+            Message(f"{self.root}/animal/{topic_level(animal)}/{leaf}", None, True, animal, leaf)
+            for animal in sorted(animals)
+            for leaf in RETAINED_OF_ANIMAL
+        ]
 
     def gateway(self, time: float, payload: Payload, *id_parts: str | None, leaf: str = "") -> Message:
         """`leaf` is for a payload that serves several topics."""

@@ -95,6 +95,9 @@ class WatchView:
         self._bridges_down ^= {gateway}
         return [self._line(now, f"gateway {gateway}", _text(self._status(gateway)))]
 
+    def forget(self, animal: str) -> None:
+        self._animals.pop(animal, None)
+
     def take(self, leaf: str, payload: Payload) -> list[Text]:
         """Note a message. Returns a line for each piece of news in it."""
         moment = datetime.fromisoformat(payload["time"]).timestamp()
@@ -227,6 +230,9 @@ def _take(view: WatchView, topic: str, payload: bytes) -> list[Text]:
     *_, owner, leaf = topic.split("/")
     if leaf == "bridge":
         return view.take_bridge(unquote(owner), payload == b"0", time.time())
+    if not payload and topic.split("/")[-3] == "animal":  # her topics are cleared
+        view.forget(unquote(owner))
+        return []
     try:
         return view.take(leaf, msgspec.json.decode(payload))
     except (ValueError, OverflowError, AttributeError, KeyError, TypeError):

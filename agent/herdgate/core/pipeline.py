@@ -39,6 +39,7 @@ from herdgate.core.herd.mutes import Acknowledgement, Mute
 from herdgate.core.herd.paddock_use import PaddockUse
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.register import Register
+from herdgate.core.herd.retirement import Retirement
 from herdgate.core.history import HistoryLog, HistoryRows
 from herdgate.core.listing import Listing
 from herdgate.core.live import LiveAlert, RollCall, SensorUsuals
@@ -95,6 +96,7 @@ class Pipeline:
         self._facts = HerdFacts(config, herd)
         self._map = FarmMap()
         self._admission = Admission(herd)
+        self._retirement = Retirement(herd, self._facts, self._admission)
         self._waiting_room = WaitingRoom(herd, self._admission.established)
         self._extractor = Extractor(herd, bundle.manifest.recipe, every_step=everything)
         self._states = States(herd, bundle, self._extractor)
@@ -123,12 +125,14 @@ class Pipeline:
 
     def feed(self, batch: Iterable[Readings], now: float) -> list[Message]:
         """Take the readings that arrived at `now`. With none, time passes."""
+        self._review_names(now)
         self._alerting.tick(now)
         self._collect_alerts()
         admitted: dict[tuple[object, ...], list[Readings]] = {}
         for arrived in batch:
             for readings in self._admit(arrived, now):
                 admitted.setdefault(readings.nature, []).append(readings)
+        self._review_names(now)  # what has just come may be a backlog, under a number that is fitted by now
         # Samples go first, so that an animal with an IMU is known to have one; unless windows need the fixes.
         first = "fix" if self.bundle.manifest.recipe.mixed else "imu"
         for parts in sorted(admitted.values(), key=lambda parts: parts[0].kind != first):
@@ -248,6 +252,15 @@ class Pipeline:
     def wearer(self, collar: str, time: float) -> str:
         return self._facts.book.register.wearer(collar, time)
 
+    def retired(self, now: float) -> set[str]:
+        """The names that nothing goes by any more, such as the numbers of collars that have been fitted."""
+        self._review_names(now)
+        return self._retirement.names()
+
+    def former_numbers(self, now: float) -> dict[str, str]:
+        """By cow: the retired number that her collar went by until she got it."""
+        return self._retirement.former_numbers(now)
+
     def open_faults(self, cause: Cause) -> list[str]:
         """The subjects of the gateway's open alerts of this cause."""
         return list(self._alerting.episodes.of_gateway(cause))
@@ -295,11 +308,18 @@ class Pipeline:
 
     def standing_messages(self) -> list[Message]:
         """Every animal's `alerts`, `attention` and the lists, as they were last published."""
-        return self._alerting.episodes.standing_messages() + self._listing.standing_messages()
+        messages = self._alerting.episodes.standing_messages() + self._listing.standing_messages()
+        retired = self._retirement.names()
+        return [each for each in messages if each.animal not in retired]
 
-    def latest_messages(self) -> list[Message]:
-        """Every animal's last retained `activity`, `daily`, `position` and `device`."""
-        return self._publishing.latest()
+    def latest_messages(self, *, retired_too: bool = False) -> list[Message]:
+        """Every animal's last retained `activity`, `daily`, `position` and `device`.
+
+        A retired name has the clearing of its topics in their place, unless they are asked for.
+        """
+        retired = set() if retired_too else self._retirement.names()
+        messages = [each for each in self._publishing.latest() if each.animal not in retired]
+        return messages + self.topics.clearings(retired)
 
     # The past.
 
@@ -326,11 +346,16 @@ class Pipeline:
 
     # The stages, in order.
 
+    def _review_names(self, now: float) -> None:
+        if self._retirement.review(now):
+            self._alerting.book_changed()
+
     def _admit(self, arrived: Readings, now: float) -> list[Readings]:
         book, admitted = self._facts.book, []
         arrived, clock_news = self._clocks.retime(arrived, now)
         for readings in self._waiting_room.screen(book.register.identify(arrived), now, book.animals):
             readings = self._admission.admit(readings, now, book.animals)
+            self._retirement.heard(readings)
             self._alerting.heard(readings, now)
             self._thermometers.heard(readings)
             self._publishing.heard(readings)

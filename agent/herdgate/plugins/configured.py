@@ -12,6 +12,7 @@ from herdgate.plugins.lists import Lists
 from herdgate.plugins.lorawan.uplinks import LoRaWan
 from herdgate.plugins.model_updates.receiver import PushReceiver
 from herdgate.plugins.notifications.notifier import Notifier
+from herdgate.plugins.retired_topics import RetiredTopics
 from herdgate.service.plugins import Plugin
 from herdgate_bridge.errors import InputError
 
@@ -25,6 +26,7 @@ def configured_plugins(config: Config, pipeline: Pipeline) -> list[Plugin]:
         Lists(config, pipeline),
         PushReceiver(config, pipeline),
         Notifier(config, pipeline),
+        RetiredTopics(pipeline),
         Discovery(config, pipeline),
     ]
 

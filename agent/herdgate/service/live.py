@@ -48,7 +48,7 @@ class LiveViewKeeper:
         self._truly_heard_at_start = self._heard_before_start()
         self._written_at = self._health_at = self._usuals_at = -math.inf
         self._has_news = True
-        self.observe(pipeline.latest_messages() + pipeline.standing_messages())
+        self.observe(pipeline.latest_messages(retired_too=True) + pipeline.standing_messages())
 
     def clock_stepped(self, by_s: float) -> None:
         """A Pi without a clock learns only after its start how long it was off."""
@@ -118,7 +118,7 @@ class LiveViewKeeper:
         pipeline, shown = self._pipeline, {}
         names, book = pipeline.herd.names, pipeline.book
         collars = book.register.collars_at(now)
-        is_heard = np.isfinite(last_heard)
+        is_heard, retired = np.isfinite(last_heard), pipeline.retired(now)
         strangers = np.flatnonzero(is_heard & ~pipeline.established)
         is_heard[strangers[last_heard[strangers] < now - DAY_S]] = False
         is_heard[strangers[np.argsort(last_heard[strangers])][:-MAX_STRANGERS]] = False
@@ -129,7 +129,10 @@ class LiveViewKeeper:
             animal = self._animals.get(name) or LiveAnimal(name)
             animal.last_heard, animal.is_in_book = heard_at, name in book.animals
             animal.collar = collars.get(name) if animal.is_in_book else name.removeprefix("collar ")
-            if animal.is_in_book or pipeline.wearer(animal.collar or name, now) == name:  # not fitted since
+            worn = book.register.last_wearing(name.removeprefix("collar "), now) if name in retired else None
+            if name not in retired or (
+                worn and worn.end <= now
+            ):  # one that has been taken off is spare again
                 shown[name] = animal
         if len(self._animals) > len(pipeline.herd.slots):
             self._animals = {name: self._animals[name] for name in self._animals.keys() & pipeline.herd.slots}

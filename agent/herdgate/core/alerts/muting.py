@@ -52,7 +52,8 @@ class Muting:
         return slots
 
     def watched(self, slots: Array, time: float) -> Array:
-        return ~self.paused[slots] & (time < self._facts.at(time).watched_until[slots])
+        facts = self._facts.at(time)
+        return ~self.paused[slots] & ~facts.retired[slots] & (time < facts.watched_until[slots])
 
     def may_alert(self, slots: Array, kind: str, time: float) -> Array:
         awake = time >= self.snooze_end(kind)[slots]
@@ -67,6 +68,8 @@ class Muting:
             return "its sensitivity is 0"
         if self.paused[slot]:
             return "she is paused"
+        if facts.retired[slot]:
+            return "the collar goes by another name now"
         if time >= facts.watched_until[slot]:
             return "the herd book has her as sold, paused or without a collar"
         if kind == "heat" and not can_be_in_heat(facts, slots, time)[0]:

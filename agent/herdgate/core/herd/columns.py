@@ -36,6 +36,7 @@ class HerdFacts:
         self.dried_off_at = herd.column("facts.dried_off_at", np.nan)
         self.treated_at = herd.column("facts.treated_at", np.nan)
         self.moved_at = herd.column("facts.moved_at", np.nan)
+        self.retired = herd.column("facts.retired", False, durable=True)  # retirement.py keeps this one
         # The time for which her facts hold. A new animal's hold for none.
         self._start, self._end = herd.column("facts.start", np.inf), herd.column("facts.end", -np.inf)
         self.use(self.book, None)

@@ -56,8 +56,10 @@ class Register:
                 self._taken_off[record.animal].append(record.time)
         self._named = self.animals.keys() | self._collared.keys()
         self._worn_by: defaultdict[str, list[Wearing]] = defaultdict(list)
+        self._of_collar: defaultdict[str, list[Wearing]] = defaultdict(list)  # each in time order
         for each in self._wearings:
             self._worn_by[each.animal].append(each)
+            self._of_collar[collar_key(each.collar)].append(each)
         self._changes = sorted({edge for each in self._wearings for edge in each[:2] if math.isfinite(edge)})
         self._wearers: dict[int, dict[str, str]] = {}  # by the span between two changes, then by collar
 
@@ -85,6 +87,15 @@ class Register:
     def wearings_of(self, animal: str) -> list[Wearing]:
         return self._worn_by.get(animal, [])
 
+    def last_wearing(self, collar: str, time: float) -> Wearing | None:
+        """The collar's latest that has begun by this time."""
+        wearings = self._of_collar.get(collar_key(collar), [])
+        return next((each for each in reversed(wearings) if each.start <= time), None)
+
+    def span_at(self, time: float) -> int:
+        """A number that stays the same for as long as no collar is put on or taken off."""
+        return bisect_right(self._changes, time)
+
     def collars_of(self, animal: str, time: float) -> list[str]:
         """Those that she wears at this time."""
         return sorted(each.collar for each in self.wearings_of(animal) if each.start <= time < each.end)
@@ -101,7 +112,7 @@ class Register:
 
     def wearer(self, collar: str, time: float) -> str:
         """The name that this collar's readings go by at this time."""
-        return self._wearer(collar, bisect_right(self._changes, time))
+        return self._wearer(collar, self.span_at(time))
 
     def collars_at(self, time: float) -> dict[str, str]:
         """By animal. Of several that she wears, it is the last that was put on."""
@@ -113,9 +124,7 @@ class Register:
         whose = readings.provenance.names
         if whose == "animals" or not (self._collars and len(readings)):
             return readings
-        first, last = (
-            bisect_right(self._changes, edge) for edge in (readings.time.min(), readings.time.max())
-        )
+        first, last = self.span_at(readings.time.min()), self.span_at(readings.time.max())
         spans, who = [first], readings.who
         if first != last:
             present, nth = np.unique(

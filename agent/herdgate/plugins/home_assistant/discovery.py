@@ -1,4 +1,4 @@
-"""Tell Home Assistant of the gateway and each animal, and take them back when the setting is off."""
+"""Tell Home Assistant of the gateway and each animal, and take back the retired, or all when it is off."""
 
 import hashlib
 import math
@@ -69,8 +69,13 @@ class Discovery(Plugin):
         names = {
             name for name in names if name in herd.slots and self._pipeline.established[herd.slots[name]]
         }
+        retired = self._pipeline.retired(now)
+        names -= retired
         known |= names
-        devices = []
+        known -= retired
+        # Her device goes whenever her topics do, which is again if the broker may have forgotten.
+        gone = {each.animal for each in messages if each.animal and each.payload is None}
+        devices = [_config(self._id("animal", name), None) for name in sorted(gone)]
         if self._new_classes() or (self._due and abs(now - self._announced_at) >= MIN_GAP_S):
             self._due, self._announced_at = False, now
             names |= {
