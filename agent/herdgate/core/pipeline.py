@@ -104,7 +104,7 @@ class Pipeline:
         self._intervals = Intervals(herd, 60 * config.activity.interval_min)
         self._thermometers = Thermometers(herd)
         self._index = ActivityIndex(herd, config.activity)
-        self._alerting = Alerting(config, herd, self._admission, self._facts, self.topics)
+        self._alerting = Alerting(config, herd, self._admission, self._facts, self._retirement, self.topics)
         self._paddock_use = PaddockUse(herd, self._facts, self._alerting.location.whereabouts)
         self._observing = Observing(config, herd, self._admission, self._alerting.episodes)
         self._listing = Listing(config, self._observing, self._paddock_use, self.topics)

@@ -134,6 +134,10 @@ class LiveViewKeeper:
                 worn and worn.end <= now
             ):  # one that has been taken off is spare again
                 shown[name] = animal
+        for cow, number in pipeline.former_numbers(now).items():
+            before = self._animals.get(number) or LiveAnimal(number)
+            before.last_heard = float(last_heard[pipeline.herd.slots[number]])
+            shown[cow] = _with_news_of(shown.get(cow) or LiveAnimal(cow, collars.get(cow), True), before)
         if len(self._animals) > len(pipeline.herd.slots):
             self._animals = {name: self._animals[name] for name in self._animals.keys() & pipeline.herd.slots}
         return shown
@@ -153,6 +157,20 @@ class LiveViewKeeper:
         )
         progress = np.where(np.isfinite(pipeline.progress()), pipeline.progress(), np.nan)
         return np.fmin(pipeline.last_heard, np.where(np.isnan(shown), progress, shown))
+
+
+def _with_news_of(cow: LiveAnimal, number: LiveAnimal) -> LiveAnimal:
+    """A copy, with what her collar told under its number wherever she has nothing newer."""
+    cow = structs.replace(cow)
+    is_newer = (number.last_heard or 0) > (cow.last_heard or 0)
+    if is_newer:
+        cow.last_heard = number.last_heard
+    if number.battery_mv is not None and (is_newer or cow.battery_mv is None):
+        cow.battery_mv, cow.link = number.battery_mv, number.link
+    if (number.position_at or 0) > (cow.position_at or 0):
+        cow.position_at, cow.paddock = number.position_at, number.paddock
+        cow.latitude, cow.longitude = number.latitude, number.longitude
+    return cow
 
 
 def _note(animal: LiveAnimal, payload: object) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from herdgate.core.herd.mutes import snooze
 from herdgate.core.herd.records import Record
-from herdgate.core.live import LiveView
+from herdgate.core.live import LiveView, RollCall
 from herdgate.files.config_file import load_config
 from herdgate.service.live import MAX_STRANGERS, LiveViewKeeper
 from herdgate.store.history import read_history
@@ -68,6 +68,8 @@ def test_the_view_is_current_without_a_broker_and_outlasts_a_stop(gateway):
 
     page.add(animal="Bella", event="collar", value="7")
     assert page.acted_on().spare_collars() == []
+    view = page.when(lambda view: not view.roll_call.unheard)
+    assert (view.animals["Bella"].collar, view.animals["Bella"].battery_mv) == ("7", 3100)
 
     memory = (gateway.state_dir / "live").readlink()
     assert not memory.is_relative_to(gateway.state_dir)
@@ -161,6 +163,23 @@ def test_a_state_is_shown_and_invented_numbers_are_bounded(tmp_path):
     daisy = view.animals["daisy"]
     assert (daisy.behavior, daisy.no_behavior_reason) == (state["behavior"], state["reason"])
     assert len(view.animals) == 1 + MAX_STRANGERS
+
+
+def test_a_newly_fitted_cow_is_where_her_collar_was_until_she_has_a_fix(tmp_path):
+    def seen(after_s, *batch):
+        (folder := tmp_path / str(after_s)).mkdir()
+        view = seen_by_page(folder, pipeline, pipeline.feed(batch, now + after_s), now + after_s).view()
+        (cow,) = view.animals.values()
+        return cow.name, cow.latitude, cow.battery_mv, cow.last_heard - now, view.roll_call
+
+    pipeline, now = totals.gateway(), totals.START
+    seen(0, readings("fix", [now], "1", lat=47, lon=8), readings("status", [now], "1", battery_mv=3900))
+    pipeline.use_records([Record(time=now + 10, event="collar", animal="Rösli", value="1")])
+    assert seen(20) == ("Rösli", 47, 3900, 0, RollCall(1, []))
+    assert seen(7200) == ("Rösli", 47, 3900, 0, RollCall(1, ["Rösli"]))
+    status = readings("status", [now + 7300], "1", battery_mv=3800)
+    assert seen(7300, status) == ("Rösli", 47, 3800, 7300, RollCall(1, []))
+    assert seen(7400, readings("fix", [now + 7400], "1", lat=47.001, lon=8))[1] == 47.001
 
 
 def test_a_damaged_view_counts_as_none_and_a_killed_run_leaves_nothing_behind(tmp_path):

@@ -31,6 +31,7 @@ from herdgate.core.collar_clocks import ClockNews
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.mutes import Acknowledgement, Mute
+from herdgate.core.herd.retirement import Retirement
 from herdgate.core.live import RollCall
 from herdgate.core.state import HerdState
 from herdgate.messages import Command, Topics
@@ -45,7 +46,13 @@ class Alerting:
     """All the rules. A feeder's watch only its ports, and none watches a stranger."""
 
     def __init__(
-        self, config: Config, herd: HerdState, admission: Admission, facts: HerdFacts, topics: Topics
+        self,
+        config: Config,
+        herd: HerdState,
+        admission: Admission,
+        facts: HerdFacts,
+        retirement: Retirement,
+        topics: Topics,
     ) -> None:
         self._herd, self._admission, self._facts = herd, admission, facts
         self._judges_animals = config.role != "feeder"
@@ -56,7 +63,7 @@ class Alerting:
         self.heat_stress = HeatStress(config, herd, episodes)
         self._hourly = HourlyAlerts(config, facts, episodes, self.heat_stress)
         self._silence = Silence(config, herd, admission, facts, episodes, muting)
-        self._never_heard = NeverHeard(herd, facts, admission.last_heard, episodes)
+        self._never_heard = NeverHeard(herd, facts, admission.last_heard, episodes, retirement)
         self._no_fix = NoFix(herd, muting, episodes)
         self._clocks = WrongClocks(herd, episodes)
         self._accelerometers = Accelerometers(herd, episodes, sensitivity["device"] or 1)
@@ -166,12 +173,13 @@ class Alerting:
     def roll_call(self, now: float, last_heard: Array) -> RollCall:
         count, overdue = self._silence.roll_call(now, last_heard)
         names, slots = self._herd.names, self._herd.slots
-        never_heard = [  # it is reviewed only each minute
-            name
-            for name in self._never_heard.animals
-            if name not in slots or math.isnan(last_heard[slots[name]])
-        ]
-        return RollCall(count + len(never_heard), sorted([names[slot] for slot in overdue] + never_heard))
+
+        def still_unheard(animals: list[str]) -> list[str]:  # they are reviewed only each minute
+            return [name for name in animals if name not in slots or math.isnan(last_heard[slots[name]])]
+
+        never_heard = still_unheard(self._never_heard.animals)
+        count += len(never_heard) + len(still_unheard(self._never_heard.just_fitted))
+        return RollCall(count, sorted([names[slot] for slot in overdue] + never_heard))
 
     def mutes(self) -> dict[str, Mute]:
         return self._muting.mutes()

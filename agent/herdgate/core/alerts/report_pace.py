@@ -21,6 +21,7 @@ MEMORY_REPORTS = 300
 HERD_REPORTS = 30  # the herd's loss counts for this many of a collar's own reports
 GAPS_TO_LEARN = 3  # the cadence needs two, and the one after switching on may be any part of a gap
 ASSUMED_GAP_S = 1800  # until then
+UNKNOWN_PACE_LIMIT_S = (MISSED_REPORTS[0] + 0.5) * ASSUMED_GAP_S
 
 
 class ReportPace:

@@ -3,9 +3,11 @@
 import math
 
 from herdgate.core.alerts.episodes import Episodes
+from herdgate.core.alerts.report_pace import UNKNOWN_PACE_LIMIT_S
 from herdgate.core.alerts.words import some_names
 from herdgate.core.herd.book import Spell
 from herdgate.core.herd.columns import HerdFacts
+from herdgate.core.herd.retirement import Retirement
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array
 
@@ -13,10 +15,14 @@ from herdgate_bridge.readings import Array
 class NeverHeard:
     """Keeps them on `attention`, as one blind spot."""
 
-    def __init__(self, herd: HerdState, facts: HerdFacts, last_heard: Array, episodes: Episodes) -> None:
+    def __init__(
+        self, herd: HerdState, facts: HerdFacts, last_heard: Array, episodes: Episodes, retirement: Retirement
+    ) -> None:
         self._herd, self._facts, self._last_heard, self._episodes = herd, facts, last_heard, episodes
+        self._retirement = retirement
         self._spells: dict[str, Spell] = {}  # of those who had not been heard at the last review
         self.animals: list[str] = []  # those of them who should have been
+        self.just_fitted: list[str] = []  # and those whose collars were lately heard under their numbers
 
     def review(self, now: float, *, book_changed: bool = False) -> None:
         book = self._facts.book
@@ -27,6 +33,14 @@ class NeverHeard:
             for name in names
             if name not in self._herd.slots or math.isnan(self._last_heard[self._herd.slots[name]])
         }
-        self.animals = [name for name, spell in self._spells.items() if now < spell.facts.watched_until]
+        watched = [name for name, spell in self._spells.items() if now < spell.facts.watched_until]
+        numbers = self._retirement.former_numbers(now) if watched else {}
+        lately = {
+            cow
+            for cow, number in numbers.items()
+            if now - self._last_heard[self._herd.slots[number]] < UNKNOWN_PACE_LIMIT_S
+        }
+        self.just_fitted = [name for name in watched if name in lately]
+        self.animals = [name for name in watched if name not in lately]
         reason = f"in the book, but never heard: {some_names(self.animals)}" if self.animals else None
         self._episodes.note_blind_spot("never_heard", reason, now)
