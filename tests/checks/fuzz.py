@@ -37,6 +37,7 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "herdgat
     from herdgate.commands import inspect, inspect_sheets  # noqa: F401 (the second is loaded late otherwise)
     from herdgate.config import Config, ModelSettings, Uplink
     from herdgate.core.behavior.bundle import Bundle
+    from herdgate.core.herd.records import Record
     from herdgate.files.bundle_file import load_bundle
     from herdgate.files.config_file import load_config
     from herdgate.files.fences_file import read_areas
@@ -53,6 +54,7 @@ with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "herdgat
     from herdgate.replay.captures import read_captures
     from herdgate.simulation import Simulator
     from herdgate.store import capture_format
+    from herdgate.store.records import RecordStore
     from herdgate.web.app import make_app
     from herdgate.web.routes import all_routes
     from herdgate.web.visit import Site
@@ -317,8 +319,8 @@ def labels(data):
 def page(data):
     """Each part is a byte that chooses a screen, and then its query or body. No socket is opened."""
     with tempfile.TemporaryDirectory(dir=SCRATCH) as state:
-        register = saved("page.csv", b"animal,collar,group\nBella,1,dry\n")
-        site = Site(msgspec.structs.replace(CONFIG, state_dir=Path(state), register=register), None)
+        RecordStore(Path(state)).add([Record(time=START, event="registered", animal="Bella", group="dry")])
+        site = Site(msgspec.structs.replace(CONFIG, state_dir=Path(state)), None)
         headers = {"Authorization": f"Bearer {site.access.issue_token('Manager', 'manager', START)}"}
         headers["Content-Type"] = "application/x-www-form-urlencoded"
         transport = httpx.ASGITransport(make_app(site))
