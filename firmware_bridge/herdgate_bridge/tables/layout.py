@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -136,7 +137,7 @@ class TableLayout:
         if name == "animal" and text.lower() == "n/a":
             return ""
         if name in LABELS:
-            return "" if text.lower() in MISSING_LABELS else text.lower().removesuffix(".")
+            return "" if text.lower() in MISSING_LABELS else normalize("NFKC", text).lower().removesuffix(".")
         return text
 
     def words(self, name: str, cells: pl.Series) -> tuple[Array, list[str]]:

@@ -59,7 +59,8 @@ def is_marked(marks: Array) -> bool:
 
 
 def stray_mark(header: str, cell: str) -> str:
-    return f"column {header!r}: {cell!r} is neither 0 nor 1; correct it, or remove the column"
+    cure = "correct or remove the row, or else remove the column if it is no behavior"
+    return f"column {header!r}: {cell!r} is neither 0 nor 1; {cure}"
 
 
 def _meaning(cell: str) -> int:

@@ -245,3 +245,8 @@ def test_names_that_begin_further_down_are_still_names(read):
         "timestamp,location-long,location-lat,tag-local-identifier,individual-local-identifier", lines
     )
     assert (rows["animal"], rows.provenance.names) == (["51"] * 41 + ["Tansy"] * 9, "either")
+
+
+def test_a_label_in_full_width_letters_is_the_same_class(read):
+    rows = read("time,behavior", [f"{NINE},resting", f"{NINE + 1},\uff32\uff25\uff33\uff34ing"])
+    assert list(rows["behavior"]) == ["resting", "resting"]
