@@ -15,7 +15,7 @@ def pooled(head, name=None):
 
 
 def test_the_default_recipe_through_replay(data):
-    command = [sys.executable, "-m", "benchmarks.accuracy", data, "--only", "wasp", "--folds", "2"]
+    command = [sys.executable, "-m", "benchmarks.accuracy", data, "--only", "wasp"]
     table = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True, check=True)
     taught, confidence = (each.replace("%", "").splitlines()[2:] for each in table.stdout.split("\n\n"))
     rows = [line.split("|")[3:-1] for line in taught]

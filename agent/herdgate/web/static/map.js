@@ -152,6 +152,7 @@ async function show(frame) {
   const map = L.map(frame.querySelector(".map-canvas"), {
     renderer: L.canvas({ tolerance: 8, padding: 0.5 }),
     maxZoom: 20,
+    fadeAnimation: false,
     zoomSnap: 0.1,
     attributionControl: false,
     // Within a longer page, one finger and the wheel must still scroll it.

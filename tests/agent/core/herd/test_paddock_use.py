@@ -39,7 +39,9 @@ def test_hours_rest_and_who_is_in_each_paddock(tmp_path):
     assert [each["animal_hours"] for each in paddocks.values()] == [0, 247, 708]
     assert [each["rest_days"] for each in paddocks.values()] == [None, 3, 0]
     assert [len(each["animals"]) for each in paddocks.values()] == [0, 0, 10]
-    assert (paddocks["North"]["groups"], paddocks["North"]["grazing_hours"]) == (["milkers"], None)
+    assert paddocks["North"]["groups"] == ["milkers"]
+    assert 0 < paddocks["North"]["grazing_hours"] < 708  # told from their fixes
+    assert paddocks["Hay"]["grazing_hours"] is None
     assert listed(pipeline, 31 * 24)["Home"]["animal_hours"] == 7
 
 
@@ -51,7 +53,7 @@ def test_the_time_in_which_she_is_unheard_is_not_counted(tmp_path):
 @pytest.mark.parametrize("totals_first", [False, True])
 @pytest.mark.parametrize("interval_s", [300, 3600])
 def test_grazing_goes_to_the_paddock_that_she_was_in(tmp_path, totals_first, interval_s):
-    fixes = Herd(3, 1.1).go(None, 6, 99, NORTH).fixes()
+    fixes = Herd(3, 1.1, 2 * HOUR).go(None, 6, 99, NORTH).fixes()  # too seldom to tell grazing by
     totals = herd_totals(3, 1, interval_s)
     totals.columns["grazing_min"][:] = interval_s / 60 / 2
     pipeline = farm(tmp_path, *FARM)
