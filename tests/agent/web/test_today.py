@@ -2,6 +2,7 @@ import re
 import time
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from herdgate.core.herd.records import Record
@@ -121,6 +122,35 @@ def test_an_empty_farm_leads_its_manager_step_by_step(site, browse, width):
     ]
     renew(tab)
     expect(tab.locator(".steps .done")).to_have_count(3)
+
+
+def test_the_guide_comes_first_but_for_alerts_until_it_is_hidden(herd, browse):
+    tab = browse(herd)
+    tab.goto("/")
+    expect(tab.locator("#look > .steps:last-child")).to_be_visible()
+    herd.farm.share(alerts=[])
+    renew(tab)
+    expect(tab.locator("#day > .steps:first-child")).to_be_visible()
+    check_page(tab)
+    tab.get_by_role("button", name="Hide").click()
+    expect(tab.locator(".steps")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("severity", "verdict", "words"),
+    [
+        ("critical", None, "1 urgent alert is still open"),
+        ("critical", False, "1 answered alert is still open"),
+        ("warning", None, "1 answered alert is still open"),
+    ],
+)
+def test_an_answered_alert_is_not_lost_behind_an_all_clear(herd, severity, verdict, words):
+    alert = LiveReader(herd.config.state_dir).view().alerts[0]
+    seen = replace(alert, severity=severity, acknowledged=True, verdict=verdict)
+    herd.farm.share(alerts=[seen], all_clear=True)
+    page = herd.client("viewer").get("/").text
+    assert words in page
+    assert ("Nobody needs a look" in page) == ("urgent" not in words)
 
 
 def test_a_worker_takes_back_only_her_own(herd):

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from herdgate.core.durations import DAY_S
 from herdgate.web.alert_cards import alert_card
 from herdgate.web.alerts import by_animal, open_alerts
-from herdgate.web.routes import get
+from herdgate.web.guards import COOKIE_S
+from herdgate.web.routes import get, post
 from herdgate.web.visit import Visit
 
 CARDS_A_PAGE = 12
-GUIDE_S = 3 * DAY_S  # a farm may never want a paddock or a second person
+GUIDE_COOKIE = "herdgate-guide"
 
 
 class FirstSteps(NamedTuple):
@@ -39,15 +39,25 @@ def show(visit: Visit) -> Response:
     )
 
 
+@post("/guide/hide", role="manager")
+def hide_guide(visit: Visit) -> Response:
+    """On this device. A farm may never want a paddock or a second person."""
+    response = visit.done("The guide is hidden. Its steps are under Collars, Map and Settings")
+    response.set_cookie(GUIDE_COOKIE, "hidden", max_age=int(COOKIE_S), httponly=True)
+    return response
+
+
 def _first_steps(visit: Visit) -> FirstSteps | None:
     """None for whoever needs no guide."""
-    farm, device = visit.farm, visit.device
-    has_named = bool(farm.book.animals)
-    if not device.may("manager") or (has_named and farm.now - device.signed_in_at > GUIDE_S):
+    if not visit.device.may("manager") or GUIDE_COOKIE in visit.request.cookies:
         return None
+    farm = visit.farm
     people = {each.name for each in visit.access.devices()}
     people |= {each.name for each in visit.access.invitations(farm.now)}
     steps = FirstSteps(
-        bool(farm.stored.heard or farm.live.animals), has_named, bool(farm.places), len(people) > 1
+        has_heard=bool(farm.stored.heard or farm.live.animals),
+        has_named=bool(farm.book.animals),
+        has_paddock=bool(farm.places),
+        has_invited=len(people) > 1,
     )
     return None if all(steps) else steps
