@@ -11,6 +11,14 @@ from herdgate.core.live import LiveAlert
 from herdgate.store.records import Stored
 from herdgate.web.farm import Farm
 
+KIND_NAMES = {
+    "heat": "Heat",
+    "health": "Health",
+    "calving": "Calving",
+    "geofence": "Out of place",
+    "device": "Equipment",
+    "herd": "Whole group",
+}
 VERDICTS = {"true": True, "false": False}
 NO_MUTE = Mute(paused=False, snoozed_until={})
 

@@ -65,7 +65,7 @@ def of_records(path: Path, farm: Farm, date_order: str | None, *, new: bool) -> 
     counts = {
         "to add": len(records),
         "in the book already": len(checked) - len(records),
-        "rows left out": len(table.left_out),
+        "left out": len(table.left_out),
     }
     changes = [(each.animal or each.group, _say_dated(each, farm)) for each in records]
     return Preview(records, counts, changes, table.problems() + table.remarks)

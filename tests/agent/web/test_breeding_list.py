@@ -15,7 +15,7 @@ def test_one_tap_takes_a_cow_off_her_list(planted, browse, width):
     expect(tab.locator("#breed")).to_contain_text("Nobody")
     tab.goto("/breeding?list=pregnancy-check")
     check_page(tab)
-    tab.get_by_role("button", name="In calf").click()
+    tab.get_by_role("button", name="In calf", exact=True).click()
     expect(tab.locator("#list")).to_contain_text("No check is due")
     made = [(each.animal, each.event) for each in planted.standing()[-2:]]
     assert made == [("Daisy", "inseminated"), ("Bella", "pregnant")]

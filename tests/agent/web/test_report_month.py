@@ -21,7 +21,7 @@ def test_a_month_has_whole_days_and_the_verdicts_by_kind(planted, browse, width)
     tab = browse(planted, role="viewer", width=width)
     tab.goto("/reports")
     expect(tab.locator(".ruminating_min figcaption")).to_have_text(
-        "Ruminating 8 h 00 8 h 00 to 8 h 00 7 h 00 in Apr"
+        "Rumination 8 h 00 8 h 00 to 8 h 00 7 h 00 in Apr"
     )
     expect(tab.locator(".ruminating_min rect")).to_have_count(19)
     expect(tab.locator("#verdicts tbody tr").first.locator("td")).to_have_text(["Heat", "5", "3", "1", "75%"])

@@ -12,7 +12,7 @@ from herdgate.core.live import LiveAnimal
 from herdgate.messages import ISO_TIME, RuleStatus
 from herdgate.web import formats
 from herdgate.web.alert_cards import alert_card
-from herdgate.web.alerts import NO_MUTE, VERDICTS, open_alerts
+from herdgate.web.alerts import KIND_NAMES, NO_MUTE, VERDICTS, open_alerts
 from herdgate.web.animal_search import groups_of
 from herdgate.web.book_words import EVENT_WORDS, say_group_and_status, say_record
 from herdgate.web.charts import bands_of, chart_of, marks_of
@@ -34,13 +34,6 @@ from herdgate_bridge.readings import BEHAVIORS
 
 SPANS = {"2": "2 days", "30": "30 days", "365": "A year"}
 BAND_DAYS = 7
-RULE_NAMES = {
-    "heat": "Heat",
-    "health": "Illness",
-    "calving": "Calving",
-    "geofence": "Fences",
-    "device": "Collar",
-}
 
 
 class Rule(NamedTuple):
@@ -134,4 +127,4 @@ def _rule(farm: Farm, kind: str, status: RuleStatus) -> Rule:
     """The service gives its reason with times in UTC, and totals by their names in a payload."""
     why = re.sub(ISO_TIME.strip("^$"), lambda time: formats.when(farm.calendar, time[0]), status.why or "")
     why = re.sub(r"\w+_\w+", lambda total: MEASURES.get(total[0], total[0].partition("_")[0]).lower(), why)
-    return Rule(RULE_NAMES.get(kind, kind), status, why)
+    return Rule(KIND_NAMES.get(kind, kind), status, why)

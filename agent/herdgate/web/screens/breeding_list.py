@@ -20,7 +20,7 @@ LISTS = {
     "breed": BreedingList("To inseminate", "Nobody is listed as in heat.", {"inseminated": "Inseminated"}),
     "calving": BreedingList("Due to calve", "Nobody is due soon.", {"calved": "Calved"}),
     "pregnancy-check": BreedingList(
-        "To check for pregnancy", "No check is due.", {"pregnant": "In calf", "open": "Empty"}
+        "To check for pregnancy", "No check is due.", {"pregnant": "In calf", "open": "Not in calf"}
     ),
     "returns": BreedingList(
         "May return to heat", "Nobody was inseminated about three weeks ago.", {"heat": "In heat"}

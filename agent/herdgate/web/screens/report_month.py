@@ -9,6 +9,7 @@ from starlette.responses import Response
 from herdgate.core.durations import DAY_S
 from herdgate.core.history import EpisodeRow
 from herdgate.store.summaries import HerdDay, herd_days
+from herdgate.web.alerts import KIND_NAMES
 from herdgate.web.groups import herd_groups
 from herdgate.web.months import Month
 from herdgate.web.routes import get
@@ -16,7 +17,7 @@ from herdgate.web.screens.report_tables import TABLES
 from herdgate.web.visit import Visit
 
 MEASURES = {
-    "ruminating_min": "Ruminating",
+    "ruminating_min": "Rumination",
     "grazing_min": "Eating",
     "lying_min": "Lying",
     "distance_m": "Walked",
@@ -26,19 +27,11 @@ COUNTED_EVENTS = {
     "heat": "Heats recorded",
     "inseminated": "Inseminations",
     "pregnant": "Found in calf",
-    "open": "Found empty",
+    "open": "Found not in calf",
     "aborted": "Abortions",
     "dried_off": "Dried off",
     "treated": "Treatments",
     "left": "Left the farm",
-}
-KIND_WORDS = {
-    "heat": "Heat",
-    "health": "Health",
-    "calving": "Calving",
-    "geofence": "Out of place",
-    "device": "Equipment",
-    "herd": "Whole group",
 }
 MAX_NAMED = 10
 
@@ -117,7 +110,7 @@ def _verdicts(episodes: Sequence[EpisodeRow]) -> list[Verdicts]:
     for episode in episodes:
         by_kind[episode.kind][episode.verdict] += 1
     return [
-        Verdicts(KIND_WORDS.get(kind, kind), by_kind[kind].total(), by_kind[kind][True], by_kind[kind][False])
-        for kind in KIND_WORDS | by_kind
+        Verdicts(KIND_NAMES.get(kind, kind), by_kind[kind].total(), by_kind[kind][True], by_kind[kind][False])
+        for kind in KIND_NAMES | by_kind
         if kind in by_kind
     ]
