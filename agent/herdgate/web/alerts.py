@@ -60,7 +60,7 @@ def words_of(alert: LiveAlert) -> Words:
 
 def likely_record(farm: Farm, alert: LiveAlert) -> LikelyRecord | None:
     if alert.kind == "heat":
-        is_to_breed = any(each.animal == alert.animal for each in farm.listed("breed"))
+        is_to_breed = any(each.animal == alert.animal for each in farm.lists["breed"])
         return LikelyRecord("inseminated", "Inseminated") if is_to_breed else LikelyRecord("heat", "Saw heat")
     return {"calving": LikelyRecord("calved", "Calved"), "health": LikelyRecord("treated", "Treated")}.get(
         alert.kind

@@ -69,12 +69,6 @@ class Farm:
     def now(self) -> float:
         return self.calendar.now
 
-    def listed(self, name: str) -> list[ListedAnimal]:
-        return self.lists[name]
-
-    def rates(self) -> Rates:
-        return self.breeding_rates
-
     def roll(self) -> Roll:
         heard = self.stored.heard | self.live.animals.keys()
         return Roll(self.book, heard, paddock_names(self.places))

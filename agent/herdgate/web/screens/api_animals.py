@@ -66,8 +66,8 @@ def one_list(visit: Visit) -> Response:
         raise Refusal(
             f"there is no such list; there are {', '.join(farm.lists)}, paddocks and attention", 404
         )
-    rates = {"rates": farm.rates()} if name == "breed" else {}
-    return _answer(farm, count=len(farm.listed(name)), animals=farm.listed(name), **rates)
+    rates = {"rates": farm.breeding_rates} if name == "breed" else {}
+    return _answer(farm, count=len(farm.lists[name]), animals=farm.lists[name], **rates)
 
 
 def _answer(farm: Farm, **fields: Any) -> Response:

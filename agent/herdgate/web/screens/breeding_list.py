@@ -36,7 +36,7 @@ LISTS = {
 def show(visit: Visit) -> Response:
     farm, name = visit.farm, visit.query.get("list", "")
     if name in LISTS:
-        page = visit.paged(farm.listed(name), size=100)
+        page = visit.paged(farm.lists[name], size=100)
         return visit.page("breeding_one.html", name=name, kind=LISTS[name], page=page)
     cows = [
         each.facts
@@ -44,4 +44,6 @@ def show(visit: Visit) -> Response:
         if each.is_in_book and not (each.has_left or each.facts.male)
     ]
     in_calf = sum(facts.pregnant or facts.due > farm.now for facts in cows)
-    return visit.page("breeding_list.html", lists=LISTS, rates=farm.rates(), cows=len(cows), in_calf=in_calf)
+    return visit.page(
+        "breeding_list.html", lists=LISTS, rates=farm.breeding_rates, cows=len(cows), in_calf=in_calf
+    )
