@@ -1,6 +1,8 @@
 """Finding, filtering and sorting the animals, by the parameters of a URL."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Callable, Mapping
 
 from herdgate.core.live import LiveAnimal
@@ -31,7 +33,7 @@ def herd_of(farm: Farm) -> list[Animal]:
 
 def search(farm: Farm, query: Mapping[str, str]) -> list[Animal]:
     """By `q`, `group`, `show` and `sort`. Those who have left are found only by name, or if asked for."""
-    animals, text, show = herd_of(farm), query.get("q", "").strip().casefold(), query.get("show")
+    animals, text, show = herd_of(farm), as_typed(query.get("q", "").strip()), query.get("show")
     if group := query.get("group"):
         animals = [each for each in animals if each.facts.group == group]
     if show in STATUSES:
@@ -44,11 +46,16 @@ def search(farm: Farm, query: Mapping[str, str]) -> list[Animal]:
         animals = [each for each in animals if not each.has_left]
     if text:
         text = text.lstrip("0") or text
-        animals = [each for each in animals if text in each.name.casefold() or text in each.collar.casefold()]
-        animals.sort(key=lambda each: text not in [word.lstrip("0") for word in each.name.casefold().split()])
+        animals = [each for each in animals if text in as_typed(f"{each.name}\n{each.collar}")]
+        animals.sort(key=lambda each: text not in [word.lstrip("0") for word in as_typed(each.name).split()])
     if order := ORDERS.get(query.get("sort", "")):
         animals.sort(key=lambda each: _known(order[1](each, farm.live.animals.get(each.name, NEVER_HEARD))))
     return animals
+
+
+def as_typed(text: str) -> str:
+    """Without capitals and accents, which few type on a phone."""
+    return re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
 
 
 def groups_of(farm: Farm) -> list[str]:

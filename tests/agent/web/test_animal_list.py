@@ -22,6 +22,13 @@ def test_search_filter_and_sort(herd, query, names):
     assert [each["animal"] for each in found] == names
 
 
+@pytest.mark.parametrize("path", ["/animals", "/collars"])
+@pytest.mark.parametrize("typed", ["rosli", "RÖS"])
+def test_a_name_is_found_with_or_without_its_accents(planted, path, typed):
+    page = planted.client("viewer").get(path, params={"q": typed}).text
+    assert "Rösli" in page and "Daisy" not in page
+
+
 @pytest.mark.parametrize("width", [PHONE, LAPTOP])
 def test_one_event_for_cows_found_by_several_searches(herd, browse, width):
     tab = browse(herd, role="worker", width=width, dark=width == PHONE)

@@ -6,6 +6,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from herdgate.web.animal_search import as_typed
 from herdgate.web.collars import WornCollar, spare_collars, worn_collars
 from herdgate.web.gateway_checks import gateway_checks
 from herdgate.web.routes import get
@@ -25,7 +26,7 @@ def show(visit: Visit) -> Response:
         return show_fitting(visit)
     farm, worn = visit.farm, worn_collars(visit.farm)
     sought = visit.query.get("q", visit.query.get("animal", "")).strip()
-    found = [each for each in worn if sought.casefold() in f"{each.animal}\n{each.collar}".casefold()]
+    found = [each for each in worn if as_typed(sought) in as_typed(f"{each.animal}\n{each.collar}")]
     _, order = ORDERS.get(visit.query.get("order", ""), ORDERS[""])
     limit_mv = farm.config.alerts.low_battery_mv
     return visit.page(
