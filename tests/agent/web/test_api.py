@@ -48,6 +48,18 @@ def test_a_record_counts_at_once_and_only_once(herd):
     assert worker.post("/api/records?new=true", json={"animal": "Erna", "event": "calved"}).status_code == 201
 
 
+@pytest.mark.parametrize("time", ["6:30", "06:30:00", "2026-01-02T05:30Z"])
+def test_a_time_of_day_is_read_with_its_date_as_in_a_table(site, time):
+    record = {"animal": "Bella", "event": "heat", "date": "2026-01-02", "time": time}
+    (added,) = site.client("worker").post("/api/records", json=record).json()["records"]
+    assert added["time"] == "2026-01-02T05:30:00Z"
+
+
+def test_a_mistyped_filter_is_refused_and_does_not_give_the_whole_herd(site):
+    answer = site.client("viewer").get("/api/animals?show=pregnent")
+    assert (answer.status_code, "pregnant" in answer.json()["error"]) == (400, True)
+
+
 @pytest.mark.parametrize(
     ("body", "words"),
     [

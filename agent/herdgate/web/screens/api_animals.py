@@ -9,7 +9,7 @@ from starlette.responses import Response
 from herdgate.core.live import LiveAlert
 from herdgate.messages import iso_time
 from herdgate.web.alerts import by_animal, open_alerts
-from herdgate.web.animal_search import NEVER_HEARD, search
+from herdgate.web.animal_search import FILTERS, NEVER_HEARD, ORDERS, search
 from herdgate.web.animals import Animal
 from herdgate.web.book_words import status_of
 from herdgate.web.farm import Farm
@@ -23,6 +23,9 @@ DAYS = 30
 
 @get("/api/animals", role="viewer")
 def animals(visit: Visit) -> Response:
+    for name, choices in ("show", FILTERS), ("sort", ORDERS):
+        if visit.query.get(name) and visit.query[name] not in choices:
+            raise Refusal(f"`{name}` must be one of {', '.join(choices)}")
     farm = visit.farm
     alerts = by_animal(open_alerts(farm))
     found = [_in_brief(farm, each, alerts.get(each.name, [])) for each in search(farm, visit.query)]

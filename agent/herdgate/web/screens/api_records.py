@@ -1,5 +1,6 @@
 """The JSON API: adding records."""
 
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -13,6 +14,7 @@ from herdgate.web.routes import post
 from herdgate.web.visit import Refusal, Visit
 
 MAX_RECORDS, MAX_BYTES = 1000, 500_000
+TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 
 
 class GivenRecord(msgspec.Struct, forbid_unknown_fields=True):
@@ -49,6 +51,8 @@ def record_as_json(record: Record) -> dict[str, Any]:
 
 def _record(farm: Farm, given: GivenRecord) -> Record:
     when = given.time or given.date
+    if given.date and given.time and TIME_OF_DAY.match(given.time):
+        when = f"{given.date} {given.time}"
     return make_record(
         read_time(when, farm.calendar.zone) if when else farm.now,
         given.event,
