@@ -11,8 +11,9 @@ from herdgate.files.imports import RegisterImport, checked_records
 from herdgate.files.places import new_drawings, places_of
 from herdgate.files.reader import Request, read_now, read_records_now
 from herdgate.web.book_words import say_record
-from herdgate.web.collars import wearer_of
+from herdgate.web.collars import has_past_of_its_own, wearer_of
 from herdgate.web.farm import Farm
+from herdgate.web.formats import counted
 from herdgate.web.shapes import KIND_WORDS, hectares
 
 NEW_CURE = "if the name is right, tick “Add animals that are not in the book”"
@@ -48,7 +49,8 @@ def of_register(path: Path, farm: Farm) -> Preview:
         ((name, "; ".join(said)) for name, said in by_animal.items()),
         key=lambda each: each[0] not in farm.book.animals,
     )
-    return Preview(plan.records, counts, changes, [*filter(None, [contents.problem]), *plan.problems])
+    problems = [*filter(None, [contents.problem]), *_pasts_left_behind(plan.records, farm), *plan.problems]
+    return Preview(plan.records, counts, changes, problems)
 
 
 def of_records(path: Path, farm: Farm, date_order: str | None, *, new: bool) -> Preview:
@@ -98,6 +100,16 @@ def in_words_of_page(message: str, path: Path, name: str) -> str:
     message = re.sub(r"give --date-order [^,]*", "choose the order of day and month", message)
     message = re.sub(r", or name its encoding, as with --encoding \S+", "", message)
     return message.replace(str(path), f"“{name}”")
+
+
+def _pasts_left_behind(records: list[Record], farm: Farm) -> list[str]:
+    renamed = [each for each in records if each.event == "collar" and each.value != each.animal]
+    if not (count := sum(has_past_of_its_own(farm, each.value) for each in renamed)):
+        return []
+    return [
+        f"Under a new name, {counted(count, 'animal')} watched by a collar's number until now would start "
+        "afresh, without history, alerts or usual. To keep those, give that number under “animal” too."
+    ]
 
 
 def _say_change(record: Record, farm: Farm) -> str:

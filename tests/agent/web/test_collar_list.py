@@ -63,6 +63,12 @@ def test_a_cow_who_has_gone_by_her_collars_number_can_keep_it_and_her_usual(tmp_
         wait_for(lambda: live.view().animals["1"].is_in_book)
         assert live.view().animals["1"].rules["heat"].status == "active"
 
+        register = ("herd.csv", b"animal,collar\nHeidi,5\n6,6\nNew,99\n")
+        preview = site.client("manager").post(
+            "/settings/import", data={"kind": "register"}, files={"file": register}
+        )
+        assert "1 animal watched by a collar" in preview.text
+
         worker.post("/records", data={"animal": "5", "event": "calved"})
         done = worker.post("/collars/fit", data={"animal": "Heidi", "collar": "5"}, follow_redirects=True)
         assert "5 no longer has it" in done.text
