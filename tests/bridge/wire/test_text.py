@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from herdgate.messages import iso_time
 from herdgate_bridge.errors import InputError
+from herdgate_bridge.summary import Summary
 from herdgate_bridge.wire.source import Source
 from herdgate_bridge.wire.text.cells import Lines
+from herdgate_bridge.wire.text.decoder import LineDecoder
 from support.devices import ARTEMIS_HEADER, START, Decoded, artemis_line, motion, pieces
 
 SAMPLES = motion(60)
@@ -92,6 +94,52 @@ def test_one_animal_without_a_header(template, columns):
     assert_whole(decoded, ["bella"])
     assert {name: decoded.imu[name][0] for name in columns} == pytest.approx(columns, nan_ok=True)
     assert len(decoded.fix) == 60 * ("46.8" in template)
+
+
+def still(means, noises, step_s=0.1, animals=1):
+    """Lines without a header whose cells after the accelerometer only scatter."""
+    rng = np.random.default_rng(0)
+    rows = (
+        f"{START + step_s * nth:.1f},cow{cow},0.1,-0.3,0.94,"
+        + ",".join(f"{value + cow / 100:.5f}" for value in rng.normal(means, noises))
+        for nth in range(60)
+        for cow in range(animals)
+    )
+    return "\n".join(rows).encode() + b"\n"
+
+
+@pytest.mark.parametrize(
+    ("noise", "step_s", "animals", "is_place"),
+    [(0.02, 0.1, 1, False), (0.003, 1, 3, False), (0.00003, 0.1, 3, True), (0.003, 900, 1, True)],
+)
+def test_two_last_cells_are_a_place_only_if_a_cow_could_move_so(noise, step_s, animals, is_place):
+    decoded = Decoded("csv", still([12.5, 45.2], noise, step_s, animals))
+    assert (len(decoded.imu), len(decoded.fix)) == (60 * animals, 60 * animals * is_place)
+
+
+@pytest.mark.parametrize(
+    ("means", "noises", "is_read"),
+    [
+        ([25, 0.4, -1.2, 6.3], 0.05, False),
+        ([25, 0.4, -1.2, 0.3, 20, -8, 40], 0.05, False),
+        ([0.4, -1.2, 0.3, 25, 20, -8, 40], [1, 1, 1, 0.05, 0.5, 0.5, 0.5], False),
+        ([0.4, -1.2, 0.3, 20, -8, 40, 25], [1, 1, 1, 0.5, 0.5, 0.5, 0.05], True),
+        ([0.4, -1.2, 6.3, 25], 0.05, True),
+    ],
+)
+def test_a_temperature_between_sensors_shifts_no_axis(means, noises, is_read):
+    imu = Decoded("csv", still(means, noises)).imu
+    assert [imu["gx"].mean(), imu["temperature"].mean()] == pytest.approx(
+        [0.4, 25] if is_read else [math.nan] * 2, abs=0.5, nan_ok=True
+    )
+
+
+@pytest.mark.parametrize(("noise", "remark"), [(0.02, "cells not read: 6, 7"), (0, "taken for a position")])
+def test_what_is_made_of_cells_without_a_name_is_said(noise, remark):
+    decoder, summary = LineDecoder(Source("/dev/ttyUSB0"), 0), Summary()
+    decoder.feed(still([12.5, 45.2], noise), START)
+    decoder.layout.describe(summary)
+    assert remark in summary.remarks[0]
 
 
 @pytest.mark.parametrize("step", [1, 10, None])

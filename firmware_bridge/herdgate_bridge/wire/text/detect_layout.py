@@ -107,6 +107,9 @@ class LayoutDetector:
         with suppress(UndecidedError):
             if header := self._header(shape, columns):
                 layout = lay_out(shape[0], header, columns, self._mapping_for(header), self._held[-1][0])
+                layout.is_inferred = not (
+                    shape in self._headers or self._mapping.order or self._source.format == "artemis"
+                )
                 self._layouts[shape] = layout
                 self._drop_torn_start(lines)
                 return layout

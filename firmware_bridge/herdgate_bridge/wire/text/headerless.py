@@ -10,13 +10,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from herdgate_bridge.columns.times import unix_ticks_per_s
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER
-from herdgate_bridge.wire.text.cells import JUNK, number, stamp
+from herdgate_bridge.wire.text.cells import JUNK, number, stamp, written_time
 from herdgate_bridge.wire.text.layout import ENOUGH_LINES, Column, UndecidedError, is_dated, mostly, steps
 
 AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
 MAX_LINES = 2048  # a number that has not come again by then counts lines, not collars
 DEGREES = re.compile(rb"-?\d{1,3}[.,]\d{4,}")
+FIX_SCATTER_DEGREES = 0.0005  # about 50 m
+RUNNING_DEGREES_PER_S = 0.00005
+TEMPERATURE_SCATTER = 0.5
 
 
 def infer_header(columns: Sequence[Column], one_animal: bool) -> list[str] | None:
@@ -32,16 +36,17 @@ def infer_header(columns: Sequence[Column], one_animal: bool) -> list[str] | Non
     body = list(AXES[: (end - lead) // 3 * 3])
     if position and (end - lead) % 3 == 1 and not _is_surely_a_place(columns[-2:], end - lead):
         position, end = False, len(columns)  # a temperature and a place, or a sensor at rest
-    elif (end - lead) % 3 == 1 and body and _is_temperature(columns[end - 1]):
+    elif (end - lead) % 3 == 1 and body and _only_the_last_is_a_temperature(columns[lead:end]):
         body.append("temperature")
     elif len(body) != end - lead:
         body = body[:3]
     if not body and not (position and lead == end):
         return None
     body += [""] * (end - lead - len(body))
-    if position:
-        body += ["lat", "lon"]
     leading = _leading(names[:lead], columns[:lead], one_animal)
+    if position:
+        is_sensor = bool(body) and _outruns_a_cow(columns[-2:], dict(zip(leading, columns, strict=False)))
+        body += ["", ""] if is_sensor else ["lat", "lon"]
     if one_animal and "animal" in leading and len(set(columns[leading.index("animal")])) == 1:
         leading[leading.index("animal")] = ""  # the link's own name for her is the better one
     if "animal" in leading and not _is_text(columns[leading.index("animal")]):
@@ -120,6 +125,43 @@ def _even_step(found: list[float]) -> float:
 
 def _is_temperature(cells: Column) -> bool:
     return mostly([5 < number(cell) < 60 for cell in cells])
+
+
+def _only_the_last_is_a_temperature(columns: Sequence[Column]) -> bool:
+    """Many chips give theirs between two sensors, and then the last cell is an axis."""
+    if not _is_temperature(columns[-1]):
+        return False
+    # A magnetometer often reads 5 to 60 too, so in its place a rival must be the steadier of the two.
+    limits = {3: TEMPERATURE_SCATTER, 6: min(TEMPERATURE_SCATTER, _scatter(columns[-1]))}
+    return not any(
+        _is_temperature(columns[at]) and _scatter(columns[at]) < limit
+        for at, limit in limits.items()
+        if at < len(columns) - 1
+    )
+
+
+def _scatter(cells: Column, animals: Column | None = None) -> float:
+    """How much a number usually changes from line to line."""
+    return _usual_size(steps([number(cell) for cell in cells], animals))
+
+
+def _usual_size(changes: list[float]) -> float:
+    return float(np.median(np.abs(changes))) if changes else 0
+
+
+def _outruns_a_cow(columns: Sequence[Column], leading: dict[str, Column]) -> bool:
+    """Whether degrees change faster than her place can, as the noise of a sensor at rest does."""
+    animals = leading.get("animal")
+    step_s = _usual_size(steps([*map(_seconds, leading["time"])], animals)) if "time" in leading else 0
+    reach = FIX_SCATTER_DEGREES + RUNNING_DEGREES_PER_S * step_s
+    return any(_scatter(cells, animals) > reach for cells in columns)
+
+
+def _seconds(cell: bytes) -> float:
+    """A counter has no unit yet, so it is taken for milliseconds."""
+    if stamp(cell) is not None:
+        return written_time(cell, "dmy")
+    return number(cell) / (unix_ticks_per_s(number(cell)) or 1000)
 
 
 def _is_position(columns: Sequence[Column], within: float = 0.2) -> bool:

@@ -37,6 +37,7 @@ class LineLayout:
     values: dict[str, list[Term]] = field(default_factory=dict)
     header: Sequence[str] = ()  # as it was sent, or would have been
     mapping: Mapping = field(default_factory=Mapping)
+    is_inferred: bool = False  # the header, from the cells
     marks: dict[int, frozenset[str]] = field(default_factory=dict)  # the cells that mark a position as bad
     sides: dict[str, list[Term]] = field(default_factory=dict)  # the cells that give a hemisphere
     animal: int | None = None
@@ -54,6 +55,13 @@ class LineLayout:
         others = {"animal": self.animal, "time": self.time, "date": self.date}
         terms = {name: [Term(index)] for name, index in others.items() if index is not None}
         summary.note_columns(self.header, terms | self.values | self.sides, self.mapping, self.marks)
+        if not self.is_inferred:
+            return
+        cure = "the lines have no header, so give one, or `order` in a mapping"
+        if unread := [str(nth) for nth, name in enumerate(self.header, 1) if not name]:
+            summary.remarks.append(f"cells not read: {', '.join(unread)} ({cure})")
+        if "lat" in self.values:
+            summary.remarks.append(f"the last two cells are taken for a position (if they are not: {cure})")
 
 
 def split(line: bytes) -> tuple[bytes, list[bytes]]:
