@@ -79,7 +79,7 @@ class Converter:
         self.hidden_herd = None
         if (blank or "animal" not in terms) and not animal:
             unread = [index for index in picker.unread() if index not in self._marks]
-            self.hidden_herd = HiddenHerd(layout, unread, suspects=not (blank or layout.mapping.preset))
+            self.hidden_herd = HiddenHerd(layout, unread)
         self.words: dict[str, dict[str, int]] = {name: {} for name in (*self._texts, *self._fixed)}
 
     def describe(self, summary: Summary) -> None:

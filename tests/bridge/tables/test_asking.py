@@ -49,6 +49,20 @@ def test_a_column_that_tells_animals_apart_is_asked_about(
     assert set(read(*table, animal="Alma")["animal"]) == {"Alma"}
 
 
+@pytest.mark.parametrize("by_animal", [False, True])
+@pytest.mark.parametrize("column", ["Kuh", "collar_freq_id"])
+@pytest.mark.parametrize("name", ["{}", "150.{}"])
+@pytest.mark.parametrize("preset", [False, True])
+def test_a_herd_is_found_beside_a_preset_and_under_decimal_names(read, by_animal, column, name, preset):
+    rows = [row.split(",", 2) for row in herd(3, 1800, "4{},8", 90, by_animal)]
+    header = f"timestamp,{column}," + ("location-lat,location-long" if preset else "lat,lon")
+    table = header, [f"{time},{name.format(animal)},{place}" for time, animal, place in rows]
+    with pytest.raises(InputError, match=f'columns.animal = "{column}"'):
+        read(*table)
+    names = set(read(*table, toml=f'columns.animal = "{column}"')["animal"])
+    assert names == {name.format(animal) for animal in (700, 701, 702)}
+
+
 @pytest.mark.parametrize("step_s", [0.04, 1, 600])
 def test_other_unread_columns_raise_no_question(read, step_s):
     rng = np.random.default_rng(1)

@@ -164,6 +164,33 @@ def test_a_links_animal_is_only_for_lines_that_name_none():
     assert Source("socket://10.0.0.7:4001").unnamed == "10.0.0.7:4001"
 
 
+@pytest.mark.parametrize("size", [40, 10_000])
+@pytest.mark.parametrize("column", ["Kuh", "unit_no", "tracker_serial"])
+@pytest.mark.parametrize("animals", [("Alma", "Berta"), ("150.120", "150.340", "151.005")])
+def test_a_herd_under_an_unknown_column_is_asked_about(tmp_path, size, column, animals):
+    reads = pieces(text(f"time,{column},ax,ay,az", "{t},{id},{0},{1},{2}", animals=animals), size)
+    with pytest.raises(InputError, match=f'columns.animal = "{column}"'):
+        Decoded("csv", *reads)
+    (mapping := tmp_path / "mine.toml").write_text(f'columns.animal = "{column}"')
+    assert_whole(Decoded("csv", *reads, mapping=mapping), animals)
+    assert set(Decoded("csv", *reads, animal="bella").imu["animal"]) == {"bella"}
+
+
+@pytest.mark.parametrize("is_herd", [False, True])
+def test_a_late_change_of_collar_is_a_herd_only_if_time_goes_back(is_herd):
+    rng = np.random.default_rng(0)
+    rows = (
+        f"{START + (n % 9000 if is_herd else n) / 10},{n // 9000},{n % 4},3.{rng.integers(70, 73)},0,0,1\n"
+        for n in range(12_000)
+    )
+    reads = pieces(("time,tracker_serial,slot,supply,ax,ay,az\n" + "".join(rows)).encode(), 3000)
+    if is_herd:
+        with pytest.raises(InputError, match="'tracker_serial' seems to tell several apart"):
+            Decoded("csv", *reads)
+    else:
+        assert len(Decoded("csv", *reads).imu) == 12_000
+
+
 def test_decimal_commas():
     assert_whole(Decoded("csv", text("", "{t};{id};{0};{1};{2}").replace(b".", b",")), ["daisy"])
 

@@ -31,6 +31,7 @@ from herdgate_bridge.wire.clocks.link import LinkClocks
 from herdgate_bridge.wire.clocks.wall import WallClock
 from herdgate_bridge.wire.source import Source
 from herdgate_bridge.wire.text.cells import Lines, midnight
+from herdgate_bridge.wire.text.hidden_herd import HerdWatch
 from herdgate_bridge.wire.text.layout import LineLayout
 from herdgate_bridge.wire.thinning import StatusThinner
 
@@ -70,12 +71,18 @@ class BlockReader:
         self._counted = LinkClocks(source, counts, counting=True)
         self._dated = LinkClocks(source, counts, counting=True)
         self._failed = FailedFixes()
+        self._source = source
+        self._watch: HerdWatch | None = None
         self._wall = lru_cache(1)(WallClock)
         self._animals = {theirs.casefold(): ours for theirs, ours in mapping.labels.get("animal", {}).items()}
 
     def read(self, layout: LineLayout, text: bytes) -> Block:
         lines = Lines(text, layout.separator, layout.count)
         rows, collars = self._rows(layout, lines)
+        if layout.animal is None and self._source.animal is None:
+            if self._watch is None or self._watch.layout is not layout:
+                self._watch = HerdWatch(layout, self._source.port)
+            self._watch.take(lines, rows)
         bad = np.delete(np.arange(len(lines)), rows["line"]) if len(rows) < len(lines) else rows.who[:0]
         # Noise, or a line that lost its end, may have a good line stuck to it.
         rests = {line: rest for line in bad.tolist() if (rest := _good_end(layout, lines[line]))}
@@ -118,6 +125,8 @@ class BlockReader:
             clocks.stepped_s += by_s
 
     def finish(self) -> None:
+        if self._watch:
+            self._watch.judge()
         for clocks in (self._counted, self._dated, self._paced):
             clocks.finish()
 
