@@ -1,7 +1,8 @@
 """Dates in any spelling. Whether the day or the month comes first is settled by all the dates of a file."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from functools import lru_cache
 
@@ -26,6 +27,8 @@ class Calendar:
         self._given, self._usual = given, usual
         self._possible = [given] if given else sorted(ORDERS, key=lambda order: order != usual)
         self._open: dict[str, dict[str, date]] = {}  # the dates met so far that depend on the order
+        self._learns = True
+        self.has_assumed = False  # an order, for a date that was not learned from
 
     def day(self, text: str) -> int:
         """Days since 1970."""
@@ -38,11 +41,26 @@ class Calendar:
         if not possible:
             cause = f"--date-order {self._given}" if self._given else "the order of the dates above it"
             raise ValueError(f"the date {text!r} does not fit {cause}; write dates like 2024-05-31")
-        before, self._possible = self._possible[0], possible
-        if possible[0] != before and self._open:
-            raise ReadAgain
-        self._open[text] = meanings
+        before = self._possible
+        if not self._learns:
+            self.has_assumed |= len(before) > 1
+        elif possible != before:
+            self._possible = possible
+            if self.has_assumed or (possible[0] != before[0] and self._open):
+                self.has_assumed = False
+                raise ReadAgain
+        if possible == self._possible:
+            self._open[text] = meanings
         return (meanings[possible[0]] - EPOCH).days
+
+    @contextmanager
+    def not_learning(self) -> Iterator[None]:
+        """For dates that may be placeholders, which say nothing of the others' order."""
+        self._learns = False
+        try:
+            yield
+        finally:
+            self._learns = True
 
     def forget_open_dates(self) -> None:
         """Keep what is known of the order, and let `ambiguity` speak only of the dates that follow."""

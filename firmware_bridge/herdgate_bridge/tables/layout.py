@@ -163,19 +163,17 @@ class TableLayout:
     ) -> Times:
         """Either may be absent, or be in parts: hour, minute and second; year, month and day.
 
-        In the rows that are marked as `needless`, a time that cannot be read is NaN and no error.
+        In the rows that are marked as `needless`, a time that cannot be read is NaN and no error, and
+        a date does not settle the order of the others.
         """
         with self.locating_errors(frame, *(term.index for term in [*date[:1], *time[:1]])):
-            if needless is not None and needless.any():
-                for _ in range(MAX_KINDS_OF_BAD_TIME):
-                    try:
-                        return self._times(frame, time, date, day_zero)
-                    except BadCell as bad:
-                        if not needless[bad.row]:
-                            raise
-                        frame = _emptied(frame, [*time, *date], needless & bad.rows)
-                frame = _emptied(frame, [*time, *date], needless)
-            return self._times(frame, time, date, day_zero)
+            if needless is None or not needless.any():
+                return self._times(frame, time, date, day_zero)
+            with self.calendar.not_learning():
+                times = self._forgiving_times(frame, time, date, day_zero, needless)
+            if self.calendar.has_assumed:  # let the other rows teach it
+                self._times(_emptied(frame, [*time, *date], needless), time, date, day_zero)
+            return times
 
     def day_zero(self, frame: pl.DataFrame, column: Sequence[Term]) -> Array:
         """Each row's wall time of day 0, from a column of dates or else from the start. NaN if unknown."""
@@ -199,6 +197,23 @@ class TableLayout:
         except BadCell as bad:
             column = " or ".join(repr(self.header[index]) for index in indexes)
             raise self.grid.error(frame["line"][bad.row], f"column {column}: {bad}") from None
+
+    def _forgiving_times(
+        self,
+        frame: pl.DataFrame,
+        time: Sequence[Term],
+        date: Sequence[Term],
+        day_zero: Array | None,
+        needless: Array,
+    ) -> Times:
+        for _ in range(MAX_KINDS_OF_BAD_TIME):
+            try:
+                return self._times(frame, time, date, day_zero)
+            except BadCell as bad:
+                if not needless[bad.row]:
+                    raise
+                frame = _emptied(frame, [*time, *date], needless & bad.rows)
+        return self._times(_emptied(frame, [*time, *date], needless), time, date, day_zero)
 
     def _times(
         self, frame: pl.DataFrame, time: Sequence[Term], date: Sequence[Term], day_zero: Array | None

@@ -264,3 +264,18 @@ def test_names_that_begin_further_down_are_still_names(read):
 def test_a_label_in_full_width_letters_is_the_same_class(read):
     rows = read("time,behavior", [f"{NINE},resting", f"{NINE + 1},\uff32\uff25\uff33\uff34ing"])
     assert list(rows["behavior"]) == ["resting", "resting"]
+
+
+@pytest.mark.parametrize("placeholder", ["12/31/1999", "31/12/1999", "06/01/80", "00/00/00"])
+@pytest.mark.parametrize(("header", "between"), [("time", " "), ("date,time", ",")])
+def test_the_date_of_a_row_without_a_fix_settles_no_order(read, placeholder, header, between):
+    def fixed_at(*dates, **options):
+        lines = [f"{placeholder}{between}00:00:00,0,0", *(f"{date}{between}09:00:00,46,8" for date in dates)]
+        rows = read(f"{header},lat,lon", lines, timezone="UTC", **options)
+        return rows.time[rows["lat"] == 46].tolist()
+
+    with pytest.raises(InputError, match="--date-order"):
+        fixed_at("05/06/2026")
+    assert fixed_at("05/06/2026", date_order="dmy") == [unix("2026-06-05T09:00Z")]
+    assert fixed_at("05/06/2026", "05/14/2026") == [unix("2026-05-06T09:00Z"), NINE]
+    assert fixed_at("06/05/2026", "14/05/2026") == [unix("2026-05-06T09:00Z"), NINE]
