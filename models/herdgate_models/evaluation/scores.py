@@ -88,6 +88,7 @@ def score(
         name: each for name, each in zip(groups, cells.reshape(-1, size, size), strict=True) if each.any()
     }
     pooled = cells.reshape(-1, size, size).sum(axis=0)
+    labelled = np.bincount((group * size + truth)[truth >= 0], minlength=len(groups) * size).reshape(-1, size)
     by_group = {
         name: measures(matrix, observed_only=observed_only) | {"rows": int(matrix.sum())}
         for name, matrix in matrices.items()
@@ -110,7 +111,8 @@ def score(
             name: {
                 **{measure: float(values[n]) for measure, values in class_measures(pooled).items()},
                 "rows": int(pooled[n].sum()),
-                "groups": [group for group, each in matrices.items() if each[n].any()],
+                "labelled_rows": int(labelled[:, n].sum()),  # with a state or without
+                "groups": [each for each, count in zip(groups, labelled[:, n], strict=True) if count],
                 "accuracy": float(pooled[n, n] / pooled[n].sum()) if pooled[n].any() else np.nan,
                 "quantiles": quantiles(
                     [each[n, n] / each[n].sum() for each in matrices.values() if each[n].any()]

@@ -48,16 +48,21 @@ def verdict(head: Figures) -> str:
     sentence = f"The model is {head['chosen']}, with {scored(chosen_model(head))}."
     if len(compared(head)) > len(head["models"]) and scored(head) != scored(chosen_model(head)):
         sentence += f" Choosing it saw these animals; a choice made without them gives {scored(head)}."
+    by_class = chosen_model(head)["scores"]["by_class"]
+    if missed := [name for name, each in by_class.items() if each["labelled_rows"] and not each["rows"]]:
+        units = UNITS[head["source"]]
+        sentence += f" That leaves out {', '.join(missed)}, none of whose {units} got a state."
     return sentence
 
 
 def class_table(head: Figures, groups: str) -> Table:
     """The header and rows of the chosen model's scores by class."""
-    header = ["Class", UNITS[head["source"]].capitalize(), groups.capitalize(), "Precision", "Recall", "F1"]
+    header = ["Class", UNITS[head["source"]].capitalize(), groups.capitalize(), COVERED]
+    header += ["Precision", "Recall", "F1"]
     rows: list[list[object]] = []
     for name, each in chosen_model(head)["scores"]["by_class"].items():
-        scores = (each[key] if each["rows"] else None for key in ("precision", "recall", "f1"))
-        rows.append([name, each["rows"], len(each["groups"]), *scores])
+        scores = (each[key] if each["labelled_rows"] else None for key in ("precision", "recall", "f1"))
+        rows.append([name, each["labelled_rows"], len(each["groups"]), each["rows"], *scores])
     return header, rows
 
 

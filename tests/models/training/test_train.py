@@ -90,6 +90,18 @@ def test_a_class_of_one_animal_is_pointed_out_and_each_class_is_scored(tmp_path)
     assert by_class["resting"]["f1"] > 0.9
 
 
+def test_a_class_that_gets_no_state_keeps_its_windows_in_the_table(tmp_path):
+    table = herd(rounds=1).drop(columns="posture")
+    shaken = (table.animal == "cow2") & (table.time < START + 60)
+    table.loc[shaken, "az"] = 1 + 1.5 * np.sin(2 * np.pi * 4 * table.time[shaken])
+    table.loc[shaken, "behavior"] = "shaking"
+    _, _, output = trained(tmp_path, table, *QUICK)
+    row = next(line.split() for line in output.splitlines() if line.strip().startswith("shaking"))
+    assert int(row[1]) >= 5
+    assert row[2:] == ["1", "0", "0.000", "0.000", "0.000"]
+    assert "That leaves out shaking, none of whose windows got a state." in output
+
+
 def test_a_users_model_gives_no_state_to_what_it_was_never_taught(tmp_path):
     bundle, _, _ = trained(tmp_path, herd(4, rounds=1).drop(columns="posture"), *QUICK)
     new = cow(9, rounds=1).copy()
