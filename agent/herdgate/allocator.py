@@ -4,6 +4,7 @@ The settings are glibc's, from mallopt(3). With another C library, nothing chang
 """
 
 import ctypes
+import gc
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
@@ -16,6 +17,13 @@ def keep_freed_memory() -> None:
 def return_freed_memory() -> None:
     """Give large arrays back to the kernel as they are freed, and share one heap among the threads."""
     _set({M_MMAP_THRESHOLD: 128 << 10, M_TRIM_THRESHOLD: 1 << 20, M_ARENA_MAX: 1})
+
+
+def tidy_up() -> None:
+    """Free what a start has left behind, and give the gaps in the heap back to the kernel."""
+    gc.collect()
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
 
 
 def _set(settings: dict[int, int]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from herdgate.allocator import tidy_up
 from herdgate.config import Config
 from herdgate.core.live import LiveBroker
 from herdgate.core.pipeline import Pipeline
@@ -94,6 +95,7 @@ class Service:
             try:
                 self._connect()
                 self._live.use(self._pipeline)
+                tidy_up()
                 self._serve()
                 self._finish()
             finally:

@@ -8,7 +8,6 @@ from herdgate_bridge.readings import Readings
 from herdgate_bridge.wire.frames import FrameDecoder
 from herdgate_bridge.wire.nmea import NmeaDecoder
 from herdgate_bridge.wire.source import Source
-from herdgate_bridge.wire.text.decoder import LineDecoder
 from herdgate_bridge.wire.witmotion import WitMotionDecoder
 
 
@@ -31,12 +30,18 @@ class Decoder(Protocol):
         """The gateway's clock has jumped. Times that are tied to it move with it."""
 
 
+def _line_decoder(source: Source, fix_period_s: float) -> Decoder:
+    from herdgate_bridge.wire.text.decoder import LineDecoder  # much code, which most gateways never need
+
+    return LineDecoder(source, fix_period_s)
+
+
 # Each takes the source and `fix_period_s`. A decoder may leave out a fix that comes in the same period as
 # the one before and less than half a period after it. With a period of 0, every fix is wanted.
 FORMATS: dict[str, Callable[[Source, float], Decoder]] = {
     "frames": FrameDecoder,
     "nmea": NmeaDecoder,
-    "csv": LineDecoder,
-    "artemis": LineDecoder,
+    "csv": _line_decoder,
+    "artemis": _line_decoder,
     "witmotion": WitMotionDecoder,
 }

@@ -23,16 +23,18 @@ SAMPLE_TOLERANCE = 1e-3
 
 
 class Bundle:
-    """A model, opened and checked: its manifest, and a session of onnxruntime for each head."""
+    """A model, opened and checked: its manifest, and a session of onnxruntime for each head in use."""
 
     def __init__(self, data: bytes, origin: str = "bundle") -> None:
         """Open and check a bundle's bytes. `origin` names it in errors."""
         self.data = data
+        self._sessions: dict[
+            str, InferenceSession
+        ] = {}  # a farm seldom needs every head, and each takes memory
         try:
             self.manifest, graphs = _unpack(data)
-            self._sessions = {head.name: open_graph(graphs[head.name]) for head in self.manifest.heads}
             for head in self.manifest.heads:
-                self._check(head)
+                self._check(head, graphs[head.name])
         except Exception as error:  # onnxruntime's own errors share no base but this
             raise InputError(f"{origin}: not a usable model bundle: {error}") from error
         self.id = f"{self.manifest.name}-{hashlib.sha256(data).hexdigest()[:8]}"
@@ -53,10 +55,12 @@ class Bundle:
         return _unpack(self.data)[1][head.name]
 
     def probabilities(self, head: Head, features: Array) -> Array:
+        if head.name not in self._sessions:
+            self._sessions[head.name] = open_graph(self.graph(head))
         return run(self._sessions[head.name], features)
 
-    def _check(self, head: Head) -> None:
-        outputs = self.probabilities(head, np.array(head.sample_inputs, np.float32))
+    def _check(self, head: Head, graph: bytes) -> None:
+        outputs = run(open_graph(graph), np.array(head.sample_inputs, np.float32))
         classes = len(head.classes)
         takes_its_features = len(head.sample_inputs[0]) == len(head.features)
         if not takes_its_features or outputs.shape != (len(head.sample_outputs), classes):
