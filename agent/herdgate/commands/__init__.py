@@ -2,7 +2,7 @@
 
 HEADING = "On the gateway"
 COMMANDS = {
-    "demo": "Watch a simulated herd go through the whole gateway.",
+    "demo": "Run a simulated farm, and serve its herd page.",
     "run": "Run the service.",
     "web": "Serve the herd page.",
     "invite": "Print a link that signs a person in to the herd page.",

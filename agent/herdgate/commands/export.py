@@ -8,13 +8,12 @@ from zoneinfo import ZoneInfo
 import click
 
 from herdgate.commands import export_tables as tables
+from herdgate.commands.config_options import INSTALLED_CONFIG_OPTION
 from herdgate.commands.export_tables import Selection
-from herdgate.commands.recordings import FILE
 from herdgate.config import Config
 from herdgate.core.herd.names import Names, UnknownName
 from herdgate.core.herd.wording import read_time
 from herdgate.files.config_file import load_config
-from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate.files.places import fences_file_of, places_of
 from herdgate.store.database import errors_for_users
 from herdgate.store.history import History, read_history
@@ -23,7 +22,7 @@ from herdgate_bridge.errors import InputError
 
 
 @click.command()
-@click.option("--config", "config_path", type=FILE, help=f"Default: {INSTALLED_CONFIG}, if it exists.")
+@INSTALLED_CONFIG_OPTION
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -38,7 +37,7 @@ def command(
     config_path: Path | None, out: Path, animal: str | None, first: str | None, last: str | None
 ) -> None:
     """Write the totals, alerts, days, positions, records and paddocks. The service may be running."""
-    config = load_config(config_path or (INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None))
+    config = load_config(config_path)
     since = _moment("--from", first, config.zone) if first else 0
     until = _moment("--to", last, config.zone) if last else math.inf
     if since >= until:

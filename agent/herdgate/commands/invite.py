@@ -6,11 +6,10 @@ from pathlib import Path
 import click
 import segno
 
-from herdgate.commands.recordings import FILE
+from herdgate.commands.config_options import INSTALLED_CONFIG_OPTION
 from herdgate.config import WebSettings
 from herdgate.core.herd.lists.cow import Calendar
 from herdgate.files.config_file import load_config
-from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate.store.access import INVITATION_S, ROLES, AccessStore
 from herdgate.store.database import errors_for_users, prepare
 from herdgate.web.certificate import fingerprint, own_certificate
@@ -28,10 +27,10 @@ from herdgate_bridge.errors import InputError
     help="Viewers read, workers also record, and managers do all.",
 )
 @click.option("--token", is_flag=True, help="Print only a bearer token, for a program.")
-@click.option("--config", "config_path", type=FILE, help=f"Default: {INSTALLED_CONFIG}, if it exists.")
+@INSTALLED_CONFIG_OPTION
 def command(name: str, role: str, token: bool, config_path: Path | None) -> None:
     """Print a link, and its QR code, that signs one device of NAME's in to the herd page."""
-    config = load_config(config_path or (INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None))
+    config = load_config(config_path)
     if config.role == "feeder":
         raise InputError("a feeder has no herd page; invite people on its hub")
     prepare(config.state_dir)

@@ -8,14 +8,13 @@ from typing import Any
 import click
 from msgspec import Struct
 
-from herdgate.commands.recordings import FILE
+from herdgate.commands.config_options import INSTALLED_CONFIG_OPTION
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.lists.cow import Calendar
 from herdgate.core.herd.lists.entries import ANIMAL_LISTS
 from herdgate.core.herd.lists.herd_lists import HerdLists
 from herdgate.files.config_file import load_config
 from herdgate.files.herd_book import book_of
-from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate.files.places import fences_file_of, paddock_names, places_of
 from herdgate.messages import Rates
 from herdgate.store.database import errors_for_users
@@ -36,10 +35,10 @@ STALE_S = HOUR_S  # a running service renews what it shares more often than this
 
 @click.command()
 @click.argument("name", type=click.Choice(NAMES, case_sensitive=False))
-@click.option("--config", "config_path", type=FILE, help=f"Default: {INSTALLED_CONFIG}, if it exists.")
+@INSTALLED_CONFIG_OPTION
 def command(name: str, config_path: Path | None) -> None:
     """Print one of the farm's lists, or its breeding rates, as CSV, whether or not the service runs."""
-    config = load_config(config_path or (INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None))
+    config = load_config(config_path)
     if config.role == "feeder":
         raise InputError("a feeder has no lists; ask its hub")
     if not (config.state_dir.exists() or config.register):

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import click
 from msgspec.structs import replace
 
+from herdgate.commands.config_options import INSTALLED_CONFIG_OPTION
 from herdgate.commands.recordings import ENCODING_OPTION, FILE
 from herdgate.config import Config
 from herdgate.core.herd.drawings import Drawing
@@ -22,7 +23,6 @@ from herdgate.core.herd.wording import event_of, make_record, read_time, refuse_
 from herdgate.files.config_file import load_config
 from herdgate.files.herd_book import book_of
 from herdgate.files.imports import checked_records
-from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate.files.places import Place, fences_file_of, new_drawings, paddock_names, places_of
 from herdgate.files.reader import Request, read_now
 from herdgate.store.database import errors_for_users, prepare
@@ -36,7 +36,7 @@ MAP_SUFFIXES = (".geojson", ".json", ".kml", ".kmz")
 
 @click.command(epilog=f"Events: {', '.join(EVENTS)}.")
 @click.argument("words", nargs=-1, metavar="[ANIMAL [EVENT [VALUE]]]")
-@click.option("--config", "config_path", type=FILE, help=f"Default: {INSTALLED_CONFIG}, if it exists.")
+@INSTALLED_CONFIG_OPTION
 @click.option(
     "--time", "--date", "when", metavar="TIME", help="When it happened, in the farm's zone. Default: now."
 )
@@ -71,7 +71,7 @@ def command(
     is_adding = len(words) > (0 if group else 1)
     if (when or note) and not is_adding:
         raise InputError("--time and --note go with ANIMAL EVENT")
-    config = load_config(config_path or (INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None))
+    config = load_config(config_path)
     if config.role == "feeder":
         raise InputError("a feeder has no herd book; make the record on its hub")
     prepare(config.state_dir)

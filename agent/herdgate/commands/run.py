@@ -8,16 +8,11 @@ from pathlib import Path
 import click
 
 from herdgate.allocator import return_freed_memory
+from herdgate.commands.config_options import REQUIRED_CONFIG_OPTION
 
 
 @click.command()
-@click.option(
-    "--config",
-    "config_path",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    required=True,
-    help="The gateway's configuration.",
-)
+@REQUIRED_CONFIG_OPTION
 def command(config_path: Path) -> None:
     """Read the collars and publish to the broker, until stopped. SIGHUP reloads the configuration."""
     return_freed_memory()

@@ -9,18 +9,13 @@ from pathlib import Path
 import click
 
 from herdgate.allocator import return_freed_memory
+from herdgate.commands.config_options import REQUIRED_CONFIG_OPTION
 
 NICENESS = 5  # where both want the processor, the service comes first
 
 
 @click.command()
-@click.option(
-    "--config",
-    "config_path",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    required=True,
-    help="The gateway's configuration.",
-)
+@REQUIRED_CONFIG_OPTION
 def command(config_path: Path) -> None:
     """Serve the herd page, until stopped. `herdgate invite` lets people in."""
     return_freed_memory()

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
+from herdgate.commands.config_options import INSTALLED_CONFIG_OPTION
 from herdgate.commands.doctor import host, ports
 from herdgate.commands.doctor.broker import check_broker
 from herdgate.commands.doctor.finding import Finding
 from herdgate.commands.doctor.notifications import check_targets
 from herdgate.commands.doctor.page import check_page
 from herdgate.commands.doctor.uplinks import check_uplinks
-from herdgate.commands.recordings import FILE
 from herdgate.config import Config
 from herdgate.files.config_file import load_config
 from herdgate.files.paths import INSTALLED_CONFIG, USER
@@ -24,7 +24,7 @@ COLORS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
 
 @click.command()
-@click.option("--config", "config_path", type=FILE, help=f"Default: {INSTALLED_CONFIG}, if it exists.")
+@INSTALLED_CONFIG_OPTION
 @click.option(
     "--seconds",
     type=click.FloatRange(0.1, 3600),
@@ -35,8 +35,6 @@ COLORS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 @click.option("--send-test", is_flag=True, help="Send a test message to each [[notify]].")
 def command(config_path: Path | None, seconds: float, send_test: bool) -> None:
     """Check ports, uplinks, broker, phones, page, permissions, clock, disk and model. Exits 1 on failure."""
-    if config_path is None and INSTALLED_CONFIG.exists():
-        config_path = INSTALLED_CONFIG
     if config_path and config_path.resolve() == INSTALLED_CONFIG and os.geteuid() == 0:
         _become_the_service()
     config = load_config(config_path)

@@ -1,0 +1,20 @@
+"""The `--config` option of the gateway's commands. It imports little, so that `run` can begin at once."""
+
+from pathlib import Path
+
+import click
+
+from herdgate.files.paths import INSTALLED_CONFIG
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+REQUIRED_CONFIG_OPTION = click.option(
+    "--config", "config_path", type=_FILE, required=True, help="The gateway's configuration."
+)
+INSTALLED_CONFIG_OPTION = click.option(
+    "--config",
+    "config_path",
+    type=_FILE,
+    default=lambda: INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None,
+    help=f"Default: {INSTALLED_CONFIG}, if it exists.",
+)
