@@ -108,7 +108,8 @@ def test_sparse_fixes_show_a_stray_and_a_move_of_the_herd_is_none(every_s, stagg
 @pytest.mark.parametrize(
     ("text", "cure"),
     [
-        ("<kml/>", "not GeoJSON"),
+        ("<kml/>", "no polygon"),  # KML is known by its content
+        ("<html/>", "not GeoJSON"),
         ("[1]", "not GeoJSON"),
         ('{"type": "Point", "coordinates": [1, 2]}', "no polygon"),
         ('{"type": "Polygon", "coordinates": [[[5e5, 4e6], [6e5, 4e6], [6e5, 5e6], [5e5, 4e6]]]}', "WGS 84"),
