@@ -28,9 +28,8 @@ class Bundle:
     def __init__(self, data: bytes, origin: str = "bundle") -> None:
         """Open and check a bundle's bytes. `origin` names it in errors."""
         self.data = data
-        self._sessions: dict[
-            str, InferenceSession
-        ] = {}  # a farm seldom needs every head, and each takes memory
+        # Each is opened when it is first used, since it takes memory and a farm seldom needs every head.
+        self._sessions: dict[str, InferenceSession] = {}
         try:
             self.manifest, graphs = _unpack(data)
             for head in self.manifest.heads:

@@ -21,6 +21,7 @@ from herdgate.simulation.demo import names
 from herdgate.simulation.demo.past import Past, Report
 from herdgate.simulation.demo.story import Story
 from herdgate.simulation.farm.farm import COWS, ZONE
+from herdgate.simulation.farm.folder import CONFIG
 from herdgate.simulation.farm.land import paddocks_geojson
 from herdgate.simulation.terminal import fake_port
 from herdgate.simulation.traffic import Simulator
@@ -30,19 +31,6 @@ from herdgate.store.records import RecordStore
 DAYS = 21
 FIRST_HEIFER_COLLAR, HEIFERS_COLLARED_S = 60_001, HOUR_S // 2
 TICK_S = 1
-CONFIG = """\
-farm = "demo"
-gateway = "barn"
-timezone = "{zone}"
-state_dir = "state"
-register = "register.csv"
-
-[alerts]
-fences = "paddocks.geojson"
-
-[[source]]
-port = {port}
-"""
 
 
 class DemoFarm:
@@ -68,7 +56,8 @@ class DemoFarm:
         self.story = story = Story(cows, days, now, zone)
         self.config_path = folder / "farm.toml"
         folder.mkdir(parents=True, exist_ok=True)
-        self.config_path.write_text(CONFIG.format(zone=zone, port=json.dumps(str(self._port))) + settings)
+        source = f"\n[[source]]\nport = {json.dumps(str(self._port))}\n"
+        self.config_path.write_text(CONFIG.format(farm="demo", zone=zone) + source + settings)
         (folder / "paddocks.geojson").write_text(json.dumps(paddocks_geojson()))
         rows = "".join(f"{name},{collar}\n" for collar, name in enumerate(story.names.values(), start=1))
         (folder / "register.csv").write_text(f"animal,collar\n{rows}")

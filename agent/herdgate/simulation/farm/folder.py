@@ -12,7 +12,7 @@ from herdgate.simulation.farm.season import DRY, MILKERS
 from herdgate.simulation.farm.truth import true_lists
 
 CONFIG = """\
-farm = "simulated"
+farm = "{farm}"
 gateway = "barn"
 timezone = "{zone}"
 state_dir = "state"
@@ -26,7 +26,7 @@ LISTS_AT_H = 12
 
 def write_setup(farm: Farm, folder: Path) -> None:
     """What a gateway needs on the first day: farm.toml, register.csv and paddocks.geojson."""
-    (folder / "farm.toml").write_text(CONFIG.format(zone=farm.season.zone.key))
+    (folder / "farm.toml").write_text(CONFIG.format(farm="simulated", zone=farm.season.zone.key))
     (folder / "paddocks.geojson").write_text(json.dumps(paddocks_geojson()))
     rows = []
     for collar, life in enumerate(farm.lives, start=1):

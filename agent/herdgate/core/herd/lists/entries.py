@@ -43,9 +43,8 @@ def breed(cow: Cow) -> Entry | None:
 
 def returns(cow: Cow) -> Entry | None:
     days = cow.calendar.days_since(cow.facts.inseminated_at)
-    if not (
-        cow.facts.awaits_result and cow.settings.returns_from_days <= days <= cow.settings.returns_until_days
-    ):
+    is_due_to_return = cow.settings.returns_from_days <= days <= cow.settings.returns_until_days
+    if not (cow.facts.awaits_result and is_due_to_return):
         return None
     heat = cow.heat_after(cow.facts.inseminated_at)
     news = f"in heat again on {cow.calendar.say_day(heat.time)}" if heat else "watch for a heat"
