@@ -1,10 +1,12 @@
 """A real gateway and a real mosquitto that lose their power, together and alone."""
 
+import subprocess
+
 import pytest
 
 from support.broker import Subscriber, retained_by, wait_for
 from support.collar import low_battery
-from support.command import herdgate, payloads
+from support.command import HERDGATE, payloads
 from support.gateway import Gateway
 from support.schemas import validate
 
@@ -130,5 +132,11 @@ def test_two_gateways_with_one_name_say_so(tmp_path, broker, lasting, mqtt):
     with Gateway(tmp_path / "a", broker) as first, Gateway(tmp_path / "b", broker, mqtt=mqtt) as second:
         wait_for(lambda: any(each["fault"] == "name_clash" for each in alerts(lasting)))
         assert "another gateway" in first.log + second.log
-        doctor = "doctor", "--config", first.config, "--seconds", "0.1"
-        wait_for(lambda: "FAIL  service: another gateway" in herdgate(*doctor, status=1).stdout)
+
+        def doctor_says_so():
+            """The two learn of it some seconds apart, and either of them may answer the doctor."""
+            doctor = [*HERDGATE, "doctor", "--config", first.config, "--seconds", "0.1"]
+            done = subprocess.run(doctor, capture_output=True, text=True)
+            return done.returncode == 1 and "FAIL  service: another gateway" in done.stdout
+
+        wait_for(doctor_says_so)
