@@ -156,7 +156,7 @@ class ActivitySettings(Struct, frozen=True, forbid_unknown_fields=True):
     active_from: Share = 0.90
     """An index from this up is active."""
     learn_hours: Annotated[float, Meta(ge=0)] = 12
-    """How long a new fit learns before it gives an index, so that it has seen both rest and work."""
+    """How long a new fit learns before it gives an index."""
     fit: Path | None = None
     """A file from `herdgate standardize --save`, to start from."""
 
@@ -219,7 +219,7 @@ class AirSettings(Struct, frozen=True, forbid_unknown_fields=True):
     unit: Literal["C", "F"] = "C"
     """Of the temperature."""
     index_limit: Annotated[float, Meta(ge=60, le=95)] = 72
-    """The temperature-humidity index at which heat stress starts, which is 68 to 72."""
+    """The temperature-humidity index at which heat stress starts, usually 68 to 72."""
 
 
 GESTATION_DAYS, MAX_NO_HEAT_DAYS = 283, 60
@@ -276,7 +276,7 @@ class NotifySettings(Struct, frozen=True, forbid_unknown_fields=True):
     credential: Annotated[str, Meta(pattern=r"^[\w.-]+$")] | None = None
     """The name of a systemd credential that holds the URL."""
     name: Name | None = None
-    """What the log, `health` and `doctor` call it. Without it, `target 1`, `target 2` and so on."""
+    """What the log, `health` and `doctor` call it. Without it, `target 1` and so on."""
     kinds: tuple[str, ...] = tuple(KINDS)
     """The kinds of alert to send."""
     min_severity: str = "info"
@@ -329,8 +329,7 @@ class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):
     listen: str = "127.0.0.1:8080"
     """The host and port. `0.0.0.0:8443` serves the farm's network. Off loopback there is always TLS."""
     url: str | None = None
-    """The address in invitations and notifications. Without it, that follows from `listen` and the host's
-    name."""
+    """The address in invitations and notifications. Without it, one is made from `listen`."""
     cert_file: Path | None = None
     """The farm's certificate, in PEM; with it, loopback has TLS too. Without it, one of the gateway's own."""
     key_file: Path | None = None
@@ -380,13 +379,13 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     farm: Name = "farm"
     """The second level of every topic."""
     gateway: Name = field(default_factory=socket.gethostname)
-    """Each gateway on a broker needs a name of its own. Without it, the host's name."""
+    """A name that no other gateway on the broker has. Without it, the host's."""
     timezone: str | None = None
     """The farm's, also for times that `replay` reads without a zone. Without it, the system's."""
     state_dir: Path = Path("/var/lib/herdgate")
-    """Where the herd book, history, baselines, outbox and pushed models are kept."""
+    """Where all of the farm's data is kept."""
     register: Path | None = None
-    """The table of who wears which collar. Without it, the herd book alone names the animals."""
+    """A table of who wears which collar, beside the herd book."""
     encoding: str | None = None
     """Of the register and of tables of records, such as `cp1250`. Without it, their bytes tell."""
     role: Literal["gateway", "feeder", "hub"] = "gateway"

@@ -1,7 +1,7 @@
 """Every payload, and its topic: `herdgate/<farm>/animal/<animal>/<leaf>` or `…/gateway/<gateway>/<leaf>`.
 
 A stage fills in a payload's own fields, and `Topics` adds whose it is, its time and its id. From these
-structs, `make schemas` writes docs/schemas and the field tables of docs/topics.md.
+structs, `make schemas` writes docs/schemas and the lists of fields in docs/topics.md.
 """
 
 from datetime import UTC, datetime
@@ -91,9 +91,7 @@ class State(Payload, kw_only=True):
     posture: Annotated[str | None, about("`standing` or `lying`")]
     reason: Annotated[str | None, about("Why `behavior` is null")]
     source: Annotated[Literal["imu", "gnss"], about("What it was told from")]
-    model: Annotated[
-        str, about("The bundle's id; or, from a collar that classifies, `collar-` and four of its digits")
-    ]
+    model: Annotated[str, about("The bundle's id, or from a collar, `collar-` and four of its digits")]
     window_s: Annotated[Annotated[float, Meta(gt=0)] | None, about("The window's length")]
 
 

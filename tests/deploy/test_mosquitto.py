@@ -101,9 +101,8 @@ def test_each_user_may_write_only_its_own_topics(farm):
 
 
 def test_a_gateway_may_write_every_topic_of_an_animals_but_her_commands(farm):
-    leaves = set(
-        re.findall(r"^\| `animal/<animal>/`\[`(\w+)`", (DOCS / "topics.md").read_text(), re.MULTILINE)
-    )
+    table = (DOCS / "topics.md").read_text().split("| Under `animal/<animal>/`")[1].split("\n\n")[0]
+    leaves = set(re.findall(r"\[`(\w+)`\]", table))
     assert {"state", "alert", "command"} < leaves
     for leaf in leaves - {"command"}:
         topic = f"herdgate/hill/animal/1/{leaf}"

@@ -19,7 +19,7 @@ SCHEMAS = {path.stem: json.loads(path.read_text()) for path in FOLDER.glob("*.js
 OF_ANIMALS = {"state", "position", "movement", "activity", "daily", "device", "alert", "alerts", "attention"}
 
 
-def test_the_schemas_and_the_field_tables_are_those_of_the_structs():
+def test_the_schemas_and_the_field_lists_are_those_of_the_structs():
     assert SCHEMAS.keys() == STRUCTS.keys()
     for schema in SCHEMAS.values():
         Draft202012Validator.check_schema(schema)

@@ -22,7 +22,7 @@ PAYLOADS = {
     if isinstance(each, type) and issubclass(each, structs.Payload) and "leaf" in vars(each)
 }
 STRUCTS = PAYLOADS | {"command": structs.Command, "order": Order, "chunk": Chunk, "config": DeviceConfig}
-WITHOUT_TABLE = {"config", "doctor"}
+UNLISTED = {"config", "doctor"}
 OF_EVERY_PAYLOAD = {
     (field, schema["description"])
     for field, schema in msgspec.json.schema(structs.Payload)["$defs"]["Payload"]["properties"].items()
@@ -81,8 +81,8 @@ def _text(node, indent=""):
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
 
-def _table(name, told):
-    """Fields with one meaning share a row. `told` has the payload under which each field was first told."""
+def _fields(name, told):
+    """Fields with one meaning share a line. `told` has the payload under which each field was first told."""
     rows = defaultdict(list)
     for field, schema in generate(name)["properties"].items():
         assert "description" in schema, f"the field `{field}` of `{name}` needs an about(...)"
@@ -93,8 +93,7 @@ def _table(name, told):
             meaning = f"As in [`{first}`](#{first})"
         nullable = "null" in schema.get("type", ()) or None in schema.get("enum", ())
         rows[meaning].append(f"`{field}`{'?' if nullable else ''}")
-    lines = [f"| {', '.join(fields)} | {meaning} |\n" for meaning, fields in rows.items()]
-    return "| Field | Meaning |\n| --- | --- |\n" + "".join(lines)
+    return [f"{', '.join(fields)}: {meaning}." for meaning, fields in rows.items()]
 
 
 def _meaning(schema):
@@ -118,9 +117,9 @@ def files():
     """By path, the text of each schema and generated page, as the structs would have them."""
     manual, told = MANUAL.read_text(), {}
     names = re.findall(r"^### `(\w+)`$", manual, re.MULTILINE)
-    assert set(names) == STRUCTS.keys() - WITHOUT_TABLE, "each payload needs a heading, with a table under it"
+    assert set(names) == STRUCTS.keys() - UNLISTED, "each payload needs a heading, with a list under it"
     for name in names:
-        manual = settings_reference.with_table(manual, f"### `{name}`", _table(name, told))
+        manual = settings_reference.with_list(manual, f"### `{name}`", _fields(name, told))
     schemas = {FOLDER / f"{name}.json": _text(generate(name)) + "\n" for name in STRUCTS}
     return schemas | {MANUAL: manual, settings_reference.MANUAL: settings_reference.manual()}
 

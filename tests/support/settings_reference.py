@@ -1,9 +1,10 @@
-"""The tables of docs/configuration.md, from the settings' structs and the docstrings of their fields."""
+"""The lists of docs/configuration.md, from the settings' structs and the docstrings of their fields."""
 
 import ast
 import inspect
 import json
 import re
+import textwrap
 from itertools import pairwise
 from pathlib import Path
 from typing import get_args
@@ -15,7 +16,7 @@ from herdgate.config import Config
 
 MANUAL = Path(__file__).parents[2] / "docs" / "configuration.md"
 TOP = "## Keys at the top"
-A_YEAR = 366  # a limit that goes without saying
+PLAIN_LIMITS = 1, 366  # those of an index and of days go without saying
 
 
 def _meanings(struct):
@@ -41,14 +42,14 @@ def _tables():
 def _default(field):
     value = field.default
     if field.required:
-        return "Required"
+        return "required"
     if isinstance(value, Struct):
         (factor,) = set(structs.astuple(value))
         return f"{factor} each"
     if value in (None, NODEFAULT, ()):
         return ""
     if isinstance(value, tuple):
-        return "All"
+        return "all"
     return json.dumps(value) if isinstance(value, int | float) else f"`{value}`"
 
 
@@ -56,31 +57,34 @@ def _choices(field):
     kind = field.type
     if isinstance(kind, described.LiteralType):
         return f" One of {', '.join(f'`{each}`' for each in kind.values)}."
-    if getattr(kind, "ge", None) is not None and getattr(kind, "le", None) not in (None, A_YEAR):
+    if getattr(kind, "ge", None) is not None and getattr(kind, "le", None) not in (None, *PLAIN_LIMITS):
         return f" From {kind.ge:g} to {kind.le:g}."
     return ""
 
 
-def _table(struct):
-    rows, meanings = ["| Key | Default | Meaning |", "| --- | --- | --- |"], _meanings(struct)
+def _keys(struct):
+    items, meanings = [], _meanings(struct)
     has_own_table = {heading.strip("#`[] ") for heading in _tables()} if struct is Config else ()
     for field in described.type_info(struct).fields:
         if field.name not in has_own_table:
             assert field.name in meanings, f"the key `{field.name}` of {struct.__name__} needs a docstring"
-            rows.append(f"| `{field.name}` | {_default(field)} | {meanings[field.name]}{_choices(field)} |")
-    return "\n".join(rows) + "\n"
+            default = f" ({_default(field)})" if _default(field) else ""
+            items.append(f"`{field.name}`{default}: {meanings[field.name]}{_choices(field)}")
+    return items
 
 
-def with_table(manual, heading, table):
-    """The manual, with this in place of the first table under the heading."""
+def with_list(manual, heading, items):
+    """The manual, with these in place of the first list under the heading."""
     before, found, after = manual.partition(f"{heading}\n")
-    assert found, f"the manual needs the heading {heading}, with a table under it"
-    old = re.search(r"(^\|.*\n)+", after, re.MULTILINE)
-    return before + found + after[: old.start()] + table + after[old.end() :]
+    assert found, f"the manual needs the heading {heading}, with a list under it"
+    old = re.search(r"^- .*\n(^[- ] .*\n)*", after, re.MULTILINE)
+    wrapper = textwrap.TextWrapper(120, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+    new = "".join(wrapper.fill(item) + "\n" for item in items)
+    return before + found + after[: old.start()] + new + after[old.end() :]
 
 
 def manual():
     text = MANUAL.read_text()
     for heading, struct in _tables().items():
-        text = with_table(text, heading, _table(struct))
+        text = with_list(text, heading, _keys(struct))
     return text
