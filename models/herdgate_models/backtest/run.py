@@ -1,9 +1,10 @@
 """Recorded totals through the gateway's own scorer and watches, at several sensitivities at once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +21,9 @@ from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.sensor import SensorStages
 from herdgate.core.state import HerdState
 from herdgate.files.register_file import read_register
-from herdgate.replay.batches import Arrival
+from herdgate.replay.batches import Arrival, gathered
 from herdgate_bridge.readings import Array, Readings, Rows
 
-BATCH_ROWS = 60_000
 SENSITIVITIES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5)
 
 
@@ -153,11 +153,12 @@ class Backtest:
 
 def _gathered(arrivals: Iterable[Arrival]) -> Iterator[Readings]:
     """The totals, in larger batches. That changes no score, and nothing here runs on arrival time."""
-    parts = (readings for _, batch in arrivals for readings in batch if readings.kind == "totals")
-    for _, alike in groupby(parts, key=lambda readings: (readings.nature, readings.collars)):
-        for first in alike:
-            rows = Rows.concat([first, *islice(alike, BATCH_ROWS // len(first))])  # noqa: B031
-            yield replace(first, who=rows.who, time=rows.time, columns=rows.columns)
+    for _, batch in gathered(arrivals, math.inf):
+        totals = (readings for readings in batch if readings.kind == "totals")
+        for _, alike in groupby(totals, key=lambda readings: (readings.nature, readings.collars)):
+            parts = list(alike)
+            rows = Rows.concat(parts)
+            yield replace(parts[0], who=rows.who, time=rows.time, columns=rows.columns)
 
 
 def _alerts(raised: list[tuple[int, float]]) -> Alerts:

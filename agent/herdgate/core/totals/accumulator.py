@@ -129,6 +129,7 @@ class Accumulator:
         if self._kept:
             for name in parts.columns.keys() - set(self._highest):
                 parts.columns[name] = np.rint(parts[name] / EXACT_STEP) * EXACT_STEP
+            parts = self._summed(parts)  # which leaves fewer rows to sort
         self._open.add(parts)
         self._unsummed += len(parts) + 20  # each part has a cost of its own
         if self._unsummed > MAX_UNSUMMED + 4 * len(self._herd):
