@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec import structs
 
 from herdgate.core import grouped
 from herdgate.core.state import HerdState, Vocabulary
@@ -194,15 +195,16 @@ class Publishing:
         """A message for each row, whose columns are the payload's fields but for those in `same`."""
         if not len(rows):
             return []
-        names, make, fields = self._herd.names, self._topics.animal, [*rows.columns, *same]
-        columns = [_plain(name, column) for name, column in rows.columns.items()]
-        columns += [[value] * len(rows) for value in same.values()]
-        return [
-            make(names[slot], time, kind(**dict(zip(fields, values, strict=False))))
-            for slot, time, values in zip(
-                rows.who.tolist(), rows.time.tolist(), zip(*columns, strict=True), strict=True
-            )
-        ]
+        # Copying one payload and setting the fields that differ is quicker than naming all of them each time.
+        columns = {name: _plain(name, column) for name, column in rows.columns.items()}
+        first = kind(**{name: values[0] for name, values in columns.items()}, **same)
+        payloads = [structs.replace(first) for _ in range(len(rows))]
+        for name, values in columns.items():
+            if values.count(values[0]) < len(values):
+                for payload, value in zip(payloads, values, strict=True):
+                    setattr(payload, name, value)
+        animals = [self._herd.names[slot] for slot in rows.who.tolist()]
+        return list(map(self._topics.animal, animals, rows.time.tolist(), payloads))
 
 
 def _activity_rows(totals: Rows, provenance: Provenance) -> Rows:
@@ -219,7 +221,8 @@ def _plain(name: str, column: Array) -> list[Any]:
     known = np.isfinite(column)
     if not known.any():
         return [None] * len(column)
-    values = column.astype(np.float64).round(DECIMALS.get(name, 2)).tolist()
+    rounded = column.astype(np.float64).round(DECIMALS.get(name, 2))
+    values = (rounded + 0.0).tolist()  # the sum makes 0 of -0
     if name in COUNTS:
         values = [int(value) if value.is_integer() else value for value in values]
     if known.all():

@@ -104,9 +104,9 @@ class Backtest:
     def _take(self, scores: HourScores) -> None:
         slots = scores.slots
         watched = scores.time < self._facts.at(scores.time).watched_until[slots]
-        for kind, score in scores.by_kind.items():
+        for kind in scores.by_kind:
             # Nothing can change for an animal with no open episode and a score too low to begin one.
-            may_change = (score * self._sensitivities[-1] >= 1) | self._has_open[kind][slots]
+            may_change = scores.reaching(kind, self._sensitivities[-1]) | self._has_open[kind][slots]
             for row in np.flatnonzero(may_change & watched).tolist():
                 self._follow(scores, kind, row)
         worn = np.flatnonzero(watched & ~scores.worn.off & scores.observed)
@@ -123,14 +123,16 @@ class Backtest:
             if watch := watches.get(sensitivity):
                 turn = course.follow(watch)
             else:
-                turn = Turn.ANEW if course.score >= 1 else Turn.NONE
+                turn = Turn.ANEW if course.score >= 1 else None
+            if turn is None:
+                continue
             if turn in RAISES:
                 self._raised[kind, sensitivity].append((slot, scores.time))
             if turn is Turn.ANEW:
                 watches[sensitivity] = course.start()
             elif watch and turn is Turn.WORSE:
                 course.note_raised(watch)
-            elif turn is not Turn.NONE:
+            else:
                 del watches[sensitivity]
         self._has_open[kind][slot] = bool(watches)
 

@@ -10,7 +10,8 @@ from herdgate.core.alerts.baselines import LEARNING_H, Baselines
 from herdgate.core.alerts.circumstances import can_be_in_heat, stir_of, stirred
 from herdgate.core.alerts.measures import PLAUSIBLE_RUMINATION_MIN, implausible
 from herdgate.core.alerts.muting import Muting
-from herdgate.core.alerts.rules.table import RULES, RULES_OF, SIGNALS
+from herdgate.core.alerts.rules import calving
+from herdgate.core.alerts.rules.table import FEEDS, RULES, RULES_OF, SIGNALS
 from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.columns import HerdFacts
@@ -28,7 +29,6 @@ HINDRANCES = {
     "seldom": "she usually shows too little of it",
     "unlearned": "her usual is not yet known",
 }
-_FEEDS = np.array([[signal in rule.needs for signal in SIGNALS] for rule in RULES], np.float32)
 _NEEDS_GROUP = np.array([[rule.needs_group] for rule in RULES])
 _SIGNS = [rule.sign for rule in RULES]
 
@@ -69,15 +69,16 @@ class Availability:
         slots, sensor, rumination_min = scores.slots, scores.sensor, scores.cows.rumination_min
         known = ~np.isnan(rumination_min)
         self._rumination_min[slots[known]] = rumination_min[known]
+        near_calving = self._facts.near_calving(slots, scores.time)
         flags = [
             implausible(self._rumination_min[slots]),
-            self._facts.near_calving(slots, scores.time),
+            near_calving,
             can_be_in_heat(self._facts, slots, scores.time),
             stirred(self._facts, slots, scores.time),
         ]
         changed = np.zeros(len(slots), bool)
         for column, values in (
-            (self._hindrances[sensor], self._hindrance_numbers(scores).T),
+            (self._hindrances[sensor], self._hindrance_numbers(scores, near_calving).T),
             (self._usable_from[sensor], np.fmax(scores.baselines.usable_from(slots), -1)),  # -1 for never
             (self._flags[sensor], np.column_stack(flags)),
         ):
@@ -112,17 +113,19 @@ class Availability:
             )
         return RuleStatus("active", None, None)
 
-    def _hindrance_numbers(self, scores: HourScores) -> Array:
+    def _hindrance_numbers(self, scores: HourScores, near_calving: Array) -> Array:
         """(rules, animals)."""
         recent, worn = scores.cows.recent, scores.worn
         tests = {  # the first that holds is the cause
-            "unlearned": _FEEDS @ recent.ready == 0,
+            "unlearned": FEEDS @ recent.ready == 0,
             "unworn": worn.off | worn.stuck | worn.erratic,
             "nothing": np.isfinite(list(scores.by_rule.values())),
             "explained": scores.explained,
-            "gap": _FEEDS @ (recent.ready & recent.patchy.any(axis=0)) > 0,
+            "gap": FEEDS @ (recent.ready & recent.patchy.any(axis=0)) > 0,
             "alone": _NEEDS_GROUP,
         }
+        # The calving rule is ready for a cow who is given a due date before her next hour is scored.
+        tests["nothing"][_SIGNS.index(calving.RULE.sign)] |= ~near_calving
         numbers = np.full(tests["nothing"].shape, self._words.number("seldom"), np.uint8)
         for name, holds in reversed(tests.items()):
             np.copyto(numbers, self._words.number(name), where=holds)

@@ -97,7 +97,7 @@ class Baselines:
         if len(new_day := slots[self.latest[slots] // DAY_H != hour // DAY_H]):
             self._learn_coverage(new_day)
         gap_h, age_h = hour - self.latest[slots], self._age_h.take(slots, axis=0)
-        passed_h = gap_h.clip(1, DAY_H).astype(np.uint8)[:, None]
+        passed_h = np.minimum(np.maximum(gap_h, 1), DAY_H).astype(np.uint8)[:, None]
         age_h = np.minimum(np.where(age_h > 0, age_h + passed_h, np.isfinite(values)), LEARNING_H)
         self._age_h[slots], self.latest[slots] = age_h, hour
         self._put(slots, hour, local_hour, values)
@@ -133,9 +133,8 @@ class Baselines:
 
     def last_day(self, slot: int, signal: str) -> tuple[Array, Array]:
         """What was seen and what was expected, newest hour first."""
-        places = (self.latest[slot] - np.arange(DAY_H)) % DAY_H
-        at = slot, self.signals.index(signal), places
-        return self._seen[at], self._expected[at]
+        places, at = _AGES[self.latest[slot] % DAY_H], (slot, self.signals.index(signal))
+        return self._seen[at].take(places), self._expected[at].take(places)
 
     def usual_days(self, slots: Array) -> Array:
         """(animals, local hours, signals), with NaN for what is not yet learned."""
@@ -206,8 +205,8 @@ class Baselines:
 
         seen, expected = self._seen.take(slots, axis=0), self._expected.take(slots, axis=0)
         unknown = np.isnan(expected)
-        np.putmask(seen, unknown, 0)
-        np.putmask(expected, unknown, 0)
+        np.copyto(seen, 0, where=unknown)
+        np.copyto(expected, 0, where=unknown)
         hours = window_sums((~unknown).astype(np.float32))
         coverage = np.maximum(self._coverage.take(slots, axis=0), _MIN_COVERAGE)
         needed = MIN_KNOWN * _LENGTHS[:, None] * coverage

@@ -26,7 +26,7 @@ STIRS = (
     Stir("dried_off_at", 2, "she has lately been dried off"),
     Stir("checked_at", 2, "she has lately been checked for pregnancy"),
 )
-TREATMENT_DAYS = 8  # a treated cow may be kept apart and handled for this long
+UNDER_TREATMENT = TREATED._replace(days=8)  # a treated cow may be kept apart and handled for this long
 
 
 def stirred(facts: HerdFacts, slots: Array, time: float) -> Array:
@@ -40,7 +40,7 @@ def stir_of(facts: HerdFacts, slot: int, time: float) -> Stir | None:
 
 
 def under_treatment(facts: HerdFacts, slots: Array, time: float) -> Array:
-    return _is_stirred(facts.at(time), TREATED._replace(days=TREATMENT_DAYS), slots, time)
+    return _is_stirred(facts.at(time), UNDER_TREATMENT, slots, time)
 
 
 def can_be_in_heat(facts: HerdFacts, slots: Array, time: float) -> Array:

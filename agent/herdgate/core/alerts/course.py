@@ -32,9 +32,8 @@ GIVE_UP_DAYS = 30
 
 
 class Turn(Enum):
-    """What an hour does to an open episode."""
+    """What an hour may do to an open episode. Most do nothing."""
 
-    NONE = auto()
     WORSE = auto()
     ANEW = auto()
     CALM = auto()
@@ -50,21 +49,20 @@ class Course:
 
     def __init__(self, kind: str, scores: HourScores, row: int, sensitivity: float) -> None:
         self.kind, self.scores, self.row, self._sensitivity = kind, scores, row, sensitivity
-        self.score = float(scores.by_kind[kind][row] * sensitivity)
+        self.score = scores.by_kind[kind].item(row) * sensitivity
         self.shortfall: recovery.Shortfall | None = None  # set by `follow`, where it outweighs the score
 
     def rule(self) -> Rule:
         """The gravest rule that holds, or else the one that comes nearest. Her score must be known."""
 
         def weight(rule: Rule) -> tuple[bool, int, float]:
-            score = float(self.scores.by_rule[rule.sign][self.row] * self._sensitivity)
+            score = by_rule[rule.sign].item(self.row) * self._sensitivity
             mildness = SEVERITIES.index(self._severity(rule))
             return score >= 1, -mildness if score >= 1 else mildness, score
 
         by_rule = self.scores.by_rule
-        return max(
-            (rule for rule in RULES_OF[self.kind] if math.isfinite(by_rule[rule.sign][self.row])), key=weight
-        )
+        known = [rule for rule in RULES_OF[self.kind] if math.isfinite(by_rule[rule.sign].item(self.row))]
+        return max(known, key=weight) if len(known) > 1 else known[0]
 
     def start(self) -> Watch:
         scores, rule = self.scores, self.rule()
@@ -83,7 +81,7 @@ class Course:
         if watch.severity == "critical":
             watch.critical_at = scores.time
 
-    def follow(self, watch: Watch) -> Turn:
+    def follow(self, watch: Watch) -> Turn | None:
         """Take this hour into the watch. Whoever acts on a turn that is `WORSE` must call `note_raised`."""
         scores, kind, score = self.scores, self.kind, self.score
         own_sensor = watch.sensor == scores.sensor
@@ -94,14 +92,15 @@ class Course:
             shortfall = recovery.shortfall(watch.before, scores.cows, self.row) if watch.before else None
             if shortfall and shortfall.score * self._sensitivity > max(score, LOW_SCORE):
                 self.shortfall, score = shortfall, shortfall.score * self._sensitivity
-            watch.scores = [*watch.scores[-DAY_H:], score]
+            del watch.scores[:-DAY_H]
+            watch.scores.append(score)
         if watch.follow(kind, score, could_judge, scores.time):
             return Turn.CALM if watch.is_calm(kind) else Turn.UNJUDGED
         if kind == HEALTH.kind:
             return self._turn_of_illness(watch)
-        return Turn.ANEW if own_sensor and self._is_new_change(watch) else Turn.NONE
+        return Turn.ANEW if own_sensor and self.score >= 1 and self._is_new_change(watch) else None
 
-    def _turn_of_illness(self, watch: Watch) -> Turn:
+    def _turn_of_illness(self, watch: Watch) -> Turn | None:
         time = self.scores.time
         if self.score >= 1:
             critical = self._severity(self.rule()) == "critical"
@@ -114,21 +113,21 @@ class Course:
             watch.severity = "warning"
         if self.shortfall and watch.settled and time - watch.raised_at >= GIVE_UP_DAYS * DAY_S:
             return Turn.NOT_RECOVERED
-        return Turn.NONE
+        return None
 
     def _is_new_change(self, watch: Watch) -> bool:
         """Whether the change that now stands out began after the alert, and tops her last day's scores."""
-        if not (watch.scores and self.score >= max(1, *watch.scores)):
-            return False
         later_h = (self.scores.time - watch.raised_at) / HOUR_S - SAME_CHANGE_H
-        if later_h <= MIN_H or self.score < CLEARER * min(watch.scores):
+        if later_h <= MIN_H or not watch.scores:
+            return False
+        if self.score < max(watch.scores) or self.score < CLEARER * min(watch.scores):
             return False  # however long the change has lasted, which is slow to work out
-        hours, _, _ = clearest_hours(self.rule(), self.scores, self.row)
+        hours = clearest_hours(self.rule(), self.scores, self.row)
         lowest = min(watch.scores[-hours - 1 :])
         if self.kind == CALVING.kind and lowest >= EASED:
             return False  # signs of calving grow as it comes nearer, and are still the same calving
         return hours < later_h and self.score >= CLEARER * lowest
 
     def _severity(self, rule: Rule) -> str:
-        change = self.scores.cows.of(rule.measures[0]).own[self.row]
+        change = self.scores.cows.own_change(rule.measures[0], self.row)
         return "critical" if change <= -rule.critical_drop else rule.severity

@@ -62,7 +62,7 @@ class HourlyAlerts:
     def _animals(self, scores: HourScores, kind: str) -> None:
         cause, sensitivity = CAUSES[kind], self._sensitivity[kind]
         is_open = self._episodes.is_open(cause)[scores.slots]
-        for row in np.flatnonzero(is_open | (scores.by_kind[kind] * sensitivity >= 1)).tolist():
+        for row in np.flatnonzero(is_open | scores.reaching(kind, sensitivity)).tolist():
             slot, course = int(scores.slots[row]), Course(kind, scores, row, sensitivity)
             if not (episode := self._episodes.find(slot, cause)):
                 self._begin(slot, course)

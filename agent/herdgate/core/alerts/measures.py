@@ -61,6 +61,9 @@ class Comparison:
         place = self.places[measure.name]
         return Change(self.own[place], self.departure[place], self.spread[place])
 
+    def own_change(self, measure: Measure, row: int) -> float:
+        return self.own.item(self.places[measure.name], row)
+
     def group_change(self, measure: Measure) -> float:
         return self.norm.changes.get(measure.name, math.nan)
 
@@ -128,8 +131,9 @@ class Measuring:
             low, high = PLAUSIBLE_RUMINATION_MIN
             like_a_cow = (rumination_min > low - ONE_COW_MIN) & (rumination_min < high + ONE_COW_MIN)
             rumination_min = np.where(like_a_cow, rumination_min.clip(low, high), rumination_min)
-        for measure in (RUMINATING, DAY_RUMINATING):
-            own[places[measure.name], implausible(rumination_min)] = np.nan
+        if (unlikely := implausible(rumination_min)).any():
+            for measure in (RUMINATING, DAY_RUMINATING):
+                own[places[measure.name], unlikely] = np.nan
 
         changes = _listed(stored.changes, list(places)) if stored else self._group_changes(recent, own)
         own[~recent.ready[self._signal]] = np.nan

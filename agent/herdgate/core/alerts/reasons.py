@@ -24,12 +24,13 @@ def explain(rule: Rule, scores: HourScores, row: int, zone: ZoneInfo, onset: flo
     cows = scores.cows
     main, *others = _known_measures(rule, scores, row)
     signal = main.signal
-    hours, seen, usual = clearest_hours(rule, scores, row)
+    hours = clearest_hours(rule, scores, row)
+    seen, usual = _means(main, scores, row, hours)
     change = seen - usual if main.form == "difference" else seen / max(usual, 1e-9) - 1
     parts = [f"{change_in(signal, change, 'her')} for {hours} h"]
     figures = {"score": float(scores.by_kind[rule.kind][row]), "hours": hours, figure_name(signal): change}
     for other in others:
-        if abs(change := float(cows.of(other).own[row])) >= WORTH_TELLING:
+        if abs(change := cows.own_change(other, row)) >= WORTH_TELLING:
             parts.append(change_in(other.signal, change, "her"))
             figures[figure_name(other.signal)] = change
     if rule.headline:
@@ -67,22 +68,29 @@ def explain_easing(raised: Finding, score: float, calm_h: int) -> Finding:
     return Finding(reason, raised.onset, {"score": round(max(score, 0), 2)})
 
 
-def clearest_hours(rule: Rule, scores: HourScores, row: int) -> tuple[int, float, float]:
-    """The last hours over which the change stands out most, and the hourly means seen and usual in them."""
-    main = _known_measures(rule, scores, row)[0]
-    direction = scores.cows.of(main).departure[row]
-    seen, usual = scores.baselines.last_day(int(scores.slots[row]), main.signal.column)
-    change = (seen - usual) * np.sign(direction)
-    evidence = np.where(np.isnan(change), 0, change).cumsum() / ROOT_OF_HOURS
-    hours = MIN_H + int(evidence[MIN_H - 1 :].argmax())
-    known = np.flatnonzero(np.isfinite(usual[:hours]))
+def clearest_hours(rule: Rule, scores: HourScores, row: int) -> int:
+    """Over how many of her last hours the change stands out most. Each sensitivity of a backtest asks."""
+    if (rule.sign, row) not in scores.clearest_h:
+        main = _known_measures(rule, scores, row)[0]
+        direction = scores.cows.of(main).departure[row]
+        seen, usual = scores.baselines.last_day(scores.slots[row], main.signal.column)
+        change = (seen - usual) * np.sign(direction)
+        evidence = np.where(np.isnan(change), 0, change).cumsum() / ROOT_OF_HOURS
+        scores.clearest_h[rule.sign, row] = MIN_H + int(evidence[MIN_H - 1 :].argmax())
+    return scores.clearest_h[rule.sign, row]
+
+
+def _means(measure: Measure, scores: HourScores, row: int, hours: int) -> tuple[float, float]:
+    """What was seen and what is usual, as hourly means over her last hours."""
+    seen, usual = scores.baselines.last_day(scores.slots[row], measure.signal.column)
+    (known,) = np.isfinite(usual[:hours]).nonzero()
     count = max(len(known), 1)
-    return hours, float(seen[known].sum()) / count, float(usual[known].sum()) / count
+    return float(seen[known].sum()) / count, float(usual[known].sum()) / count
 
 
 def _known_measures(rule: Rule, scores: HourScores, row: int) -> list[Measure]:
     """The one that leads comes first: the first of the rule's that has changed, if any has."""
-    changes = {measure: abs(float(scores.cows.of(measure).own[row])) for measure in rule.measures}
+    changes = {measure: abs(scores.cows.own_change(measure, row)) for measure in rule.measures}
     known = [measure for measure, change in changes.items() if math.isfinite(change)]
     return sorted(known, key=lambda each: changes[each] < WORTH_TELLING) if rule.fed_by > 1 else known
 

@@ -29,7 +29,7 @@ from herdgate.core.alerts.known_causes import KnownCauses
 from herdgate.core.alerts.measures import MIN_PEERS, Comparison, Measuring, Norm
 from herdgate.core.alerts.rules import heat
 from herdgate.core.alerts.rules.collar_wear import Wear, Worn
-from herdgate.core.alerts.rules.table import MEASURES, RULE_BY_SIGN, RULES, RULES_OF, SIGNALS
+from herdgate.core.alerts.rules.table import FEEDS, MEASURES, RULE_BY_SIGN, RULES, RULES_OF, SIGNALS
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import StatePart
@@ -74,17 +74,22 @@ class HourScores:
     activity: Array  # in this hour
     observed: Array  # whether any signal was
     baselines: Baselines  # as they stand until the next hour is scored
+    clearest_h: dict[tuple[str, int], int] = field(default_factory=dict)  # by sign and row; see `reasons`
     _judged: dict[tuple[str, str], list[bool]] = field(default_factory=dict)
 
     def can_judge(self, kind: str, sign: str, row: int) -> bool:
         """Whether one rule saw enough to call her well. A rule that is no more leaves it to its kind."""
-        if (kind, sign) not in self._judged:
+        if (known := self._judged.get((kind, sign))) is None:
             judged = np.isfinite(self.by_kind[kind])
             if rule := RULE_BY_SIGN.get(sign):
                 patchy = [self.cows.recent.is_patchy(measure) for measure in rule.measures[: rule.fed_by]]
                 judged &= np.isfinite(self.by_rule[sign]) & ~np.logical_and.reduce(patchy)
-            self._judged[kind, sign] = judged.tolist()
-        return self._judged[kind, sign][row]
+            known = self._judged[kind, sign] = judged.tolist()
+        return known[row]
+
+    def reaching(self, kind: str, sensitivity: float) -> Array:
+        """Whose score for this kind is enough to raise an alert."""
+        return self.by_kind[kind] * np.float64(sensitivity) >= 1
 
 
 class Scorer:
@@ -145,7 +150,8 @@ class Scorer:
         worn = self.wear.advance(hours)
         if worn.spoiled.any():
             self.baselines.discard_last_day(slots[worn.spoiled])
-        values[np.flatnonzero(worn.unusable)] = np.nan
+        unusable = worn.unusable
+        values[unusable] = np.nan
         recent = self.baselines.advance(slots, hour, self._local_hour(start), values)
 
         norms = self.norms.setdefault(group, {})
@@ -161,7 +167,7 @@ class Scorer:
                 del norms[next(iter(norms))]
 
         by_rule = _rule_scores(cows)
-        just_back = self._absences.just_back(slots, end, np.isfinite(hours["activity"]) & ~worn.unusable)
+        just_back = self._absences.just_back(slots, end, np.isfinite(hours["activity"]) & ~unusable)
         by_rule[heat.RULE.sign] = np.where(just_back, np.nan, by_rule[heat.RULE.sign])
         could_tell = np.isfinite(list(by_rule.values()))
         by_rule, stir_h = self._known_causes.weigh(by_rule, slots, end)
@@ -241,14 +247,14 @@ class Scorer:
 
 def _values(hours: Rows) -> Array:
     """(animals, signals). An hour that was saved before a signal was added does not have it."""
-    return np.column_stack([hours.get(signal) for signal in SIGNALS])
+    return np.array([hours.get(signal) for signal in SIGNALS]).T
 
 
 def _rule_scores(cows: Comparison) -> dict[str, Array]:
     """Few sensors give every signal, and a rule that none feeds is not worked out."""
-    fed = {SIGNALS[place] for place in np.flatnonzero(cows.recent.ready.any(axis=1))}
+    feeding = (FEEDS @ cows.recent.ready.any(axis=1)).tolist()
     unknown = np.full(cows.own.shape[1], np.nan, np.float32)
     return {
-        rule.sign: rule.score(cows).astype(np.float32) if fed.intersection(rule.needs) else unknown
-        for rule in RULES
+        rule.sign: rule.score(cows).astype(np.float32) if signals else unknown
+        for rule, signals in zip(RULES, feeding, strict=True)
     }

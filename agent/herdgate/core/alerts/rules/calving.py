@@ -29,6 +29,8 @@ LASTING = 0.85  # of the drop over 15 h, which the whole day must show
 
 
 def score(cows: Comparison) -> Array:
+    if np.isnan(cows.days_to_due).all():
+        return cows.days_to_due  # without a due date it cannot tell, and this is the slowest rule
     # Lying bouts tell calving from an off day far better than a modest drop does.
     own_signs = np.fmax(_signs(cows), np.where(np.isnan(cows.of(BOUTS).own), _day_drop(cows), np.nan))
     # A drop that would be an illness in another cow must not pass unsaid.

@@ -113,7 +113,7 @@ class Wear:
         slots, known = hours.who, np.isfinite(hours["activity"])
         stored, was_off = self._figures.take(slots, axis=0).T, self._off[slots]
         before = dict(zip(FIGURES, stored, strict=True))
-        chewing_min = np.nansum([hours["ruminating_min"], hours["grazing_min"]], axis=0)
+        chewing_min = np.fmax(hours["ruminating_min"], 0) + np.fmax(hours["grazing_min"], 0)
         only_noise = self._in_milli_g & (hours["peak"] < NOISE_MG)
         chewing = chewing_min >= np.where(only_noise, CHEWING_IN_NOISE_MIN, CHEWING_MIN)
         # Her very first values have nothing to be checked against, so later ones must show them to be absurd.
