@@ -5,7 +5,7 @@
                                                                                     → hours → scores → alerts
                                                                                     → days
 
-Only this module hands rows from one stage to the next.
+Only the pipeline hands rows from one stage to the next. Its part from the ledger on is in totals_pipeline.py.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from msgspec import Struct
 
 from herdgate.alert_kinds import Cause
 from herdgate.config import Config
@@ -22,7 +21,6 @@ from herdgate.core.admission import Admission
 from herdgate.core.alerts.alerting import Alerting
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.rules.collar_wear import OFF_REASON
-from herdgate.core.alerts.scoring import HourScores
 from herdgate.core.alerts.usuals import usuals
 from herdgate.core.behavior.bundle import Bundle
 from herdgate.core.behavior.states import Classified, States, blank_states
@@ -30,7 +28,6 @@ from herdgate.core.behavior.told_states import told_states
 from herdgate.core.collar_clocks import CollarClocks
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.features.extractor import Extract, Extractor
-from herdgate.core.features.gps import FIXES_LEAD_S
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.farm_map import FarmMap
@@ -44,15 +41,16 @@ from herdgate.core.history import HistoryLog, HistoryRows
 from herdgate.core.listing import Listing
 from herdgate.core.live import LiveAlert, RollCall, SensorUsuals
 from herdgate.core.observing import Observing
+from herdgate.core.outgoing import Outgoing
 from herdgate.core.publishing import Publishing
-from herdgate.core.sensor import SensorStages
 from herdgate.core.snapshot import Snapshot
 from herdgate.core.state import HerdState
 from herdgate.core.streams import Streams
-from herdgate.core.totals.activity_index import ActivityIndex, Fits
-from herdgate.core.totals.intervals import Intervals, blank_minutes
-from herdgate.core.totals.ledger import Entries
-from herdgate.core.totals.thermometers import THERMOMETER, Thermometers
+from herdgate.core.totals.activity_index import Fits
+from herdgate.core.totals.intervals import Intervals
+from herdgate.core.totals.patience import complete_until
+from herdgate.core.totals.thermometers import Thermometers
+from herdgate.core.totals_pipeline import TotalsPipeline
 from herdgate.core.waiting_room import WaitingRoom
 from herdgate.messages import Command, Message, Topics
 from herdgate_bridge.readings import OWN_SENSOR, Array, Provenance, Readings, Rows
@@ -60,16 +58,7 @@ from herdgate_bridge.readings import OWN_SENSOR, Array, Provenance, Readings, Ro
 if TYPE_CHECKING:
     from herdgate.core.herd.paddocks import Fences
 
-PATIENCE_S = 900  # an interval waits for each of her streams that was heard this recently
-MAX_PATIENCE_S = 7200  # or, for a slow receiver, within one and a half of its steps
-MAX_SENSORS = 16
 ON_TIME_S = 3 * HOUR_S
-
-
-class KnownSensors(Struct):
-    """The sensors that totals have come from."""
-
-    names: list[str] = []
 
 
 class Pipeline:
@@ -103,22 +92,26 @@ class Pipeline:
         self._status_streams = Streams(herd, "status")
         self._intervals = Intervals(herd, 60 * config.activity.interval_min)
         self._thermometers = Thermometers(herd)
-        self._index = ActivityIndex(herd, config.activity)
         self._alerting = Alerting(config, herd, self._admission, self._facts, self._retirement, self.topics)
         self._paddock_use = PaddockUse(herd, self._facts, self._alerting.location.whereabouts)
         self._observing = Observing(config, herd, self._admission, self._alerting.episodes)
         self._listing = Listing(config, self._observing, self._paddock_use, self.topics)
         self._publishing = Publishing(herd, self.topics, config.zone, everything=everything)
         self._history = HistoryLog(herd, is_kept=keep_history)
-        self._newest_sent_total = herd.column(
-            "totals.given_until", -np.inf, durable=True
-        )  # those not made here
-        self._known_sensors = herd.record("totals.sensors", KnownSensors)
-        self._sensors: dict[str, SensorStages] = {}
-        for sensor in self._known_sensors.names.copy():
-            self._stages_of(sensor)
+        self._out = Outgoing(self._alerting.episodes, self._observing, self._history)
+        self._totals = TotalsPipeline(
+            config,
+            herd,
+            self._facts,
+            admission=self._admission,
+            alerting=self._alerting,
+            observing=self._observing,
+            paddock_use=self._paddock_use,
+            publishing=self._publishing,
+            history=self._history,
+            out=self._out,
+        )
         self.book_changes = 0  # the records and withdrawals that it has been told of, as their teller counts
-        self._messages: list[Message] = []
         self._classified: list[Classified] = []
 
     # Readings and time.
@@ -127,7 +120,7 @@ class Pipeline:
         """Take the readings that arrived at `now`. With none, time passes."""
         self._review_names(now)
         self._alerting.tick(now)
-        self._collect_alerts()
+        self._out.collect_alerts()
         admitted: dict[tuple[object, ...], list[Readings]] = {}
         for arrived in batch:
             for readings in self._admit(arrived, now):
@@ -139,23 +132,19 @@ class Pipeline:
             rows = Rows.concat(parts)  # every port in one pass
             if len(rows):
                 self._take(replace(parts[0], who=rows.who, time=rows.time, columns=rows.columns), now)
-        self._close_intervals(self._reached(now), now)
+        self._close_intervals(
+            complete_until(self.herd, self._extractor, self.bundle.manifest.recipe, now), now
+        )
         return self._take_messages()
 
     def finish(self) -> list[Message]:
         """The recording is over: close its last windows, steps, intervals, hours and days."""
         for extract in self._extractor.finish():
-            extract.steps = extract.steps.take(self._sends_no_totals(extract.steps))
+            extract.steps = extract.steps.take(self._totals.none_sent(extract.steps))
             self._take_extract(extract)
         self._close_intervals(np.full(len(self.herd), np.inf), np.nan)
         self._alerting.finish()
-        for stages in self._sensors.values():
-            stages.ledger.finish()
-            for hour in stages.scorer.take_due(stages.hours, everything=True):
-                self._take_scores(stages.scorer.score(hour))
-        self._collect_alerts()
-        for sensor, stages in self._sensors.items():
-            self._publish_days(stages.days.finish(), sensor)
+        self._totals.finish()
         return self._take_messages()
 
     def clock_stepped(self, by_s: float) -> None:
@@ -186,7 +175,7 @@ class Pipeline:
         return self._take_messages()
 
     def use_fits(self, fits: Fits) -> None:
-        self._index.adopt(fits)
+        self._totals.index.adopt(fits)
 
     def obey(self, animal: str, command: Command, now: float) -> list[Message]:
         """Carry out a command for an animal who has a slot. Raises ValueError if that cannot be done."""
@@ -270,7 +259,7 @@ class Pipeline:
         latest = (
             self._extractor.imu_streams.latest,
             self._extractor.fix_streams.latest,
-            self._newest_sent_total,
+            self._totals.newest_sent,
         )
         return np.max([each[: len(self.herd)] for each in latest], axis=0)
 
@@ -303,7 +292,7 @@ class Pipeline:
         """By sensor."""
         return {
             sensor: usuals(self.herd, self._facts, stages.scorer.baselines, now)
-            for sensor, stages in self._sensors.items()
+            for sensor, stages in self._totals.sensors.items()
         }
 
     def standing_messages(self) -> list[Message]:
@@ -336,13 +325,9 @@ class Pipeline:
 
         The days go to the history.
         """
-        self._index.forget()
-        for known in self._sensors.values():
-            known.forget()
+        self._totals.forget()
         for readings in history:
-            totals = self._admission.admit_past(readings)
-            if len(totals) and (stages := self._stages_of(readings.provenance.sensor)):
-                self._learn(stages, totals, readings.provenance)
+            self._totals.learn(self._admission.admit_past(readings), readings.provenance)
 
     # The stages, in order.
 
@@ -363,12 +348,12 @@ class Pipeline:
         for news in clock_news:
             if (slot := self.herd.slots.get(book.register.wearer(news.collar, now))) is not None:
                 self._alerting.clock(slot, news, now)
-        self._collect_alerts()
+        self._out.collect_alerts()
         return admitted
 
     def _take(self, readings: Readings, now: float) -> None:
         if readings.kind == "totals":
-            self._take_totals(readings, readings.provenance, now, made_here=False)
+            self._totals.take(readings, readings.provenance, now, made_here=False)
             return
         if "no_fix" in readings.columns:  # a failed fix has been heard, and that is all it tells
             readings = readings.take(readings["no_fix"] != 1)
@@ -402,17 +387,17 @@ class Pipeline:
             fixes.columns["paddock"] = self._facts.paddock_at(fixes["lat"], fixes["lon"])
             self._intervals.add_track(extract.track)
             due = self._publishing.due_fixes(fixes)
-            self._messages += self._publishing.positions(fixes, due)
+            self._out.add(self._publishing.positions(fixes, due))
             if to_history:
                 self._history.add_positions(fixes.take(due))
             needed = fixes.take(fixes["needed"])
             self._paddock_use.add_fixes(needed)
             self._alerting.fixes(needed)
-            for stages in self._sensors.values():
+            for stages in self._totals.sensors.values():
                 stages.scorer.wear.located(needed)
         if len(extract.steps):
             self._take_states(self._states.of_steps(extract.steps, everyone=self._everything))
-        self._collect_alerts()
+        self._out.collect_alerts()
 
     def _take_states(self, classified: Classified) -> None:
         self._intervals.add_states(classified)
@@ -420,122 +405,34 @@ class Pipeline:
 
     def _take_status(self, status: Rows, now: float) -> None:
         self._intervals.add_temperature(status.take(self._extractor.hears(status.who)))
-        self._messages += self._publishing.devices(status)
+        self._out.add(self._publishing.devices(status))
         self._take_told_states(told_states(status))
         self._alerting.status(status)
-        totals = self._thermometers.totals(status)
-        if len(totals) and (stages := self._stages_of(THERMOMETER)):
-            self._score(
-                stages,
-                stages.ledger.enter(totals, now, in_order=True),
-                Provenance(THERMOMETER),
-                made_here=True,
-            )
-        self._collect_alerts()
+        self._totals.take_temperatures(self._thermometers.totals(status), now)
+        self._out.collect_alerts()
 
     def _take_told_states(self, states: Rows) -> None:
         if not len(states):
             return
-        if own := self._sensors.get(OWN_SENSOR):
+        if own := self._totals.sensors.get(OWN_SENSOR):
             is_off = own.scorer.wear.is_off(states.who, states.time, states.get("activity"))
             blank_states(states, is_off, OFF_REASON)
-        self._messages += self._publishing.states(states, source="imu")
-
-    def _reached(self, now: float) -> Array:
-        """By slot: the time up to which her totals are complete."""
-        recipe, extractor, everyone = self.bundle.manifest.recipe, self._extractor, np.arange(len(self.herd))
-        imu, fix = extractor.imu_streams, extractor.fix_streams
-        by_imu = np.floor(imu.latest[everyone] / recipe.imu.hop_s) * recipe.imu.hop_s
-        by_fix = fix.latest[everyone]
-        # On fixes alone, her behavior is known only after the look-ahead; or her IMU is yet to be heard.
-        by_fix -= np.where(extractor.lacks_imu(everyone, by_fix), max(recipe.gps.span_s, FIXES_LEAD_S), 0)
-        fix_patience_s = np.clip(1.5 * extractor.tracks.step_s[everyone], PATIENCE_S, MAX_PATIENCE_S)
-        imu_patience_s = np.maximum(1.5 * extractor.imu_period_s[everyone], PATIENCE_S)
-        waited_for = (now - imu.heard[everyone] < imu_patience_s) & (
-            now - fix.heard[everyone] < fix_patience_s
-        )
-        return np.where(waited_for, np.minimum(by_imu, by_fix), np.maximum(by_imu, by_fix))
+        self._out.add(self._publishing.states(states, source="imu"))
 
     def _close_intervals(self, reached: Array, now: float) -> None:
         totals = self._intervals.close(reached, np.maximum(self.progress(), reached))
         if not len(totals):
             return
         # Beside a vendor's totals, those from her fixes alone would be a second series on the same topic.
-        totals = totals.take((totals["sampled"] == 1) | self._sends_no_totals(totals))
+        totals = totals.take((totals["sampled"] == 1) | self._totals.none_sent(totals))
         if len(totals):
-            self._take_totals(totals, self._own_provenance(), now, made_here=True)
-
-    def _take_totals(self, totals: Rows, provenance: Provenance, now: float, *, made_here: bool) -> None:
-        if not (stages := self._stages_of(provenance.sensor)):
-            self.herd.counts["totals_of_too_many_sensors"] += len(totals)
-            return
-        entries = stages.ledger.enter(totals, now, in_order=made_here)
-        if not len(totals := entries.totals):
-            return
-        if not made_here:
-            self._newest_sent_total[totals.who] = stages.ledger.newest[totals.who]
-        is_new = ~totals["better"] & ~totals["stale"]
-        self._index.add_to(totals, provenance.sensor, teaches=self._admission.trusted(totals) & is_new)
-        self._score(stages, entries, provenance, made_here=made_here)
-        end = totals.time + totals["interval_s"]
-        blank_minutes(totals, stages.scorer.wear.is_off(totals.who, end, totals["activity"]))
-        self._messages += self._publishing.activity(totals, provenance)
-        self._history.add_totals(totals, provenance)
-        self._paddock_use.add_totals(totals.take(~totals["stale"]), entries.replaced, provenance.sensor)
-        self._collect_alerts()
-        if self._config.role != "feeder":
-            self._publish_days(
-                stages.days.add(totals.take(~totals["stale"]), entries.replaced), provenance.sensor
-            )
-
-    def _score(
-        self, stages: SensorStages, entries: Entries, provenance: Provenance, *, made_here: bool
-    ) -> None:
-        totals, replaced = entries
-        if self._config.role == "feeder" or not len(totals):
-            return
-        totals = totals.take(self._admission.trusted(totals) & ~totals["stale"])
-        if len(totals):
-            self._alerting.totals(totals, made_here=made_here)
-            stages.scorer.add(
-                stages.hours.add(totals, replaced.take(self._admission.trusted(replaced)), provenance)
-            )
-            for hour in stages.scorer.take_due(stages.hours):
-                self._take_scores(stages.scorer.score(hour))
-
-    def _take_scores(self, scores: HourScores) -> None:
-        self._alerting.scores(scores)
-        self._observing.scores(scores)
-
-    def _learn(self, stages: SensorStages, totals: Rows, provenance: Provenance) -> None:
-        totals, _ = stages.ledger.enter(totals, np.nan, in_order=True)
-        if not len(totals):
-            return
-        self._history.add_days(stages.days.add(totals, Rows()), provenance.sensor)
-        totals = totals.take(self._admission.trusted(totals))
-        self._index.add_to(totals, provenance.sensor, teaches=np.ones(len(totals), bool))
-        stages.scorer.add(stages.hours.add(totals, Rows(), provenance))
-        for hour in stages.scorer.take_due(stages.hours):
-            self._alerting.past_scores(stages.scorer.score(hour))
-
-    def _publish_days(self, days: Rows, sensor: str) -> None:
-        if len(days):
-            days.columns["alerts"] = self._alerting.count_raised(days)
-            self._messages += self._publishing.daily(days, sensor)
-            self._observing.days(days, sensor)
-            self._history.add_days(days, sensor)
-
-    def _collect_alerts(self) -> None:
-        self._messages += self._alerting.episodes.take_messages()
-        rows = self._alerting.episodes.take_rows()
-        self._observing.episodes(rows)
-        self._history.add_episodes(rows)
+            self._totals.take(totals, self._own_provenance(), now, made_here=True)
 
     def _take_messages(self) -> list[Message]:
-        self._collect_alerts()
+        self._out.collect_alerts()
         states = []
         for classified in self._classified:
-            if own := self._sensors.get(OWN_SENSOR):
+            if own := self._totals.sensors.get(OWN_SENSOR):
                 classified.make_unknown(own.scorer.wear.is_off, OFF_REASON)
             states += self._publishing.movements(classified.movements, classified.model)
             states += self._publishing.states(
@@ -544,24 +441,13 @@ class Pipeline:
                 model=classified.model,
                 window_s=classified.window_s,
             )
-        messages, self._messages, self._classified = states + self._messages, [], []
-        return messages
-
-    def _stages_of(self, sensor: str) -> SensorStages | None:
-        if sensor not in self._sensors and (len(self._sensors) < MAX_SENSORS or sensor == OWN_SENSOR):
-            self._sensors[sensor] = SensorStages(self._config, self.herd, self._facts, sensor)
-            self._alerting.add_sensor(sensor, self._sensors[sensor].scorer.baselines)
-            self._known_sensors.names = list(self._sensors)
-        return self._sensors.get(sensor)
+        self._classified = []
+        return states + self._out.take()
 
     def _use_book(self, register: Register, records: Iterable[Record]) -> None:
         book = HerdBook(register, records, self._config.zone, self._config.lists.gestation_days)
         self._facts.use(book, self._map.fences(book.records))
         self._alerting.book_changed()
-
-    def _sends_no_totals(self, rows: Rows) -> Array:
-        """Whether no collar or vendor has sent totals for her in the day before each row."""
-        return self._newest_sent_total[rows.who] < rows.time - DAY_S
 
     def _own_provenance(self) -> Provenance:
         return Provenance(OWN_SENSOR, self.bundle.id, "animals")

@@ -1,26 +1,38 @@
 """The stages that each sensor has to itself, since its totals are on a scale of their own."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from herdgate.config import Config
 from herdgate.core.alerts.rules.table import SIGNALS
-from herdgate.core.alerts.scoring import Scorer
+from herdgate.core.alerts.scoring import HourScores, Scorer
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState, StatePart
 from herdgate.core.totals.days import Days
 from herdgate.core.totals.hours import Hours
 from herdgate.core.totals.ledger import Ledger
+from herdgate_bridge.readings import Provenance, Rows
 
 
 class SensorStages:
-    """Totals go from the `ledger` to `days`, and to `hours` and on to the `scorer`."""
+    """Totals go from the `ledger` to `days`, and to hours and on to the `scorer`."""
 
     def __init__(self, config: Config, herd: HerdState, facts: HerdFacts, sensor: str) -> None:
         self._sums, self._learned = StatePart(herd, f"totals.{sensor}"), StatePart(herd, f"scores.{sensor}")
         self.ledger = Ledger(self._sums)
         self.days = Days(self._sums, config.zone)
-        self.hours = Hours(self._sums, SIGNALS)
+        self._hours = Hours(self._sums, SIGNALS)
         self.scorer = Scorer(config, self._learned, facts, sensor)
+
+    def score(self, totals: Rows, replaced: Rows, provenance: Provenance) -> Iterator[HourScores]:
+        """Add up what the ledger has let through. Each hour that falls due is scored as it is asked for."""
+        self.scorer.add(self._hours.add(totals, replaced, provenance))
+        return map(self.scorer.score, self.scorer.take_due(self._hours))
+
+    def score_the_rest(self) -> Iterator[HourScores]:
+        """The recording is over, so no hour need wait any longer."""
+        return map(self.scorer.score, self.scorer.take_due(self._hours, everything=True))
 
     def forget(self) -> None:
         """Start afresh for every animal."""

@@ -88,12 +88,11 @@ class Backtest:
             totals, _ = stages.ledger.enter(readings, now)
             if len(totals):
                 totals = totals.take(self._admission.trusted(totals) & ~totals["stale"] & ~totals["better"])
-                stages.scorer.add(stages.hours.add(totals, Rows(), provenance))
-                for hour in stages.scorer.take_due(stages.hours):
-                    self._take(stages.scorer.score(hour))
+                for scores in stages.score(totals, Rows(), provenance):
+                    self._take(scores)
         for stages in self._sensors.values():
-            for hour in stages.scorer.take_due(stages.hours, everything=True):
-                self._take(stages.scorer.score(hour))
+            for scores in stages.score_the_rest():
+                self._take(scores)
         return self._outcome()
 
     def _stages_of(self, sensor: str) -> SensorStages:
