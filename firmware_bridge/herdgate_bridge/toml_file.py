@@ -38,7 +38,10 @@ def read_toml(path: Path) -> Toml:
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
-        raise InputError(f"{path}: {error}; it must be TOML, with text in straight double quotes") from None
+        cure = "it must be TOML, with text in straight double quotes"
+        if re.match("Cannot (declare|overwrite)", str(error)):
+            cure = "the file has that already, so change it there"
+        raise InputError(f"{path}: {error}; {cure}") from None
     except RecursionError:
         raise too_deep from None
     if _is_deeper(settings, MAX_DEPTH):

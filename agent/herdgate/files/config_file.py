@@ -43,6 +43,8 @@ def _line(text: str, error: str) -> str:
 def _plain(error: str) -> str:
     text = error.replace("Object contains unknown field", "unknown key").replace(" - at `$.", " in `")
     if unknown := re.match(r"unknown key `([^`]+)`", text):
+        if unknown[1] in Config.__struct_fields__:  # as when it was added at the end of the file
+            return f"{text}; move it to the top of the file, above every [heading]"
         table = _table(re.findall(r"\.(\w+)", error.partition(" - at ")[2]))
         close = difflib.get_close_matches(unknown[1].lower(), table.__struct_fields__, n=1)
         return f"{text}; " + (

@@ -22,6 +22,8 @@ def embedded_broker() -> Iterator[str]:
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
     }
     loop = asyncio.new_event_loop()
+    # Or each message that a subscriber leaves unacknowledged would print a traceback.
+    loop.set_exception_handler(lambda _, context: logging.getLogger("amqtt").debug(context["message"]))
     broker = Broker(settings, loop)
     threading.Thread(target=loop.run_forever, daemon=True).start()
     asyncio.run_coroutine_threadsafe(broker.start(), loop).result()

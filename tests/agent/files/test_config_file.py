@@ -32,6 +32,9 @@ def test_a_file_as_editors_save_it(tmp_path, saved):
         ('timezone = "Mars"', "gateway.toml:1: `timezone` 'Mars' is unknown"),
         ("[activity]\nidle_below = 0.95", "idle_below must not be above active_from"),
         ("farm = “hill”", "line 1"),
+        ('[web]\nregister = "a.csv"', "gateway.toml:2: unknown key `register` in `web`; move it to the top"),
+        ("[models]\n[web]\n[models]", "(at line 3, column 8); the file has that already"),
+        ('farm = "a"\nfarm = "b"\n', "the file has that already"),
     ],
 )
 def test_a_mistake_is_told_with_its_line(tmp_path, text, told):
