@@ -160,36 +160,36 @@ static inline float hg_sway(const float *axis) {
 
 static inline float hg_jerk(const float *axis) { return axis[0] - 2 * axis[3] + axis[6]; }
 
-/* The lopsidedness, skew and sizes of `count` filtered samples. Returns where the next features go. */
-static inline float *hg_shapes(const float *motion, int count, hg_filter *filter, float *work, float *features) {
+/* The lopsidedness, skew and sizes of `count` filtered samples. Returns where the next features go.
+ * The ways take turns in `squares`, which costs a second filtering and halves the memory. */
+static inline float *hg_shapes(const float *motion, int count, hg_filter *filter, float *squares, float *features) {
     const float floor_g2 = 10 * HG_FLOOR_G2, n = (float)count;
-    float *squares[HG_WAYS] = {work, work + count};
-    float variance[HG_WAYS] = {0, 0}, skew[HG_WAYS] = {0, 0}, lopsided[3] = {0, 0, 0};
-    for (int i = 0; i < count; i++) {
-        const float *sample = motion + 3 * i;
-        float along = filter(sample), y = filter(sample + 1), z = filter(sample + 2);
-        float along_g2 = along * along, across_g2 = y * y + z * z, both_g2 = along_g2 + across_g2;
-        squares[0][i] = along_g2, variance[0] += along_g2, skew[0] += along * along_g2;
-        squares[1][i] = across_g2, variance[1] += across_g2, skew[1] += along * across_g2;
-        lopsided[0] += along * both_g2, lopsided[1] += y * both_g2, lopsided[2] += z * both_g2;
-    }
-    for (int way = 0; way < HG_WAYS; way++) variance[way] = variance[way] / n + floor_g2;
-    float both = variance[0] + variance[1];
-    *features++ = hg_sqrt(hg_dot3(lopsided, lopsided) / (both * both * both)) / n;
+    float variance[HG_WAYS], lopsided[3] = {0, 0, 0}, *lopsidedness = features++;
     for (int way = 0; way < HG_WAYS; way++) {
-        *features++ = hg_asinh(skew[way] / (n * variance[way] * hg_sqrt(variance[0])));
-        hg_sort(squares[way], count);
+        float sum = 0, skew = 0;
+        for (int i = 0; i < count; i++) {
+            const float *sample = motion + 3 * i;
+            float along = filter(sample), y = filter(sample + 1), z = filter(sample + 2);
+            float square = way == 0 ? along * along : y * y + z * z;
+            squares[i] = square, sum += square, skew += along * square;
+            lopsided[1] += y * square, lopsided[2] += z * square;
+        }
+        lopsided[0] += skew;
+        variance[way] = sum / n + floor_g2;
+        *features++ = hg_asinh(skew / (n * variance[way] * hg_sqrt(variance[0])));
+        hg_sort(squares, count);
         for (int each = 0; each < HG_LENGTH(HG_SIZE_PERCENTS); each++) {
-            *features++ = hg_log(squares[way][(unsigned)count * HG_SIZE_PERCENTS[each] / 100] + floor_g2);
+            *features++ = hg_log(squares[(unsigned)count * HG_SIZE_PERCENTS[each] / 100] + floor_g2);
         }
     }
+    float both = variance[0] + variance[1];
+    *lopsidedness = hg_sqrt(hg_dot3(lopsided, lopsided) / (both * both * both)) / n;
     return features;
 }
 
 enum {
-    HG_SQUARES_FLOATS = HG_WAYS * (HG_MAX_RESAMPLED - HG_JERK_TAPS + 1),
     HG_SPECTRUM_FLOATS = sizeof(hg_spectrum) / sizeof(float),
-    HG_MOUNTING_FREE_FLOATS = 3 * HG_MAX_RESAMPLED + HG_MAX(HG_SQUARES_FLOATS, HG_SPECTRUM_FLOATS)
+    HG_MOUNTING_FREE_FLOATS = 3 * HG_MAX_RESAMPLED + HG_MAX(HG_MAX_RESAMPLED, HG_SPECTRUM_FLOATS)
 };
 
 /* Writes no features if the samples are too slow or too few. `work` has HG_MOUNTING_FREE_FLOATS. */
