@@ -20,7 +20,7 @@ def library(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def collar(library):
-    return compile_collar(library, "-O1", "-fsanitize=undefined", "-fno-sanitize-recover")
+    return compile_collar(library, "-O1", "-ffast-math", "-fsanitize=undefined", "-fno-sanitize-recover")
 
 
 def decode(packets):

@@ -88,6 +88,18 @@ def test_a_gap_sends_nothing_stale_and_a_clock_set_back_sends_nothing_from_the_f
     assert totals["activity"] == pytest.approx(1 + (totals.time - START) / 3600, rel=0.01)
 
 
+def test_an_interval_that_is_added_twice_does_not_cost_the_backlog():
+    sender = Sender()
+    for nth in (0, 1, 2, 2):  # as after a restart in the middle of the third
+        sender.add(START + 900 * nth, **USUAL)
+    sender.send(START + 2700)
+    assert set(Decoded("frames", sender.uplinks()[0].frame()).totals.time) == {
+        START,
+        START + 900,
+        START + 1800,
+    }
+
+
 @pytest.mark.parametrize("room", [11, 115])
 def test_without_a_clock_each_copy_of_an_interval_gets_the_same_start(room):
     sender = Sender(room=room, air_s_a_day=864)

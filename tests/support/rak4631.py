@@ -28,7 +28,7 @@ class Packet(NamedTuple):
 
 
 def compile_collar(library, *flags):
-    """`library` is from `herdgate firmware`. The board's own compiler takes C++11."""
+    """`library` is from `herdgate firmware`. The board's own core builds C++11 with -Ofast."""
     sketch, program = (
         library / "examples/LoRaWanCollar/LoRaWanCollar.ino",
         library / f"collar{''.join(flags)}",

@@ -1,6 +1,5 @@
 """`herdgate firmware`."""
 
-import math
 from pathlib import Path
 
 import click
@@ -47,24 +46,11 @@ def command(
     try:
         collar = fit_to_collar(opened, sensors, rate)
         library = make_library(collar)
-        flash_kb, ram_kb = math.ceil(library.flash_bytes / 1024), math.ceil(library.ram_bytes / 1024)
-        if flash_kb > flash:
-            raise InputError(
-                f"it needs about {flash_kb} kB of flash, and --flash allows {flash}; train again with "
-                "--classifier logistic --smooth, which usually takes 20 to 25 kB, or with a recipe of "
-                "fewer or smaller trees (n_estimators, max_leaf_nodes)"
-            )
-        if ram_kb > ram:
-            raise InputError(
-                f"it needs about {ram_kb} kB of RAM, and --ram allows {ram}; train again with a shorter "
-                "--window or fewer --shifts, or sample more slowly"
-            )
+        library.size.check(flash, ram)
     except InputError as error:
         raise InputError(f"{bundle or 'the default model'}: {error}") from error
     kept = library.write(out)
-    click.echo(
-        f"Wrote {out} with the model {opened.id}: about {flash_kb} kB of flash and {ram_kb} kB of RAM."
-    )
+    click.echo(f"Wrote {out} with the model {opened.id}: {library.size}.")
     click.echo("\n".join(_what_it_does(collar)))
     for name in kept:
         click.echo(f"Kept your {name}. For a fresh copy, delete it and run this again.")

@@ -27,12 +27,13 @@ def c_string(text: str) -> str:
 
 @dataclass
 class Header:
-    """A generated header, which knows how much flash its tables take."""
+    """A generated header, which knows what takes its flash."""
 
     name: str
     about: str
     lines: list[str] = field(default_factory=list)
     table_bytes: int = 0
+    has_trees: bool = False
 
     def add(self, *lines: str) -> None:
         self.lines += lines

@@ -48,6 +48,7 @@ def add_forest(header: Header, name: str, attributes: dict[str, Any]) -> int:
 
     header.add(f"static const hg_tree {name}_TREES[] = {{", *trees, "};")
     header.table_bytes += TREE_BYTES * len(trees)
+    header.has_trees = True
     fields = [
         str(len(trees)),
         f"{name}_TREES",

@@ -10,16 +10,14 @@ from herdgate_models.firmware.collar import Collar
 from herdgate_models.firmware.golden_header import golden_header
 from herdgate_models.firmware.model_header import model_header
 from herdgate_models.firmware.recipe_header import recipe_header
+from herdgate_models.firmware.size import CODE_BYTES_BY_SET, Size
 
 HERE = Path(__file__).parent
 # A wheel has the Arduino library of firmware_bridge/ here, and a checkout has it in its own place.
 ARDUINO = (
     HERE / "arduino" if (HERE / "arduino").is_dir() else HERE.parents[2] / "firmware_bridge/arduino/herdgate"
 )
-SETS_IN_C = ("moments", "mounting_free", "quantiles")
-# What any model takes beside its tables and arrays, as measured on a Cortex-M0+ with the payload's sender.
-CODE_BYTES = 16_400
-OTHER_RAM_BYTES = 1650
+SETS_IN_C = tuple(CODE_BYTES_BY_SET)
 SUMMARY = "Cattle behavior and interval totals on the collar, for the herdgate gateway."
 
 
@@ -28,8 +26,7 @@ class Library:
     """The files of a library by their paths in it, and about how much of a board it takes."""
 
     files: dict[str, bytes]
-    flash_bytes: int
-    ram_bytes: int
+    size: Size
 
     def write(self, folder: Path) -> list[str]:
         """Write the files, and give the examples that were left alone because someone has changed them."""
@@ -56,12 +53,8 @@ def make_library(collar: Collar) -> Library:
     files = _files_in(ARDUINO) | _files_in(HERE / "library")
     files |= _descriptions(files["library.properties"].decode())
     files |= {f"src/{header.name}": header.text().encode() for header in headers}
-    sample_floats = collar.max_samples * (1 + len(collar.recipe.channels))
-    return Library(
-        files,
-        flash_bytes=CODE_BYTES + sum(header.table_bytes for header in headers),
-        ram_bytes=OTHER_RAM_BYTES + 4 * (sample_floats + model.ram_floats),
-    )
+    table_bytes = sum(header.table_bytes for header in headers)
+    return Library(files, Size(collar, table_bytes, model.header.has_trees, model.ram_floats))
 
 
 def _files_in(folder: Path) -> dict[str, bytes]:

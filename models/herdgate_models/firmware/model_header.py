@@ -63,10 +63,8 @@ def model_header(collar: Collar) -> Model:
         HG_KEPT_WINDOWS=kept_windows,
         HG_WORK_FLOATS=reduce("HG_MAX({}, {})".format, set_floats, str(max(work))),
     )
-    work.append(
-        collar.max_samples * (5 if "mounting_free" in recipe.sets else 2)
-    )  # for the features, roughly
-    return Model(header, max(work) + kept_windows * (features + 2))
+    features_work = round(collar.max_samples * (4 if "mounting_free" in recipe.sets else 1.5))  # roughly
+    return Model(header, max(features_work, *work) + kept_windows * (features + 2))
 
 
 def _add_head(header: Header, collar: Collar, head: Head, number_type: str) -> int:

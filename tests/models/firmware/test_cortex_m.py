@@ -31,5 +31,24 @@ def test_it_fits_a_small_board_and_gives_the_gateways_states(tmp_path, core):
     if core == "M4F":
         assert 10_000 < measured.instructions.max() <= cortex_m.MAX_M4F_INSTRUCTIONS
     else:  # the sizes that the command prints
-        assert library.flash_bytes == pytest.approx(measured.flash_bytes, rel=0.05)
-        assert library.ram_bytes == pytest.approx(measured.ram_bytes, rel=0.05)
+        assert library.size.flash_bytes == pytest.approx(measured.flash_bytes, rel=0.05)
+        assert library.size.ram_bytes == pytest.approx(measured.ram_bytes, rel=0.05)
+
+
+def test_unknown_stays_unknown_with_the_fast_math_of_the_nrf52_core(tmp_path):
+    """With -Ofast, the compiler assumes that there is no NaN, so a comparison with one may be true."""
+    signals = loops(10, np.random.default_rng(0))[:4, :100].reshape(-1, 3, 3)
+    values = signals[:, 0] + signals[:, 2]
+    values[300:500] *= 9.81
+    values[720] = np.nan
+    kept = np.r_[:900, 900:1200:2, 1200 : len(values)]  # too slow for a while
+    times, values = T0 + kept / 10, values[kept]
+    collar = fit_to_collar(load_bundle())
+    make_library(collar).write(tmp_path)
+    measured = cortex_m.measure(tmp_path, "M4F", times, values, "-Ofast")
+
+    assert measured.self_check
+    names = [*collar.heads["behavior"].classes, None]
+    expected = [state["behavior"] for state in firmware.on_gateway(times, values)[0].values()]
+    assert expected.count(None) >= 10
+    assert [names[number] for number in measured.behaviors.values()] == expected[:-1]

@@ -87,6 +87,14 @@ def test_other_input_is_refused_by_name(desktop, samples, message):
     assert message in done.stderr.decode()
 
 
+@pytest.mark.parametrize(("rate_hz", "scale"), [(5, 1), (10, 9.81)], ids=["too slow", "not in g"])
+def test_it_says_why_no_window_has_a_behavior(desktop, rate_hz, scale):
+    times, values = firmware.wandering(1, rate_hz)
+    done = subprocess.run([desktop], input=firmware.lines(times, scale * values), capture_output=True)
+    assert done.returncode == 0
+    assert b"No window has a behavior. Samples must come at 10 Hz, and be in g" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("header", "right", "wrong"),
     [("mounting_free", "- 2 * axis[3]", "- 3 * axis[3]"), ("layers", "sum += in[input]", "sum -= in[input]")],
@@ -132,7 +140,7 @@ def test_names_stay_text(tmp_path):
         ({"window_s": 1800, "hop_s": 1800}, [], "shorter --hop"),
         ({"window_s": 900, "hop_s": 900, "rate_hz": 50}, [], "kB of RAM, and --ram allows 200"),
         ({"window_s": 1, "hop_s": 1, "rate_hz": 2}, [], "longer --window"),
-        ({}, ["--flash", 8], "kB of flash, and --flash allows 8; train again with"),
+        ({}, ["--flash", 8], "kB of flash, and --flash allows 8; the smallest models take 15 kB"),
         ({}, ["--rate", 5], "needs 10 Hz"),
         ({}, ["--rate", "nan"], "at most 500 Hz"),
     ],
@@ -141,6 +149,27 @@ def test_a_model_that_does_not_fit_is_told_what_to_change(tmp_path, bundle, opti
     arguments = [tiny_bundle(tmp_path, **bundle), *options, "--out", tmp_path / "library"]
     assert advice in command("firmware", *arguments, status=2).stderr
     assert not (tmp_path / "library").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        (["--flash", 10], "the smallest models take 15 kB, so allow more, or use the plain Arduino library"),
+        (["--flash", 16], "its code alone takes 17 kB, so train a model on the moments features alone"),
+        (["--flash", 19], "; train a model with --classifier logistic --keep 10"),
+        (["--ram", 1], "the smallest models take 3 kB"),
+        (["--ram", 3], "; train a model on the moments features alone, or on slower samples"),
+        (["--ram", 4, "--rate", 100], "; lower --rate, or"),
+    ],
+)
+def test_the_default_model_on_a_board_that_is_too_small(tmp_path, options, advice):
+    assert advice in command("firmware", *options, "--out", tmp_path, status=2).stderr
+
+
+def test_a_model_on_moments_alone_is_as_small_as_the_advice_says(tmp_path):
+    bundle = tiny_bundle(tmp_path, window_s=5)
+    said = command("firmware", bundle, "--flash", 15, "--ram", 3, "--out", tmp_path / "library").stdout
+    assert "about 15 kB of flash and 3 kB of RAM" in said
 
 
 def test_the_flags_advised_for_a_forest_that_is_too_large_give_a_smoothed_model_that_fits(tmp_path):

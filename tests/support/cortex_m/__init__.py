@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
-MAX_FLASH_BYTES, MAX_RAM_BYTES, MAX_M4F_INSTRUCTIONS = 20 * 1024, 4 * 1024, 100_000
+MAX_FLASH_BYTES, MAX_RAM_BYTES, MAX_M4F_INSTRUCTIONS = 20_000, 4000, 100_000
 # The compiler's flags, and QEMU's board. The micro:bit's Cortex-M0 has the instructions of an M0+.
 CORES = {
     "M4F": (["-mcpu=cortex-m4", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"], "mps2-an386"),
@@ -17,7 +17,6 @@ CORES = {
 FLAGS = [
     "-std=c99",
     "-mthumb",
-    "-Os",
     "-ffunction-sections",
     "-fdata-sections",
     "-Wall",
@@ -44,10 +43,10 @@ class Measured:
         return self.static_bytes + self.stack_bytes
 
 
-def measure(library, core, times, values):
+def measure(library, core, times, values, optimization="-Os"):
     """Run the samples through the library. The last window stays open."""
     flags, board = CORES[core]
-    sources = [f"-I{library / 'src'}", HERE / "collar.c"]
+    sources = [optimization, f"-I{library / 'src'}", HERE / "collar.c"]
     _output(library, "arm-none-eabi-gcc", *flags, *FLAGS, *sources, *LINKING, "-o", "collar.elf")
     code, data, zeros = map(int, _output(library, "arm-none-eabi-size", "collar.elf").split()[6:9])
 

@@ -145,6 +145,21 @@ static inline void hg_activity_add(hg_activity *activity, const hg_imu *imu, con
 
 #define HG_UNKNOWN (-1000)
 
+/* A float's bits without its sign, which are in the order of its size, with NaN above infinity. The nRF52's core
+ * builds with -Ofast, under which a comparison with NaN may come out true, so NaN is told by these. */
+static inline uint32_t hg_size_bits(float value) {
+    union {
+        float value;
+        uint32_t bits;
+    } both = {value};
+    return both.bits & 0x7FFFFFFFUL;
+}
+
+static inline int hg_is_nan(float value) { return hg_size_bits(value) > 0x7F800000UL; }
+
+/* Many sensors' drivers give NaN when a reading fails, which is as good as HG_UNKNOWN. */
+static inline int hg_is_known(float value) { return !hg_is_nan(value) && value > HG_UNKNOWN; }
+
 typedef struct {
     uint8_t interval_min;
     uint32_t start_s; /* Unix seconds; 0 without a clock, if it is sent as soon as the interval ends */
@@ -175,7 +190,8 @@ static inline hg_totals hg_totals_of(const hg_activity *activity, uint8_t interv
 
 /* Rounds a value into a field, and holds it at `most`. A field's highest value says that it is unknown. */
 static inline uint8_t *hg_put_known(uint8_t *at, float value, uint32_t most, int bytes) {
-    return hg_put(at, !(value >= 0) ? 0xFFFFU : value < (float)most ? (uint32_t)(value + 0.5f) : most, bytes);
+    if (hg_is_nan(value) || value < 0) return hg_put(at, 0xFFFFU, bytes);
+    return hg_put(at, value < (float)most ? (uint32_t)(value + 0.5f) : most, bytes);
 }
 
 static inline uint8_t *hg_put_degrees(uint8_t *at, int32_t e7, int32_t full_e7) {

@@ -34,7 +34,7 @@ static inline uint32_t hg_unknown_code(unsigned width) { return ((uint32_t)1 << 
 /* A value beyond the field's range is held at its end. */
 static inline uint32_t hg_field_code(const hg_field *field, float value) {
     uint32_t unknown = hg_unknown_code(field->bits), exponent = 0;
-    if (!(value > HG_UNKNOWN)) return unknown;
+    if (!hg_is_known(value)) return unknown;
     float steps = (value - field->low) / field->step;
     if (steps < 0) return 0;
     for (; field->floating && steps > 2 << HG_MANTISSA_BITS && exponent < unknown; steps /= 2)
@@ -113,7 +113,7 @@ static inline unsigned hg_compact_record(uint8_t record[HG_RECORD_BYTES], const 
     uint32_t written = 0;
     for (int at = 0; at < HG_FIELD_COUNT; at++) {
         float value = values[at];
-        int is_known = value > HG_UNKNOWN, adds_up = is_known && hg_is_behavior(at);
+        int is_known = hg_is_known(value), adds_up = is_known && hg_is_behavior(at);
         /* It is the behaviors' running sum that is rounded, so that they never come to more than they were. */
         if (adds_up) value = so_far += value;
         if (at <= HG_AT_LYING_MIN && value > 1) value = 1;

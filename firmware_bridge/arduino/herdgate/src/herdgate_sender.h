@@ -96,12 +96,13 @@ static inline int hg_sender_begin(hg_sender *sender, uint8_t interval_min, uint3
 }
 
 /* Adds an interval that has ended. Without a clock (`start_s` is 0), add every one, and send only just after
- * adding. A clock that goes back, or is set for the first time, empties the backlog. */
+ * adding. The newest, added again, is replaced. A clock that goes further back, or is set for the first time,
+ * empties the backlog. */
 static inline void hg_sender_add(hg_sender *sender, const hg_totals *totals) {
     uint8_t has_clock = totals->start_s != 0;
     uint32_t number = has_clock ? totals->start_s / 60 / HG_INTERVALS_MIN[sender->interval] : sender->newest + 1;
     uint32_t passed = number - sender->newest;
-    if (passed == 0 || passed > HG_BACKLOG || has_clock != sender->has_clock) passed = HG_BACKLOG;
+    if (passed > HG_BACKLOG || has_clock != sender->has_clock) passed = HG_BACKLOG;
     sender->newest = number, sender->has_clock = has_clock;
     for (unsigned age = 0; age < passed; age++) {
         hg_sender_kept(sender, age)->copies = 0;
@@ -112,7 +113,7 @@ static inline void hg_sender_add(hg_sender *sender, const hg_totals *totals) {
     sender->fields |= (uint16_t)hg_compact_record(kept->record, totals);
     kept->copies = HG_USUAL_COPIES;
     /* Gravity raises the alert for a wrong unit. It ends it too, which is why it is also told after a start. */
-    if (!(totals->activity > HG_UNKNOWN)) sender->gravity_left = HG_GRAVITY_INTERVALS;
+    if (!hg_is_known(totals->activity)) sender->gravity_left = HG_GRAVITY_INTERVALS;
     else if (sender->gravity_left) sender->gravity_left--;
 }
 

@@ -14,6 +14,7 @@ static const hg_rate RATE = HG_RATE_SF9;
 static hg_monitor monitor;
 static hg_sender sender;
 static hg_collar collar = {1, 1, 0};
+static int states_only, any_behavior;
 
 /* Returns 0 unless the line is a time and a value for each channel. */
 static int parse(char *line, uint64_t *time_ms, float values[HG_CHANNELS]) {
@@ -41,7 +42,9 @@ static void print_cell(const char *text) {
     fputs(quote, stdout);
 }
 
-static void print_state(void) {
+static void note_state(void) {
+    if (monitor.state.behavior != HG_NONE) any_behavior = 1;
+    if (!states_only) return;
     printf("%.13g,", (double)monitor.state.end_ms / 1000);
     if (monitor.state.behavior != HG_NONE) print_cell(HG_BEHAVIOR_NAMES[monitor.state.behavior]);
     putchar('\n');
@@ -77,8 +80,8 @@ static void send_what_is_due(uint32_t next_s) {
 }
 
 int main(int count, char **arguments) {
-    const int states = count == 2 && !strcmp(arguments[1], "--states");
-    if (count > 1 && !states) {
+    states_only = count == 2 && !strcmp(arguments[1], "--states");
+    if (count > 1 && !states_only) {
         fprintf(stderr, "usage: %s [--states] < lines of unix_s,%s\n", arguments[0], HG_CHANNEL_NAMES);
         return 2;
     }
@@ -95,19 +98,23 @@ int main(int count, char **arguments) {
         uint64_t time_ms;
         float values[HG_CHANNELS];
         if (parse(line, &time_ms, values)) {
-            if (hg_monitor_add(&monitor, time_ms, values) && states) print_state();
-            if (!states) send_what_is_due((uint32_t)(time_ms / 1000));
+            if (hg_monitor_add(&monitor, time_ms, values)) note_state();
+            if (!states_only) send_what_is_due((uint32_t)(time_ms / 1000));
         } else if (strpbrk(line, "0123456789")) { /* a header or an empty line has no digit */
             fprintf(stderr, "Line %ld is not unix_s,%s.\n", number, HG_CHANNEL_NAMES);
             status = 2;
         }
     }
-    if (hg_monitor_finish(&monitor) && states) print_state();
-    if (!states) send_what_is_due(0);
+    if (hg_monitor_finish(&monitor)) note_state();
+    if (!states_only) send_what_is_due(0);
     if (monitor.too_fast) {
         fprintf(stderr, "%lu samples were left out, as they came faster than %g Hz. Make the library with --rate.\n",
                 (unsigned long)monitor.too_fast, (double)HG_SENSOR_HZ);
         status = 2;
+    }
+    if (!status && HG_BEHAVIOR_CLASSES && monitor.state.end_ms && !any_behavior) {
+        fprintf(stderr, "No window has a behavior. Samples must come at %g Hz, and be in g, with gravity.\n",
+                (double)HG_SENSOR_HZ);
     }
     return status;
 }

@@ -31,11 +31,11 @@ typedef struct {
 
 static inline int hg_row_of(uint64_t end_ms) { return (int)(end_ms / HG_HOP_MS % HG_KEPT_WINDOWS); }
 
-/* Works out the features of a window. Those that cannot be had are NaN. */
+/* Works out the features of a window. Those that cannot be had are HG_NO_NUMBER. */
 static inline void hg_measure(hg_classifier *classifier, const hg_window *window, uint64_t end_ms, float *work) {
     int row = hg_row_of(end_ms);
     classifier->features_end_ms[row] = end_ms;
-    hg_fill(classifier->features[row], HG_FEATURES, NAN);
+    hg_fill(classifier->features[row], HG_FEATURES, HG_NO_NUMBER);
     if (hg_is_usable(window)) hg_features(window, work, classifier->features[row]);
 }
 

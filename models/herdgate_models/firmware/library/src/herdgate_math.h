@@ -15,8 +15,11 @@
 #define HG_MAX(a, b) ((int)(a) > (int)(b) ? (int)(a) : (int)(b))
 #define HG_LENGTH(array) ((int)(sizeof(array) / sizeof(array)[0]))
 
-/* False for NaN, and for what is beyond any sensor and too large to be squared. */
-static inline int hg_is_number(float value) { return fabsf(value) < 1e9f; }
+/* A feature that cannot be had. It is not NaN, which a compiler with fast math takes never to occur. */
+#define HG_NO_NUMBER 1e30f
+
+/* False for NaN and HG_NO_NUMBER, and for what is beyond any sensor and too large to be squared. */
+static inline int hg_is_number(float value) { return hg_size_bits(value) < hg_size_bits(1e9f); }
 
 static inline float hg_min(float a, float b) { return a < b ? a : b; }
 

@@ -23,7 +23,7 @@ static inline void hg_moments(const hg_window *window, float *work, float *featu
         float skewness = m2 > 1e-20f ? m3 / m2 / hg_sqrt(m2) : 0;
         *features++ = origin + mean;
         *features++ = hg_sqrt(m2 * n / (n - 1));
-        *features++ = n > 2 ? skewness * hg_sqrt(n * (n - 1)) / (n - 2) : NAN;
+        *features++ = n > 2 ? skewness * hg_sqrt(n * (n - 1)) / (n - 2) : HG_NO_NUMBER;
     }
 }
 

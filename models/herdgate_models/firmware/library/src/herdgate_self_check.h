@@ -5,7 +5,9 @@
 #include "herdgate_classifier.h"
 #include "herdgate_golden.h"
 
-static inline int hg_is_near(float value, float expected) { return fabsf(value - expected) <= HG_TOLERANCE; }
+static inline int hg_is_near(float value, float expected) {
+    return hg_is_number(value) && fabsf(value - expected) <= HG_TOLERANCE;
+}
 
 /* A head gets the golden features, so that no rounding can send it down another branch of a tree. */
 static inline int hg_head_agrees(const hg_head *head, const int16_t *features, const float *expected, float *work) {
@@ -30,7 +32,7 @@ static inline int hg_agrees_on(const hg_golden *golden, hg_buffer *buffer, float
     }
     hg_window window;
     hg_cut_window(&window, buffer, HG_WINDOW_MS, HG_WINDOW_MS);
-    hg_fill(features, HG_FEATURES, NAN);
+    hg_fill(features, HG_FEATURES, HG_NO_NUMBER);
     hg_features(&window, work, features);
     for (int each = 0; each < HG_FEATURES; each++) {
         if (!hg_is_near(features[each], HG_GOLDEN_UNIT * (float)golden->features[each])) return 0;
