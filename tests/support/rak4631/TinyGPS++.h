@@ -1,3 +1,4 @@
+// After each waking, the first fix has lost its sentence with the date, and so has a stale one.
 #pragma once
 #include <time.h>
 
@@ -7,6 +8,8 @@ struct TinyGPSPlus {
   struct Part {
     bool valid;
     tm utc;
+    uint32_t age_ms;
+    uint32_t age() const { return valid ? age_ms : UINT32_MAX; }
     bool isValid() const { return valid; }
     int32_t value() { return 120; }
     double lat() { return world("LAT"); }
@@ -20,8 +23,10 @@ struct TinyGPSPlus {
   } location{}, date{}, time{}, hdop{};
 
   bool encode(char) {
-    time_t seconds = (time_t)(now_ms / 1000);
-    location = date = time = hdop = Part{true, *gmtime(&seconds)};
+    const time_t seconds = (time_t)(now_ms / 1000), yesterday = seconds - 86400;
+    const bool is_first = !location.valid;
+    location = date = time = hdop = Part{true, *gmtime(&seconds), 0};
+    if (is_first) date = Part{true, *gmtime(&yesterday), 1100};
     return true;
   }
 };

@@ -6,6 +6,8 @@
 namespace gnss {
 
 const int32_t MAX_HDOP = 300;  // in hundredths
+// Only one sentence of each second has the date. If that was lost, the last date may not go with the time.
+const uint32_t MAX_DATE_AGE_MS = 500;
 
 struct Fix {
   int32_t latE7, lonE7;
@@ -47,7 +49,7 @@ uint32_t daysSince1970(uint32_t year, uint32_t month, uint32_t day) {
 // Reads what has come, and says whether there is a good fix. The port holds 60 ms of it.
 bool poll(Fix *fix) {
   while (Serial1.available()) parser.encode((char)Serial1.read());
-  if (!parser.location.isValid() || !parser.date.isValid() || !parser.time.isValid()) return false;
+  if (!parser.location.isValid() || !parser.time.isValid() || parser.date.age() > MAX_DATE_AGE_MS) return false;
   if (!parser.hdop.isValid() || parser.hdop.value() > MAX_HDOP || parser.date.year() < 2026) return false;
   fix->latE7 = (int32_t)(parser.location.lat() * 1e7);
   fix->lonE7 = (int32_t)(parser.location.lng() * 1e7);
