@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from herdgate.core.behavior.manifest import Target
+from herdgate.core.behavior.manifest import Target, Total
 from herdgate_bridge.errors import InputError
 from herdgate_models.commands.training_options import (
     OUTPUT,
@@ -20,7 +20,26 @@ from herdgate_models.parallel import Workers, parallel_options
 from herdgate_models.training import Library, automatic_recipe, load_recipe, train
 from herdgate_models.training.automatic import adapted
 from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS
-from herdgate_models.training.plan import Split, TrainingPlan, overridden
+from herdgate_models.training.plan import Split, Swept, TrainingPlan, overridden
+from herdgate_models.training.selection import WITH_TILT
+
+
+def _counts(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    totals = click.Choice(get_args(Total), case_sensitive=False)
+    given = pairs(context, parameter, values)
+    return {name: totals.convert(total, parameter, context) for name, total in given.items()}
+
+
+def _sweeps(
+    context: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> dict[str, list[float]]:
+    keys, sweeps = click.Choice(get_args(Swept)), {}
+    for key, text in pairs(context, parameter, values).items():
+        try:
+            sweeps[keys.convert(key, parameter, context)] = [float(each) for each in text.split(",")]
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is no list of numbers") from None
+    return sweeps
 
 
 @click.command()
@@ -52,28 +71,28 @@ from herdgate_models.training.plan import Split, TrainingPlan, overridden
 )
 @click.option("--balance", type=click.Choice(list(BALANCERS)), help="How to even out the classes.")
 @click.option("--smooth/--no-smooth", default=None, help="Carry belief from one window to the next.")
-@click.option("--keep", type=int, metavar="N", help="Use only the N most important features.")
+@click.option("--keep", type=click.IntRange(1), metavar="N", help="Use only the N most important features.")
 @click.option("--without", multiple=True, metavar="PATTERN", help="Leave out features, such as 'angle*'.")
 @click.option(
     "--counts",
     multiple=True,
-    callback=pairs,
+    callback=_counts,
     metavar="CLASS=TOTAL",
     help="The standard total that a class counts toward.",
 )
 @click.option(
     "--sweep",
     multiple=True,
-    callback=pairs,
+    callback=_sweeps,
     metavar="KEY=A,B,...",
     help="Also score other values of window_s, shifts or keep.",
 )
 @click.option(
     "--split", type=click.Choice(get_args(Split)), help="What to leave out in turn. Default: animal."
 )
-@click.option("--folds", type=int, metavar="N", help="The most folds. Default: 20.")
+@click.option("--folds", type=click.IntRange(2), metavar="N", help="The most folds. Default: 20.")
 @click.option("--name", help="The model's name in messages. Default: the bundle file's.")
-@click.option("--seed", type=int, help="Of all random draws. Default: 0.")
+@click.option("--seed", type=click.IntRange(0), help="Of all random draws. Default: 0.")
 @parallel_options
 def command(
     library: Library,
@@ -105,12 +124,13 @@ def command(
 
 
 def _with_classifiers(models: list[dict[str, Any]], classifiers: tuple[str, ...]) -> list[dict[str, Any]]:
-    """Each classifier on the sets of the recipe's first model, and with the tilt if a later one adds that."""
+    """Each classifier on the first model's features, and with the tilt if a later model adds that."""
     first = models[0]["sets"]
+    selection = {key: models[0][key] for key in ("sets", "columns", "without")}
     tilted = [model for model in models if first and set(model["sets"]) > set(first)][:1]
     names = list(dict.fromkeys(classifiers))
-    return [{"classifier": name, "sets": first} for name in names] + [
-        {"name": f"{name} with tilt", "classifier": name, "sets": each["sets"], "handicap": each["handicap"]}
+    return [{"classifier": name} | selection for name in names] + [
+        {"name": name + WITH_TILT, "classifier": name, "sets": each["sets"], "handicap": each["handicap"]}
         for each in tilted
         for name in names
     ]
@@ -138,9 +158,8 @@ def _with_flags(recipe: TrainingPlan, flags: dict[str, Any]) -> TrainingPlan:
         head |= given("target")
         head["without"] = [*head["without"], *flags["without"]]
         head["counts_toward"] |= flags["counts"]
-        sweeps = {key: values.split(",") for key, values in flags["sweep"].items()}
         head["sweep"] |= {
-            key: values for key, values in sweeps.items() if head["source"] == "imu" or key == "keep"
+            key: values for key, values in flags["sweep"].items() if head["source"] == "imu" or key == "keep"
         }
         if flags["classifier"]:
             head |= {"model": _with_classifiers(head["model"], flags["classifier"]), "compare": []}

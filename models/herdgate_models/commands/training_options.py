@@ -65,13 +65,6 @@ def labelled_recordings(command: Command) -> Command:
     @functools.wraps(command)
     def with_library(files: tuple[Path, ...], playback: Playback, **options: Any) -> Any:
         labels = options.pop("labels")
-        written = [each.resolve() for name in ("out", "report", "json") if (each := options.get(name))]
-        read = [path.resolve() for path in files + labels]
-        for path in written:
-            if path in read or written.count(path) > 1:
-                raise InputError(f"{path}: it would be overwritten; give each output a file of its own")
-        for path in written:
-            path.parent.mkdir(parents=True, exist_ok=True)  # now, not after an hour of training
         data = Data(
             labels=tuple(map(str, labels)),
             register=options.pop("register"),
@@ -80,12 +73,27 @@ def labelled_recordings(command: Command) -> Command:
             clock_offset_s=options.pop("clock_offset"),
             classes=options.pop("classes") | dict.fromkeys(options.pop("ignore"), ""),
         )
-        return command(library=Library(files, playback, data), **options)
+        library = Library(files, playback, data)
+        others = [*labels, data.register, data.labels_mapping, playback.mapping, *options.get("against", ())]
+        others += map(options.get, ("model", "preset", "config"))
+        _prepare([path for name in ("out", "report", "json") if (path := options.get(name))], library, others)
+        return command(library=library, **options)
 
     for parameter in with_library.__click_params__:  # type: ignore[attr-defined]
         if parameter.name == "files":
             parameter.type = click.Path(exists=True, path_type=Path)  # a folder stands for the files in it
     return with_library
+
+
+def _prepare(outputs: list[Path], library: Library, other_inputs: list[Path | str | None]) -> None:
+    """Refuse to write over an input or another output, and make the outputs' folders."""
+    taken = {Path(each).resolve() for each in other_inputs if each and Path(each).is_file()}
+    for path in map(Path.resolve, outputs):
+        if path in taken or library.holds(path):
+            raise InputError(f"{path}: it would be overwritten; give each output a file of its own")
+        taken.add(path)
+    for path in outputs:
+        path.parent.mkdir(parents=True, exist_ok=True)  # now, not after an hour of training
 
 
 def feature_options(command: Command) -> Command:

@@ -1,6 +1,6 @@
 """The data of one run. Each file is read once, and each feature table made once, whatever the heads ask."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -42,6 +42,7 @@ class Dataset:
     labels: Labels
     teaching: Labels  # learned from, and never scored against
     name: str  # of the file that the labels are in
+    classes_as_written: set[str]  # before any was renamed or ignored
 
     def __post_init__(self) -> None:
         self._all_labels = Labels.gather([*self.labels.groups.items(), *self.teaching.groups.items()])
@@ -65,8 +66,12 @@ class Dataset:
                 f"{self.name}: no labels; add a column behavior or posture, or give --labels FILE"
             )
 
-    def no_overlap(self) -> UnlearnableError:
-        """The error for labels that fall on no recorded window, with the times of both."""
+    def no_overlap(self, source: Origin | None = None) -> UnlearnableError:
+        """The error for labels that fall on no window or step, with its likeliest cause."""
+        if source and not self.recordings.period_s("imu" if source == "imu" else "fix"):
+            return UnlearnableError(f"{self.recordings.name}: no {source} readings; try another --recipe")
+        if not any(any(rows["label"]) for rows in self._all_labels.groups.values()):
+            return UnlearnableError(f"{self.name}: every label is ignored; leave out some --ignore")
         recorded = Rows(
             time=np.array([self.recordings.first]), columns={"end": np.array([self.recordings.last])}
         )
@@ -75,6 +80,21 @@ class Dataset:
             f"{self.name}: the labels overlap no data: they run from {time_span(noted)}, the recordings from "
             f"{time_span(recorded)}; check the animals' names, --timezone and --clock-offset"
         )
+
+    def notes(self) -> Iterator[str]:
+        """Sentences on the labels that were of no use, going by the rows that have been asked for so far."""
+        if unrecorded := self.labels.unrecorded:
+            yield f"{self.name}: unused, for want of a recording: the labels of {first_names(unrecorded)}"
+        tables = [(rows, *key[:2]) for key, rows in self._rows.items() if len(rows) and not key[2]]
+        for target, labels in self.labels.groups.items():
+            unused = labels["label"] != ""
+            for rows, features, source in tables:
+                unused &= ~label(rows, labels, features, source)[1]
+            if tables and unused.any():
+                yield (
+                    f"{self.name}: {unused.sum():,} of {len(labels):,} {target} labels fall on no readings, "
+                    f"among those of {first_names(labels['animal'][unused])}; check their times"
+                )
 
 
 def labelled(
@@ -147,19 +167,22 @@ class Library:
             if "behavior" not in labels.groups:
                 labels.groups = recordings.marked_labels.groups | labels.groups
             name = data.labels[0] if data.labels else recordings.name
+            written = {each for rows in labels.groups.values() for each in rows["label"]}
             self._datasets[repr(data)] = Dataset(
-                recordings, labels.renamed(data.classes), teaching.renamed(data.classes), name
+                recordings, labels.renamed(data.classes), teaching.renamed(data.classes), name, written
             )
         return self._datasets[repr(data)]
 
     def notes(self) -> list[str]:
         """What a user should know of the data that has been read."""
-        unrecorded = {each.name: each.labels.unrecorded for each in self._datasets.values()}
-        return [
-            f"{name}: unused, for want of a recording: the labels of {first_names(own)}"
-            for name, own in unrecorded.items()
-            if own
-        ]
+        return list(dict.fromkeys(note for dataset in self._datasets.values() for note in dataset.notes()))
+
+    def holds(self, file: Path) -> bool:
+        """Whether a file is one of the recordings: named itself, or lying in one of the folders."""
+        file, paths = file.resolve(), {path.resolve() for path in self._paths}
+        return file in paths or (
+            not paths.isdisjoint(file.parents) and file.is_file() and _is_recording(file)
+        )
 
     def files(self, data: Data) -> list[Path]:
         names = filter(None, (*data.labels, *data.teaching_labels, data.register))

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from herdgate.core import grouped
 from herdgate.core.behavior.manifest import Target
 from herdgate.core.durations import HOUR_S
 from herdgate.playback import Playback
@@ -15,7 +14,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 from herdgate_models.data import boris
-from herdgate_models.data.labels import TARGETS, Labels, stretches
+from herdgate_models.data.labels import TARGETS, Labels, guess_meaning, stretches
 from herdgate_models.data.marks import (
     BLANK,
     ON,
@@ -32,7 +31,6 @@ from herdgate_models.data.recordings import Recordings
 STOP_WORDS = ("end", "stop", "-")  # among changes: the observer looked away
 WHO_AND_WHEN = ("animal", "collar", "sequence", "start", "end", "time", "date")
 MAX_BOUT_S = 4 * HOUR_S  # a longer wait for the next change is a break in the watch
-MAX_REPEATS = 0.1  # in a list of changes, at most this share of labels repeats the one before
 
 
 def read_labels(paths: Sequence[Path], recordings: Recordings, data: Data, playback: Playback) -> Labels:
@@ -122,7 +120,7 @@ def _notes(
     sheet.require(column)
     start = sheet.times(column)
     end = sheet.times("end") if "end" in sheet else start
-    meaning = meaning or _guess_meaning(who, start, list(labels.values()))
+    meaning = meaning or guess_meaning(who, start, list(labels.values()))
     unlabelled = np.all([label == "" for label in labels.values()], axis=0)
     stops = unlabelled | np.any([np.isin(label, STOP_WORDS) for label in labels.values()], axis=0)
     for target, label in labels.items():
@@ -142,16 +140,6 @@ def _marked(sheet: Sheet) -> dict[Target, Array]:
         if len(strays := np.flatnonzero(own == STRAY)):
             raise sheet.error(strays[0], stray_mark(header, sheet.spellings(header)[strays[0]]))
     return labels_of_marks({header: own == ON for header, own in columns.items()}, np.ones(len(sheet)))
-
-
-def _guess_meaning(who: Array, time: Array, labels: list[Array]) -> LabelTimes:
-    """An observer who notes changes seldom writes the same labels twice running; one who samples does."""
-    order = np.flatnonzero(np.isfinite(time))
-    order = order[np.unique(grouped.key(who[order], time[order]), return_index=True)[1]]
-    earlier, later = order[:-1], order[1:]
-    same_animal = who[earlier] == who[later]
-    repeats = same_animal & np.all([label[earlier] == label[later] for label in labels], axis=0)
-    return "moments" if repeats.sum() > MAX_REPEATS * same_animal.sum() else "changes"
 
 
 def _next_change(who: Array, time: Array, changes: Array) -> Array:

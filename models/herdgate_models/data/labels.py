@@ -9,9 +9,11 @@ import numpy as np
 from herdgate.core import grouped
 from herdgate.core.behavior.manifest import Target
 from herdgate_bridge.readings import Array, Rows
+from herdgate_models.data.options import LabelTimes
 
 TARGETS: tuple[Target, ...] = get_args(Target)
 MIN_SHARE = 0.5  # of a window that must be labelled
+MAX_REPEATS = 0.1  # in a list of changes, at most this share of labels repeats the one before
 
 
 def stretches(
@@ -51,6 +53,25 @@ def even_runs(rows: Rows) -> Rows:
     margin_s = np.where(count > 1, step_s / 2, 0)
     start, end = rows.time[first] - margin_s, rows.time[first + count - 1] + margin_s
     return Rows(rows.who[first], start, rows.take(first).columns | {"end": end, "rows": count})
+
+
+def guess_meaning(who: Array, time: Array, labels: list[Array]) -> LabelTimes:
+    """An observer who notes changes seldom writes the same labels twice running; one who samples does."""
+    order = np.flatnonzero(np.isfinite(time))
+    order = order[np.unique(grouped.key(who[order], time[order]), return_index=True)[1]]
+    earlier, later = order[:-1], order[1:]
+    same_animal = who[earlier] == who[later]
+    repeats = same_animal & np.all([label[earlier] == label[later] for label in labels], axis=0)
+    return "moments" if repeats.sum() > MAX_REPEATS * same_animal.sum() else "changes"
+
+
+def one_spelling(animals: Array) -> Array:
+    """Names that differ only in letter case, spelled alike, or an animal would be scored on herself."""
+    names = sorted(set(animals))
+    spelling = {name.casefold(): name for name in names}
+    if len(spelling) == len(names):
+        return animals
+    return np.array([spelling[name.casefold()] for name in animals], object)
 
 
 @dataclass

@@ -19,10 +19,11 @@ from herdgate.core.features import motion
 from herdgate.core.features.tracks import FIX_PERIOD_S
 from herdgate.core.herd.register import Register
 from herdgate.playback import Playback
+from herdgate_bridge.columns.names import standard_name
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, Array, Kind, Readings, Rows
 from herdgate_bridge.tables.recording import TableRows
-from herdgate_models.data.labels import Labels, even_runs, from_rows, stretches
+from herdgate_models.data.labels import TARGETS, Labels, even_runs, from_rows, guess_meaning, stretches
 from herdgate_models.data.marks import (
     ON,
     STRAY,
@@ -113,6 +114,16 @@ class Recordings:
             ]
         )
 
+    def named_after_files(self) -> set[str]:
+        """The animals who have the name of their file, since it gives no other."""
+        return {
+            name
+            for path, summary in self._playback.summaries.items()
+            if not any(column.name == "animal" for column in summary.used)
+            for name in summary.animals
+            if path.name.startswith(f"{name}.")
+        }
+
     def period_s(self, kind: Kind) -> float | None:
         """The usual time between an animal's readings of one kind, if there are any."""
         steps_s = np.concatenate([np.empty(0), *self._steps_s[kind]])
@@ -178,10 +189,22 @@ class Recordings:
 
     def _table(self, path: Path) -> Iterator[tuple[None, Readings]]:
         """A table's readings. Its labels are taken in the same pass."""
-        for rows in self._rows(path):
+        for nth, rows in enumerate(self._rows(path)):
+            if nth == 0 and self._is_notes(path, rows):
+                raise InputError(
+                    f"{path} is an observer's notes, not a recording; give it as --labels {path}"
+                )
             for target, labels in from_rows(rows).items():
                 self._labels.append((target, replace(labels, who=self._numbered(labels.who, rows.collars))))
             yield from ((None, readings) for readings in rows.readings())
+
+    def _is_notes(self, path: Path, rows: TableRows) -> bool:
+        """Whether a table has only intervals or changes, which as rows would label only their starts."""
+        labels = [rows[target] for target in TARGETS if target in rows.columns]
+        if not labels or rows.columns.keys() - {*TARGETS, "sequence"}:
+            return False
+        has_ends = any(standard_name(header) == "end" for header in self._playback.summaries[path].ignored)
+        return has_ends or guess_meaning(rows.who, rows.time, labels) == "changes"
 
     def _numbered(self, who: Array, collars: Sequence[str]) -> Array:
         present = np.flatnonzero(np.bincount(who)).tolist()

@@ -18,7 +18,7 @@ from herdgate_models.data.bundles import SavedBundle, load_bundle
 from herdgate_models.data.datasets import Dataset, Library, labelled
 from herdgate_models.data.frames import Table, listed
 from herdgate_models.data.label_files import first_names
-from herdgate_models.data.labels import TARGETS
+from herdgate_models.data.labels import TARGETS, one_spelling
 from herdgate_models.evaluation import traces
 from herdgate_models.evaluation.common_classes import Totals, common_classes
 from herdgate_models.evaluation.scores import FIGURES_VERSION, Figures, reliability, score, t_tests
@@ -33,7 +33,8 @@ def evaluate(library: Library | Table, bundles: SavedBundle | Sequence[SavedBund
 def _evaluate(library: Library, bundles: list[Bundle]) -> Figures:
     dataset = library.dataset(library.given)
     dataset.require_labels()
-    heads, notes, overlap = [], library.notes(), False
+    heads, overlap = [], False
+    notes: list[str] = []
     for source, target in product(get_args(Origin), TARGETS):
         scored = [_predict(dataset, bundle, source, target) for bundle in bundles]
         overlap |= bool(len(scored[0]))
@@ -59,7 +60,7 @@ def _evaluate(library: Library, bundles: list[Bundle]) -> Figures:
         "scored_on": "the recordings given",
         "split": "animal",
         "heads": heads,
-        "notes": notes,
+        "notes": library.notes() + notes,
     }
 
 
@@ -82,6 +83,7 @@ def _predict(dataset: Dataset, bundle: Bundle, source: Origin, target: Target) -
         known[:] = False
     columns, _ = labelled(rows, dataset.labels, target, features, source)
     columns |= {"predicted": np.where(known, own.label, ""), "confidence": own.confidence}
+    columns["animal"] = one_spelling(columns["animal"])
     columns["fed"] = known | own.unfamiliar
     return Rows(rows.who, rows.time, columns).take(columns["label"] != "")
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from herdgate.core import grouped
 from herdgate.core.behavior.classifier import Predictions
+from herdgate.core.behavior.manifest import Total
 from herdgate.core.behavior.states import stand_up
 from herdgate.core.features.recipe import Recipe
 from herdgate_bridge.readings import Array
@@ -31,11 +32,15 @@ class ModelComparison:
     outcome: Outcome = field(init=False)  # of choosing among the candidates
     chosen: Model = field(init=False)
 
+    @property
+    def totals(self) -> dict[str, Total]:
+        """The standard total of each class that counts toward one."""
+        assert self.plan.target
+        return counts_toward(self.validation.examples.classes, self.plan.target, self.plan.counts_toward)
+
     def predictions(self, predicted: Array) -> Predictions:
         """Class numbers, with -1 for none, as the agent's classifier would give them."""
-        assert self.plan.target
-        classes = self.validation.examples.classes
-        totals = counts_toward(classes, self.plan.target, self.plan.counts_toward)
+        classes, totals = self.validation.examples.classes, self.totals
         predictions = Predictions.unknown(len(predicted))
         predictions.label = np.array([*classes, None], object)[predicted]
         predictions.total = np.array([*map(totals.get, classes), None], object)[predicted]
@@ -62,8 +67,11 @@ def score_head(
     own = [model for model in plan.model + plan.compare if not model.features]
     rivals = plan.model if len(plan.model) > 1 else ()
     outcomes = comparison.outcomes = comparison.validation.run(own, rivals, workers, plan.title)
-    for outcome in outcomes.values():
-        _stand_up(comparison, outcome, earlier)
+    comparison.outcome, picks = comparison.validation.choice([outcomes[model.title] for model in plan.model])
+    if behavior := _behavior_beside(comparison, earlier):
+        _stand_up(comparison, comparison.outcome, behavior, behavior.outcome)
+        for outcome in outcomes.values():
+            _stand_up(comparison, outcome, behavior, behavior.outcomes[behavior.chosen.title])
     rows = {model.title: _row(model, comparison.validation, outcomes[model.title]) for model in own}
     for features, alike in tables.items():
         validation = Validation(
@@ -72,7 +80,6 @@ def score_head(
         others = validation.run(alike, (), workers, alike[0].title)
         rows |= {model.title: _row(model, validation, others[model.title]) for model in alike}
 
-    comparison.outcome, picks = comparison.validation.choice([outcomes[model.title] for model in plan.model])
     comparison.chosen = max(
         plan.model,
         key=lambda model: comparison.validation.choice_score(
@@ -120,23 +127,32 @@ def _row(model: Model, validation: Validation, outcome: Outcome) -> Figures:
     }
 
 
-def _stand_up(comparison: ModelComparison, outcome: Outcome, earlier: list[ModelComparison]) -> None:
-    """Correct a posture head as the agent does, by the first behavior head that has the same windows."""
+def _behavior_beside(comparison: ModelComparison, earlier: list[ModelComparison]) -> ModelComparison | None:
+    """For a posture head, the behavior head that serves the same collars: its namesake, or else the first."""
 
     def windows(each: ModelComparison) -> object:
         return each.plan.data, each.plan.source, each.features
 
-    behavior = next((each for each in earlier if windows(each) == windows(comparison)), None)
-    own = comparison.validation.examples
-    standing = np.flatnonzero(comparison.predictions(np.arange(len(own.classes))).total == "standing")
-    if behavior is None or behavior.plan.target == comparison.plan.target or not len(standing):
+    if comparison.plan.target != "posture":
+        return None
+    alike = [
+        each for each in earlier if each.plan.target == "behavior" and windows(each) == windows(comparison)
+    ]
+    namesakes = [each for each in alike if each.plan.name == comparison.plan.name]
+    return next(iter(namesakes + alike), None)
+
+
+def _stand_up(posture: ModelComparison, outcome: Outcome, behavior: ModelComparison, told: Outcome) -> None:
+    """Correct a posture model's `outcome` as the agent does, by what a behavior model `told`."""
+    own, other = posture.validation.examples, behavior.validation.examples
+    standing = [number for number, name in enumerate(own.classes) if posture.totals.get(name) == "standing"]
+    if not standing:
         return
-    other = behavior.validation.examples
     index = grouped.find(grouped.key(other.who, other.time), grouped.key(own.who, own.time))
-    for check in outcome.answers.keys() & behavior.outcome.answers.keys():
+    for check in outcome.answers.keys() & told.answers.keys():
         answers = outcome.answers[check]
-        posture = comparison.predictions(outcome.published(check))
-        before = posture.total.copy()
-        stand_up(posture, behavior.predictions(np.append(behavior.outcome.published(check), -1)[index]))
-        corrected = (posture.total != before) & (answers["best"] >= 0)
+        predictions = posture.predictions(outcome.published(check))
+        before = predictions.total.copy()
+        stand_up(predictions, behavior.predictions(np.append(told.published(check), -1)[index]))
+        corrected = (predictions.total != before) & (answers["best"] >= 0)
         answers["best"][corrected], answers["unfamiliar"][corrected] = standing[0], False

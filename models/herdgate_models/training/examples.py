@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from shlex import quote
 
 import numpy as np
@@ -11,16 +10,14 @@ import numpy as np
 from herdgate.core import grouped
 from herdgate.core.behavior.manifest import MAX_CLASSES, Origin
 from herdgate.core.durations import HOUR_S
-from herdgate.core.features.gps import ABOUT_STEP
 from herdgate.core.features.recipe import Recipe
-from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_models.data.datasets import Dataset, Library, OneClassError, UnlearnableError, labelled
-from herdgate_models.data.extraction import feature_names, hop_s, narrowed
-from herdgate_models.data.labels import TARGETS
+from herdgate_models.data.extraction import hop_s
+from herdgate_models.data.labels import TARGETS, one_spelling
 from herdgate_models.data.options import Data
-from herdgate_models.training.classifiers import CLASSIFIERS
-from herdgate_models.training.plan import Check, HeadPlan, Model, Selection, TrainingPlan
+from herdgate_models.training.plan import Check, HeadPlan, Model, TrainingPlan
+from herdgate_models.training.selection import features_by_model, why_no_features
 
 MIN_EXAMPLES = 10  # of a class
 SEQUENCE_GAP_S = 3 * HOUR_S  # without a label for this long, a new sequence begins
@@ -53,6 +50,11 @@ class Examples:
     copies: dict[tuple[str, int], Array] = field(default_factory=dict)  # x after each augmentation
     checks: dict[str, Array] = field(default_factory=dict)  # x as each check has it
 
+    def spans(self) -> dict[str, tuple[float, float]]:
+        """The times of each animal's first and last labelled rows."""
+        times = {name: self.time[self.animal == number] for number, name in enumerate(self.animals)}
+        return {name: (float(own.min()), float(own.max())) for name, own in times.items()}
+
 
 def gather_examples(
     library: Library,
@@ -69,17 +71,13 @@ def gather_examples(
     parts = [_labelled(dataset, each, head, features) for dataset, each in zip(datasets, data, strict=True)]
     rows = _joined(datasets, [part for part, _ in parts])
     if not len(rows) or not (rows["taught"] != "").any():
-        raise datasets[0].no_overlap()
+        raise datasets[0].no_overlap(head.source)
+    rows.columns["animal"] = one_spelling(rows["animal"])
     with_label = rows.take(rows["taught"] != "")
-    offered = tuple(name for name in head.sets if name in features.imu.sets + features.gps.sets)
-    pool = _known(selected(head if strict else head.but(sets=offered), features, head.source), with_label)
-    own = {model.title: _model_features(model, pool, features, head, with_label) for model in models}
-    names = list(dict.fromkeys(name for each in own.values() for name in each))
-    candidates = [model.title for model in models if strict and model in head.model]
-    if any(own[title] for title in candidates):  # one that has no features drops out, if another has some
-        own = {title: each for title, each in own.items() if each or title not in candidates}
+    own = features_by_model(head, features, models, with_label, strict=strict)
     if not all(own.values()):
-        raise UnlearnableError(f"{datasets[0].name}: {_why_no_features(with_label, features, head.source)}")
+        raise UnlearnableError(f"{datasets[0].name}: {why_no_features(with_label, features, head)}")
+    names = list(dict.fromkeys(name for each in own.values() for name in each))
     x = _matrix(rows, names)
     complete = np.flatnonzero(np.isfinite(x).all(axis=1))
     rows, x = rows.take(complete), x[complete]
@@ -131,42 +129,15 @@ def gather_examples(
     )
 
 
-def selected(selection: Selection, features: Recipe, source: Origin) -> list[str]:
-    """The names of the features that a head or model asks for."""
-    if unknown := set(selection.sets) - {*features.imu.sets, *features.gps.sets}:
-        raise InputError(f"the feature set {min(unknown)!r} is not among the `sets` under [features]; add it")
-    names = feature_names(narrowed(features, selection.sets) if selection.sets else features, source)
-    movement = [name for name in ABOUT_STEP if name in selection.columns and source == "gnss"]
-    return [
-        name
-        for name in (*movement, *names)
-        if any(fnmatchcase(name, pattern) for pattern in selection.columns or "*")
-        and not any(fnmatchcase(name, pattern) for pattern in selection.without)
-    ]
-
-
-def renames(head: HeadPlan) -> dict[str, str]:
-    return {old.lower(): new.lower() for old, new in (head.classes | dict.fromkeys(head.ignore, "")).items()}
-
-
-def _model_features(model: Model, pool: list[str], features: Recipe, head: HeadPlan, rows: Rows) -> list[str]:
-    """A model's features: among its head's, unless it brings feature sets of its own."""
-    if CLASSIFIERS[model.classifier].sequential:
-        model = model.but(columns=ABOUT_STEP)
-    names = selected(model, features, head.source)
-    if any("sets" in part for part in model.features.values() if isinstance(part, dict)):
-        return _known(names, rows)
-    return [name for name in names if name in pool or name in ABOUT_STEP]
-
-
 def _labelled(dataset: Dataset, data: Data, head: HeadPlan, features: Recipe) -> tuple[Rows, set[str]]:
     """A data set's rows with their labels, and the classes that were seen."""
     assert head.target
     rows = dataset.rows(features, head.source)
-    labels = dataset.labels.renamed(renames(head))
+    renames = head.classes | dict.fromkeys(head.ignore, "")
+    labels = dataset.labels.renamed(renames)
     found = {target: labelled(rows, labels, target, features, head.source) for target in TARGETS}
     own, seen = found[head.target]
-    over, _ = labelled(rows, dataset.teaching.renamed(renames(head)), head.target, features, head.source)
+    over, _ = labelled(rows, dataset.teaching.renamed(renames), head.target, features, head.source)
     columns = {
         "truth": own["label"] if data.scored else np.full(len(rows), "", object),
         "taught": np.where(over["label"] != "", over["label"], own["label"]),
@@ -189,21 +160,6 @@ def _matrix(rows: Rows, names: Sequence[str]) -> Array:
     return np.stack([rows.get(name) for name in names], axis=1, dtype=np.float32)
 
 
-def _known(names: Sequence[str], rows: Rows) -> list[str]:
-    """The features that the data mostly has: not those of a channel that it lacks."""
-    counts = {name: np.isfinite(rows.get(name)).sum() for name in names}
-    usable = rows["usable"].sum() if "usable" in rows.columns else len(rows)
-    return [name for name in names if counts[name] > usable / 2]
-
-
-def _why_no_features(rows: Rows, features: Recipe, source: Origin) -> str:
-    if source == "gnss":
-        return f"the fixes are too few for steps of {features.gps.step_s} s; try a longer --step"
-    if not rows["usable"].any():
-        return f"no labelled window of {features.imu.window_s:g} s has enough samples; try a longer --window"
-    return "the data has none of the features asked for; check its channels and rate against the recipe"
-
-
 def _require_learnable(classes: list[str], taught: Array, name: str, head: HeadPlan) -> None:
     if len(classes) == 1:
         raise OneClassError(f"{name}: every {head.target} label is {classes[0]!r}; a model needs two classes")
@@ -216,9 +172,12 @@ def _require_learnable(classes: list[str], taught: Array, name: str, head: HeadP
         unit = "windows" if head.source == "imu" else "steps"
         counted = ", ".join(f"{each!r} has {counts[each]}" for each in rare)
         ignore = " ".join(f"--ignore {quote(each)}" for each in rare)
+        cure = f"merge it with --class {quote(rare[0])}=OTHER, or give {ignore}"
+        if len(classes) - len(rare) < 2:  # too few would be left
+            cure = f"or try a shorter {'--window' if head.source == 'imu' else '--step'}"
         raise UnlearnableError(
             f"{name}: a {head.target} class is too rare to learn: {counted} of the {MIN_EXAMPLES} usable "
-            f"{unit} needed; label more, merge it with --class {quote(rare[0])}=OTHER, or give {ignore}"
+            f"{unit} needed; label more, {cure}"
         )
 
 

@@ -56,14 +56,9 @@ def export(plan: HeadPlan, examples: Examples, fitted: Fitted, calibration: Cali
         familiar=fitted.familiar,
         calibration=calibration,
         count_weights=fitted.count_weights,
-        trained_on=_trained_on(examples),
+        trained_on=examples.spans(),
     )
     return Exported(head, graph, x, expected)
-
-
-def _trained_on(examples: Examples) -> dict[str, tuple[float, float]]:
-    times = {name: examples.time[examples.animal == number] for number, name in enumerate(examples.animals)}
-    return {name: (float(own.min()), float(own.max())) for name, own in times.items()}
 
 
 def pack(manifest: Manifest, parts: list[Exported]) -> tuple[Bundle, dict[str, dict[str, float]]]:

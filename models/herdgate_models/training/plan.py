@@ -21,6 +21,7 @@ from herdgate_models.training.classifiers import BALANCERS, CLASSIFIERS
 PRESETS = Path(__file__).parent / "presets"
 MIN_STEPS = 3  # in a span
 Split = Literal["animal", "sequence", "blocks"]
+Swept = Literal["window_s", "shifts", "keep"]
 Count = Annotated[int, Meta(ge=1)]
 
 
@@ -94,7 +95,7 @@ class HeadPlan(Selection, frozen=True):
     model: Annotated[tuple[Model, ...], Meta(min_length=1)] = (Model(),)
     compare: tuple[Model, ...] = ()
     check: tuple[Check, ...] = ()
-    sweep: dict[Literal["window_s", "shifts", "keep"], tuple[Annotated[float, Meta(ge=0)], ...]] = {}
+    sweep: dict[Swept, tuple[Annotated[float, Meta(ge=0)], ...]] = {}
 
     def __post_init__(self) -> None:
         titles = [model.title for model in self.model + self.compare]

@@ -24,7 +24,7 @@ from herdgate_models.evaluation.scores import FIGURES_VERSION, Figures
 from herdgate_models.parallel import Workers
 from herdgate_models.training import insights
 from herdgate_models.training.automatic import adapted, automatic_recipe
-from herdgate_models.training.caveats import lone_class_notes, mounting_notes
+from herdgate_models.training.caveats import head_notes, unused_option_notes
 from herdgate_models.training.classifiers import CLASSIFIERS
 from herdgate_models.training.compare import ModelComparison, score_head
 from herdgate_models.training.count_weights import learn_count_weights
@@ -32,6 +32,7 @@ from herdgate_models.training.examples import gather_examples
 from herdgate_models.training.export import export, pack
 from herdgate_models.training.fitting import fit
 from herdgate_models.training.plan import HeadPlan, TrainingPlan, load_recipe, overridden
+from herdgate_models.training.selection import honest_candidates
 from herdgate_models.training.validation import Validation
 
 LEFT_OUT = {
@@ -73,7 +74,7 @@ def train(
     recipe, workers = recipe or automatic_recipe(library), workers or Workers()
     notes: list[str] = []
     comparisons = _comparisons(library, recipe, notes)  # bad data is refused before anything is fitted
-    notes += library.notes()
+    notes += [*library.notes(), *unused_option_notes(comparisons, library)]
     if exported:
         _require_runnable(comparisons, recipe)
     heads = [
@@ -81,8 +82,7 @@ def train(
         for nth, comparison in enumerate(comparisons)
     ]
     for comparison, head in zip(comparisons, heads, strict=True):
-        caveats = [*lone_class_notes(comparison.validation.examples), *mounting_notes(head)]
-        notes += [each for each in caveats if each not in notes]
+        notes += [each for each in head_notes(comparison, head, library) if each not in notes]
     if explained:
         for comparison, head in zip(comparisons, heads, strict=True):
             head |= insights.explain(comparison, library, workers)
@@ -125,6 +125,7 @@ def _comparisons(library: Library, recipe: TrainingPlan, notes: list[str]) -> li
 
     for plan in _plans(library, recipe):
         features = overridden(recipe.features, plan.features)
+        plan = plan.but(model=honest_candidates(plan, features))
         own = [model for model in plan.model + plan.compare if not model.features]
         try:
             examples = gather_examples(library, recipe, plan, features, own)
@@ -142,7 +143,10 @@ def _comparisons(library: Library, recipe: TrainingPlan, notes: list[str]) -> li
             raise error
         notes.append(f"No head {plan.title}: {error}")
     if not comparisons:
-        raise InputError("no head of the recipe is for a label group that the data has; check --target")
+        wanted = " or ".join(
+            target for target in TARGETS if any(each.target == target for each in recipe.head)
+        )
+        raise InputError(f"no {wanted} labels, which the recipe learns; check --target and --recipe")
     return comparisons
 
 

@@ -78,6 +78,8 @@ def test_tilt_that_gains_nothing_is_left_out_of_the_bundle(tmp_path):
 def test_tilt_can_be_forbidden(tmp_path):
     _, figures, _ = trained(tmp_path, herd(2, rounds=1), "--without", "a?_*")
     assert {model["feature_count"] for head in figures["heads"] for model in head["models"]} == {76}
+    names = [[model["name"] for model in head["models"]] for head in figures["heads"]]
+    assert names == [["logistic", "mlp", "trees"], ["logistic", "trees"]]
 
 
 def test_a_class_of_one_animal_is_pointed_out_and_each_class_is_scored(tmp_path):
@@ -183,6 +185,35 @@ def test_the_score_is_that_of_replaying_each_animal_left_out(tmp_path):
         assert again["scores"]["pooled"]["accuracy"] == pytest.approx(accuracy)
 
 
+def test_posture_is_scored_beside_the_behavior_head_of_the_same_collars(tmp_path):
+    """Only the gyroscope tells grazing, and so standing. The second pair of heads does without it."""
+    table = herd(2, rate_hz=2, rounds=1)
+    table = table[table.behavior.isin(["grazing", "ruminating"])].assign(ax=0, ay=0, az=1)
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text(
+        """
+        features.imu = { sets = ["moments"], channels = ["ax", "ay", "az", "gx"] }
+        [[head]]
+        columns = ["gx_std"]
+        model = [{ classifier = "logistic" }]
+        [[head]]
+        name = "accelerometer"
+        columns = ["az_mean"]
+        model = [{ classifier = "baseline" }]
+        """
+    )
+    table = table[table.time > START + 30]  # so that lying and ruminating are the commoner
+    bundle, figures, _ = trained(tmp_path, table, "--recipe", recipe)
+    printed = {head["name"]: head["scores"]["pooled"]["accuracy"] for head in figures["heads"]}
+    plain = saved(table.drop(columns=["gx", "gy", "gz"]), tmp_path / "plain.csv")
+    replayed = agreement(
+        published("state", plain, "--model", bundle), table[table.animal == "cow1"], "posture"
+    )
+    assert printed["posture-imu"] > 0.95
+    assert printed["posture-accelerometer"] == pytest.approx(replayed, abs=0.01)
+    assert replayed < 0.6
+
+
 def test_the_same_data_gives_the_same_bundle(tmp_path):
     table = saved(herd(2, rounds=1), tmp_path / "herd.csv")
     for folder in "ab":
@@ -229,6 +260,11 @@ def test_the_gps_paper_s_models(tmp_path, preset):
         accuracy == pytest.approx(0.6**2 + 2 * 0.2**2, abs=0.08) if preset == "gps-null" else accuracy > 0.8
     )
     assert head["densities"]["speed_m_s"]["classes"]["walking"]["mean"] == pytest.approx(0.8, abs=0.15)
+
+
+def test_another_classifier_keeps_the_features_of_the_preset(tmp_path):
+    _, figures, _ = trained(tmp_path, tracks(2), "--recipe", "gps-a", *QUICK)
+    assert figures["heads"][0]["feature_count"] == 2
 
 
 def test_evaluate_sets_bundles_side_by_side(tmp_path):
@@ -279,7 +315,14 @@ RARE = SMALL.assign(behavior=SMALL.behavior.mask(SMALL.time < START + 1, "drinki
         (SMALL, None, ["--window", "0.01"], "window_s"),
         (SMALL, None, ["--recipe", "nonesuch"], "gps-h"),
         (SMALL, None, ["--sweep", "color=1"], "color"),
+        (SMALL, None, ["--sweep", "keep=few"], "'--sweep': 'few'"),
+        (SMALL, None, ["--counts", "resting=asleep"], "'asleep' is not one of 'grazing'"),
+        (SMALL, None, ["--without", "*"], "no feature is left"),
+        (SMALL, None, ["--window", "300"], "or try a shorter --window"),
+        (SMALL.drop(columns="posture"), None, ["--target", "posture"], "no posture labels"),
+        (BARE.assign(behavior="grazing"), None, ["--ignore", "grazing"], "every label is ignored"),
         (SMALL, None, ["--source", "gnss"], "no gnss readings"),
+        (SMALL, None, ["--recipe", "position"], "no gnss readings"),
         (SMALL[::100], None, ["--window", "5"], "longer --window"),
         (tracks(2), None, ["--recipe", "gps-h"], "cannot run on a gateway"),
     ],
@@ -336,6 +379,32 @@ def test_labels_of_an_animal_without_a_recording_are_pointed_out(tmp_path):
     )
 
 
+def test_an_animal_is_one_however_her_name_is_typed(tmp_path):
+    notes = NOTES.assign(animal=NOTES.animal.where(NOTES.index % 2 == 0, NOTES.animal.str.title()))
+    labels = ("--labels", saved(notes, tmp_path / "notes.csv"))
+    _, figures, _ = trained(tmp_path, BARE, *labels, *QUICK, "--target", "behavior")
+    assert list(figures["heads"][0]["scores"]["by_group"]) == ["cow1", "cow2"]
+    assert "windows of 2 animals" in command("evaluate", tmp_path / "herd.csv", *labels).stdout
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [NOTES, NOTES.assign(behavior="grazing", posture="standing"), NOTES.drop(columns="end")],
+    ids=["intervals", "repeating intervals", "changes"],
+)
+def test_notes_that_lie_among_the_recordings_are_not_taken_for_moments(tmp_path, notes):
+    saved(BARE, tmp_path / "herd.csv")
+    saved(notes, tmp_path / "notes.csv")
+    assert f"give it as --labels {tmp_path / 'notes.csv'}" in command("train", tmp_path, status=2).stderr
+
+
 def test_an_input_is_never_overwritten(tmp_path):
-    table = saved(SMALL, tmp_path / "herd.csv")
-    assert "overwritten" in command("features", table, "--out", table, status=2).stderr
+    table, model = saved(SMALL, tmp_path / "herd.csv"), tmp_path / "farm.bundle"
+    model.write_bytes(load_bundle().data)
+    for arguments in (
+        ["features", table, "--out", table],
+        ["features", tmp_path, "--out", table],
+        ["evaluate", table, "--model", model, "--json", model],
+        ["evaluate", table, "--against", model, "--report", model],
+    ):
+        assert "overwritten" in command(*arguments, status=2).stderr
