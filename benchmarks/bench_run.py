@@ -24,7 +24,7 @@ from benchmarks.harness import Cost, Result, peer
 from herdgate.files.bundle_file import DEFAULT_BUNDLE
 from herdgate.simulation import Simulator
 from herdgate.simulation.traffic import START
-from herdgate_bridge.wire.frames import OVERHEAD
+from herdgate_bridge.wire.framing import OVERHEAD
 from herdgate_deploy.keys import generate
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

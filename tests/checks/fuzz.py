@@ -28,7 +28,7 @@ import polars as pl
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "herdgate_models", "pynmea2"]):
+with atheris.instrument_imports(include=["herdgate", "herdgate_bridge", "herdgate_models"]):
     import msgspec
     import pynmea2
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey

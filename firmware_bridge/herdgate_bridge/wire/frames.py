@@ -5,33 +5,28 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows
 from herdgate_bridge.wire.clocks.uptime import LinkTime, UptimeClock
+from herdgate_bridge.wire.framing import HEADER, MAX_PAYLOAD, OVERHEAD, SYNC, find_frames
 from herdgate_bridge.wire.nmea import SENTENCE, Fix, Receiver, failure_readings, fix_readings
 from herdgate_bridge.wire.payloads import read_payloads
 from herdgate_bridge.wire.source import MAX_COLLARS, Source
-from herdgate_bridge.wire.spans import spans
+from herdgate_bridge.wire.spans import joined_spans, spans
 
-SYNC = b"\xa5\x5a"
 IMU, GNSS, STATUS, TOTALS = 1, 2, 3, 4
 UTC_FLAG = 1
-MAX_PAYLOAD = 1024
-HEADER = np.dtype(
-    [("sync", "<u2"), ("kind", "u1"), ("flags", "u1"), ("length", "<u2"),
-     ("sequence", "<u2"), ("collar", "<u4"), ("time_ms", "<u8")]
-)  # fmt: skip
 IMU_HEADER = np.dtype([("period_us", "<u4"), ("sensors", "u1"), ("range_g", "u1"), ("range_dps", "<u2")])
 STATUS_PAYLOAD = np.dtype([("centidegrees", "<i2"), ("battery_mv", "<u2")])
 SENSORS = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER)  # by bit
-OVERHEAD = HEADER.itemsize + 4
-SYNC_AND_LENGTH = struct.Struct("<2s2xH")
-CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own CRC-32
+# The bytes of a sample, by `sensors`. Where those are no real ones, it is more than any payload holds.
+SAMPLE_BYTES = np.array([6 * each.bit_count() if 0 < each < 8 else MAX_PAYLOAD for each in range(256)])
 
 
 def encode_frame(
@@ -41,25 +36,29 @@ def encode_frame(
     return SYNC + body + struct.pack("<I", zlib.crc32(body))
 
 
+@dataclass(slots=True)
 class Collar:
     """What a link remembers of one collar."""
 
-    def __init__(self, name: str, fix_period_s: float, counts: Counter[str]) -> None:
-        self.name = name
-        self._fix_period_s, self._counts = fix_period_s, counts
-        self.dense_s = fix_period_s / 2
-        self.sequence = -1
-        self.skip_from = self.skip_until = math.nan  # GNSS frames in this span are not needed
-
+    name: str
+    sequence: int = -1
+    skip_from: float = (
+        math.nan
+    )  # GNSS frames from here to `skip_until` are not needed, while they come densely
+    skip_until: float = math.nan
     # A collar that sends totals with UTC needs neither of these.
+    receiver: Receiver | None = None
+    clock: UptimeClock | None = None
 
-    @cached_property
-    def receiver(self) -> Receiver:
-        return Receiver(self.name, self._fix_period_s, self._counts)
 
-    @cached_property
-    def clock(self) -> UptimeClock:
-        return UptimeClock(resends=True)
+class Batch(NamedTuple):
+    """What the readers of payloads share. A frame's `who` indexes `collars` and `names`."""
+
+    buffer: bytes
+    collars: list[Collar]
+    names: list[str]
+    counts: Counter[str]
+    fix_period_s: float
 
 
 class FrameDecoder:
@@ -67,15 +66,13 @@ class FrameDecoder:
 
     def __init__(self, source: Source, fix_period_s: float) -> None:
         self.counts: Counter[str] = Counter()
-        self._port = source.port
+        self._port, self._fix_period_s = source.port, fix_period_s
         self.tail = b""
         self._arrival = math.nan
         self._stepped_s = 0.0  # how far the gateway's clock has jumped
         self._link_time = LinkTime()
         self._has_one_animal = bool(source.animal)
-        self._collar = lru_cache(MAX_COLLARS)(
-            lambda number: Collar(source.animal or str(number), fix_period_s, self.counts)
-        )
+        self._collar = lru_cache(MAX_COLLARS)(lambda number: Collar(source.animal or str(number)))
 
     def feed(self, data: bytes, arrival: float) -> list[Readings]:
         self._arrival = arrival
@@ -89,79 +86,61 @@ class FrameDecoder:
         self._stepped_s += by_s
 
     def _decode(self, buffer: bytes, final: bool) -> list[Readings]:
-        starts, used = self._scan(buffer, final)
+        at, used = find_frames(buffer, self.counts, final=final)
         self.tail = buffer[used:]
         self.counts["skipped_bytes"] += used
-        if not starts:
+        if not len(at):
             return []
-        at = np.array(starts)
         headers = _records(buffer, at, HEADER)
-        self.counts["skipped_bytes"] -= int(headers["length"].sum()) + OVERHEAD * len(at)
+        length = headers["length"].astype(np.intp)
+        self.counts["skipped_bytes"] -= int(length.sum()) + OVERHEAD * len(at)
         self.counts["frames"] += len(at)
-        numbers, who = np.unique(headers["collar"], return_inverse=True)
-        collars = [self._collar(number) for number in numbers.tolist()]
-        self._count_losses(collars, who, headers["sequence"])
+        collars, who = self._senders(headers)
         time_ms, squeeze = self._times(collars, who, headers)
         columns = {
             "at": at + HEADER.itemsize,
-            "length": headers["length"].astype(np.intp),
+            "length": length,
             "time_ms": time_ms,
             "squeeze": squeeze,
             "utc": headers["flags"] & UTC_FLAG,
         }
-        frames = Rows(who, time_ms / 1000, columns)
-        batch = []
-        for kind in np.unique(headers["kind"]).tolist():
-            chosen = frames.take(np.flatnonzero(headers["kind"] == kind))
+        frames, kinds = Rows(who, time_ms / 1000, columns), headers["kind"]
+        batch = Batch(buffer, collars, [collar.name for collar in collars], self.counts, self._fix_period_s)
+        decoded = []
+        for kind in _distinct(kinds):
+            chosen = frames.take(kinds == kind)
             if kind in PAYLOADS:
-                batch += PAYLOADS[kind](buffer, chosen, collars, self.counts)
+                decoded += PAYLOADS[kind](chosen, batch)
             else:
                 self.counts["unknown_frames"] += len(chosen)
         if self._has_one_animal:
-            for readings in batch:
+            for readings in decoded:
                 readings.provenance = replace(readings.provenance, names="either")
-        return batch
+        return decoded
 
-    def _scan(self, buffer: bytes, final: bool) -> tuple[list[int], int]:
-        """Where the good frames start, and how many bytes are done with."""
-        starts = []
-        size, peek, crc32 = len(buffer), SYNC_AND_LENGTH.unpack_from, zlib.crc32
-        at, last = 0, size - SYNC_AND_LENGTH.size
-        while at <= last:
-            sync, length = peek(buffer, at)
-            if sync == SYNC and length <= MAX_PAYLOAD:
-                end = at + OVERHEAD + length
-                if end <= size and crc32(buffer[at + 2 : end]) == CRC_RESIDUE:
-                    starts.append(at)
-                    at = end
-                    continue
-                if end > size and not final:
-                    break
-            if sync == SYNC:
-                self.counts["bad_frames"] += 1
-            at = buffer.find(SYNC, at + 1)
-            if at < 0:
-                at = size - 1 if buffer.endswith(SYNC[:1]) else size
-        return starts, size if final else at
-
-    def _count_losses(self, collars: list[Collar], who: Array, sequence: Array) -> None:
-        order = np.argsort(who, kind="stable")
-        sequence = sequence[order].astype(np.intp)
-        first = np.searchsorted(who[order], np.arange(len(collars)))
-        last = sequence[np.append(first[1:], len(sequence)) - 1]
-        before = np.roll(sequence, 1)
-        before[first] = [collar.sequence for collar in collars]
-        for collar, number in zip(collars, last.tolist(), strict=True):
-            collar.sequence = number
-        step = (sequence - before) & 0xFFFF
+    def _senders(self, headers: Array) -> tuple[list[Collar], Array]:
+        """The collars, and which of them each frame is from. Gaps in their sequences are counted."""
+        order = headers["collar"].argsort(kind="stable")
+        number, sequence = headers["collar"][order], headers["sequence"][order].astype(np.intp)
+        is_edge = np.ones(len(order) + 1, bool)
+        is_edge[1:-1] = number[1:] != number[:-1]
+        is_first, is_last = is_edge[:-1], is_edge[1:]
+        collars = list(map(self._collar, number[is_first].tolist()))
+        who, before = np.empty((2, len(order)), np.intp)
+        who[order] = is_first.cumsum() - 1
+        before[1:] = sequence[:-1]
+        before[is_first] = [collar.sequence for collar in collars]
+        for collar, last in zip(collars, sequence[is_last].tolist(), strict=True):
+            collar.sequence = last
+        missed = (sequence - before - 1) & 0xFFFF
         # A step of half the range or more is a step back: a repeat or a boot.
-        forward = (before >= 0) & (step > 0) & (step < 0x8000)
-        self.counts["lost_frames"] += int((step[forward] - 1).sum())
+        self.counts["lost_frames"] += int(missed[(before >= 0) & (missed < 0x7FFF)].sum())
+        return collars, who
 
     def _times(self, collars: list[Collar], who: Array, headers: Array) -> tuple[Array, Array]:
         """Each frame's time in Unix milliseconds, and the factor for the spacing of its samples."""
         time_ms, squeeze = headers["time_ms"].astype(np.float64), np.ones(len(headers))
-        counted = np.flatnonzero(headers["flags"] & UTC_FLAG == 0)
+        counted = (headers["flags"] & UTC_FLAG == 0).nonzero()[0]
         if not len(counted):
             return time_ms, squeeze
         if math.isnan(self._arrival):
@@ -172,7 +151,7 @@ class FrameDecoder:
         times, squeezes = [], []
         frames = who[counted].tolist(), headers["kind"][counted].tolist(), (time_ms[counted] / 1000).tolist()
         for collar, kind, tick in zip(*frames, strict=True):
-            clock = collars[collar].clock
+            clock = collars[collar].clock = collars[collar].clock or UptimeClock(resends=True)
             time = clock.time(tick, arrival, link.now(arrival), kind)
             link.reach(time)
             times.append(time)
@@ -187,88 +166,101 @@ def _records(buffer: bytes, at: Array, layout: np.dtype) -> Array:
     return spans(np.frombuffer(buffer, np.uint8), at, layout.itemsize).view(layout)[:, 0]
 
 
+def _distinct(codes: Array) -> list[int]:
+    """The values among some bytes, in order. `np.unique` takes several times as long."""
+    return np.bincount(codes).nonzero()[0].tolist()
+
+
 def _valid(frames: Rows, good: Array, counts: Counter[str]) -> Rows:
-    counts["bad_frames"] += len(frames) - int(good.sum())
-    return frames.take(np.flatnonzero(good))
+    bad = len(frames) - int(np.count_nonzero(good))
+    counts["bad_frames"] += bad
+    return frames.take(good) if bad else frames
 
 
-def _imu(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
-    frames = _valid(frames, frames["length"] > IMU_HEADER.itemsize, counts)
+def _imu(frames: Rows, batch: Batch) -> list[Readings]:
+    frames = _valid(frames, frames["length"] > IMU_HEADER.itemsize, batch.counts)
     if not len(frames):
         return []
-    header = frames.columns["header"] = _records(buffer, frames["at"], IMU_HEADER)
-    sample_bytes = 6 * np.bitwise_count(header["sensors"]).clip(1)
-    whole = (frames["length"] - IMU_HEADER.itemsize) % sample_bytes == 0
-    frames = _valid(frames, whole & (header["sensors"] > 0) & (header["sensors"] < 8), counts)
-    layouts = frames["header"]["sensors"]
-    parts = [_samples(buffer, frames.take(layouts == each), each) for each in np.unique(layouts).tolist()]
-    rows = Rows.concat(samples for samples, _ in parts)
-    if len(parts) > 1:
-        offsets = np.concatenate([np.repeat(begin, count) for _, (begin, count) in parts])
-        rows = rows.take(np.argsort(offsets, kind="stable"))  # back into the order in which they came
-    names = [collar.name for collar in collars]
-    return [Readings(rows.who, rows.time, rows.columns, kind="imu", collars=names)] if parts else []
+    header = frames.columns["header"] = _records(batch.buffer, frames["at"], IMU_HEADER)
+    count, rest = np.divmod(frames["length"] - IMU_HEADER.itemsize, SAMPLE_BYTES[header["sensors"]])
+    frames.columns["count"] = count
+    frames = _valid(frames, rest == 0, batch.counts)
+    if not len(frames):
+        return []
+    sensors = frames["header"]["sensors"]
+    if len(layouts := _distinct(sensors)) == 1:
+        rows = _samples(batch.buffer, frames, layouts[0])
+    else:
+        rows = Rows.concat(_samples(batch.buffer, frames.take(sensors == each), each) for each in layouts)
+        by_layout = frames.take(sensors.argsort(kind="stable"))
+        offsets = by_layout["at"].repeat(by_layout["count"])
+        rows = rows.take(offsets.argsort(kind="stable"))  # back into the order in which they came
+    return [Readings(rows.who, rows.time, rows.columns, kind="imu", collars=batch.names)]
 
 
-def _samples(buffer: bytes, frames: Rows, sensors: int) -> tuple[Rows, tuple[Array, Array]]:
-    """The samples of frames that have the same sensors; and each frame's offset and sample count."""
-    header = frames["header"]
+def _samples(buffer: bytes, frames: Rows, sensors: int) -> Rows:
+    """The samples of frames that have the same sensors."""
+    header, count = frames["header"], frames["count"]
     present = [bit for bit in range(3) if sensors >> bit & 1]
-    begin, end = frames["at"] + IMU_HEADER.itemsize, frames["at"] + frames["length"]
-    data = b"".join([buffer[a:b] for a, b in zip(begin.tolist(), end.tolist(), strict=True)])
-    values = np.frombuffer(data, "<i2").reshape(-1, 3 * len(present))
-    count = (end - begin) // (6 * len(present))
-    nth = np.arange(len(values)) - np.repeat(np.cumsum(count) - count, count)
-    period_us = header["period_us"] * frames["squeeze"]
-    time_us = np.repeat(frames["time_ms"] * 1000, count) + nth * np.repeat(period_us, count)
-    scales = (header["range_g"] / 32768, header["range_dps"] / 32768, np.full(len(frames), 0.1))
+    data = joined_spans(buffer, frames["at"] + IMU_HEADER.itemsize, frames["length"] - IMU_HEADER.itemsize)
+    values = data.view("<i2").reshape(-1, 3 * len(present))
+    nth = np.arange(float(len(values))) - (count.cumsum() - count).astype(float).repeat(count)
+    time_us = nth * (header["period_us"] * frames["squeeze"]).repeat(count)
+    time_us += (frames["time_ms"] * 1000).repeat(count)
+    scales = np.empty((3, len(frames)), np.float32)
+    scales[0], scales[1], scales[2] = header["range_g"] / 32768, header["range_dps"] / 32768, 0.1
     columns = {"follows": nth > 0}
     for place, bit in enumerate(present):
-        scale = np.repeat(scales[bit].astype(np.float32), count)
+        scale = scales[bit].repeat(count)
         columns |= {name: values[:, 3 * place + axis] * scale for axis, name in enumerate(SENSORS[bit])}
-    return Rows(np.repeat(frames.who, count), time_us / 1e6, columns), (begin, count)
+    return Rows(frames.who.repeat(count), time_us / 1e6, columns)
 
 
-def _gnss(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
+def _gnss(frames: Rows, batch: Batch) -> list[Readings]:
     fixes: list[Fix] = []
     failures = []
-    for index, (who, time) in enumerate(zip(frames.who.tolist(), frames.time.tolist(), strict=True)):
+    collars, dense_s = batch.collars, batch.fix_period_s / 2
+    starts, ends, utc = frames["at"], frames["at"] + frames["length"], frames["utc"]
+    for index, who, time in zip(range(len(frames)), frames.who.tolist(), frames.time.tolist(), strict=True):
         collar = collars[who]
-        if collar.skip_from <= time < collar.skip_until and time - collar.skip_from < collar.dense_s:
+        if collar.skip_from <= time < collar.skip_until and time - collar.skip_from < dense_s:
             collar.skip_from = time
             continue
-        at, before = int(frames["at"][index]), len(fixes)
-        stamp, arrival = (time, math.nan) if frames["utc"][index] else (math.nan, time)
-        failed_at = collar.receiver.failed_at
-        for match in SENTENCE.finditer(buffer, at, at + int(frames["length"][index])):
-            fixes += collar.receiver.read(match, stamp, arrival)
-        fixes += collar.receiver.close()
-        if collar.receiver.failed_at is not failed_at:
-            failures.append((collar.receiver.collar, collar.receiver.failed_at))
+        receiver = collar.receiver = collar.receiver or Receiver(
+            collar.name, batch.fix_period_s, batch.counts
+        )
+        stamp, arrival = (time, math.nan) if utc[index] else (math.nan, time)
+        before, failed_at = len(fixes), receiver.failed_at
+        for match in SENTENCE.finditer(batch.buffer, starts[index], ends[index]):
+            fixes += receiver.read(match, stamp, arrival)
+        fixes += receiver.close()
+        if receiver.failed_at is not failed_at:
+            failures.append((collar.name, receiver.failed_at))
         if len(fixes) > before:
-            collar.skip_from, collar.skip_until = time, time + collar.receiver.wait_s() - 0.5
+            collar.skip_from, collar.skip_until = time, time + receiver.wait_s() - 0.5
     return fix_readings(fixes) + failure_readings(failures, "collars")
 
 
-def _status(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
-    frames = _valid(frames, frames["length"] >= STATUS_PAYLOAD.itemsize, counts)
-    status = _records(buffer, frames["at"], STATUS_PAYLOAD)
+def _status(frames: Rows, batch: Batch) -> list[Readings]:
+    frames = _valid(frames, frames["length"] >= STATUS_PAYLOAD.itemsize, batch.counts)
+    if not len(frames):
+        return []
+    status = _records(batch.buffer, frames["at"], STATUS_PAYLOAD)
     columns = {"temperature": status["centidegrees"] / 100, "battery_mv": status["battery_mv"].astype(float)}
-    names = [collar.name for collar in collars]
-    return [Readings(frames.who, frames.time, columns, kind="status", collars=names)] if len(frames) else []
+    return [Readings(frames.who, frames.time, columns, kind="status", collars=batch.names)]
 
 
-def _totals(buffer: bytes, frames: Rows, collars: list[Collar], counts: Counter[str]) -> list[Readings]:
+def _totals(frames: Rows, batch: Batch) -> list[Readings]:
     # Each payload is read as a collar of its own, so that `who` leads back from its readings to its frame.
     payloads = Rows(np.arange(len(frames)), frames.time, frames.columns)
-    batch = read_payloads(buffer, payloads, [collar.name for collar in collars], counts)
-    for readings in batch:
+    decoded = read_payloads(batch.buffer, payloads, batch.names, batch.counts)
+    for readings in decoded:
         frame = readings.who
         readings.who, readings.columns["sent"] = frames.who[frame], frames.time[frame]
-    return batch
+    return decoded
 
 
-PAYLOADS: dict[int, Callable[[bytes, Rows, list[Collar], Counter[str]], list[Readings]]] = {
+PAYLOADS: dict[int, Callable[[Rows, Batch], list[Readings]]] = {
     IMU: _imu,
     GNSS: _gnss,
     STATUS: _status,

@@ -1,7 +1,7 @@
 """NMEA 0183: RMC and GGA from any talker become fixes, one for each epoch.
 
-A pattern finds the sentences and reads their time of day. Only those that are needed go on to pynmea2,
-which costs a hundred times more.
+A pattern finds the sentences and reads their time of day. Only those that are needed are checked and split
+into fields, which costs several times more.
 """
 
 import math
@@ -12,7 +12,6 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pynmea2
 
 from herdgate_bridge.columns.times import DAY_S, unix_ticks_per_s
 from herdgate_bridge.errors import InputError
@@ -21,11 +20,12 @@ from herdgate_bridge.readings import Provenance, Readings, Rows, is_position
 from herdgate_bridge.wire.source import MAX_COLLARS, Source
 
 SENTENCE = re.compile(
-    rb"(?:\\(?P<tags>[^\\*$\r\n]{1,160})\*(?P<sum>[0-9A-Fa-f]{2})\\)?"
-    rb"(?P<text>\$[A-OQ-Z][A-Z](?P<type>RMC|GGA),(?P<clock>\d{6}(?:\.\d{0,9})?),"
-    rb"(?P<void>[V,])?[ -#%-)+-~]{0,140}\*[0-9A-Fa-f]{2})"
+    rb"(?:\\(?P<tags>[^\\*$\r\n]{1,160})\*(?P<tags_sum>[0-9A-Fa-f]{2})\\)?"
+    rb"\$(?P<text>[A-OQ-Z][A-Z](?P<type>RMC|GGA),(?P<clock>\d{6}(?:\.\d{0,9})?),"
+    rb"(?P<void>[V,])?[ -#%-)+-~]{0,140})\*(?P<sum>[0-9A-Fa-f]{2})"
 )
 LOG_LINE = re.compile(rb"(?m)^[-\d \t:./TZ+\[\]>]{0,40},?" + SENTENCE.pattern + rb"\r?$")
+COORDINATE = re.compile(r"(\d+)(\d\d\.\d+)")  # degrees, then minutes
 MAX_MATCH = 340
 ROLLOVER_S = 1024 * 7 * DAY_S
 KNOT_M_S = 1852 / 3600
@@ -59,20 +59,21 @@ class Receiver:
         self._taken_s = math.nan  # the clock of the last fix given out
         self._read_s = math.nan  # the clock of the last sentence, needed or not
         self._epoch: dict[str, float] | None = None  # None once it is given out or void
+        self._stamp = self._arrival = math.nan  # of its last sentence
         self._seen: set[bytes] = set()
         self._usual = {b"RMC", b"GGA"}
 
     def read(self, match: re.Match[bytes], stamp: float, arrival: float) -> list[Fix]:
         """Take one sentence. `stamp` is the UTC time of its frame or tag block, or NaN."""
-        text, kind, clock, void = match.group("text", "type", "clock", "void")
-        clock_s = int(clock[:2]) * 3600 + int(clock[2:4]) * 60 + float(clock[4:])
+        kind, clock = match.group("type", "clock")
+        clock_s = _seconds_of_day(clock)
         # A receiver that sends many fixes in each period has most of them skipped, unparsed.
         dense = clock_s - self._read_s < self._period_s / 2
         self._read_s = clock_s
         if dense and clock_s != self._clock_s and self._taken_s < clock_s < self._taken_s + self.wait_s():
             return []
         try:
-            fields = None if void else FIELDS[kind](pynmea2.parse(text.decode(), check=True).data)
+            fields = None if match["void"] else FIELDS[kind](_fields(match["text"], match["sum"]))
         except ValueError:
             self._counts["bad_sentences"] += 1
             return []
@@ -89,7 +90,8 @@ class Receiver:
             self._epoch = None
             self._note_failure()
             return fixes
-        self._epoch |= fields | {"stamp": stamp, "arrival": arrival}
+        self._epoch |= fields
+        self._stamp, self._arrival = stamp, arrival
         return fixes + self.close() if self._seen >= self._usual else fixes
 
     def wait_s(self) -> float:
@@ -100,7 +102,7 @@ class Receiver:
         epoch, self._epoch = self._epoch, None
         if not epoch:
             return []
-        time = self._date(epoch.pop("midnight", math.nan), epoch.pop("stamp"), epoch.pop("arrival"))
+        time = self._date(epoch.pop("midnight", math.nan), self._stamp, self._arrival)
         if math.isnan(time):
             self._counts["undated_fixes"] += 1
             return []
@@ -137,15 +139,29 @@ class Receiver:
         return (time - self._clock_s + DAY_S / 2) // DAY_S * DAY_S + self._clock_s
 
 
+@lru_cache(maxsize=64)  # an epoch's sentences have one clock, and so have the collars of a herd
+def _seconds_of_day(hhmmss: bytes) -> float:
+    return int(hhmmss[:2]) * 3600 + int(hhmmss[2:4]) * 60 + float(hhmmss[4:])
+
+
+def _fields(text: bytes, checksum: bytes) -> list[str]:
+    """Those of a sentence or a tag block. Its checksum is the XOR of its bytes, which are under 256."""
+    folded = int.from_bytes(text)
+    for bits in 1024, 512, 256, 128, 64, 32, 16, 8:  # half onto half, which is quicker than byte by byte
+        folded ^= folded >> bits
+    if folded & 0xFF != int(checksum, 16):
+        raise ValueError("wrong checksum")
+    return text.decode().split(",")
+
+
 def _rmc(data: list[str]) -> dict[str, float] | None:
-    """pynmea2's `is_valid` errs both ways, so status and mode are read here."""
-    _, status, lat, north, lon, east, knots, _, date, *more = data
+    _, _, status, lat, north, lon, east, knots, _, date, *more = data
     place = _place(lat, north, lon, east) if status == "A" and UNMEASURED.isdisjoint(more[2:3]) else None
     return place and place | {"speed_m_s": float(knots or "nan") * KNOT_M_S, "midnight": _midnight(date)}
 
 
 def _gga(data: list[str]) -> dict[str, float] | None:
-    _, lat, north, lon, east, quality, satellites, hdop, altitude_m, *_ = data
+    _, _, lat, north, lon, east, quality, satellites, hdop, altitude_m, *_ = data
     place = _place(lat, north, lon, east) if quality in MEASURED else None
     return place and place | {
         "satellites": float(satellites or "nan"),
@@ -161,9 +177,17 @@ FIELDS = {b"RMC": _rmc, b"GGA": _gga}  # what a sentence says of its fix, or Non
 def _place(lat: str, north: str, lon: str, east: str) -> dict[str, float] | None:
     if not (lat and lon and north in ("N", "S") and east in ("E", "W")):
         return None
-    latitude = pynmea2.dm_to_sd(lat) * (1 if north == "N" else -1)
-    longitude = pynmea2.dm_to_sd(lon) * (1 if east == "E" else -1)
+    latitude = _degrees(lat) * (1 if north == "N" else -1)
+    longitude = _degrees(lon) * (1 if east == "E" else -1)
     return {"lat": latitude, "lon": longitude} if is_position(latitude, longitude) else None
+
+
+def _degrees(dddmm: str) -> float:
+    if match := COORDINATE.fullmatch(dddmm):
+        return float(match[1]) + float(match[2]) / 60
+    if dddmm == "0":
+        return 0
+    raise ValueError(f"{dddmm!r} is not degrees and minutes")
 
 
 @lru_cache(maxsize=16)
@@ -249,9 +273,7 @@ class NmeaDecoder:
             if self._tagged and not self._source.animal:
                 raise ValueError("on a shared link, a sentence that lost its tag block is nobody's")
             return self._unnamed, math.nan
-        if pynmea2.NMEASentence.checksum(match["tags"].decode("latin-1")) != int(match["sum"], 16):
-            raise ValueError("tag block checksum")
-        tags = dict(tag.split(":", 1) for tag in match["tags"].decode().split(","))
+        tags = dict(tag.split(":", 1) for tag in _fields(match["tags"], match["tags_sum"]))
         self._tagged |= "s" in tags
         stamp = float(int(tags["c"])) if "c" in tags else math.nan
         return tags.get("s") or self._unnamed, stamp / (unix_ticks_per_s(stamp) or 1)

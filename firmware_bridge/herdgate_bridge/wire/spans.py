@@ -5,7 +5,16 @@ import numpy as np
 from herdgate_bridge.readings import Array
 
 
-def spans(chars: Array, start: Array, width: int) -> Array:
-    """(len(start), width) bytes. Each is copied as one item, which is several times faster than as a row."""
-    items = np.ndarray(len(chars) - width + 1, f"V{width}", chars, strides=1)
-    return items[start].view(np.uint8).reshape(-1, width)
+def spans(values: Array, start: Array, width: int) -> Array:
+    """(len(start), width) values. Each stretch is copied as one item, several times faster than as a row."""
+    size = values.itemsize
+    items = np.ndarray(len(values) - width + 1, f"V{width * size}", values, strides=size)
+    return items[start].view(values.dtype).reshape(-1, width)
+
+
+def joined_spans(buffer: bytes, start: Array, length: Array) -> Array:
+    """The bytes of one or more stretches, end to end."""
+    if (length == length[0]).all():
+        return spans(np.frombuffer(buffer, np.uint8), start, int(length[0])).reshape(-1)
+    edges = zip(start.tolist(), (start + length).tolist(), strict=True)
+    return np.frombuffer(b"".join([buffer[begin:end] for begin, end in edges]), np.uint8)

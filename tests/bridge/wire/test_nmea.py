@@ -85,6 +85,14 @@ def test_a_receiver_without_a_true_date_gets_it_from_arrival():
     assert fixes(rmc(T0), arrival=86400)[0]["time"] == T0, "a true date is not judged by the gateway's clock"
 
 
+@pytest.mark.parametrize("spare_fields", [0, 1, 70, 95])
+def test_the_checksum_covers_every_byte_of_a_long_sentence(spare_fields):
+    sentence = rmc(T0, tail="," * spare_fields)
+    assert len(fixes(sentence)) == 1
+    for place in range(1, sentence.index(b"*")):
+        assert not fixes(sentence[:place] + bytes([sentence[place] ^ 1]) + sentence[place + 1 :])
+
+
 def test_a_capture_without_dates_asks_for_one():
     with pytest.raises(InputError, match="--start"):
         fixes(gga(T0), gga(T0 + 1))
