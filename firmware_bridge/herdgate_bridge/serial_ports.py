@@ -24,6 +24,7 @@ from herdgate_bridge.wire.source import Source
 TTY_BYTES = 4095  # what the kernel holds for a reader before it throttles the device
 MAX_WAITING_BYTES = 8 << 20  # past this, reading pauses
 RETRY_S = 1.0
+SHORTEST_NAP_S = 0.001  # waking from a shorter one costs more than the reads that it saves
 
 log = logging.getLogger(__name__)
 
@@ -155,7 +156,7 @@ class Link:
             elif data := port.read(0.5):
                 self._keep(data)
                 nap_s = min(max(nap_s * min(2, TTY_BYTES / 2 / len(data)), 1e-4), longest_nap_s)
-                if len(data) < TTY_BYTES:
+                if len(data) < TTY_BYTES and nap_s >= SHORTEST_NAP_S:
                     time.sleep(nap_s)
         # What the kernel holds goes when a device is closed.
         until = self.received + (1 << 17)

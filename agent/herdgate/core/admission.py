@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from herdgate.core import grouped
 from herdgate.core.durations import DAY_S
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import COLUMNS, Array, Provenance, Readings, Rows
@@ -37,12 +38,11 @@ class Admission:
         `listed` has the names of the animals that the farm knows.
         """
         herd = self._herd
-        count = np.bincount(readings.who, minlength=len(readings.collars))
-        present = np.flatnonzero(count)
+        present = grouped.present(readings.who)
         names = [readings.collars[each] for each in present.tolist()]
         if len(herd.slots) + len(names) > herd.capacity:
-            self._make_room(names, count[present], now, listed)
-        slots = np.full(len(count), -1)
+            self._make_room(names, np.bincount(readings.who)[present], now, listed)
+        slots = np.full(len(readings.collars), -1)
         slots[present] = [herd.slot(name) for name in names]
         readings = replace(readings, who=slots[readings.who], collars=herd.names)
         heard = slots[present]

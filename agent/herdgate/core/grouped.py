@@ -7,6 +7,7 @@ import numpy as np
 from herdgate_bridge.readings import Array
 
 TIME_BITS = 44  # milliseconds until the 26th century
+MIN_RUN_ROWS = 4
 
 
 def key(who: Array, time: Array) -> Array:
@@ -14,21 +15,37 @@ def key(who: Array, time: Array) -> Array:
     return (who << TIME_BITS) + np.rint(time * 1000).astype(np.int64)
 
 
-def starts(*columns: Array) -> Array:
+def starts(first: Array, *others: Array) -> Array:
     """The rows at which any of the columns changes, beginning with the first."""
-    changed = np.zeros(len(columns[0]), bool)
+    changed = np.empty(len(first), bool)
     changed[:1] = True
-    for column in columns:
+    np.not_equal(first[1:], first[:-1], out=changed[1:])
+    for column in others:
         changed[1:] |= column[1:] != column[:-1]
     return changed.nonzero()[0]
 
 
+def stops(first: Array, size: int) -> Array:
+    """Where the groups that begin at `first` end, among `size` rows."""
+    stop = np.empty_like(first)
+    stop[:-1], stop[-1:] = first[1:], size
+    return stop
+
+
 def order_by_animal(who: Array) -> Array:
     """The order that brings each animal's rows together, and keeps them as they were among themselves."""
-    fits_16_bits = (
-        who.max(initial=0) <= np.iinfo(np.uint16).max
-    )  # those get a radix sort, which is far quicker
-    return np.argsort(who.astype(np.uint16) if fits_16_bits else who, kind="stable")
+    first = starts(who)
+    if len(first) > len(who) / MIN_RUN_ROWS:
+        return _stable_order(who)
+    # The rows come in runs, as a frame's samples do, and whole runs are much quicker to sort.
+    runs = _stable_order(who[first])
+    length = (stops(first, len(who)) - first)[runs]
+    return np.arange(len(who)) + (first[runs] + length - length.cumsum()).repeat(length)
+
+
+def present(who: Array) -> Array:
+    """The animals that have rows, in order. The rows need not be sorted."""
+    return np.bincount(who[starts(who)]).nonzero()[0]
 
 
 def previous(who: Array, values: Array, earlier: Array) -> Array:
@@ -47,11 +64,11 @@ def carry(who: Array, values: Array, carried: Array) -> Array:
 def turns(who: Array) -> Iterator[Array]:
     """Every animal's first row, then every second row, and so on: a recursion in time, done herd-wide."""
     rows = starts(who)
-    stops = np.append(rows[1:], len(who))
+    stop = stops(rows, len(who))
     while len(rows):
         yield rows
-        more = rows + 1 < stops
-        rows, stops = rows[more] + 1, stops[more]
+        more = rows + 1 < stop
+        rows, stop = rows[more] + 1, stop[more]
 
 
 def find(keys: Array, wanted: Array) -> Array:
@@ -66,6 +83,11 @@ def expand(count: Array) -> tuple[Array, Array]:
     """For `count` copies of each row: the row that each copy is of, and its number from 0."""
     row = np.repeat(np.arange(len(count)), count)
     return row, np.arange(len(row)) - (np.cumsum(count) - count)[row]
+
+
+def _stable_order(who: Array) -> Array:
+    """Numbers of 16 bits get a radix sort, which is far quicker."""
+    return (who.astype(np.uint16) if who.max(initial=0) < 1 << 16 else who).argsort(kind="stable")
 
 
 def _previous(who: Array, values: Array, earlier: Array, first: Array) -> Array:

@@ -58,9 +58,9 @@ class Buffer:
         chosen = wanted[rows.who]
         if chosen.all():
             self._parts = []
-        else:
-            self._parts, rows = [rows.take(np.flatnonzero(~chosen))], rows.take(np.flatnonzero(chosen))
-        return rows.take(np.argsort(grouped.key(rows.who, rows.time), kind="stable"))
+            return rows.take(grouped.key(rows.who, rows.time).argsort(kind="stable"))
+        self._parts, index = [rows.take(~chosen)], chosen.nonzero()[0]
+        return rows.take(index[grouped.key(rows.who[index], rows.time[index]).argsort(kind="stable")])
 
 
 class Vocabulary(Struct, dict=True):

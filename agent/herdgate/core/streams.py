@@ -61,26 +61,24 @@ class Streams:
             rows = self._keep(rows, (rows.time > 0) & (rows.time < LATEST_S), "mistimed_readings")
         if not len(rows):
             return
-        present = np.bincount(rows.who, minlength=len(self._herd)) > 0
-        held = self._held.pull(present)
+        slots = grouped.present(rows.who)
+        held = self._held.pull(self._herd.marked(slots)) if len(self._held) else Rows()
         rows = Rows.concat([held, rows])
         rows = rows.take(grouped.order_by_animal(rows.who))
         step = rows.time - grouped.previous(rows.who, rows.time, self.latest)
-        ordered = step.min() > 0.0005
-        heard = self.heard[: len(present)]
-        away_s = np.where(heard > -np.inf, np.maximum(now - heard, 0), 0)
-        heard[present] = now
-        doubtful = held.who
-        if len(jumps := np.flatnonzero((np.abs(step) > JUMP_S) & (step < np.inf))):
-            odd = rows.take(jumps)
-            leeway_s = JUMP_S + away_s[odd.who]
-            doubtful = np.append(doubtful, odd.who[(step[jumps] < 0) | (step[jumps] > leeway_s)])
+        shortest_s, longest_s = step.min(), step.max()
+        doubtful, heard = held.who, self.heard[: len(self._herd)].copy()
+        if shortest_s < -JUMP_S or longest_s > JUMP_S:
+            leeway_s = JUMP_S + _away_s(heard[rows.who], now)
+            jumps = (step < -JUMP_S) | ((step > leeway_s) & (step < np.inf))
+            doubtful = np.append(doubtful, rows.who[jumps])
+        self.heard[slots] = now
         if not len(doubtful):
-            progress = self._advance(rows, open_s, ordered)
-            progress.longest_step_s = step.max()
+            progress = self._advance(rows, open_s, ordered=shortest_s > 0.0005)
+            progress.longest_step_s = longest_s
             yield progress
             return
-        segment = np.zeros(len(rows), np.intp)
+        segment, away_s = np.zeros(len(rows), np.intp), _away_s(heard, now)
         for slot in set(doubtful.tolist()):
             own = slice(*np.searchsorted(rows.who, [slot, slot + 1]))
             segment[own] = _segments(rows.take(own), float(self.latest[slot]), float(away_s[slot]))
@@ -122,6 +120,11 @@ class Streams:
     def _keep(self, rows: Rows, kept: Array, cause: str) -> Rows:
         self._herd.counts[cause] += len(rows) - int(kept.sum())
         return rows.take(kept)
+
+
+def _away_s(heard: Array, now: float) -> Array:
+    """How long streams that were last heard at these times have been silent. A new one has not."""
+    return np.where(heard > -np.inf, np.maximum(now - heard, 0), 0)
 
 
 def _segments(rows: Rows, latest: float, away_s: float) -> Array:

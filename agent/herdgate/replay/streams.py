@@ -48,7 +48,9 @@ def stream_arrivals(batches: Iterable[list[Readings]]) -> Iterator[Arrival]:
 
 def _stamps(readings: Readings, rows: Array) -> Array:
     """When these rows were sent, by the collar's word. Totals went at their end, or when their frame says."""
-    stamps = readings.time[rows] + np.nan_to_num(readings["interval_s"][rows])
+    stamps = readings.time[rows]
+    if "interval_s" in readings.columns:
+        stamps = stamps + np.nan_to_num(readings["interval_s"][rows])
     if "sent" not in readings.columns:
         return stamps
     sent = readings["sent"][rows]

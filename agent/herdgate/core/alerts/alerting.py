@@ -90,7 +90,7 @@ class Alerting:
 
     def heard(self, readings: Readings, now: float) -> None:
         """These readings have arrived, in any order."""
-        slots = np.flatnonzero(np.bincount(readings.who))
+        slots = grouped.present(readings.who)
         if len(slots):
             self._silence.heard(readings, slots)
             self._no_fix.heard(readings, slots)

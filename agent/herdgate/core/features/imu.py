@@ -91,8 +91,9 @@ class ImuFeatures:
         about.columns["usable"] = enough & motion.believable(about["gravity_g"])
         about.columns["leftover"] = about["leftover"] & ~enough & recipe.align_bursts
         rows = windows.measure(self._features)
-        for column in rows.columns.values():
-            column[~about["usable"]] = np.nan
+        if len(unusable := np.flatnonzero(~about["usable"])):
+            for column in rows.columns.values():
+                column[unusable] = np.nan
         rows.columns |= self._shifted(rows, progress) | about.only(ABOUT_WINDOW).columns
         return spans, rows
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from herdgate.core import grouped
 from herdgate.core.streams import Progress
 from herdgate_bridge.readings import Array, Rows
+from herdgate_bridge.wire.spans import spans
 
 Features = dict[str, Array]  # a value for each window or step, by name; NaN where it cannot be had
 
@@ -58,7 +58,7 @@ class Block:
         return (self.count - 1 - gaps.sum(axis=1)) / (total - (steps * gaps).sum(axis=1))
 
     def _dense(self, column: Array) -> Array:
-        return sliding_window_view(column, self.count)[self._first]
+        return spans(np.ascontiguousarray(column), self._first, self.count)
 
 
 class Windows:
@@ -69,7 +69,7 @@ class Windows:
         first = grouped.starts(samples.who, hop)
         who, end = samples.who[first], (hop[first] + 1) * hop_s
         due = np.flatnonzero(progress.covers(who, end))
-        stop = np.append(first[1:], len(samples))[due]
+        stop = grouped.stops(first, len(samples))[due]
         self.who, self.end = who[due], end[due]
         # A window begins with the first of her hops that ends after the window's start.
         first_hop = np.searchsorted(
