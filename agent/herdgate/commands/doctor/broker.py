@@ -17,7 +17,6 @@ from herdgate.mqtt.presence import NAME_CLASH_CURE, NAME_CLASH_REASON
 from herdgate_bridge.errors import InputError
 
 WAIT_S = 10
-FRESH_S = 3
 LONG_BACKLOG = 10_000
 BRIDGE_CURE = "check the gateway's power and network; `journalctl -u mosquitto` there tells more"
 
@@ -59,14 +58,15 @@ def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
         return [Finding("FAIL", "broker", text or cure, cure if text else "")], None
     # The broker answers in order, so the retained messages have come once the probe is acknowledged.
     finding, report = _probe(session, config.mqtt.url, topics), None
+    if bridge in heard and heard[bridge].payload == b"0":  # then `status` and `health` are out of date
+        session.client.disconnect()
+        return [finding, Finding("warn", "service", "it is offline: its bridge is down", BRIDGE_CURE)], None
     with suppress(KeyError, ValueError):
         if msgspec.json.decode(heard[status].payload, type=dict).get("status") == "online":
-            # The service answers the probe with a fresh one.
-            _wait(session, lambda: health in heard and not heard[health].retain, FRESH_S)
+            if finding.verdict == "ok":  # the service answers the probe with a fresh one
+                _wait(session, lambda: health in heard and not heard[health].retain, WAIT_S)
             report = msgspec.json.decode(heard[health].payload, type=Health)
     session.client.disconnect()
-    if bridge in heard and heard[bridge].payload == b"0":  # then `status` and `health` are out of date
-        return [finding, Finding("warn", "service", "it is offline: its bridge is down", BRIDGE_CURE)], None
     return [finding, *_service(report)], report
 
 
