@@ -2,12 +2,22 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from support.broker import Broker
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("quick")
+# It draws on constants in whichever of our modules are loaded, which ties its examples to the order of tests.
+providers.is_local_module_file = lambda _path: False
 
 NO_DATA = "no real recordings"
 

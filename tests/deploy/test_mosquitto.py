@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -210,7 +211,7 @@ def test_the_farms_broker_says_when_a_bridged_gateway_has_lost_its_power(farm, t
         farm.broker.start()
         gateway.write(Simulator(1).frames(11))
         assert "behavior" in farm.first("viewer", "herdgate/hill/animal/1/state")
-        assert farm.first("viewer", "herdgate/hill/gateway/barn/bridge").strip() == "1"
+        bridge_says("1")
 
 
 def test_the_bridge_does_not_bring_a_retained_command_back(farm, tmp_path):
@@ -223,6 +224,7 @@ def test_the_bridge_does_not_bring_a_retained_command_back(farm, tmp_path):
     with farm.bridged_broker() as local, Subscriber(local) as seen, Gateway(tmp_path, local) as gateway:
         gateway.write(low_battery(1))
         wait_for(pauses)
+        gateway.wait_until_connected()
         command("pause", "-r")
         wait_for(lambda: pauses()[-1])
         command("resume")
@@ -231,4 +233,5 @@ def test_the_bridge_does_not_bring_a_retained_command_back(farm, tmp_path):
         farm.broker.start()
         wait_for(lambda: len(payloads(seen.messages, "command")) >= 3)
         gateway.settle()
-        assert pauses().count(True) == 1
+        seen.catch_up()
+        assert [paused for paused, _ in groupby(pauses())] == [False, True, False]

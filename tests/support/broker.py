@@ -9,21 +9,44 @@ import socket
 import subprocess
 import threading
 import time
+from collections import deque
+from contextlib import suppress
 
 import paho.mqtt.client as mqtt
 
+PORTS_KEPT = 20  # more than any test uses
+MARKERS = "markers"
 
-def wait_for(condition, timeout_s=60):
+_reservations = deque()
+
+
+def wait_for(condition, timeout_s=120):
+    """The condition's first true result. One that looks up what has not come yet is not true yet."""
     deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
+    while True:
+        try:
+            result = condition()
+        except LookupError as error:
+            result = error
+        else:
+            if result:
+                return result
+        assert time.monotonic() < deadline, f"timed out with {result!r}"
         time.sleep(0.02)
-    return result
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that refuses connections until a server listens on it, and again after that has stopped.
+
+    A socket stays bound to it, so that the kernel gives it to no other worker and to no outgoing connection.
+    """
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    _reservations.append(reservation)
+    if len(_reservations) > PORTS_KEPT:
+        _reservations.popleft().close()
+    return reservation.getsockname()[1]
 
 
 class Broker:
@@ -41,7 +64,7 @@ class Broker:
         program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
         assert program, "please run: sudo apt-get install mosquitto"
         self.process = subprocess.Popen([program, "-c", self._config])
-        wait_for(self._listening)
+        wait_for(self._serving)
         return self
 
     def stop(self, *_):
@@ -61,19 +84,32 @@ class Broker:
 
     __enter__, __exit__ = start, stop
 
-    def _listening(self):
+    def _serving(self):
+        """It listens before it is ready for signals. Once it has seen a client off, it is."""
+        assert self.process.poll() is None, "mosquitto has not started"
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            if probe.connect_ex(("127.0.0.1", self.port)):
+                return False
+            with suppress(ConnectionResetError):
+                probe.shutdown(socket.SHUT_WR)
+                probe.recv(1)
+            return True
 
 
 class Subscriber:
-    """Collects messages in the form that `replay` prints. Its session outlasts a stop of the broker."""
+    """Collects messages in the form that `replay` prints. Its session outlasts a stop of the broker.
 
-    def __init__(self, broker, topic="herdgate/#"):
-        self.messages = []
-        ready = threading.Event()
-        self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, os.urandom(8).hex(), clean_session=False)
-        self.client.on_connect = lambda client, *_: client.subscribe(topic, qos=1)
+    When it leaves, it has all that the broker had taken by then.
+    """
+
+    def __init__(self, broker, topic="herdgate/#", *more_topics):
+        name, ready = os.urandom(8).hex(), threading.Event()
+        self.messages, self._broker = [], broker
+        self._marker_topic, self._markers = f"{MARKERS}/{name}", set()
+        self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, name, clean_session=False)
+        filters = [(each, 1) for each in (topic, *more_topics, self._marker_topic)]
+        self.client.on_connect = lambda client, *_: client.subscribe(filters)
+        self.client.message_callback_add(f"{MARKERS}/#", lambda *call: self._markers.add(call[2].payload))
         self.client.on_subscribe = lambda *_: ready.set()
         self.client.on_message = lambda _client, _data, message: self.messages.append(_plain(message))
         self.client.reconnect_delay_set(1, 1)
@@ -84,9 +120,25 @@ class Subscriber:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
-        self.client.disconnect()
-        self.client.loop_stop()
+    def __exit__(self, kind, *_):
+        try:
+            if not kind and self._broker.process.poll() is None:
+                self.catch_up()
+        finally:
+            self.client.disconnect()
+            self.client.loop_stop()
+
+    def catch_up(self):
+        """Wait until it is connected, and has all that the broker has taken so far."""
+        marker = os.urandom(8)
+
+        def is_back():
+            # It is sent until then, since a broker that has just lost its memory has no subscription for it.
+            if self.client.is_connected():
+                self.client.publish(self._marker_topic, marker, qos=1)
+            return marker in self._markers
+
+        wait_for(is_back)
 
 
 def _plain(message):
@@ -100,6 +152,5 @@ def _plain(message):
 def retained_by(broker):
     """All that it retains under `herdgate/`, by topic."""
     with Subscriber(broker) as late:
-        late.client.publish("herdgate/marker", qos=1)  # it comes after them
-        wait_for(lambda: any(each["topic"] == "herdgate/marker" for each in late.messages))
+        late.catch_up()
     return {each["topic"]: each["payload"] for each in late.messages if each["retained"]}

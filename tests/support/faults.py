@@ -93,12 +93,12 @@ class Farm:
     def broker_killed(self):
         # What a broker has acknowledged and then loses is beyond any client, so let it deliver that first.
         self.wire.up = False
-        self.flush_broker()
+        self.subscriber.catch_up()
         self.nothing()
         self.broker.kill()
         self.wire.cut()
         self.broker.start()
-        self.flush_broker()
+        self.subscriber.catch_up()
         self.wire.up = True
 
     def cut_mid_packet(self):
@@ -146,24 +146,16 @@ class Farm:
     def power_cut(self):
         """Both die at once, and the broker comes back as it was a step earlier."""
         self.broker.save()
+        self.gateway.wait_until_connected()  # or it might hand over its backlog just as the power goes
         self.nothing()
         self.gateway.settle(PROMISE_TURNS)
-        self.flush_broker()
+        self.subscriber.catch_up()
         self.kills.append((self.simulator.time, self.simulator.time + RESUME_S))
         self.gateway.kill()
         self.broker.kill()
         self.broker.start()
-        self.flush_broker()
+        self.subscriber.catch_up()
         self.gateway.start()
-
-    def flush_broker(self):
-        marker = f"herdgate/marker/{time.monotonic()}"
-
-        def arrived():
-            self.subscriber.client.publish(marker, "{}")
-            return any(message["topic"] == marker for message in self.subscriber.messages[-500:])
-
-        wait_for(arrived)
 
 
 FAULTS = [
@@ -201,16 +193,15 @@ def endure(folder, faults, seed, cows):
         if Farm.power_cut in faults:
             # With no data after it, only what the agent puts back can make the broker right.
             gateway.stop()
-            gateway.start()
-            gateway.settle()
-            farm.flush_broker()
+            gateway.start().wait_until_connected()
+            subscriber.catch_up()
             gateway.kill()
             broker.kill()
             broker.start()
-            gateway.start()
+            gateway.start().wait_until_connected()
             gateway.settle(PROMISE_TURNS)
         gateway.stop()
-        farm.flush_broker()
+        subscriber.catch_up()
         assert_retained_is_the_state(broker, gateway, subscriber)
     messages = {}
     for message in _animals(subscriber):

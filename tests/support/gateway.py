@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import signal
 import socket
@@ -63,7 +64,8 @@ class Gateway:
         )
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.bind("")  # the kernel picks an abstract name
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
 
     def __enter__(self):
         return self.start()
@@ -75,6 +77,7 @@ class Gateway:
         finally:
             self.unplug()
             self._socket.shutdown(socket.SHUT_RDWR)
+            self._listener.join()
             if kind:
                 print(self.log)
 
@@ -116,8 +119,14 @@ class Gateway:
         self.drain()
         self._wait("WATCHDOG=1", self.notified("WATCHDOG=1") + turns - 1)
 
+    def wait_until_connected(self):
+        """It is ready before it has a broker. This waits until it has one, and has dealt with what waited."""
+        news = "Connected to|Lost .*; connecting again|Gateway .* of farm"
+        wait_for(lambda: re.findall(news, self.log)[-1] == "Connected to")
+        self.settle()
+
     def _wait(self, line, before):
-        wait_for(lambda: self.notified(line) > before or self.process.poll() is not None, 120)
+        wait_for(lambda: self.notified(line) > before or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
 
     def _listen(self):

@@ -17,7 +17,7 @@ from support.broker import Subscriber, wait_for
 from support.gateway import Terminal
 
 HOUR, DAY = 3600, 86400
-WATCHED = [("herdgate/+/animal/+/alert", 1), ("herdgate/+/gateway/#", 1)]
+WATCHED = ("herdgate/+/animal/+/alert", "herdgate/+/gateway/#")
 # For each kind of alert, the events that bear it out, and by how many hours it may lead and trail them.
 BORNE_OUT_BY = {
     "heat": {"heat": (2, 24), "silent_heat": (2, 24)},
@@ -59,7 +59,7 @@ def run_season(farm, folder, broker):
         config, lambda *made: [*configured_plugins(*made), turns], clock=GivenClock(lambda: now), turn_s=0.01
     )
     running = threading.Thread(target=service.run, daemon=True)
-    with Subscriber(broker, WATCHED) as subscriber:
+    with Subscriber(broker, *WATCHED) as subscriber:
         running.start()
         try:
             wait_for(lambda: subscriber.messages)
@@ -78,8 +78,6 @@ def run_season(farm, folder, broker):
             service.stop()
             running.join()
             terminal.unplug()
-        subscriber.client.publish("herdgate/simulated/gateway/barn/marker", qos=1)  # it comes after the rest
-        wait_for(lambda: subscriber.messages[-1]["topic"].endswith("/marker"))
     return subscriber.messages
 
 

@@ -15,8 +15,13 @@ WAYS = pytest.mark.parametrize(("refusal", "version"), [(QUOTA, "5"), (SILENCE, 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(publisher_module, "ANSWER_S", 0.5)
+    """No answer is given up for lost, however slow the machine, unless the test is about silence."""
+    monkeypatch.setattr(publisher_module, "ANSWER_S", publisher_module.MAX_ANSWER_S)
     monkeypatch.setattr(publisher_module, "STEP_BACK_S", 0.3)
+
+
+def expect_silence(monkeypatch, seconds):
+    monkeypatch.setattr(publisher_module, "ANSWER_S", seconds)
 
 
 def message(animal, leaf, number):
@@ -28,7 +33,11 @@ def numbers(subscriber, ending):
 
 
 @WAYS
-def test_all_gets_through_a_rate_limit_and_the_newest_stays_retained(tmp_path, broker, refusal, version):
+def test_all_gets_through_a_rate_limit_and_the_newest_stays_retained(
+    tmp_path, broker, monkeypatch, refusal, version
+):
+    if refusal == SILENCE:
+        expect_silence(monkeypatch, 0.5)
     taken = []
 
     def hundred_a_second(_topic, _payload):
@@ -53,7 +62,11 @@ def test_all_gets_through_a_rate_limit_and_the_newest_stays_retained(tmp_path, b
 
 
 @WAYS
-def test_an_alert_that_is_put_off_holds_up_no_other_and_is_never_dropped(tmp_path, broker, refusal, version):
+def test_an_alert_that_is_put_off_holds_up_no_other_and_is_never_dropped(
+    tmp_path, broker, monkeypatch, refusal, version
+):
+    if refusal == SILENCE:
+        expect_silence(monkeypatch, 0.5)
     barred = {"herdgate/hill/animal/1/alert"}
     with (
         Subscriber(broker) as subscriber,
@@ -67,7 +80,11 @@ def test_an_alert_that_is_put_off_holds_up_no_other_and_is_never_dropped(tmp_pat
             work(publisher, lambda: number in numbers(subscriber, "/alert"))  # noqa: B023
         barred.clear()
         work(publisher, lambda: not len(outbox) and 0 in numbers(subscriber, "/alert"))
-    assert numbers(subscriber, "/alert") == [1, 2, 3, 0]
+    came = numbers(subscriber, "/alert")
+    assert list(dict.fromkeys(came)) == [1, 2, 3, 0]
+    # A late answer cannot be told from silence. Nothing else may make an alert go twice.
+    late_answers = max(publisher.counts["put_off_by_broker"] - throttle.turned_away, 0)
+    assert len(came) <= 4 + late_answers
 
 
 def test_a_message_that_overtakes_an_older_one_of_its_topic_follows_it_again(tmp_path, broker):
@@ -84,7 +101,8 @@ def test_a_message_that_overtakes_an_older_one_of_its_topic_follows_it_again(tmp
     assert numbers(subscriber, "/state") == [2, 1, 2]
 
 
-def test_a_status_that_is_put_off_is_said_again(tmp_path, broker):
+def test_a_status_that_is_put_off_is_said_again(tmp_path, broker, monkeypatch):
+    expect_silence(monkeypatch, 0.5)
     refusals = [QUOTA, SILENCE]
     with (
         Subscriber(broker) as subscriber,

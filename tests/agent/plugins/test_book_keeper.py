@@ -61,7 +61,8 @@ def test_every_command_is_answered_and_a_repeat_is_one_record(gateway, seen):
     first = send(seen, "daisy", treated)
     assert (first["status"], first["record"], first["request"]) == ("done", 1, "a")
     gateway.kill()
-    gateway.start()
+    gateway.start().wait_until_connected()  # the broker brings the first again, and that is answered too
+    seen.catch_up()
     assert send(seen, "Daisy", treated)["record"] == 1
     unknown = send(seen, "Dasy", treated)
     assert (unknown["status"], "nearest: Daisy" in unknown["reason"]) == ("unknown_animal", True)

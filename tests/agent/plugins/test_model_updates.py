@@ -1,7 +1,5 @@
 import json
 import random
-import resource
-from contextlib import contextmanager
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -18,6 +16,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.wire.frames import FrameDecoder
 from herdgate_bridge.wire.source import Source
 from herdgate_deploy.keys import generate, load_private_key
+from support.disk import files_of_at_most
 from support.pushing import always, push_messages, rollback_messages
 
 FIRST, WALKING, LARGE = always("resting"), always("walking"), always("grazing", padding=200_000)
@@ -264,16 +263,6 @@ def test_a_damaged_record_is_reported_and_set_aside(barn):
     assert [path.read_bytes() for path in barn.folder.glob("record.damaged-*")] == [b"\0\0"]
 
 
-@contextmanager
-def files_of_at_most(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-
-
 def test_a_push_that_the_disk_cannot_hold_is_refused(barn):
     with files_of_at_most(100_000):
         told = barn.push(LARGE, 1)
@@ -281,7 +270,7 @@ def test_a_push_that_the_disk_cannot_hold_is_refused(barn):
     assert [path.name for path in barn.folder.iterdir()] == ["record.json"]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(where=st.integers(0, 10_000), bit=st.integers(0, 7), in_order=st.booleans())
 def test_no_flipped_bit_gets_another_model_in(barn, where, bit, in_order):
     messages = push_messages(barn.key, WALKING.data, barn.turn()["serial"] + 1)

@@ -108,7 +108,7 @@ def test_sigterm_and_sighup_lose_nothing_even_mid_frame_with_the_broker_away(tmp
         broker.start()
         assert_arrive(subscriber, wanted := expected(gateway, data, simulator.time - 10))
         assert retained(broker, "status")["status"] == "online"
-        assert retained(broker, "1/state") == payloads(subscriber.messages, "1/state")[-1]
+        wait_for(lambda: retained(broker, "1/state") == payloads(subscriber.messages, "1/state")[-1])
     assert retained(broker, "status")["status"] == "offline"
     with read_history(load_config(gateway.config)) as history:
         stored = [activity for rows in history.totals() for activity in rows["activity"].tolist()]
@@ -202,7 +202,10 @@ def test_a_full_disk_does_not_stop_publishing(tmp_path, broker, from_the_start):
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (3000, resource.RLIM_INFINITY))
 
     simulator = herd()
-    gateway = Gateway(tmp_path, broker, CAPTURE, preexec_fn=no_room if from_the_start else None)
+    environment = {"PYTHONDONTWRITEBYTECODE": "1"}  # a .pyc that is cut short would break later imports
+    gateway = Gateway(
+        tmp_path, broker, CAPTURE, env=environment, preexec_fn=no_room if from_the_start else None
+    )
     with Subscriber(broker) as subscriber, gateway:
         no_room(gateway.process.pid)
         gateway.write(data := simulator.frames(1000))

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from herdgate.simulation.traffic import START
 from herdgate.store.history import read_history
 from herdgate.store.live_files import LiveReader
 from support.broker import wait_for
+from support.clock import clock_at
 from support.command import HERDGATE
 
 STORY = {("Bella", "heat"), ("Clover", "health"), ("Daisy", "calving"), ("Fern", "geofence")}
@@ -31,9 +33,11 @@ def test_the_story_stands_at_any_hour_and_the_farm_goes_on(tmp_path, utc_hour):
         assert len(history.track_of("Hazel")) > 9 * 40
 
 
-def test_the_demo_serves_its_page_shows_the_herd_and_leaves_nothing_behind():
+def test_the_demo_serves_its_page_shows_the_herd_and_leaves_nothing_behind(tmp_path):
     wanted = {"activity index 0.", "Fern  alert open: geofence", "  Pip  ", "gateway barn  online"}
-    with subprocess.Popen([*HERDGATE, "demo", "--cows", "12"], stdout=subprocess.PIPE, text=True) as demo:
+    command = [*HERDGATE, "demo", "--cows", "12", "--seconds", "120"]
+    environment = os.environ | clock_at(START + 12 * 3600, tmp_path) | {"TZ": "UTC"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as demo:
         try:
             said = ""
             for line in demo.stdout:
@@ -42,7 +46,7 @@ def test_the_demo_serves_its_page_shows_the_herd_and_leaves_nothing_behind():
                     break
             assert not wanted
             link = re.search(r"http://127.0.0.1:\d+/join/\S+", said)[0]
-            assert httpx.get(link, trust_env=False).status_code == 200
+            assert httpx.get(link, trust_env=False, timeout=120).status_code == 200
         finally:
             demo.terminate()
             demo.communicate()

@@ -1,12 +1,11 @@
 """From version 1 of the databases, also when the way there is cut."""
 
-import resource
 import signal
 import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
@@ -17,6 +16,7 @@ from herdgate.store.migrations import snapshot_v1, state
 from herdgate.store.snapshots import append_link
 from herdgate.store.store import Store
 from support.command import herdgate
+from support.disk import files_of_at_most
 from support.gateway import Gateway
 from support.history import read, totals_row, write_version_1
 from support.totals import HOUR, START
@@ -101,23 +101,13 @@ Store(Config(state_dir=pathlib.Path({str(tmp_path)!r})), provisional=True)
         assert sum(map(len, store.history.totals())) == 300 * 96 * 2
 
 
-@contextmanager
-def full_disk():
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (3000, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-
-
 def test_on_a_full_disk_the_state_is_read_and_the_upgrade_is_tried_again(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "RETRY_FACTOR", 0)
     monkeypatch.setattr(snapshot_v1, "upgrade", lambda parts: {"state": parts["state"] + b", upgraded"})
     version_1(tmp_path)
     with closing(sqlite3.connect(tmp_path / "state.db")) as connection, connection:
         append_link(connection, {}, {"state": b"learned"})
-    with full_disk():
+    with files_of_at_most(3000):
         store = Store(Config(state_dir=tmp_path), provisional=True)
         snapshot = store.load()
         store.confirm_upgrade()

@@ -4,7 +4,6 @@ import csv
 import io
 import os
 import shutil
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from herdgate.files.bundle_file import load_bundle
 from herdgate.simulation import Simulator
 from herdgate_bridge.wire.frames import encode_frame
 from support.broker import Subscriber, wait_for
+from support.clock import clock_at
 from support.command import herdgate, payloads, replay
 from support.gateway import Gateway
 from support.payloads import TOTALS_FRAME, frame, payload, receive
@@ -36,13 +36,6 @@ def hour_of_totals(start):
     return b"".join(
         encode_frame(TOTALS_FRAME, cow, 1000 * (start + HOUR), bytes(usual)) for cow in range(1, 9)
     )
-
-
-def clock_at(moment, folder):
-    """The environment of a program whose clock starts at this moment."""
-    shift = f"import time\nreal = time.time\ntime.time = lambda: real() + {moment - time.time()}\n"
-    (folder / "sitecustomize.py").write_text(shift)
-    return {"PYTHONPATH": os.pathsep.join([str(folder), *os.environ.get("PYTHONPATH", "").split(os.pathsep)])}
 
 
 def assert_same_totals(rows, released):
