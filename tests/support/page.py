@@ -1,5 +1,6 @@
 """The herd page on a real server, and in a real browser."""
 
+import re
 import shutil
 import threading
 import time
@@ -87,7 +88,8 @@ def open_tab(browser, site, role="manager", width=PHONE, dark=False):
         tab.problems.append(f"a request to {route.request.url}")
         route.abort()
 
-    context.route(lambda url: not url.startswith(f"{site.url}/"), refuse)
+    # Playwright matches a pattern by itself. A function would hold up every request while the test sleeps.
+    context.route(re.compile(f"^(?!{re.escape(site.url)}/)"), refuse)
     tab.on("console", lambda message: message.type == "error" and tab.problems.append(message.text))
     tab.on("pageerror", lambda error: tab.problems.append(str(error)))
     return tab
@@ -95,6 +97,7 @@ def open_tab(browser, site, role="manager", width=PHONE, dark=False):
 
 def check_page(tab):
     """Fails on a serious finding of axe's, or if the page is wider than the screen."""
+    tab.wait_for_load_state()
     tab.evaluate(AXE_SCRIPT)
     found = tab.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then(all => all.violations)")
     serious = [

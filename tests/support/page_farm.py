@@ -41,6 +41,7 @@ class PageFarm:
 
     def __init__(self, folder, cows=30, days=40, now=None):
         self.folder, self.days, self.now = folder, days, now or time.time()
+        self._clock_offset_s = self.now - time.time()
         self.names = [*NAMED, *(str(100 + number) for number in range(len(NAMED), cows))]
         self.trouble = np.arange(cows) % 120
         self.config_path = folder / "farm.toml"
@@ -70,7 +71,8 @@ class PageFarm:
 
     def share(self, ahead_s=0, **changes):
         """Write the live view, which is good for 30 s. Its alerts are as yet unanswered."""
-        config, now = load_config(self.config_path), time.time() + ahead_s
+        config, written_at = load_config(self.config_path), time.time() + ahead_s
+        now = written_at + self._clock_offset_s
         unheard = [self.names[cow] for cow in np.flatnonzero(self.trouble == UNHEARD)]
         fields = {
             "animals": {name: self._live(cow, now) for cow, name in enumerate(self.names)},
@@ -83,7 +85,7 @@ class PageFarm:
         day = _rates(offset_s + (np.arange(24) + 0.5) * HOUR_S)
         usual = np.column_stack([day[name] for name in SIGNALS]).astype(np.float32).tobytes()
         writer = LiveWriter(config.state_dir)
-        writer.write_view(LiveView(now, now, running=True, **fields | changes))
+        writer.write_view(LiveView(now, written_at, running=True, **fields | changes))
         writer.write_usuals({"imu": SensorUsuals(list(SIGNALS), dict.fromkeys(self.names, ("", usual)), {})})
         writer.close()
         return self

@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.page import Site, launch, open_tab
 from support.page_farm import PageFarm
-from support.planted_farm import plant, watched
+from support.planted_farm import NOW, plant, watched
 
 expect.set_options(timeout=60_000)
 
@@ -28,7 +28,7 @@ def planted(tmp_path):
 
 @pytest.fixture(scope="session")
 def written_farm(tmp_path_factory):
-    return PageFarm(tmp_path_factory.mktemp("farm"), cows=30, days=35).write(fine=["Bella"])
+    return PageFarm(tmp_path_factory.mktemp("farm"), cows=30, days=35, now=NOW).write(fine=["Bella"])
 
 
 @pytest.fixture

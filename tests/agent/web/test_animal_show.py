@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from playwright.sync_api import expect
 
@@ -51,11 +49,7 @@ def test_users_text_stays_text(herd, browse):
     name, markup = '<i>7</i>/"B" & ?#%2F é', "</title></svg><script>alert(1)</script>"
     for event in "moved", "treated":
         herd.add(
-            [
-                Record(
-                    time=time.time() - 5, event=event, animal=name, value=markup, note=markup, made_by=markup
-                )
-            ]
+            [Record(time=herd.farm.now, event=event, animal=name, value=markup, note=markup, made_by=markup)]
         )
     tab = browse(herd)
     tab.goto("/animals")

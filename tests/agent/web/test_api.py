@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from herdgate.core.herd.records import Record
@@ -93,5 +91,5 @@ def test_another_copy_of_the_book_takes_the_place_of_what_was_read(herd):
     worker.post("/api/records", json={"animal": "Bella", "event": "dried off"})
     assert worker.get("/api/animals/Bella").json()["status"] == "dry"
     herd.records.path.write_bytes(copy)
-    herd.add([Record(time=time.time(), event="note", animal="Daisy", note=note) for note in "ab"])
+    herd.add([Record(time=herd.farm.now, event="note", animal="Daisy", note=note) for note in "ab"])
     assert worker.get("/api/animals/Bella").json()["status"] == "fresh"

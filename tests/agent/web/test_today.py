@@ -12,6 +12,7 @@ from herdgate.simulation.demo.farm import DemoFarm
 from herdgate.store.live_files import LiveReader
 from support.broker import wait_for
 from support.page import LAPTOP, PHONE, Site, check_page
+from support.planted_farm import NOW
 
 each_width = pytest.mark.parametrize("width", [PHONE, LAPTOP])
 
@@ -58,11 +59,27 @@ def test_each_answer_is_one_tap_and_can_be_undone(herd, browse, width):
             assert said(herd) == [(animal, *event) for event in events]
         else:
             expect(tab.locator("#answered")).to_contain_text("Snoozed until tomorrow")
-            check_page(tab)
         assert ("Daisy" in tab.locator("#inseminate").inner_text()) == (animal != "Daisy")
         tab.get_by_role("button", name="Undo").click()
         expect(card(tab, animal)).to_have_count(1)
         assert said(herd) == []
+    # This comes last, since Undo is not offered for as long as a check may take.
+    card(tab, "Bella").get_by_role("button", name="Snooze").click()
+    expect(card(tab, "Bella")).to_have_count(0)
+    check_page(tab)
+
+
+def test_a_renewal_does_not_swallow_the_answer_to_a_tap(herd, browse):
+    def renew_first(route):
+        renew(tab)
+        route.continue_()
+
+    tab = browse(herd, role="worker")
+    tab.goto("/")
+    tab.route(f"{herd.url}/", renew_first, times=1)
+    card(tab, "Bella").get_by_role("button", name="Seen").click()
+    tab.get_by_role("button", name="Undo").click()
+    expect(tab.locator(".toast")).to_have_text("Undone")
 
 
 def test_it_keeps_itself_current_and_says_when_it_cannot(herd, browse):
@@ -83,6 +100,9 @@ def test_it_keeps_itself_current_and_says_when_it_cannot(herd, browse):
     expect(tab.get_by_text("Nobody needs a look")).to_have_count(0)
     check_page(tab)
 
+    herd.farm.share(alerts=[])
+    renew(tab)
+    expect(tab.get_by_text("The gateway is not watching the herd")).to_have_count(0)
     assert tab.problems == []
     herd.stop()
     renew(tab)
@@ -90,7 +110,7 @@ def test_it_keeps_itself_current_and_says_when_it_cannot(herd, browse):
     tab.get_by_role("button", name="Inseminated").click()
     expect(tab.get_by_text("may not have been saved")).to_be_visible()
     tab.wait_for_load_state("networkidle")
-    tab.problems = [each for each in tab.problems if "ERR_CONNECTION_REFUSED" not in each]
+    tab.problems = [each for each in tab.problems if "net::ERR_" not in each]
 
 
 def test_no_alert_is_not_all_clear_while_something_is_unknown(herd):
@@ -180,7 +200,7 @@ def test_a_double_tap_is_one_record(herd):
 
 
 def test_the_real_service_acts_on_a_tap_and_on_its_undoing(tmp_path):
-    farm = DemoFarm(tmp_path, cows=10, days=9, now=None, zone="Europe/Zurich", settings="")
+    farm = DemoFarm(tmp_path, cows=10, days=9, now=NOW, zone="Europe/Zurich")
     with farm.running() as config, Site(farm.config_path) as site:
         worker, live = site.client("worker"), LiveReader(config.state_dir)
 

@@ -11,8 +11,15 @@ from herdgate.store.history import own_history
 from herdgate.web.charts import chart_of
 from herdgate.web.farm import FarmSource
 from herdgate.web.trends import daily_trends, hourly_trends, last_day
+from support.collar import T0
 
 MATES = ["a", "b", "c"]
+
+
+@pytest.fixture(autouse=True, params=[0.01, 11.9, 18.49, 18.51, 23.99])
+def clock(request, monkeypatch):
+    """It stands at this hour of UTC. The farm's midnight is at 18.5."""
+    monkeypatch.setattr(time, "time", lambda: T0 + 3600 * request.param)
 
 
 @pytest.fixture

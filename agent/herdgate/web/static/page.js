@@ -9,17 +9,23 @@ const TOUCH_MS = 2_000; // nothing moves this soon after a touch, lest the next 
 
 const byId = (id) => document.getElementById(id);
 let latestLoad = 0;
+let loadsUnderWay = 0;
 let touchedAt = 0;
 let toastTimer;
 
 // Gives null if a later load has begun meanwhile.
 async function load(url, headers = {}) {
   const number = ++latestLoad;
-  const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (response.status === 401) location.reload();
-  if (!response.ok) throw new Error(response.statusText);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  return number === latestLoad ? page : null;
+  loadsUnderWay++;
+  try {
+    const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+    if (response.status === 401) location.reload();
+    if (!response.ok) throw new Error(response.statusText);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    return number === latestLoad ? page : null;
+  } finally {
+    loadsUnderWay--;
+  }
 }
 
 // What is open stays open, if it has an id.
@@ -34,6 +40,7 @@ function isInUse(part) {
 
 async function renew() {
   if (document.hidden || !byId("unreachable")) return;
+  if (loadsUnderWay) return; // or it would take the place of the answer to a tap or a search
   try {
     const page = await load(location.href, { "Herdgate-Renewal": "1" });
     if (!page || Date.now() - touchedAt < TOUCH_MS) return;
