@@ -289,6 +289,8 @@ class Service:
         notify("STOPPING=1")
         self._intake.stop()
         self._turn()
+        for database in self._store.databases:  # a disk that was full may have room for what is unsaved
+            database.try_again_now()
         self._checkpoint(everything=True)
         self._plugins.close()
         for connection in self._connections:

@@ -127,6 +127,10 @@ class Database:
         """Call this once the transaction has been committed, so that memory never runs ahead of the disk."""
         self._committed.append(callback)
 
+    def try_again_now(self) -> None:
+        """Let the next transaction repeat a failed upgrade, however lately that was tried."""
+        self._retry_at = 0.0
+
     def confirm_upgrade(self) -> None:
         """Commit a provisional upgrade, with all that has been written since."""
         self._provisional = False

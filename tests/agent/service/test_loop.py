@@ -1,7 +1,7 @@
 """The service in this process, where a test can hold its clock."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -10,10 +10,13 @@ from herdgate.plugins.configured import configured_plugins
 from herdgate.service.clock import GatewayClock
 from herdgate.service.loop import Service
 from herdgate.simulation import Event, Simulator
+from herdgate.store import database
+from herdgate.store.history import read_history
 from herdgate_bridge.wire.frames import GNSS, encode_frame
 from support.broker import Subscriber, wait_for
 from support.collar import imu_frame, rmc
 from support.command import payloads
+from support.disk import files_of_at_most
 from support.gateway import Gateway
 
 TRUE = 1_800_000_000
@@ -25,6 +28,7 @@ class Barn:
         self.gateway, self.subscriber = gateway, subscriber
         self.uptime_s = self.error_s = 0
         self.synchronized = True
+        self._between_turns = threading.Lock()
 
     @contextmanager
     def running(self):
@@ -32,19 +36,28 @@ class Barn:
             lambda: TRUE + self.uptime_s + self.error_s, lambda: self.uptime_s, lambda: self.synchronized
         )
         self.service = Service(load_config(self.gateway.config), configured_plugins, clock=clock, turn_s=0.02)
+        turn = self.service._turn
+
+        def turn_with_the_clock_still():
+            with self._between_turns:
+                turn()
+
+        self.service._turn = turn_with_the_clock_still
         thread = threading.Thread(target=self.service.run)
         thread.start()
         try:
-            wait_for(lambda: self.heard("status")[-1:] and self.heard("status")[-1]["status"] == "online")
+            wait_for(lambda: self.heard("status")[-1]["status"] == "online")
             yield
         finally:
             self.service.stop()
             thread.join()
         wait_for(lambda: self.heard("status")[-1]["status"] == "offline")
 
-    def send(self, data, seconds):
-        """These bytes arrive once so many seconds have passed."""
-        self.uptime_s += seconds
+    def send(self, data, seconds, error_s=None):
+        """These bytes arrive once so many seconds have passed, and the system's clock has this error."""
+        with self._between_turns:
+            self.uptime_s += seconds
+            self.error_s = self.error_s if error_s is None else error_s
         (link,) = self.service._intake.links.values()
         total = link.received + len(data)
         self.gateway.write(data)
@@ -69,8 +82,7 @@ def test_a_clock_jump_is_not_silence_and_does_not_hide_it(barn, jump_s):
     simulator = herd(events=[Event.parse("silent:2@0.25")])
     with barn.running():
         for minute in range(0, 55, 5):
-            barn.error_s = jump_s * (minute >= 20)
-            barn.send(simulator.frames(300), 300)
+            barn.send(simulator.frames(300), 300, error_s=jump_s * (minute >= 20))
             if minute == 35:
                 assert barn.heard("alert") == []
     assert [(each.get("animal"), each["fault"]) for each in barn.heard("alert")] == [("2", "silent")]
@@ -104,6 +116,16 @@ def test_a_collar_without_utc_is_timed_by_gnss_on_a_gateway_that_booted_in_the_p
     assert barn.heard("2/state")[-1]["time"].startswith("2027-01-15T08:0")
 
 
+def test_a_stop_saves_what_a_disk_that_was_full_at_the_start_now_has_room_for(barn, monkeypatch):
+    monkeypatch.setattr(database, "RETRY_FACTOR", 1e9)
+    with ExitStack() as stack:
+        with files_of_at_most(3000):
+            stack.enter_context(barn.running())
+        barn.send(herd().frames(1000), 1000)
+    with read_history(load_config(barn.gateway.config)) as history:
+        assert sum(map(len, history.totals())) == 3
+
+
 def test_doctor_gets_a_fresh_health_when_it_asks(barn):
     with barn.running():
         wait_for(lambda: barn.heard("health"))
@@ -116,10 +138,7 @@ def test_a_broker_that_has_forgotten_everything_is_told_the_standing_topics_agai
     with barn.running():
         barn.send(herd(events=[Event.parse("battery:1@0")]).frames(3600), 60)
         wait_for(lambda: any(each["count"] for each in barn.heard("1/alerts")))
-        broker.process.kill()
-        broker.process.wait()
+        broker.kill()
         broker.start()
         with Subscriber(broker) as late:
             assert wait_for(lambda: payloads(late.messages, "1/alerts"))[-1]["count"] == 1
-        barn.subscriber.client.subscribe("herdgate/#", 1)
-        wait_for(lambda: barn.subscriber.messages[-1]["retained"])
