@@ -298,7 +298,7 @@ class Attention(Payload, kw_only=True):
         Meta(max_length=ATTENTION_LENGTH),
         about("At most 20: the open alerts of groups and of the gateway, then what it cannot see"),
     ]
-    all_clear: Annotated[bool, about("Collars have been heard, and both lists are empty")]
+    all_clear: Annotated[bool, about("The herd is heard, and both lists are empty")]
 
 
 class ListedAnimal(Struct):

@@ -26,9 +26,9 @@ class Admission:
     def __init__(self, herd: HerdState) -> None:
         self._herd = herd
         self.last_heard = herd.column("admission.last_heard", np.nan, durable=True, arrival=True)
-        self.came = herd.column(
-            "admission.came", np.nan
-        )  # the arrival of her first row in the latest readings
+        # A stop moves `last_heard` on, since it is no collar's silence. Until she is heard again, this stays.
+        self._heard_before_stop = herd.column("admission.heard_before_stop", np.nan, durable=True)
+        self.came = herd.column("admission.came", np.nan)  # when her first row of the latest readings did
         self.established = herd.column("admission.established", False, durable=True)  # she is no stranger
         self._first_stamp = herd.column("admission.first_stamp", np.nan, [READING_KINDS], durable=True)
 
@@ -55,6 +55,7 @@ class Admission:
             np.fmax.at(self.last_heard, readings.who, readings["arrival"])
         else:
             self.came[heard] = self.last_heard[heard] = now
+        self._heard_before_stop[heard] = np.nan
         if len(strangers := heard[~self.established[heard]]):
             self._establish(strangers, readings, listed)
         return readings
@@ -69,6 +70,21 @@ class Admission:
         totals = totals.take(totals.who >= 0)
         self._establish(np.unique(totals.who[~self.established[totals.who]]), totals, ())
         return totals
+
+    def truly_heard(self) -> Array:
+        """By slot: when she was last heard, even if the gateway has been down since."""
+        count = len(self._herd)
+        return np.fmin(self.last_heard[:count], self._heard_before_stop[:count])
+
+    def note_stop(self) -> None:
+        """The gateway has been down, and its times are about to be moved on."""
+        self._heard_before_stop[: len(self._herd)] = self.truly_heard()
+
+    def heard_as(self, slot: int, other: int) -> None:
+        """What was heard under the other's name was hers."""
+        if self.last_heard[other] > np.nan_to_num(self.last_heard[slot]):
+            self.last_heard[slot] = self.last_heard[other]
+            self._heard_before_stop[slot] = self._heard_before_stop[other]
 
     def trusted(self, totals: Rows) -> Array:
         """Whether each total may be learned from. The one that a stranger first came with may not."""

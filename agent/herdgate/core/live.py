@@ -65,7 +65,7 @@ class LiveAlert(OpenAlert, kw_only=True):
 
 
 class RollCall(Struct):
-    """The animals that are watched, and those of them whose collars are overdue or have never been heard."""
+    """The herd that is watched, and those of it whose collars are overdue or have never been heard."""
 
     expected: int = 0
     unheard: list[str] = []
@@ -93,7 +93,7 @@ class LiveView(Struct):
     animals: dict[str, LiveAnimal] = {}  # those that have been heard, and the collars that are on no cow
     alerts: list[LiveAlert] = []  # all that are open, the most urgent first
     notices: list[Notice] = []  # as on `attention`
-    all_clear: bool = False  # as on `attention`, once somebody has been heard
+    all_clear: bool = False  # as on `attention`
     roll_call: RollCall | None = None
     health: Health | None = None  # with the ports, and the notifications as `notify`
     brokers: list[LiveBroker] = []  # the gateway's own first

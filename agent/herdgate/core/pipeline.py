@@ -148,9 +148,14 @@ class Pipeline:
         return self._take_messages()
 
     def clock_stepped(self, by_s: float) -> None:
-        """Arrival time has jumped, or the gateway was down for this long. Neither is a collar's silence."""
+        """Arrival time has jumped, which is no collar's silence."""
         self.herd.clock_stepped(by_s)
         self._alerting.clock_stepped(by_s)
+
+    def resume(self, down_s: float) -> None:
+        """The gateway has been down. That raises no alert, but nobody was heard meanwhile."""
+        self._admission.note_stop()
+        self.clock_stepped(down_s)
 
     # What the farm and its people say.
 
@@ -230,6 +235,10 @@ class Pipeline:
         """By slot, on the gateway's clock."""
         return self._admission.last_heard[: len(self.herd)]
 
+    def truly_heard(self) -> Array:
+        """As `last_heard`, but not moved on by the time for which the gateway was down."""
+        return self._admission.truly_heard()
+
     @property
     def established(self) -> Array:
         """By slot: whether she is known to be an animal, and not a number that noise has made."""
@@ -284,9 +293,8 @@ class Pipeline:
     def open_alerts(self, now: float) -> list[LiveAlert]:
         return self._alerting.episodes.live_alerts(now)
 
-    def roll_call(self, now: float, last_heard: Array) -> RollCall:
-        """By these times, since a restart moves the pipeline's own on, as if nobody had been silent."""
-        return self._alerting.roll_call(now, last_heard)
+    def roll_call(self, now: float) -> RollCall:
+        return self._alerting.roll_call(now)
 
     def usuals(self, now: float) -> dict[str, SensorUsuals]:
         """By sensor."""

@@ -19,8 +19,7 @@ from herdgate.core.durations import DAY_S
 from herdgate.core.live import LiveAnimal, LiveBroker, LiveView, main_behavior
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Activity, Alerts, Attention, Device, Health, Message, Position, State, Verdict
-from herdgate.store.live_files import LiveReader, LiveWriter
-from herdgate_bridge.readings import Array
+from herdgate.store.live_files import LiveWriter
 
 NEWS_S, NEWS_S_PER_ANIMAL = 0.3, 1 / 10_000  # between two writes, when there is news
 ROUTINE_S, ROUTINE_S_PER_ANIMAL, LONGEST_S = 2, 1 / 1000, 10  # and when there is none
@@ -38,28 +37,23 @@ class LiveViewKeeper:
         self, state_dir: Path, health: Callable[[float], Health], brokers: Callable[[], list[LiveBroker]]
     ) -> None:
         self._writer, self._health, self._brokers = LiveWriter(state_dir), health, brokers
-        self._state_dir, self._view = state_dir, LiveView(running=True)
+        self._view = LiveView(running=True)
         self._animals: dict[str, LiveAnimal] = {}
-        self._is_all_clear = self._has_failed = False
+        self._has_failed = False
 
     def use(self, pipeline: Pipeline) -> None:
         """Take up the pipeline of the start, or of a reload."""
-        self._pipeline, self._heard_at_start = pipeline, pipeline.last_heard.copy()
-        self._truly_heard_at_start = self._heard_before_start()
+        self._pipeline = pipeline
         self._written_at = self._health_at = self._usuals_at = -math.inf
         self._has_news = True
         self.observe(pipeline.latest_messages(retired_too=True) + pipeline.standing_messages())
-
-    def clock_stepped(self, by_s: float) -> None:
-        """A Pi without a clock learns only after its start how long it was off."""
-        self._heard_at_start += by_s
 
     def observe(self, messages: list[Message]) -> None:
         animals = self._animals
         for message in messages:
             payload, name = message.payload, message.animal
             if isinstance(payload, Attention):
-                self._view.notices, self._is_all_clear = payload.notices, payload.all_clear
+                self._view.notices, self._view.all_clear = payload.notices, payload.all_clear
             self._has_news |= isinstance(payload, (Alerts, Attention, Verdict))
             if name is not None and message.retain:
                 if name not in animals:
@@ -92,10 +86,8 @@ class LiveViewKeeper:
             self._health_at, view.health = moment, self._health(now)
         view.brokers = self._brokers()
         view.time, view.written_at, view.book_changes = now, time.time(), pipeline.book_changes
-        last_heard = self._last_heard()
-        view.alerts, view.roll_call = pipeline.open_alerts(now), pipeline.roll_call(now, last_heard)
-        view.all_clear = self._is_all_clear and view.roll_call.heard > 0
-        view.animals = self._shown_animals(now, last_heard)
+        view.alerts, view.roll_call = pipeline.open_alerts(now), pipeline.roll_call(now)
+        view.animals = self._shown_animals(now)
         unheard = set(view.roll_call.unheard)
         for name, animal in view.animals.items():
             if name in unheard:
@@ -113,10 +105,10 @@ class LiveViewKeeper:
                 log.warning("The herd page will be out of date: %s", error)
             self._has_failed = True
 
-    def _shown_animals(self, now: float, last_heard: Array) -> dict[str, LiveAnimal]:
+    def _shown_animals(self, now: float) -> dict[str, LiveAnimal]:
         """With what no message tells: when each was heard, and what the book says of her collar."""
         pipeline, shown = self._pipeline, {}
-        names, book = pipeline.herd.names, pipeline.book
+        names, book, last_heard = pipeline.herd.names, pipeline.book, pipeline.truly_heard()
         collars = book.register.collars_at(now)
         is_heard, retired = np.isfinite(last_heard), pipeline.retired(now)
         strangers = np.flatnonzero(is_heard & ~pipeline.established)
@@ -141,22 +133,6 @@ class LiveViewKeeper:
         if len(self._animals) > len(pipeline.herd.slots):
             self._animals = {name: self._animals[name] for name in self._animals.keys() & pipeline.herd.slots}
         return shown
-
-    def _last_heard(self) -> Array:
-        """A restart moves the pipeline's times on, so that it is no silence. These are the true ones."""
-        last_heard = self._pipeline.last_heard.copy()
-        slots = np.flatnonzero(last_heard[: len(self._heard_at_start)] == self._heard_at_start)
-        last_heard[slots] = self._truly_heard_at_start[slots]
-        return last_heard
-
-    def _heard_before_start(self) -> Array:
-        """By the last view or, if a power cut has taken that, by her data."""
-        pipeline, before = self._pipeline, LiveReader(self._state_dir).view().animals
-        shown = np.array(
-            [before[name].last_heard if name in before else None for name in pipeline.herd.names], float
-        )
-        progress = np.where(np.isfinite(pipeline.progress()), pipeline.progress(), np.nan)
-        return np.fmin(pipeline.last_heard, np.where(np.isnan(shown), progress, shown))
 
 
 def _with_news_of(cow: LiveAnimal, number: LiveAnimal) -> LiveAnimal:

@@ -151,7 +151,6 @@ class Service:
         pipeline, plugins, store, publisher = self._pipeline, self._plugins, self._store, self._publisher
         if step_s := self._clock.adjust():
             pipeline.clock_stepped(step_s)
-            self._live.clock_stepped(step_s)
         now = self._clock.now()
         batch = self._intake.take(now, step_s)
         self._clock.hear(batch)
@@ -232,9 +231,8 @@ class Service:
             self._config, self._pipeline, self._plugins = self._build(self._config, None)
         memory = self._pipeline.herd.record("service", Memory)
         if memory.time is not None:
-            # While the gateway was down, no collar was silent.
             self._clock.resume(memory.time)
-            self._pipeline.clock_stepped(self._clock.now() - memory.time)
+            self._pipeline.resume(self._clock.now() - memory.time)
         self._store.outbox.counts += Counter(memory.dropped)
         self._checkpoints = Checkpoints(self._pipeline.progress())
         return memory

@@ -143,11 +143,10 @@ def test_a_restart_does_not_count_as_hearing_the_herd(tmp_path, stopped_s, step_
     before, now = totals.gateway(), totals.START + totals.DAY
     seen_by_page(tmp_path, before, totals.feed(before, totals.herd_totals(days=1), totals.HOUR), now)
     after = totals.gateway(before.snapshot(everything=True))
-    after.clock_stepped(stopped_s - step_s)
+    after.resume(stopped_s - step_s)
     keeper = LiveViewKeeper(tmp_path, lambda now: None, list)
     keeper.use(after)
     after.clock_stepped(step_s)
-    keeper.clock_stepped(step_s)
     keeper.observe(after.feed([], now + stopped_s))
     keeper.close(now + stopped_s)
     view = LiveReader(tmp_path).view()

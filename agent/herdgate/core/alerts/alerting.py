@@ -59,7 +59,9 @@ class Alerting:
         sensitivity = config.alerts.sensitivity
         self._muting = muting = Muting(config, herd, facts)
         self._availability = Availability(herd, facts, muting)
-        self.episodes = episodes = Episodes(herd, topics, muting, self._availability.statuses)
+        self.episodes = episodes = Episodes(
+            herd, topics, muting, self._availability.statuses, self._sees_anyone
+        )
         self.heat_stress = HeatStress(config, herd, episodes)
         self._hourly = HourlyAlerts(config, facts, episodes, self.heat_stress)
         self._silence = Silence(config, herd, admission, facts, episodes, muting)
@@ -170,9 +172,9 @@ class Alerting:
                 self.episodes.take_back(slot, each, standing, now)
         self._silence.answered(now)
 
-    def roll_call(self, now: float, last_heard: Array) -> RollCall:
-        count, overdue = self._silence.roll_call(now, last_heard)
-        names, slots = self._herd.names, self._herd.slots
+    def roll_call(self, now: float) -> RollCall:
+        count, overdue = self._silence.roll_call(now)
+        names, slots, last_heard = self._herd.names, self._herd.slots, self._admission.last_heard
 
         def still_unheard(animals: list[str]) -> list[str]:  # they are reviewed only each minute
             return [name for name in animals if name not in slots or math.isnan(last_heard[slots[name]])]
@@ -189,6 +191,9 @@ class Alerting:
             if self.episodes.has_been_told()[slot]:
                 self._review(slot, now)
         self._silence.answered(now)
+
+    def _sees_anyone(self, time: float) -> bool:
+        return self._judges_animals and self._silence.has_heard_anyone(time)
 
     def _judged(self, rows: Rows) -> Rows:
         judged = self._admission.established[rows.who] & self._judges_animals

@@ -62,8 +62,16 @@ class SavedEpisodes(Struct):
 class Episodes:
     """Every alert is raised and cleared here."""
 
-    def __init__(self, herd: HerdState, topics: Topics, muting: Muting, statuses: RuleStatuses) -> None:
+    def __init__(
+        self,
+        herd: HerdState,
+        topics: Topics,
+        muting: Muting,
+        statuses: RuleStatuses,
+        sees_anyone: Callable[[float], bool],
+    ) -> None:
         self._herd, self._topics, self._muting, self._statuses = herd, topics, muting, statuses
+        self._sees_anyone = sees_anyone
         self._saved = herd.record("alerts.episodes", SavedEpisodes)
         self._open = herd.column("alerts.open", False, [list(PLACES)])
         # Of her last `alerts` message; 0 before the first.
@@ -210,10 +218,10 @@ class Episodes:
         payload = self._alerts(slot, time, rules)
         if name in self._saved.animals:
             self._told_rules[name] = payload.rules
-        if self._saved.attention_checksum is None or not self._checksum[slot] or name in self._saved.animals:
+        if self._saved.attention_checksum is None or name in self._saved.animals:
             self._changed_at = time
         if (checksum := _checksum(payload)) != self._checksum[slot]:
-            self._checksum[slot], self._told_at[slot] = checksum, time
+            self._checksum[slot], self._told_at[slot], self._changed_at = checksum, time, time
             self._messages.append(self._topics.animal(name, time, payload, f"{checksum:08x}"))
 
     def take_messages(self) -> list[Message]:
@@ -293,7 +301,7 @@ class Episodes:
             self._wanting_attention(time),
             saved.gateway,
             saved.blind_spots,
-            sees_anyone=bool(self._herd.slots),
+            sees_anyone=self._sees_anyone(time),
         )
 
     def _wanting_attention(self, time: float) -> Iterator[tuple[str, Episode]]:

@@ -23,7 +23,8 @@ class Retirement:
     """Keeps `facts.retired` true to the book."""
 
     def __init__(self, herd: HerdState, facts: HerdFacts, admission: Admission) -> None:
-        self._herd, self._facts, self._last_heard = herd, facts, admission.last_heard
+        self._herd, self._facts, self._admission = herd, facts, admission
+        self._last_heard = admission.last_heard
         self._is_animal = herd.column("retirement.is_animal", False, durable=True)  # a table has said so
         self._withdrawn = herd.column("retirement.withdrawn", False, durable=True)
         self._worn_until = herd.column("retirement.worn_until", -np.inf)
@@ -82,8 +83,7 @@ class Retirement:
         elif not worn:
             retired[slot] = self._withdrawn[slot]
             if former_wearer in self._herd.slots:  # it has not been silent, but was heard under her name
-                heard_as_hers = self._last_heard[self._herd.slots[former_wearer]]
-                self._last_heard[slot] = np.fmax(self._last_heard[slot], heard_as_hers)
+                self._admission.heard_as(slot, self._herd.slots[former_wearer])
 
     def _note_withdrawn(self, before: HerdBook, book: HerdBook) -> None:
         for name in (before.animals - book.animals) & self._herd.slots.keys():

@@ -4,6 +4,7 @@ import pytest
 
 from herdgate.alert_kinds import BAD_FILE, STORAGE
 from herdgate.core.herd.records import Record
+from herdgate.core.live import RollCall
 from herdgate.messages import Command
 from support.pasture import HOME, ROAD, Herd, farm, field, play
 from support.totals import HOUR, START, said
@@ -65,3 +66,45 @@ def test_a_record_that_names_no_drawn_paddock_stands(tmp_path):
     pipeline.use_records([Record(time=START, event="paddock", group="milkers", value="Hoem")])
     play(pipeline, Herd(4, 0.1).fixes(), live=True)
     assert standing(pipeline) == (0, ["undrawn_paddock"], False)
+
+
+@pytest.mark.parametrize("is_clean", [True, False])
+def test_after_a_long_stop_nothing_is_clear_until_each_is_heard_again(tmp_path, is_clean):
+    pipeline, herd = farm(tmp_path), Herd(4, 1).hush([4], 10, 10.6)
+    play(pipeline, herd.fixes(), (0, 3), live=True)
+    assert standing(pipeline) == (0, [], True)
+    for down_s, now_h in (7 * HOUR, 9.75), (0.2 * HOUR, 9.95):  # a second, short stop hides nothing
+        pipeline = farm(tmp_path, snapshot=pipeline.snapshot(everything=is_clean))
+        pipeline.resume(down_s)
+        pipeline.feed([], START + now_h * HOUR)
+        assert standing(pipeline) == (0, ["unheard"], False)
+        assert pipeline.roll_call(START + now_h * HOUR).heard == 0
+    messages = play(pipeline, herd.fixes(), (10, 10.4), live=True)
+    assert [each["reason"] for each in said(messages, "attention")[-1]["notices"]] == ["not heard: 4"]
+    messages += play(pipeline, herd.fixes(), (10.4, 11.1), live=True)
+    assert (standing(pipeline), said(messages, "alert")) == ((0, [], True), [])
+
+
+def test_a_short_stop_leaves_the_all_clear_until_a_collar_is_overdue(tmp_path):
+    play(pipeline := farm(tmp_path), Herd(4, 1).fixes(), (0, 3.1), live=True)
+    pipeline = farm(tmp_path, snapshot=pipeline.snapshot(everything=True))
+    pipeline.resume(0.5 * HOUR)
+    pipeline.feed([], START + 3.5 * HOUR)
+    assert standing(pipeline) == (0, [], True)
+    pipeline.feed([], START + 4 * HOUR)
+    assert standing(pipeline) == (0, ["unheard"], False)
+
+
+def test_nothing_is_clear_while_nobody_is_watched(tmp_path):
+    play(pipeline := farm(tmp_path), Herd(1, 0.1).fixes(), live=True)
+    (attention,) = said(pipeline.obey("1", Command("pause"), START + 2.5 * HOUR), "attention")
+    assert not attention["all_clear"]
+
+
+@pytest.mark.parametrize(("in_book", "expected", "unheard"), [(4, 4, []), (1, 6, ["6"]), (0, 6, ["6"])])
+def test_spare_collars_are_not_on_the_roll_of_a_named_herd(tmp_path, in_book, expected, unheard):
+    pipeline, now = farm(tmp_path, groups=["milkers"] * in_book), START + 5.8 * HOUR
+    play(pipeline, Herd(6, 0.25).hush([6], 1, 99).reports(), live=True)
+    assert pipeline.roll_call(now) == RollCall(expected, unheard)
+    pipeline.obey("6", Command("acknowledge"), now)  # it is still watched, as it may be on a cow after all
+    assert standing(pipeline) == (0, ["unheard"] if unheard else [], not unheard)

@@ -9,6 +9,9 @@ is therefore known who else has gone, and the silence is told once, of the wides
 
 Nothing is raised while the port's or the group's silence is usual (see routine.py). The herd is looked over
 at fixed moments, which are gone through in order, so it does not matter how often `tick` is called.
+
+The time for which the gateway was down raises nothing. But it counts in the *roll call*, which the herd page
+shows, and by which `attention` says who is unheard.
 """
 
 import math
@@ -40,7 +43,7 @@ class Reviewed(Struct):
     """How far the reviews have come."""
 
     at: float = -math.inf
-    is_waiting: bool = False  # whether an alert was held back that the next review may raise
+    is_waiting: bool = False  # whether the next review may have news even if no collar is due
 
 
 class Collars(NamedTuple):
@@ -89,13 +92,14 @@ class Silence:
         self._reviewed = herd.record("silence.reviewed", Reviewed)
         self._of_ports = Routine(herd, "quiet_ports", config.zone)
         self._of_groups = Routine(herd, "unheard", config.zone)
-        self._must_review = True
+        self._must_review, self._has_stepped = True, False
 
     def book_changed(self) -> None:
         self._must_review = True
 
     def clock_stepped(self, by_s: float) -> None:
         self._reviewed.at += by_s
+        self._has_stepped = True
         self._of_ports.clock_stepped(by_s)
         self._of_groups.clock_stepped(by_s)
 
@@ -126,11 +130,13 @@ class Silence:
     def answered(self, now: float) -> None:
         """Someone has acknowledged, snoozed, paused or resumed an animal."""
         self._must_review = True
-        if not self._ports_only:
-            self._note_unheard(self._collars(now), now)
+        self._note_unheard(self._collars(now), now)
 
     def tick(self, now: float) -> None:
         """Go through the moments before `now` at which something may have changed."""
+        if self._has_stepped:  # an all clear from before a stop must not stand until the next review
+            self._must_review, self._has_stepped = True, False
+            self._note_unheard(self._collars(now), now)
         reviewed, step_s = self._reviewed, self._step_s
         last = (math.ceil(now / step_s) - 1) * step_s
         if not -math.inf < reviewed.at <= now:
@@ -143,11 +149,26 @@ class Silence:
                 reviewed.at = min(last, math.ceil(change / step_s) * step_s)
                 self._review(reviewed.at)
 
-    def roll_call(self, now: float, last_heard: Array) -> tuple[int, Array]:
-        """How many collars are watched, and the slots of those that are overdue, for whatever cause."""
-        collars = self._collars(now)
-        heard_at = np.fmin(collars.heard_at, last_heard[collars.slots])
-        return len(collars.slots), collars.slots[heard_at + collars.limit_s <= now]
+    def roll_call(self, now: float) -> tuple[int, Array]:
+        """How many are on the roll, and the slots of those who are unheard, for whatever cause."""
+        collars = self._without_spares(self._collars(now))
+        return len(collars.slots), collars.slots[self._unheard_from(collars) <= now]
+
+    def has_heard_anyone(self, time: float) -> bool:
+        """Whether anyone who is watched has ever been heard."""
+        return bool(self._muting.watched(self._known(), time).any())
+
+    def _without_spares(self, collars: Collars) -> Collars:
+        """Where the book knows most of the collars, one that it does not is taken to be on no cow."""
+        names, animals = self._herd.names, self._facts.book.animals
+        is_in_book = np.array([names[slot] in animals for slot in collars.slots.tolist()], bool)
+        return collars.take(is_in_book) if 2 * is_in_book.sum() > len(is_in_book) else collars
+
+    def _unheard_from(self, collars: Collars) -> Array:
+        return np.fmin(collars.heard_at, self._admission.truly_heard()[collars.slots]) + collars.limit_s
+
+    def _is_unheard_since_stop(self, collars: Collars) -> bool:
+        return bool((self._admission.truly_heard()[collars.slots] < collars.heard_at).any())
 
     def _port_is_back(self, port: str, time: float) -> None:
         """Those who went quiet with it get their whole limit afresh."""
@@ -194,8 +215,8 @@ class Silence:
         return float(moments[moments > after].min(initial=np.inf))
 
     def _review(self, time: float) -> None:
-        self._must_review = self._reviewed.is_waiting = False
         collars = self._collars(time)
+        self._must_review, self._reviewed.is_waiting = False, self._is_unheard_since_stop(collars)
         with_port = self._review_ports(collars, time)
         if self._ports_only:
             return
@@ -308,8 +329,11 @@ class Silence:
 
     def _note_unheard(self, collars: Collars, time: float) -> None:
         """Say on `attention` who is unheard, unless an alert there already says so."""
+        if self._ports_only:
+            return
         quiet = [self._ports.number(port) for port in self._episodes.of_gateway(PORT_QUIET)]
-        unheard = collars.heard_at + collars.limit_s <= time
+        if (unheard := self._unheard_from(collars) <= time).any():
+            unheard &= np.isin(collars.slots, self._without_spares(collars).slots)
         unheard &= ~self._told(collars, time) & ~np.isin(self._port[collars.slots], quiet)
         slots = collars.slots[unheard].tolist()
         names = [self._herd.names[slot] for slot in slots if not self._is_listed(slot, time)]
