@@ -21,7 +21,7 @@ class SensorStages:
     def __init__(self, config: Config, herd: HerdState, facts: HerdFacts, sensor: str) -> None:
         self._sums, self._learned = StatePart(herd, f"totals.{sensor}"), StatePart(herd, f"scores.{sensor}")
         self.ledger = Ledger(self._sums)
-        self.days = Days(self._sums, config.zone)
+        self.days = Days(self._sums, config.zone, sensor)
         self._hours = Hours(self._sums, SIGNALS)
         self.scorer = Scorer(config, self._learned, facts, sensor)
 

@@ -23,6 +23,7 @@ from herdgate.core.outgoing import Outgoing
 from herdgate.core.publishing import Publishing
 from herdgate.core.sensor import SensorStages
 from herdgate.core.state import HerdState
+from herdgate.core.totals.absurd import blank_absurd_activity
 from herdgate.core.totals.activity_index import ActivityIndex
 from herdgate.core.totals.intervals import blank_minutes
 from herdgate.core.totals.ledger import Entries
@@ -81,6 +82,7 @@ class TotalsPipeline:
         self._score(stages, entries, provenance, made_here=made_here)
         end = totals.time + totals["interval_s"]
         blank_minutes(totals, stages.scorer.wear.is_off(totals.who, end, totals["activity"]))
+        blank_absurd_activity(totals, provenance.sensor)
         self._out.add(self._publishing.activity(totals, provenance))
         self._history.add_totals(totals, provenance)
         counted = totals.take(~totals["stale"])

@@ -6,6 +6,7 @@ import numpy as np
 
 from herdgate.core.durations import HOUR_S
 from herdgate.core.state import StatePart
+from herdgate.core.totals.absurd import is_absurd_activity
 from herdgate.core.totals.accumulator import Accumulator, LocalDays
 from herdgate.core.totals.hours import SLACK_S
 from herdgate.core.totals.ledger import KEPT_DAYS
@@ -17,8 +18,8 @@ WHOLE_DAY_S = 23 * HOUR_S  # a total this long is some day's own, even if that b
 class Days:
     """One sensor's days for each animal. An interval across midnight is shared between its two days."""
 
-    def __init__(self, state: StatePart, zone: ZoneInfo) -> None:
-        self._herd, self._days = state.herd, LocalDays(zone)
+    def __init__(self, state: StatePart, zone: ZoneInfo, sensor: str) -> None:
+        self._herd, self._days, self._sensor = state.herd, LocalDays(zone), sensor
         self._reached = state.column("days.reached", -np.inf)
         self._means = [name for name, total in TOTALS.items() if not total.adds_up]
         sums = ["observed_s", *TOTALS, *(f"{name}.observed_s" for name in self._means)]
@@ -48,7 +49,9 @@ class Days:
         for name in TOTALS.keys() & totals.columns.keys():
             if name in self._means:
                 columns[name] = totals[name] * observed_s
-                columns[f"{name}.observed_s"] = np.where(np.isnan(totals[name]), np.nan, observed_s)
+                if name == "activity":  # a copy that is taken back, or the history, may still have one
+                    columns[name][is_absurd_activity(totals[name], self._sensor)] = np.nan
+                columns[f"{name}.observed_s"] = np.where(np.isnan(columns[name]), np.nan, observed_s)
             else:
                 columns[name] = sign * totals[name].astype(float)
         end = totals.time + totals["interval_s"]

@@ -18,6 +18,7 @@ from herdgate.core import grouped
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.state import StatePart
 from herdgate.core.streams import LATEST_S, REPEATED_S
+from herdgate.core.totals.absurd import blank_absurd_amounts
 from herdgate_bridge.readings import TOTALS, Array, Rows
 
 KEPT_DAYS = 24
@@ -94,6 +95,8 @@ class Ledger:
         timed = (totals.time > 0) & (totals.time < LATEST_S) & (totals["interval_s"] > 0)
         self._count("mistimed_readings", ~timed)
         rows = Rows(totals.who, totals.time, columns)
+        if absurd := blank_absurd_amounts(rows):
+            self._counts["absurd_totals"] += absurd
         return rows if timed.all() else rows.take(timed)
 
     def _without_repeats(self, totals: Rows) -> Rows:

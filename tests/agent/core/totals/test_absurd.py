@@ -1,0 +1,48 @@
+"""A value that no cow can have is unknown, and spoils nothing that is made of it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from herdgate_bridge.readings import Provenance
+from support.totals import HOUR, at, during, feed, gateway, herd_totals, said
+
+
+def steady_day(sensor="tag"):
+    totals = herd_totals(cows=1, days=1, interval_s=HOUR, signals=["activity", "ruminating_min"])
+    totals.columns["activity"][:], totals.columns["ruminating_min"][:] = 80, 20
+    return replace(totals, provenance=Provenance(sensor, names="animals"))
+
+
+@pytest.mark.parametrize("hour", [0, 20])
+@pytest.mark.parametrize(
+    ("sensor", "name", "value", "of_day"),
+    [
+        ("tag", "activity", 16_777_215, 80),
+        ("tag", "activity", 65_535, 80),
+        ("imu", "activity", 6553.4, 80),
+        ("tag", "ruminating_min", 9999, 23 * 20),
+    ],
+)
+def test_it_is_left_out_of_her_interval_and_her_day(hour, sensor, name, value, of_day):
+    totals = steady_day(sensor)
+    totals.columns[name][during(totals, 1, hour, 1)] = value
+    messages = feed(gateway(), totals)
+    (interval,) = (each for each in said(messages, "activity") if each["time"] == at(hour))
+    assert (interval[name], interval["level"]) == (None, None)
+    assert [each[name] for each in said(messages, "daily")] == [of_day]
+
+
+def test_a_vendors_large_scale_is_kept():
+    totals = steady_day()
+    totals.columns["activity"][:] = 2_000_000
+    assert said(feed(gateway(), totals), "daily")[0]["activity"] == 2_000_000
+
+
+def test_a_better_copy_takes_back_only_what_was_added():
+    pipeline, spoiled = gateway(), steady_day()
+    spoiled.columns["coverage"] = np.where(during(spoiled, 1, 23, 1), 0.5, 1)
+    spoiled.columns["activity"][-1] = 16_777_215
+    messages = feed(pipeline, spoiled) + feed(pipeline, steady_day().take(slice(23, 24)))
+    assert [each["activity"] for each in said(messages, "daily")] == [80, 80]
