@@ -28,7 +28,7 @@ NAMED = ("Bella", "Daisy", "Clover", "Dora")
 ILL, IN_HEAT, OUT, UNHEARD = range(4)
 TROUBLES = {
     ILL: ("health", None, "rumination 45% below her usual for 18 h, eating 40% below her usual; herd normal"),
-    IN_HEAT: ("heat", None, "activity 150% above her usual for 9 h; herd normal"),
+    IN_HEAT: ("heat", None, "activity 2.5 times her usual for 9 h; herd normal"),
     OUT: ("geofence", "outside", "120 m outside River"),
 }
 PADDOCKS, LATITUDE, LONGITUDE, SIDE = ("River", "Hill", "Long Acre"), 46.8, 7.1, 0.004

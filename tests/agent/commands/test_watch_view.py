@@ -79,7 +79,7 @@ def test_an_alert_is_told_once_with_its_reason_also_to_one_who_comes_late(week):
     assert "  3  alert raised: heat: activity " in lines[0]
     assert "Farm  2026-06-08 02:00 CEST" in table
     assert [row.split()[0] for row in table.splitlines() if " mostly " in row or " unknown " in row] == ["3"]
-    assert "% above her usual" in table.splitlines()[4]
+    assert "2.5 times her usual" in table.splitlines()[4]
     (line,), _ = watched([each for each in week if each.leaf == "alerts" and each.animal == "3"][-1:])
     assert "  3  alert open: heat: " in line
 

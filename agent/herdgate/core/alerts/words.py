@@ -6,6 +6,7 @@ from herdgate.core.alerts.signals import Signal
 from herdgate.core.durations import DAY_S, HOUR_S
 
 NAMES_TOLD = 5
+TIMES_FROM, TIMES_UNTIL = 1.95, 11  # a rise between these is told as so many times the usual
 
 
 def duration(seconds: float) -> str:
@@ -32,12 +33,24 @@ def group_name(group: str) -> str:
 
 
 def change_in(signal: Signal, change: float, whose: str) -> str:
-    """Such as "rumination 41% below her usual"."""
+    """Such as "rumination 41% below her usual", or "activity nearly 3 times her usual"."""
+    side = "above" if change > 0 else "below"
     if signal.difference_format:
-        amount = signal.difference_format.format(abs(change))
+        amount = f"{signal.difference_format.format(abs(change))} {side}"
+    elif change < TIMES_FROM - 1:
+        amount = f"{abs(change):.0%} {side}"
     else:
-        amount = f"{abs(change):.0%}" if change < 10 else "far"
-    return f"{signal.noun} {amount} {'above' if change > 0 else 'below'} {whose} usual"
+        amount = _times(1 + change) if change < TIMES_UNTIL - 1 else "far above"
+    return f"{signal.noun} {amount} {whose} usual"
+
+
+def _times(factor: float) -> str:
+    """To the nearest half while that matters, and otherwise to the nearest whole."""
+    if factor < 4 and round(2 * factor) % 2:
+        return f"{round(2 * factor) / 2} times"
+    whole = round(factor)
+    about = "" if abs(factor - whole) < 0.1 else "nearly " if factor < whole else "over "
+    return about + ("twice" if whole == 2 else f"{whole} times")
 
 
 def figure_name(signal: Signal) -> str:
