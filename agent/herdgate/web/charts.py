@@ -5,8 +5,7 @@ so one drawing suits a phone, a laptop and paper.
 """
 
 import math
-from datetime import datetime
-from itertools import pairwise
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.herd.lists.cow import Calendar
 from herdgate.core.herd.records import Record
 from herdgate.core.history import EpisodeRow
+from herdgate.core.totals.accumulator import QUARTER_S
 from herdgate.store.series import StoredRows
 from herdgate.web.book_words import EVENT_WORDS, EventWords
 from herdgate.web.trends import HOURS, INDEX, MEASURES, Trend
@@ -106,16 +106,27 @@ def bands_of(rows: StoredRows, calendar: Calendar, days: int) -> list[Band]:
     )
     if not is_told.any():
         return []
-    most, ends, bands = minutes.argmax(axis=1), rows.time + rows["interval_s"], []
-    for end, start in pairwise(calendar.midnight(day) for day in range(1, -days, -1)):
-        left, right = (np.clip((each - start) / (end - start), 0, 1) * 100 for each in (rows.time, ends))
+    most, today, bands = minutes.argmax(axis=1), calendar.date_of(calendar.now), []
+    # They stand where the clock showed, so a skipped hour is blank, and a repeated one is drawn twice.
+    starts = rows.time + _utc_offsets_s(rows.time, calendar)
+    ends = rows.time + rows["interval_s"]
+    ends += _utc_offsets_s(ends - 1, calendar)
+    for day in (today - timedelta(days=back) for back in range(days)):
+        midnight = datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
+        left, right = (np.clip((each - midnight) / DAY_S, 0, 1) * 100 for each in (starts, ends))
         paths = {}
         for number, behavior in enumerate(BEHAVIORS):
             shown = is_told & (most == number) & (left < right)
             spans = zip(left[shown].tolist(), right[shown].tolist(), strict=True)
             paths[behavior] = "".join(f"M{first:.1f} 1H{last:.1f}" for first, last in spans)
-        bands.append(Band(f"{calendar.date_of(start):%a} {calendar.date_of(start).day}", paths))
+        bands.append(Band(f"{day:%a} {day.day}", paths))
     return bands
+
+
+def _utc_offsets_s(times: Array, calendar: Calendar) -> Array:
+    quarters, nth = np.unique(times // QUARTER_S * QUARTER_S, return_inverse=True)
+    offsets = [datetime.fromtimestamp(each, calendar.zone).utcoffset() for each in quarters.tolist()]
+    return np.array([each.total_seconds() if each else 0 for each in offsets])[nth]
 
 
 def _smoothed(line: Array) -> Array:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -83,7 +84,7 @@ def hourly_trends(
     for measure in measures:
         sensor = _best_sensor(hers, measure)
         if measure == INDEX:
-            usual = _usual_index(history, name, sensor, edges[0])
+            usual = _usual_index(history, name, sensor, edges[0], farm.calendar.zone)[hours]
         else:
             learned = usuals[rows.names[sensor]].own if rows.names[sensor] in usuals else {}
             usual = np.array(learned.get(measure, [None] * DAY_H), float)[hours]
@@ -147,11 +148,14 @@ def _totals(history: History, animals: list[str], edges: Array, measures: Collec
     return history.totals_of(animals, edges[0] - DAY_S, edges[-1], [*measures, "interval_s", "coverage"])
 
 
-def _usual_index(history: History, name: str, sensor: int, start: float) -> Array:
-    """The rules learn no usual of the index, so it is the median of the same hour in the week before."""
+def _usual_index(history: History, name: str, sensor: int, start: float, zone: ZoneInfo) -> Array:
+    """By the local hour. The rules learn no usual of the index, so it is the median of the week before."""
     edges = start + np.arange(-USUAL_DAYS * DAY_H, 1) * HOUR_S
     week = _by_hour(_totals(history, [name], edges, [INDEX]), INDEX, sensor, edges)
-    return np.resize(_median(list(week.reshape(USUAL_DAYS, DAY_H)), DAY_H), HOURS)
+    hours = [datetime.fromtimestamp(edge, zone).hour for edge in edges[:-1].tolist()]
+    days = np.full((USUAL_DAYS, DAY_H), np.nan)
+    days[np.arange(len(week)) // DAY_H, hours] = week
+    return _median(list(days), DAY_H)
 
 
 def _split(rows: StoredRows, name: str) -> tuple[StoredRows, list[StoredRows]]:
