@@ -235,6 +235,7 @@ class Alerting:
             why = self._muting.why_off(slot, episode.kind, now)
             if not why and episode.cause in (OUTSIDE.name, KEEP_OUT.name):
                 why = self._availability.statuses(slot, now)[episode.kind].why
+                why = why or self.location.why_in_place(slot, episode, now)
             # A record that came late may explain it. A heat that was raised before the event stands.
             if not why and episode.kind == HEAT.kind and (stir := stir_of(self._facts, slot, episode.raised)):
                 why = f"it was no heat: {stir.why}"

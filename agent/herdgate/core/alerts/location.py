@@ -11,10 +11,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from herdgate.alert_kinds import FALLEN_OFF, GROUP_KEEP_OUT, GROUP_OUTSIDE, LEFT_BEHIND, NOT_AT_WATER, SETTLED
+from herdgate.alert_kinds import (
+    FALLEN_OFF,
+    GROUP_KEEP_OUT,
+    GROUP_OUTSIDE,
+    KEEP_OUT,
+    LEFT_BEHIND,
+    NOT_AT_WATER,
+    SETTLED,
+)
 from herdgate.config import Config
 from herdgate.core import grouped
-from herdgate.core.alerts.episode import Finding
+from herdgate.core.alerts.episode import Episode, Finding
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.muting import Muting
 from herdgate.core.alerts.rules.far_from_herd import ROUND_S, Strays
@@ -84,6 +92,20 @@ class Location:
                 placed = np.flatnonzero(np.isfinite(self.whereabouts.fixed_at[: len(self._herd)]))
                 if self._facts.fences is None or not len(self._of_group(placed, group, now)):
                     episodes.end_for_gateway(cause, group, now, "none of them is watched for this any more")
+
+    def why_in_place(self, slot: int, episode: Episode, now: float) -> str | None:
+        """Why an alert for crossing a line no longer holds, if the book or the fences now allow it."""
+        facts, figures = self._facts.at(now), episode.finding.figures
+        if facts.fences is None or "latitude" not in figures:
+            return None
+        group = facts.groups[facts.group[slot]]
+        # It must allow both where she was found, and where she has got to since.
+        lat, lon = np.array([(figures["latitude"], figures["longitude"]), self.whereabouts.degrees[slot]]).T
+        if facts.fences.trespass_m(
+            self.whereabouts.bounds(group), episode.cause == KEEP_OUT.name, lat, lon
+        ).any():
+            return None
+        return f"she is where {group_name(group)} may be, as the herd book now has it"
 
     def finish(self) -> None:
         self._strays.judge_before(math.inf)

@@ -124,6 +124,17 @@ class Whereabouts:
             (name for name, count in self.count_by_paddock(slots).items() if 2 * count > len(slots)), None
         )
 
+    def group_in(self, paddock: str, time: float) -> str | None:
+        """A group that has settled in this paddock and is there now."""
+        for group, stay in sorted(self._stays.items()):
+            if (
+                paddock == stay.paddock
+                and paddock in stay.stocking_since
+                and time - stay.reviewed_at < LOCATED_S
+            ):
+                return group
+        return None
+
     def stay_of(self, group: str) -> Stay:
         if group not in self._stays:
             self._stays[group] = Stay()

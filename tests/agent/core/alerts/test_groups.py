@@ -166,6 +166,40 @@ def test_a_cow_has_time_to_reach_her_new_group(tmp_path):
     assert alerts(play(pipeline, Herd(6, 0.5).go([1], 7, 99, NORTH).fixes())) == [("2", "outside", 8)]
 
 
+@pytest.mark.parametrize(
+    ("moved_h", "to", "then", "ends"),
+    [
+        (5, "dry", NORTH, True),
+        (9.9, "dry", NORTH, True),
+        (5, "milkers", NORTH, False),
+        (5, "dry", ROAD, False),
+    ],
+)
+def test_a_cow_with_another_group_is_told_as_that_until_a_record_explains_it(
+    tmp_path, moved_h, to, then, ends
+):
+    paddocks = field(HOME, name="Home", group="milkers"), field(NORTH, name="North", group="dry")
+    pipeline = farm(tmp_path, *paddocks, groups=["milkers"] * 6 + ["dry"] * 2)
+    fixes = Herd(8, 0.5).go([7, 8], 0, 99, NORTH).go([1], 5, 99, NORTH).go([1], 9, 99, then).fixes()
+    (alert,) = said(play(pipeline, fixes, (0, 10)), "alert")
+    assert (alert["animal"], alert["fault"]) == ("1", "outside")
+    assert alert["reason"].startswith("with group dry in North for 30 min, ")
+    pipeline.use_records([Record(time=START + moved_h * HOUR, event="moved", animal="1", value=to)])
+    told = [(each["status"], each["reason"]) for each in said(pipeline.feed([], START + 10 * HOUR), "alert")]
+    assert told == [("cleared", "she is where group dry may be, as the herd book now has it")] * ends
+    assert alerts(play(pipeline, fixes, (10, 12))) == []
+
+
+def test_a_late_record_of_their_paddock_ends_a_groups_alert(tmp_path):
+    pipeline = farm(tmp_path, *TWO_PADDOCKS, groups=["milkers"] * 6)
+    fixes = Herd(6, 0.5).go(None, 5, 99, NORTH).fixes()
+    pipeline.use_records(sent_to("Home", -48))
+    assert faults(play(pipeline, fixes, (0, 7))) == [(None, "group_outside")]
+    pipeline.use_records(sent_to("Home", -48) + sent_to("North", 5))
+    told = [(each["status"], each["reason"]) for each in said(play(pipeline, fixes, (7, 12)), "alert")]
+    assert told == [("cleared", "they are in North, as the herd book now has it")]
+
+
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
     """Plays a third day of a herd that is milked, to a gateway that has learned that and has restarted."""

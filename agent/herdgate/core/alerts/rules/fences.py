@@ -9,7 +9,7 @@ from herdgate.core.alerts.debounce import Debounce, Lasting
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.rules.group_outside import GroupOutings, Whose
-from herdgate.core.alerts.words import duration, of_group
+from herdgate.core.alerts.words import duration, group_name, of_group
 from herdgate.core.herd.whereabouts import Whereabouts
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Rows
@@ -63,7 +63,8 @@ class Trespass:
             time, lat, lon = float(fixes.time[row]), float(fixes["lat"][row]), float(fixes["lon"][row])
             area = fences.nearest(self._whereabouts.bounds(group), cause == KEEP_OUT, lat, lon)
             where = f"inside {area}" if cause == KEEP_OUT else f"outside {area}"
-            if cause == OUTSIDE and (paddock := fixes["paddock"][row]):
+            paddock = fixes["paddock"][row]
+            if cause == OUTSIDE and paddock:
                 where += f", in {paddock}"
             reason = f"{meters[row]:.0f} m {where}, for {duration(time - onset)}"
             figures = {
@@ -72,6 +73,12 @@ class Trespass:
                 "longitude": round(lon, 7),
             }
             if whose == Whose.HERS:
+                hosts = self._whereabouts.group_in(paddock, time) if paddock else None
+                if cause == OUTSIDE and hosts and hosts != group:
+                    reason = (
+                        f"with {group_name(hosts)} in {paddock} for {duration(time - onset)}, "
+                        f"{meters[row]:.0f} m outside {area}; if she was moved, record it"
+                    )
                 return Finding(reason, onset, figures, "critical")
             reason = f"{of_group(count, size, group)} are about {reason}"
             finding = Finding(reason, onset, figures | {"animals": count}, "critical")

@@ -126,6 +126,9 @@ class GroupOutings:
         if outing is None:
             self._groups[group] = Astray()
             why = "most of them are back in the paddock" if absences.away.any() else ""
+            stay = self._whereabouts.stay_of(group)
+            if stay.move and self._whereabouts.most_in(members) == stay.paddock:
+                why = f"they are in {stay.paddock}, as the herd book now has it"
             self._episodes.end_for_gateway(GROUP_OUTSIDE, group, time, why)
         self.astray(group).reviewed_at = time
         self._review_keep_out(group, members, time)
