@@ -95,12 +95,18 @@ eventually is ActiveState active
 is MainPID "$main"
 passed "a bad reload keeps the old configuration"
 
+systemctl restart herdgate
+eventually logged "last good configuration"
+is ActiveState active
+passed "a spoiled configuration gives way to its last good copy"
+
+rm -r /var/lib/herdgate/last_good/config
 systemctl restart herdgate 2>/dev/null || true
 sleep 12
 is ActiveState failed
 is ExecMainStatus 2
 is NRestarts 0
-passed "a bad configuration stops it, with no restart loop"
+passed "without a copy it stops, with no restart loop"
 cp good.toml $config
 systemctl start herdgate
 

@@ -9,7 +9,11 @@ from herdgate.files.paths import INSTALLED_CONFIG
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 REQUIRED_CONFIG_OPTION = click.option(
-    "--config", "config_path", type=_FILE, required=True, help="The gateway's configuration."
+    "--config",
+    "config_path",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),  # its last good copy may stand in
+    required=True,
+    help="The gateway's configuration.",
 )
 INSTALLED_CONFIG_OPTION = click.option(
     "--config",

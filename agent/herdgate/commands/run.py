@@ -2,7 +2,6 @@
 
 import os
 import signal
-from functools import partial
 from pathlib import Path
 
 import click
@@ -23,15 +22,21 @@ def command(config_path: Path) -> None:
     # pages that NumPy asks for, each large array would take 2 MB even for the smallest herd.
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
-    from herdgate.files.config_file import load_config
+    from herdgate.config import Config
+    from herdgate.files.kept_config import KeptConfig
     from herdgate.plugins.configured import configured_plugins
     from herdgate.service.loop import Service
     from herdgate.service.systemd import log_to_stderr
 
     log_to_stderr()
-    service = Service(load_config(config_path), configured_plugins)
-    signal.signal(signal.SIGTERM, lambda *_: service.stop())
-    signal.signal(signal.SIGINT, lambda *_: service.stop())
-    signal.signal(signal.SIGHUP, lambda *_: service.reload(partial(load_config, config_path)))
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, signals)
-    service.run()
+    config_file = KeptConfig(config_path)
+
+    def run(config: Config) -> None:
+        service = Service(config, configured_plugins, config_file=config_file)
+        signal.signal(signal.SIGTERM, lambda *_: service.stop())
+        signal.signal(signal.SIGINT, lambda *_: service.stop())
+        signal.signal(signal.SIGHUP, lambda *_: service.reload(config_file.load))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, signals)
+        service.run()
+
+    config_file.start(run)

@@ -22,12 +22,12 @@ def command(config_path: Path) -> None:
     with suppress(PermissionError):  # a unit may forbid the call, and set the priority itself
         os.nice(NICENESS)
 
-    from herdgate.files.config_file import load_config
+    from herdgate.files.kept_config import KeptConfig
     from herdgate.service.systemd import log_to_stderr
     from herdgate.web.server import PageServer
 
     log_to_stderr()
-    server = PageServer(load_config(config_path), config_path)
+    server = PageServer(KeptConfig(config_path).start(lambda config: config), config_path)
     # What has been loaded is never walked again. A request's garbage is collected soon, since it holds on to
     # a whole live view.
     gc.collect()

@@ -10,20 +10,23 @@ import msgspec
 
 from herdgate.config import Config
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.toml_file import read_toml
+from herdgate_bridge.toml_file import Toml, read_toml
 
 
 def load_config(path: Path | None) -> Config:
     """The configuration in a file, or the defaults. Paths in it are relative to the file."""
-    if path is None:
-        return Config()
+    return Config() if path is None else config_of(read_toml(path), path)
+
+
+def config_of(toml: Toml, path: Path) -> Config:
+    """As if the file at this path held these settings."""
 
     def relative(kind: type, value: Any) -> Path:
         if not isinstance(value, str):
             raise TypeError("Expected a path in quotes")
         return path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path's fails on "~name")
 
-    settings, text = read_toml(path)
+    settings, text = toml
     try:
         return msgspec.convert(settings, Config, dec_hook=relative)
     except msgspec.ValidationError as error:

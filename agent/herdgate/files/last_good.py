@@ -4,6 +4,7 @@
 | --- | --- |
 | `register.json`, `fences.json` | A `KeptReading` |
 | `copy-<checksum of the path>` | The bytes of a mapping, of saved fits or of a bundle |
+| `config/` | See kept_config.py |
 
 A disk that cannot be written stops nothing: the readings are also held in memory.
 """

@@ -10,6 +10,7 @@ from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.drawings import drawings_in_force, key_of
 from herdgate.core.pipeline import Pipeline
 from herdgate.files.contents import FileContents
+from herdgate.files.kept_config import KeptConfig
 from herdgate.files.last_good import KeptReading, LastGood
 from herdgate.files.load import fences_for_nobody, fences_if_any
 from herdgate.files.reader import FileKind
@@ -30,8 +31,14 @@ log = logging.getLogger(__name__)
 class FarmFiles(Plugin):
     """The plugin that every service has. No file stops it, unless the gateway has never run."""
 
-    def __init__(self, stand_ins: StandIns, pipeline: Pipeline, last_good: LastGood) -> None:
-        self._config = stand_ins.config
+    def __init__(
+        self,
+        stand_ins: StandIns,
+        pipeline: Pipeline,
+        last_good: LastGood,
+        config_file: KeptConfig | None = None,
+    ) -> None:
+        self._config, self._config_file = stand_ins.config, config_file
         self._pipeline, self._last_good = pipeline, last_good
         self._other_problems = {str(path): problem for path, problem in stand_ins.problems.items()}
         self._paths: dict[FileKind, Path | None] = {
@@ -102,6 +109,8 @@ class FarmFiles(Plugin):
 
     def _alerts(self, now: float) -> list[Message]:
         problems = dict(self._other_problems)
+        if self._config_file and self._config_file.problem:
+            problems[str(self._config_file.path)] = self._config_file.problem
         for file in self._files.values():
             if problem := self._problem_of(file):
                 problems[str(file.path)] = problem

@@ -12,6 +12,7 @@ from herdgate.config import Config
 from herdgate.core.live import LiveBroker
 from herdgate.core.pipeline import Pipeline
 from herdgate.core.snapshot import Snapshot
+from herdgate.files.kept_config import KeptConfig
 from herdgate.files.last_good import LastGood
 from herdgate.files.load import load_pipeline
 from herdgate.files.stand_ins import StandIns
@@ -66,6 +67,7 @@ class Service:
         config: Config,
         make_plugins: MakePlugins,
         *,
+        config_file: KeptConfig | None = None,
         clock: GatewayClock | None = None,
         turn_s: float = TURN_S,
     ) -> None:
@@ -73,7 +75,7 @@ class Service:
         prepare(config.state_dir)
         self._config, self._make_plugins, self._turn_s = config, make_plugins, turn_s
         self._storage, self._name_clash = StorageAlert(), NameClashAlert()
-        self._last_good = LastGood(config.state_dir)
+        self._last_good, self._config_file = LastGood(config.state_dir), config_file
         self._stopping = False
         self._load: Callable[[], Config] | None = None
         self._connections: list[Connection] = []
@@ -115,7 +117,7 @@ class Service:
         for source in config.source:
             FORMATS[source.format](source, 0)  # it checks the source's settings
         pipeline = load_pipeline(config, snapshot=snapshot, keep_history=True, with_farm_files=False)
-        files = FarmFiles(stand_ins, pipeline, self._last_good)
+        files = FarmFiles(stand_ins, pipeline, self._last_good, self._config_file)
         files.read(starting=starting, strict=first_start)
         plugins = Plugins([files, *self._make_plugins(config, pipeline)], config.mqtt, pipeline.herd.counts)
         for address in _addresses(pipeline, plugins):
@@ -130,6 +132,8 @@ class Service:
         log.info("Gateway %s of farm %s, model %s", config.gateway, config.farm, self._pipeline.bundle.id)
         if not (config.source or config.uplink or config.role == "hub"):
             log.warning("There is nothing to read: add a [[source]] with its `port` to the configuration")
+        if self._config_file:
+            self._config_file.in_force(config.state_dir)
         notify("READY=1")
         self._store.confirm_upgrade()  # the installer no longer goes back to the release before
         while not self._stopping:
@@ -266,6 +270,8 @@ class Service:
         except Exception as error:  # whatever is wrong with the new, the old works
             expected = isinstance(error, InputError | OSError)
             log.error("Not reloaded; carrying on as before: %s", error, exc_info=not expected)
+            if self._config_file:
+                self._config_file.refused()
         else:
             self._plugins.close()
             pipeline.herd.counts.update(self._pipeline.herd.counts)
@@ -280,6 +286,8 @@ class Service:
             self._connect()
             for connection in self._connections:
                 connection.subscribe_again()
+            if self._config_file:
+                self._config_file.in_force(config.state_dir)
             log.info("Reloaded")
         notify("READY=1")
 

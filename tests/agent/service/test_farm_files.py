@@ -159,3 +159,19 @@ def test_a_kept_reading_of_format_1_opens_and_a_damaged_or_later_one_is_done_wit
     (tmp_path / "last_good" / "register.json").write_text(f'{{"contents": {{"rows": [{row}]}}, {ending}')
     contents = LastGood(tmp_path).reading("register").contents
     assert register_of(contents.rows if contents else ()).wearer("1", 0) == wearer
+
+
+def test_a_spoiled_configuration_stands_on_attention_and_the_last_good_one_runs(farm, seen):
+    good = farm.config.read_text()
+    with farm:
+        farm.stop()
+        farm.config.write_text(good + '[[source]]\nport = "pigeon://hunter2"\n')
+        farm.start()
+        assert await_reason(seen, farm.config, "last good settings")["severity"] == "warning"
+        wait_for(lambda: [each for each in payloads(seen, "attention") if "bad_file" in str(each["notices"])])
+        await_escape_of_daisy(farm, seen)
+        farm.config.write_text(good)
+        farm.reload()
+        await_reason(seen, farm.config, "in order again")
+    assert "socket://" in farm.log
+    assert "hunter2" not in str(payloads(seen, "alert"))
