@@ -53,7 +53,7 @@ class Dataset:
         features = needed(features, source)
         key = features, source, change, seed
         if key not in self._rows:
-            pieces = extract(self.recordings, features, source, change, seed)
+            pieces = extract(self.recordings, features, source, change, seed, around=self._all_labels)
             self._rows[key] = extract_near(self._all_labels, pieces, features, source)
         return self._rows[key]
 

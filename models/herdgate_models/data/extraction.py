@@ -1,7 +1,7 @@
 """Recordings through the agent's own extractor, piece by piece, and the labels of what comes out."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 
 import numpy as np
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from herdgate.core import grouped
 from herdgate.core.admission import Admission
 from herdgate.core.behavior.manifest import Origin
-from herdgate.core.durations import DAY_S
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.features.extractor import Extract, Extractor
 from herdgate.core.features.gps import ABOUT_STEP, FIXES_LEAD_S
 from herdgate.core.features.imu import ABOUT_WINDOW
@@ -22,6 +22,7 @@ from herdgate_models.data.labels import Labels, vote
 from herdgate_models.data.recordings import Recordings
 
 WARM_UP_HOPS = 60  # a smoother has forgotten what lies further from a label than this
+HISTORY_S = 12 * HOUR_S  # no feature looks further: a span, the past before it and a gap, of 4 h at most
 
 
 def hop_s(features: Recipe, source: Origin) -> float:
@@ -29,20 +30,37 @@ def hop_s(features: Recipe, source: Origin) -> float:
 
 
 def extract(
-    recordings: Recordings, features: Recipe, source: Origin, change: str = "", seed: int = 0
+    recordings: Recordings,
+    features: Recipe,
+    source: Origin,
+    change: str = "",
+    seed: int = 0,
+    around: Labels | None = None,
 ) -> Iterator[Rows]:
-    """The IMU windows or GPS steps of some recordings. `change` names augmentations, joined by `+`."""
+    """The IMU windows or GPS steps of some recordings. `change` names augmentations, joined by `+`.
+
+    With `around`, readings far from all those labels are passed over. A gateway records the whole herd for
+    days, and an observer watches a few cows for hours.
+    """
     mixed = features.mixed and source == "imu"
     kinds: set[Kind] = {"imu"} if source == "imu" else {"fix"}
     if mixed:
         kinds.add("fix")
+    far_s = HISTORY_S + (WARM_UP_HOPS + features.imu.shifts) * hop_s(features, source)
+
+    def wanted(batch: list[Readings]) -> Iterator[Readings]:
+        for readings in batch:
+            if around is None or (near := around.near(readings, far_s, far_s)).all():
+                yield readings
+            elif near.any():
+                yield readings.take(near)
 
     def changed(readings: Readings) -> Readings:
         for name in filter(None, change.split("+")):
             readings = AUGMENTATIONS[name](readings, zlib.crc32(f"{seed} {name}".encode()))
         return readings
 
-    batches = (list(map(changed, batch)) for batch in recordings.batches(kinds))
+    batches = (list(map(changed, wanted(batch))) for batch in recordings.batches(kinds))
     stream = (each for batch in batches for each in (_interleaved(batch) if mixed else batch))
     for each in _extracts(stream, recordings.animals, features):
         if len(rows := each.windows if source == "imu" else each.steps):
@@ -97,6 +115,13 @@ def narrowed(features: Recipe, sets: tuple[str, ...]) -> Recipe:
     """The recipe with only some of its feature sets."""
     imu, gps = (tuple(name for name in part.sets if name in sets) for part in (features.imu, features.gps))
     return replace(features, imu=replace(features.imu, sets=imu), gps=replace(features.gps, sets=gps))
+
+
+def only_for(names: Collection[str], features: Recipe, source: Origin) -> Recipe:
+    """The recipe less those of one source's sets that give none of these features."""
+    own, others = (features.imu, features.gps) if source == "imu" else (features.gps, features.imu)
+    used = [each for each in own.sets if set(names) & set(feature_names(narrowed(features, (each,)), source))]
+    return narrowed(features, (*used, *others.sets)) if used else features
 
 
 def needed(features: Recipe, source: Origin) -> Recipe:

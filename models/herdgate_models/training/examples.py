@@ -13,7 +13,7 @@ from herdgate.core.durations import HOUR_S
 from herdgate.core.features.recipe import Recipe
 from herdgate_bridge.readings import Array, Rows
 from herdgate_models.data.datasets import Dataset, Library, OneClassError, UnlearnableError, labelled
-from herdgate_models.data.extraction import hop_s
+from herdgate_models.data.extraction import hop_s, only_for
 from herdgate_models.data.labels import TARGETS, one_spelling
 from herdgate_models.data.options import Data
 from herdgate_models.training.plan import Check, HeadPlan, Model, TrainingPlan
@@ -87,7 +87,7 @@ def gather_examples(
     groups, group = _groups(rows, recipe, datasets[0].name)
     rows, x = rows.take(group >= 0), x[group >= 0]
 
-    def features_after(sets: Sequence[Dataset], change: str, seed: int) -> Array:
+    def features_after(sets: Sequence[Dataset], features: Recipe, change: str, seed: int) -> Array:
         """The same rows' features in other data sets or after an augmentation; NaN where a row is lost."""
         other = _joined(sets, [each.rows(features, head.source, change, seed) for each in sets])
         index = grouped.find(grouped.key(other.who, other.time), grouped.key(rows.who, rows.time))
@@ -97,7 +97,8 @@ def gather_examples(
         remapped = [
             each.but(mapping=check.mapping) if check.mapping and each.scored else each for each in data
         ]
-        return features_after([library.dataset(each) for each in remapped], check.augment, 1000 * recipe.seed)
+        sets = [library.dataset(each) for each in remapped]
+        return features_after(sets, features, check.augment, 1000 * recipe.seed)
 
     code = {name: number for number, name in enumerate(classes)}
     truth, taught = (np.array([code.get(name, -1) for name in rows[each]]) for each in ("truth", "taught"))
@@ -122,7 +123,9 @@ def gather_examples(
         labelled=int((with_label["truth"] != "").sum()),
         columns={title: [names.index(name) for name in each] for title, each in own.items()},
         copies={
-            (change, nth): features_after(datasets, change, 1000 * recipe.seed + nth + 1)
+            (change, nth): features_after(
+                datasets, only_for(names, features, head.source), change, 1000 * recipe.seed + nth + 1
+            )
             for change, nth in copies
         },
         checks={check.name: features_under(check) for check in head.check},

@@ -3,6 +3,7 @@
 import time
 import warnings
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from herdgate_models.training.transitions import learn_transitions, uniform_tran
 
 INNER_FOLDS = 3
 INNER_ROWS = 20_000  # tell candidates apart as well as more would, and three fits in four are inner ones
+KEPT_FITS = 6  # of each model: all that four animals give, and the last two folds' of more
 FAMILIAR_ROWS = 10_000  # are plenty for a center and a spread
 MIN_CHANCE = 1e-6
 TEMPERATURES = np.geomspace(0.2, 10, 69)
@@ -74,8 +76,36 @@ def tempered(chances: Array, temperature: float) -> Array:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
+class InnerFits:
+    """One model's latest inner fits on one table of examples, by the rows that they were fitted to.
+
+    The fold without animal A has an inner fold without B, and the fold without B has one without A. Both
+    need the same fit. With three or four animals that halves the inner fits, and with more it saves a third.
+    """
+
+    def __init__(self) -> None:
+        self._fits: dict[bytes, Fitted] = {}
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()  # another process starts without, since forests are large
+
+    def fit(self, examples: Examples, model: Model, training: Array, seed: int) -> Fitted:
+        key = np.packbits(training).tobytes()
+        if fitted := self._fits.get(key):
+            return fitted
+        fitted = _fit_once(examples, model, training, seed)
+        self._fits = dict([*self._fits.items(), (key, fitted)][-KEPT_FITS:])
+        return fitted
+
+
 def fit(
-    examples: Examples, model: Model, training: Array, seed: int, *, scored_within: bool = False
+    examples: Examples,
+    model: Model,
+    training: Array,
+    seed: int,
+    *,
+    scored_within: bool = False,
+    inner_fits: InnerFits | None = None,
 ) -> tuple[Fitted, Array]:
     """Fit to the rows marked in `training`.
 
@@ -93,7 +123,7 @@ def fit(
     predicted = np.full(len(training), -1)
     if scored_within or model.calibrate:
         rows = np.flatnonzero(training & ((examples.taught >= 0) | (fitted.transitions is not None)))
-        chances = _inner_chances(examples, model, rows, seed)
+        chances = _inner_chances(examples, model, rows, seed, inner_fits or InnerFits())
         if model.calibrate:
             fitted = replace(fitted, temperature=_temperature(chances, examples.taught[rows]))
         predicted[rows] = fitted.decide(tempered(chances, fitted.temperature), examples, rows)
@@ -113,7 +143,7 @@ def _inner_folds(examples: Examples, rows: Array) -> Array:
     return (seen - 1).clip(0) * INNER_FOLDS // seen[-1]
 
 
-def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int) -> Array:
+def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int, fits: InnerFits) -> Array:
     """Each row's probabilities by a model that was fitted without the row's group."""
     fold = _inner_folds(examples, rows)
     model = model.but(most_rows=min(model.most_rows or CLASSIFIERS[model.classifier].max_rows, INNER_ROWS))
@@ -122,7 +152,7 @@ def _inner_chances(examples: Examples, model: Model, rows: Array, seed: int) -> 
         training = np.zeros(len(examples.x), bool)
         training[rows[fold != number]] = True
         if (examples.taught[training] >= 0).any():
-            inner = _fit_once(examples, model, training, seed)
+            inner = fits.fit(examples, model, training, seed)
             chances[fold == number] = inner.probabilities(examples.x[rows[fold == number]])
     return chances
 

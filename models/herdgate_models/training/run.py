@@ -10,14 +10,13 @@ import msgspec
 import numpy as np
 
 from herdgate.core.behavior.bundle import Bundle
-from herdgate.core.behavior.manifest import Head, Manifest
+from herdgate.core.behavior.manifest import Manifest
 from herdgate.core.features.gps import ABOUT_STEP
-from herdgate.core.features.recipe import Recipe
 from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.errors import InputError
 from herdgate_models.data.classes import missing_totals_notes
 from herdgate_models.data.datasets import Library, OneClassError, UnlearnableError
-from herdgate_models.data.extraction import feature_names, hop_s, narrowed
+from herdgate_models.data.extraction import feature_names, hop_s, only_for
 from herdgate_models.data.frames import Table
 from herdgate_models.data.labels import TARGETS
 from herdgate_models.evaluation.scores import FIGURES_VERSION, Figures
@@ -106,7 +105,9 @@ def train(
             fitted.count_weights = learn_count_weights(examples, comparison.chosen, recipe.seed)
         parts.append(export(comparison.plan, examples, fitted, calibration))
     scores = {head["name"]: _brief(head, LEFT_OUT[recipe.split]) for head in heads}
-    features = _without_unused_sets(recipe.features, [part.head for part in parts])
+    # A gateway or a collar need not compute the IMU sets of candidates that lost.
+    used = {name for part in parts if part.head.source == "imu" for name in part.head.features}
+    features = only_for(used, recipe.features, "imu")
     bundle, costs = pack(Manifest(name, features, (), scores, about=recipe.about), parts)
     for head in heads:
         head["export"] = costs[head["name"]]
@@ -184,17 +185,6 @@ def _require_runnable(comparisons: list[ModelComparison], recipe: TrainingPlan) 
                     f"{comparison.plan.title} needs {min(missing)}, "
                     "which [features] does not give; add its set"
                 )
-
-
-def _without_unused_sets(features: Recipe, heads: list[Head]) -> Recipe:
-    """The recipe less the IMU sets of candidates that lost, which a gateway or a collar need not compute."""
-    used = {name for head in heads if head.source == "imu" for name in head.features}
-    if not used:
-        return features
-    sets = [
-        each for each in features.imu.sets if used & set(feature_names(narrowed(features, (each,)), "imu"))
-    ]
-    return narrowed(features, (*sets, *features.gps.sets))
 
 
 def _brief(head: Figures, scored_on: str) -> Figures:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from herdgate_models.evaluation.scores import Figures, confusion, measures, reli
 from herdgate_models.parallel import Workers
 from herdgate_models.training.confidence import cross_calibrated, learn_calibration
 from herdgate_models.training.examples import Examples
-from herdgate_models.training.fitting import Fitted, deal_folds, fit
+from herdgate_models.training.fitting import Fitted, InnerFits, deal_folds, fit
 from herdgate_models.training.plan import Model, TrainingPlan
 
 AS_RECORDED = ""
@@ -23,6 +23,15 @@ AS_RECORDED = ""
 ANSWER = np.dtype([("best", "i1"), ("chance", "f4"), ("unfamiliar", "?"), ("taught_chance", "f4")])
 NO_ANSWER = np.array((-1, np.nan, False, 1), ANSWER)
 FoldResult = tuple[dict[str, Array], float, float]  # an `Outcome`'s fields for one fold
+
+
+class _Task(NamedTuple):
+    """One model in one fold."""
+
+    model: Model
+    fold: int
+    scored_within: bool
+    inner_fits: InnerFits
 
 
 @dataclass
@@ -55,8 +64,13 @@ class Validation:
         self, models: Sequence[Model], scored_within: Sequence[Model], workers: Workers, title: str
     ) -> dict[str, Outcome]:
         """Every model in every fold. Those in `scored_within` also get a `choice_score` in each."""
-        tasks = [(model, number, model in scored_within) for number in range(self.folds) for model in models]
-        results = workers.map(partial(_one_fold, self), tasks, title)
+        inner_fits = {model.title: InnerFits() for model in models}
+        tasks = [
+            _Task(model, number, model in scored_within, inner_fits[model.title])
+            for number in range(self.folds)
+            for model in models
+        ]
+        results = workers.map(self._one_fold, tasks, title)
         outcomes = {}
         for nth, model in enumerate(models):
             by_fold, fit_s, choice_score = zip(*results[nth :: len(models)], strict=True)
@@ -108,9 +122,16 @@ class Validation:
         rows = np.flatnonzero((published >= 0) & (taught >= 0))
         return rows, published[rows] == taught[rows]
 
-    def one_fold(self, model: Model, number: int, scored_within: bool) -> FoldResult:
-        examples, left_out = self.examples, self.fold == number
-        fitted, inner = fit(examples, model, ~left_out, self._seed, scored_within=scored_within)
+    def _one_fold(self, task: _Task) -> FoldResult:
+        examples, model, left_out = self.examples, task.model, self.fold == task.fold
+        fitted, inner = fit(
+            examples,
+            model,
+            ~left_out,
+            self._seed,
+            scored_within=task.scored_within,
+            inner_fits=task.inner_fits,
+        )
         wanted = np.flatnonzero(left_out & (examples.has_label | (fitted.transitions is not None)))
         answers = {
             check: _answers(fitted, examples, x, wanted)[left_out]
@@ -129,7 +150,3 @@ def _answers(fitted: Fitted, examples: Examples, x: Array, wanted: Array) -> Arr
         judged = Familiarity(fitted.familiar).judge(x[rows][:, fitted.columns], best)
         answers["unfamiliar"][rows], answers["taught_chance"][rows] = judged
     return answers
-
-
-def _one_fold(validation: Validation, task: tuple[Model, int, bool]) -> FoldResult:
-    return validation.one_fold(*task)

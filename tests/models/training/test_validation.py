@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -6,10 +7,11 @@ from distributed import LocalCluster
 
 from herdgate_bridge.errors import InputError
 from herdgate_models.parallel import Workers
-from herdgate_models.training import Library, export, load_recipe, train
+from herdgate_models.training import Library, export, fitting, load_recipe, train
 from herdgate_models.training.examples import gather_examples
 from herdgate_models.training.fitting import fit
 from herdgate_models.training.plan import Model
+from herdgate_models.training.validation import Validation
 from support.labelled import cow, herd, intervals, saved
 
 
@@ -116,3 +118,24 @@ def test_a_model_too_large_for_a_gateway_is_refused(tmp_path, library, monkeypat
     monkeypatch.setattr(export, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="a gateway accepts"):
         train(library, recipe(tmp_path, "model = [{settings = {n_estimators = 5}}]"), workers=Workers(1))
+
+
+@pytest.mark.parametrize(("cows", "fits"), [(3, 3 + 3), (4, 4 + 6), (7, 7 + 15)])
+def test_folds_share_the_inner_fits_that_they_have_in_common(tmp_path, monkeypatch, cows, fits):
+    table = herd(cows, rate_hz=2, rounds=1)
+    table = table.assign(ax=table.ax + np.random.default_rng(0).normal(0, 0.3, len(table)))
+    library = Library([saved(table, tmp_path / "herd.csv")])
+    plan = recipe(tmp_path, 'model = [{classifier = "decision-tree", columns = ["ax_*"]}]')
+    models = plan.head[0].model
+    validation = Validation(gather_examples(library, plan, plan.head[0], plan.features, models), plan, {})
+    examples = validation.examples
+    alone = [
+        validation.choice_score(
+            models[0], fit(examples, models[0], validation.fold != n, 0, scored_within=True)[1]
+        )
+        for n in range(cows)
+    ]
+    counted = Mock(wraps=fitting._fit_once)
+    monkeypatch.setattr(fitting, "_fit_once", counted)
+    assert validation.run(models, models, Workers(1), "")["decision-tree"].choice_score.tolist() == alone
+    assert counted.call_count == fits
