@@ -1,4 +1,7 @@
-"""Recordings as the batches that a gateway would have got: captures and tables, merged by time."""
+"""Recordings as the batches that a gateway would have got: captures and tables, merged by time.
+
+The reader of each kind of file is imported when one is met, since loading them all slows every command.
+"""
 
 import heapq
 import math
@@ -11,19 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from herdgate.plugins.lorawan.servers import SERVERS
+from herdgate.plugins.lorawan.servers import SERVERS, server_of
 from herdgate.replay.batches import BATCH_S, Arrival, gathered
-from herdgate.replay.captures import is_capture, read_captures
 from herdgate.replay.streams import stream_arrivals
 from herdgate.replay.tables import table_arrivals
-from herdgate.replay.uplinks import read_uplinks, server_of
+from herdgate.store.capture_format import is_capture
 from herdgate_bridge.failed_fixes import FailedFixes
 from herdgate_bridge.readings import DECODED, Readings
 from herdgate_bridge.summary import NO_FIX, Summary
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_bridge.wire.nmea import is_nmea_log
 from herdgate_bridge.wire.source import Source
-from herdgate_bridge.wire.text.decoder import LineDecoder
 
 if TYPE_CHECKING:
     from herdgate_bridge.tables.recording import TableRows
@@ -87,7 +88,7 @@ class Playback:
         return "nmea" if is_nmea_log(head) else server_of(head)
 
     def _rows_and_readings(self, path: Path, **wanted: Any) -> Iterator[tuple["TableRows", list[Readings]]]:
-        from herdgate_bridge.tables.recording import read_rows  # loads the table library
+        from herdgate_bridge.tables.recording import read_rows
 
         summary = self.summaries[path] = Summary()
         for rows in read_rows(
@@ -130,6 +131,8 @@ class Playback:
         return self._uplinks(path) if self._wire_format(path) in SERVERS else self._stream(path, read_bytes)
 
     def _captures(self, paths: list[Path], on_step: Callable[[float], None] | None) -> Iterator[Arrival]:
+        from herdgate.replay.captures import read_captures
+
         counts: Counter[str] = Counter()
         self.summaries |= {path: Summary("a gateway's capture") for path in paths}
         summary = self.summaries[paths[0]]  # they are read as one
@@ -140,6 +143,8 @@ class Playback:
         self._note_counts(summary, counts)
 
     def _uplinks(self, path: Path) -> Iterator[Arrival]:
+        from herdgate.replay.uplinks import read_uplinks
+
         server, counts = self._wire_format(path) or "", Counter[str]()
         summary = self.summaries[path] = Summary(f"uplinks of {server}")
         for time, batch in read_uplinks(path, server, self.mapping, self.start, counts, summary):
@@ -147,6 +152,8 @@ class Playback:
         self._note_counts(summary, counts)
 
     def _stream(self, path: Path, read_bytes: int) -> Iterator[Arrival]:
+        from herdgate_bridge.wire.text.decoder import LineDecoder
+
         source = Source(
             str(path),
             self._wire_format(path) or "",

@@ -27,15 +27,12 @@ from herdgate.store.capture_format import (
     Server,
     Turn,
     Uplinks,
-    is_capture,
 )
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Readings, joined
 from herdgate_bridge.serial_ports import Chunk
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_bridge.wire.source import Source
-
-__all__ = ["is_capture", "read_captures"]
 
 GATHER_S = 30  # turns are joined into batches of up to this long
 

@@ -8,18 +8,13 @@ from typing import Any, cast
 
 from herdgate.config import Uplink
 from herdgate.plugins.lorawan.reader import UplinkReader
-from herdgate.plugins.lorawan.servers import MAX_BYTES, SERVERS
+from herdgate.plugins.lorawan.servers import MAX_BYTES
 from herdgate.replay.batches import Arrival
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.summary import Summary
 
 GATHER_S = 30  # uplinks are read in batches of up to this long
 MAX_GATHERED = 5000
-
-
-def server_of(head: bytes) -> str | None:
-    """Whose messages a file that begins so holds, if any server's."""
-    return next((name for name, server in SERVERS.items() if server.known_by in head), None)
 
 
 def read_uplinks(

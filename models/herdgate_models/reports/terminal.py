@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 UNLIMITED_WIDTH = 10_000  # a narrow terminal must not cut a figure short
 
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """A column of names and columns of figures, aligned. No cell is read as markup."""
+    from rich.console import Console  # `features` loads this module, and prints no table
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None, pad_edge=False)
     table.add_column(Text(header[0]))
     for title in header[1:]:

@@ -80,3 +80,8 @@ SERVERS = {
     "chirpstack": Server("application/+/device/+/event/up", _chirpstack, b'"deviceInfo":'),
     "things-stack": Server("v3/+/devices/+/up", _things_stack, b'"end_device_ids":'),
 }
+
+
+def server_of(head: bytes) -> str | None:
+    """Whose messages a file that begins so holds, if any server's."""
+    return next((name for name, server in SERVERS.items() if server.known_by in head), None)
