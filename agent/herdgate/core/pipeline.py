@@ -43,7 +43,7 @@ from herdgate.core.live import LiveAlert, RollCall, SensorUsuals
 from herdgate.core.observing import Observing
 from herdgate.core.outgoing import Outgoing
 from herdgate.core.publishing import Publishing
-from herdgate.core.snapshot import Snapshot
+from herdgate.core.snapshot import Snapshot, SnapshotView
 from herdgate.core.state import HerdState
 from herdgate.core.streams import Streams
 from herdgate.core.totals.activity_index import Fits
@@ -324,6 +324,11 @@ class Pipeline:
         """What must outlast a crash; with `everything`, also open windows, so that a stop loses nothing."""
         self._intervals.compact()
         return self.herd.snapshot(everything=everything)
+
+    def snapshot_view(self, *, everything: bool = False) -> SnapshotView:
+        """The same with nothing copied, to be saved before anything more is fed."""
+        self._intervals.compact()
+        return self.herd.snapshot_view(everything=everything)
 
     def take_history(self) -> HistoryRows:
         return self._history.take()

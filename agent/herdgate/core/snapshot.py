@@ -10,7 +10,8 @@
 """
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
@@ -18,6 +19,9 @@ from msgspec import Struct
 from herdgate_bridge.readings import Array
 
 Snapshot = dict[str, bytes]
+# The same with nothing copied: a part may be the state's own array, which stands for its .npy form. It
+# must be used before the state changes.
+SnapshotView = Mapping[str, bytes | Array]
 Axis = int | Sequence[str]  # a length, where the places mean the same for ever, or a label for each place
 
 
@@ -56,10 +60,24 @@ def copy_by_label(old: Array, old_layout: ColumnLayout, new: Array, new_layout: 
     return True
 
 
-def pack(array: Array) -> bytes:
+def pieces(part: bytes | Array) -> list[Array]:
+    """A part's bytes in order, with none copied. All pieces but the last are a multiple of 64 bytes long."""
+    if isinstance(part, bytes):
+        return [np.frombuffer(part, np.uint8)]
+    array = np.asarray(part, order="C")
+    return [_npy_header(array.dtype, array.shape), array.reshape(-1).view(np.uint8)]
+
+
+def pack(part: bytes | Array) -> bytes:
+    return b"".join(piece.data for piece in pieces(part))
+
+
+@lru_cache(maxsize=256)
+def _npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> Array:
     file = io.BytesIO()
-    np.save(file, array, allow_pickle=False)
-    return file.getvalue()
+    fields = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, fields)
+    return np.frombuffer(file.getvalue(), np.uint8)
 
 
 def unpack(data: bytes) -> Array:

@@ -25,7 +25,7 @@ import numpy as np
 from msgspec import Struct, msgpack
 
 from herdgate.core import grouped
-from herdgate.core.snapshot import Axis, ColumnLayout, Snapshot, copy_by_label, pack, unpack
+from herdgate.core.snapshot import Axis, ColumnLayout, Snapshot, SnapshotView, copy_by_label, pack, unpack
 from herdgate_bridge.readings import Array, Rows
 
 MAX_WORDS = 10_000
@@ -204,17 +204,20 @@ class HerdState:
 
     def snapshot(self, *, everything: bool) -> Snapshot:
         """The durable state or, for a clean stop, all of it."""
+        return {name: pack(part) for name, part in self.snapshot_view(everything=everything).items()}
+
+    def snapshot_view(self, *, everything: bool) -> SnapshotView:
         columns = {name: each for name, each in self._columns.items() if everything or each.layout.durable}
-        parts = {
+        parts: dict[str, bytes | Array] = {
             "names": msgspec.json.encode(self.names),
             "layouts": msgpack.encode({name: each.layout for name, each in columns.items()}),
         }
-        parts |= {f"column/{name}": pack(each.values[: len(self)]) for name, each in columns.items()}
+        parts |= {f"column/{name}": each.values[: len(self)] for name, each in columns.items()}
         for name, buffer in self._buffers.items():
             if len(buffer) and (everything or buffer.durable):
                 rows = buffer.peek()
                 arrays = {"who": rows.who, "time": rows.time} | rows.columns
-                parts |= {f"buffer/{name}|{column}": pack(array) for column, array in arrays.items()}
+                parts |= {f"buffer/{name}|{column}": array for column, array in arrays.items()}
         records = {name: msgpack.encode(record) for name, record in self._records.items()}
         return parts | {f"record/{name}": data for name, data in (self._unclaimed_records | records).items()}
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from herdgate.config import Config
 from herdgate.core.history import HistoryRows, NamedRows
-from herdgate.core.snapshot import Snapshot
+from herdgate.core.snapshot import Snapshot, SnapshotView
 from herdgate.messages import Message
 from herdgate.store import outbox
 from herdgate.store.database import Database, KeepAlive, StoreError, errors_for_users, lock
@@ -77,7 +77,7 @@ class Store:
     def set_snapshot_aside(self, reason: str) -> None:
         self._snapshots.set_aside(reason)
 
-    def save(self, snapshot: Snapshot, *, everything: bool = False) -> None:
+    def save(self, snapshot: SnapshotView, *, everything: bool = False) -> None:
         """Commit a snapshot with the messages that it would not make again; routine ones only if asked."""
         with self.state.transaction() as connection:
             self.outbox.store(connection, ALL_LANES if everything else LASTING_LANES)
@@ -97,7 +97,7 @@ class Store:
         self._unsaved.episodes += rows.episodes
         self._unsaved_rows += count_rows([*rows.totals, *rows.days, *rows.positions])
 
-    def checkpoint(self, snapshot: Snapshot, now: float, *, everything: bool = False) -> bool:
+    def checkpoint(self, snapshot: SnapshotView, now: float, *, everything: bool = False) -> bool:
         """Write the history, then the snapshot. Returns whether the snapshot is on disk."""
         self._write_history(now)
         try:

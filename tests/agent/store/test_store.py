@@ -1,5 +1,6 @@
 """The snapshot, and what becomes of a file that is damaged or lost."""
 
+import io
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from herdgate.config import Config
 from herdgate.store.database import StoreError
 from herdgate.store.history import read_history
+from herdgate.store.snapshots import read_chain
 from herdgate.store.store import Store
 from herdgate_bridge.errors import InputError
 from support.history import read, totals_row
@@ -35,6 +37,30 @@ def test_the_last_snapshot_comes_back_whatever_came_before(snapshots):
                     store.save(snapshot)
         with opened(folder) as store:
             assert store.load() == snapshots[-1]
+
+
+def test_arrays_that_change_in_place_come_back_as_they_were_last_saved(tmp_path):
+    random = np.random.default_rng(0)
+    large, odd = random.random((100_000, 3)), np.zeros((300_001, 3), np.uint8)
+    for lengths in ([5, 90_000, 90_000], [90_000, 90_000, 100_000, 0, 70_001, 70_001]):
+        with opened(tmp_path) as store:
+            store.load()
+            for length in lengths:
+                large[random.integers(len(large), size=500)] = random.random((500, 3))
+                odd[random.integers(len(odd), size=500)] += 1
+                parts = {"large": large[:length], "odd": odd[: 3 * length], "apart": large[:length, 1]}
+                store.save(parts)
+                with store.state.transaction() as connection:
+                    links = [
+                        link for (link,) in connection.execute("SELECT changes FROM snapshot ORDER BY id")
+                    ]
+                assert read_chain(links) == {name: as_npy(array) for name, array in parts.items()}
+
+
+def as_npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
 
 
 def test_only_what_changed_is_written_and_the_chain_stays_short(tmp_path):
