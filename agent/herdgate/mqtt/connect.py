@@ -5,7 +5,8 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -105,7 +106,8 @@ def connect(
             CallbackAPIVersion.VERSION2, client_id, clean_session, protocol=VERSIONS[version]
         )
         client.on_message, client.connect_timeout = on_message, timeout_s
-        client.max_inflight_messages_set(MAX_IN_FLIGHT)
+        # The publisher keeps its own window. For paho's, each acknowledgement walks all that is in flight.
+        client.max_inflight_messages_set(0 if persistent else MAX_IN_FLIGHT)
         client.username_pw_set(settings.username, password)
         if context:
             client.tls_set_context(context)
@@ -138,6 +140,22 @@ def exchange(client: Client, timeout_s: float) -> bool:
         client.loop_write()
     client.loop_misc()
     return bool(readable or buffered)
+
+
+@contextmanager
+def corked(client: Client) -> Iterator[None]:
+    """paho writes each packet by itself. In here, a burst of them shares TCP segments."""
+    _cork(client, True)
+    try:
+        yield
+    finally:
+        _cork(client, False)
+
+
+def _cork(client: Client, on: bool) -> None:
+    sock: Any = client.socket()
+    if hasattr(socket, "TCP_CORK") and sock:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)
 
 
 def hang_up(client: Client) -> None:

@@ -16,12 +16,23 @@ from typing import Any, NamedTuple
 from paho.mqtt.client import MQTTMessage
 
 from herdgate.config import MqttSettings
-from herdgate.mqtt.connect import MAX_PAYLOAD_BYTES, BrokerError, Session, connect, exchange, hang_up
+from herdgate.mqtt.connect import (
+    MAX_IN_FLIGHT_INBOUND,
+    MAX_PAYLOAD_BYTES,
+    BrokerError,
+    Session,
+    connect,
+    corked,
+    exchange,
+    hang_up,
+)
 from herdgate_bridge.errors import InputError
 
 FIRST_RETRY_S, MAX_RETRY_S = 0.25, 5
 MAX_INBOUND_BYTES = 8 << 20  # in one turn; the rest waits at the broker
 MESSAGE_OVERHEAD_BYTES = 1000
+NARROWEST_WINDOW = 20  # some brokers send no more until this many messages are acknowledged
+READS_IN_A_ROW = 100  # while messages keep coming, before anything else is looked at
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +62,10 @@ class Connection:
         self.session: Session | None = None
         self.last_refusal: str | None = None
         self.owed: list[int] = []  # the ids of messages that have been taken, and not yet acknowledged
-        self._inbox: list[MQTTMessage] = []
+        self._inbox: list[Received] = []  # paho's own message takes about 8 kB, so it is not kept
+        self._inbox_ids: list[int] = []  # those that will be owed
         self._inbox_bytes = 0
+        self._window = NARROWEST_WINDOW  # the most that this session's broker has let be owed
         self._attempt: SimpleQueue[Session | Exception] | None = None
         self._retry_at, self._retry_s, self._error = 0.0, FIRST_RETRY_S, ""
 
@@ -61,25 +74,32 @@ class Connection:
         """Why the last try to connect failed."""
         return self._error or None
 
+    @property
+    def may_be_held_up(self) -> bool:
+        """Whether the broker may be waiting for acknowledgements. It does not say how many it allows."""
+        return len(self.owed) >= self._window
+
     def take(self) -> list[Received]:
         """What has come since the last call, less what is too large."""
         inbox, self._inbox, self._inbox_bytes = self._inbox, [], 0
-        if self.session and self.session.version == "5":
-            self.owed += [message.mid for message in inbox if message.qos]
+        self.owed += self._inbox_ids
+        self._inbox_ids = []
         received = []
         for message in inbox:
             if len(message.payload) > MAX_PAYLOAD_BYTES:
                 self.counts["oversize_messages"] += 1
                 log.warning("A message on %r is ignored: it is over 1 MB", message.topic[:200])
             else:
-                received.append(Received(message.topic, bytes(message.payload), bool(message.retain)))
+                received.append(message)
         return received
 
     def acknowledge(self) -> None:
         """What was taken is safe. Until now, the broker would have sent it again after a crash."""
-        if self.session:
-            for mid in self.owed:
-                self.session.client.ack(mid, 1)
+        if self.session and self.owed:
+            with corked(self.session.client):
+                for mid in self.owed:
+                    self.session.client.ack(mid, 1)
+            self._window = min(max(self._window, len(self.owed)), MAX_IN_FLIGHT_INBOUND)
         self.owed = []
 
     def work(self, until: float, done: Callable[[], bool] = lambda: False) -> None:
@@ -125,9 +145,8 @@ class Connection:
 
     def _lose(self, session: Session) -> None:
         hang_up(session.client)
-        self.session, self.owed = None, []
-        for message in self._inbox:
-            message.qos = 0  # its id means nothing to the next connection
+        self.session, self._window = None, NARROWEST_WINDOW
+        self.owed, self._inbox_ids = [], []  # they mean nothing to the next connection
         self._back_off()
 
     def _refused(self, what: str, reason: object) -> None:
@@ -175,7 +194,9 @@ class Connection:
 
     def _exchange(self, session: Session, wait_s: float) -> bool:
         try:
+            count = len(self._inbox)
             came = bool(session.client.socket()) and exchange(session.client, wait_s)
+            self._read_on(session, count)
             if session.client.socket():
                 return came
         except Exception as error:  # paho raises all sorts at a packet that it cannot parse
@@ -184,6 +205,13 @@ class Connection:
         self._lose(session)
         return False
 
+    def _read_on(self, session: Session, count: int) -> None:
+        """paho may read only one message a call. If the inbox has grown past `count`, more may be there."""
+        enough = count + READS_IN_A_ROW
+        while count < len(self._inbox) < enough and self._inbox_bytes <= MAX_INBOUND_BYTES:
+            count = len(self._inbox)
+            session.client.loop_read()
+
     def _subscribed(self, _client: Any, _data: Any, _mid: int, reasons: list[Any], _properties: Any) -> None:
         topics = self.address.subscriptions + self.address.live_subscriptions  # as they were asked for
         for topic, reason in zip(topics, reasons, strict=False):
@@ -191,5 +219,7 @@ class Connection:
                 self._refused(f"the subscription to {topic}", reason)
 
     def _received(self, _client: Any, _data: Any, message: MQTTMessage) -> None:
-        self._inbox.append(message)
+        self._inbox.append(Received(message.topic, bytes(message.payload), bool(message.retain)))
+        if message.qos and self.session and self.session.version == "5":
+            self._inbox_ids.append(message.mid)
         self._inbox_bytes += len(message.payload) + MESSAGE_OVERHEAD_BYTES

@@ -15,7 +15,6 @@ and it still does not, it has been refused. An alert is never given up in that w
 
 import logging
 import math
-import socket
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +24,7 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from herdgate.messages import Topics
-from herdgate.mqtt.connect import Session
+from herdgate.mqtt.connect import Session, corked
 from herdgate.mqtt.connection import FIRST_RETRY_S, MAX_RETRY_S, Address, Connection
 from herdgate.mqtt.pacing import Pacing
 from herdgate.mqtt.presence import Presence
@@ -143,13 +142,12 @@ class Publisher(Connection):
             self._say(session, "online")
         if len(self._in_flight) > window // 2 or not len(self._outbox):
             return math.inf
-        _cork(session, True)
-        while len(self._in_flight) < window and now >= self._pacing.next_at and session.client.socket():
-            if not (message := self._outbox.next()):
-                break
-            self._publish(session, message)
-            self._pacing.sent(now)
-        _cork(session, False)
+        with corked(session.client):
+            while len(self._in_flight) < window and now >= self._pacing.next_at and session.client.socket():
+                if not (message := self._outbox.next()):
+                    break
+                self._publish(session, message)
+                self._pacing.sent(now)
         return self._pacing.next_at - now if now < self._pacing.next_at else math.inf
 
     def _publish(self, session: Session, message: QueuedMessage) -> None:
@@ -286,10 +284,3 @@ class Publisher(Connection):
                 session.client.unsubscribe(commands)
             session.client.subscribe([(topic, options) for topic in commands])
         self._bridged = True
-
-
-def _cork(session: Session, on: bool) -> None:
-    """paho writes each message by itself. Corked, a burst of them shares TCP segments."""
-    sock: Any = session.client.socket()
-    if hasattr(socket, "TCP_CORK") and sock:
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)

@@ -9,7 +9,6 @@ from herdgate_bridge.readings import Array
 PERIOD_S = 45  # with the open window, under 60 s
 SOONEST_S = 2
 WANTED_S = 20  # the least time between those that a plugin asks for
-MAX_OWED = 20  # acknowledgements; some brokers send no more until they have them
 
 
 class Checkpoints:
@@ -20,11 +19,12 @@ class Checkpoints:
         self._made_at, self._progress = time.monotonic(), progress
         self._failed = False
 
-    def due(self, progress: Array, *, urgent: bool, wanted: bool, owed: int) -> bool:
+    def due(self, progress: Array, *, urgent: bool, wanted: bool, awaited: bool) -> bool:
+        """One is `awaited` if a broker may send no more until what it has sent is saved and acknowledged."""
         since_s = time.monotonic() - self._made_at
         if self._failed:
             return since_s >= SOONEST_S
-        if urgent or since_s >= PERIOD_S or (wanted and (since_s >= WANTED_S or owed >= MAX_OWED)):
+        if urgent or since_s >= PERIOD_S or (wanted and (since_s >= WANTED_S or awaited)):
             return True
         if since_s < SOONEST_S:
             return False

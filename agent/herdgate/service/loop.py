@@ -182,10 +182,10 @@ class Service:
             self._save(urgent=True)
 
     def _save(self, *, urgent: bool = False) -> None:
-        owed = max(len(connection.owed) for connection in self._connections)
+        awaited = any(connection.may_be_held_up for connection in self._connections)
         urgent |= self._store.history_due
         if self._checkpoints.due(
-            self._pipeline.progress(), urgent=urgent, wanted=self._plugins.unsaved, owed=owed
+            self._pipeline.progress(), urgent=urgent, wanted=self._plugins.unsaved, awaited=awaited
         ):
             self._checkpoint()
         self._store.spool()
@@ -220,7 +220,7 @@ class Service:
         memory = self._pipeline.herd.record("service", Memory)
         memory.time, memory.tails = now, self._intake.tails()
         memory.dropped = {name: count for name, count in counts.items() if name.startswith("dropped")}
-        snapshot = self._pipeline.snapshot(everything=everything)
+        snapshot = self._pipeline.snapshot_view(everything=everything)
         self._plugins.saved()
         saved = self._store.checkpoint(snapshot, now, everything=everything)
         self._checkpoints.made(self._pipeline.progress(), saved=saved)

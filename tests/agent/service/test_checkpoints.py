@@ -16,7 +16,7 @@ from herdgate.service.checkpoints import Checkpoints
         (10, [900, 10, 10, 1e9], {}, False),  # one collar's totals, and a new collar
         (10, [0, 0, 0], {"wanted": True}, False),
         (20, [0, 0, 0], {"wanted": True}, True),
-        (0, [0, 0, 0], {"wanted": True, "owed": 20}, True),
+        (0, [0, 0, 0], {"wanted": True, "awaited": True}, True),
     ],
 )
 def test_when_one_is_due(monkeypatch, waited_s, progress, asked, due):
@@ -24,6 +24,8 @@ def test_when_one_is_due(monkeypatch, waited_s, progress, asked, due):
     schedule = Checkpoints(np.zeros(3))
     monkeypatch.setattr(checkpoints.time, "monotonic", lambda: waited_s)
     assert (
-        schedule.due(np.array(progress, float), **{"urgent": False, "wanted": False, "owed": 0} | asked)
+        schedule.due(
+            np.array(progress, float), **{"urgent": False, "wanted": False, "awaited": False} | asked
+        )
         == due
     )
