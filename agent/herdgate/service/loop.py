@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from herdgate.allocator import tidy_up
+from herdgate.allocator import keep_a_turns_memory, tidy_up
 from herdgate.config import Config
 from herdgate.core.live import LiveBroker
 from herdgate.core.pipeline import Pipeline
@@ -37,6 +37,7 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.wire.formats import FORMATS
 
 TURN_S = 0.4  # a turn has a fixed cost, and a state should still be out within a second
+LARGE_HERD = 300  # a smaller one's samples make arrays that are quick to get anew
 DRAIN_S = 3  # at a stop; what is not sent by then is stored
 
 log = logging.getLogger(__name__)
@@ -141,6 +142,8 @@ class Service:
             if load := self._load:
                 self._load = None
                 self._reload(load)
+            if self._config.source and len(self._pipeline.herd) > LARGE_HERD:
+                keep_a_turns_memory()
             self._turn()
             # Sending comes before saving, so that a slow disk delays no state, and has less to write.
             self._publisher.work(began + self._turn_s, self._publisher.idle)
