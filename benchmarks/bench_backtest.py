@@ -1,4 +1,4 @@
-"""`herdgate backtest` on 90 days of 15-minute totals, beside a pandas script."""
+"""`herdgate backtest` and `replay` on 90 days of 15-minute totals, beside a pandas script."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,6 +35,9 @@ def run(scratch: Path, scale: int) -> Iterator[Result]:
     write_herd(table, events, cows)
     ours = timed(*HERDGATE, "backtest", table, "--events", events, "--timezone", "UTC")
     theirs = timed(*peer("backtest_script"), table, events)
+    replayed = timed(*HERDGATE, "replay", table, "--timezone", "UTC")
     table.unlink()
     note = "the same alerts; the script takes one group with no hour missing, and does not check the collars"
     yield Result("`backtest`", f"{cows} cows, {DAYS} days", ours, theirs, note)
+    note = "the same script, though `replay` also prints a message for each total, day and alert"
+    yield Result("`replay` of totals", f"{cows} cows, {DAYS} days", replayed, theirs, note)

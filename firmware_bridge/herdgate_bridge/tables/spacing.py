@@ -38,7 +38,8 @@ class Spacing:
                     )
             interval_s[unstated] = known_s[who[unstated]]
             if not self._stated and len(rows := np.flatnonzero(unstated & counted)):
-                rows = rows[np.lexsort((time[rows], who[rows]))]
+                narrow = who[rows].astype(np.min_scalar_type(len(known_s)))  # 16 bits get a radix sort
+                rows = rows[np.lexsort((time[rows], narrow))]
                 interval_s[rows] = _followed_s(who[rows], time[rows], known_s, fresh)
         return interval_s
 
