@@ -14,7 +14,7 @@ from herdgate.core.durations import DAY_S
 from herdgate.core.geo import to_space
 from herdgate.core.state import HerdState
 from herdgate.core.streams import Progress
-from herdgate_bridge.readings import Array, Rows
+from herdgate_bridge.readings import Rows
 
 FIX_PERIOD_S = 20  # a track takes the first fix of each such period; more would add only noise and cost
 GALLOP_M_S = 7
@@ -25,9 +25,6 @@ SMOOTHING_S = 40
 STRIDE_M = (12, 30)  # what counts as having moved, for dense fixes (smoothed) and sparse ones (not)
 
 Step = tuple[float, float]  # its seconds and its meters
-Point = list[float]
-Fix = tuple[float, Point, bool, float, float]  # its time, `point`, `needed`, `fastest` and `doubt`
-Track = tuple[float, int, float, float, tuple[Point, ...]]  # one animal's values of the columns of `Tracks`
 
 
 class Tracks:
@@ -59,10 +56,9 @@ class Tracks:
         doubt = np.fmax(1, fixes["hdop"] / 2)
         columns = (fixes.time, point, needed, fastest, doubt)
         rows = list(zip(*(column.tolist() for column in columns), strict=True))
-        first = grouped.starts(fixes.who)
-        steps = self._follow_all(
-            fixes.who[first], [rows[a:b] for a, b in pairwise([*first.tolist(), len(rows)])]
-        )
+        steps: list[Step | None] = []
+        for start, stop in pairwise([*grouped.starts(fixes.who).tolist(), len(fixes)]):
+            steps += self._follow(fixes.who[start], rows[start:stop])
         possible = [step is not None for step in steps]
         step_s, distance_m = np.array([step or (0, 0) for step in steps], float).reshape(-1, 2).T
         believed = np.array(possible, bool)
@@ -73,50 +69,46 @@ class Tracks:
         track = Rows(fixes.who, fixes.time, {"point": point, "step_s": step_s, "distance_m": distance_m})
         return fixes.take(believed), Progress(track.take(believed & needed), after, until)
 
-    def _follow_all(self, slots: Array, fixes: list[list[Fix]]) -> list[Step | None]:
-        """The steps to these animals' fixes. Their tracks are read and written at once, which is quicker."""
-        columns = self._latest, self._jumps, self.step_s, self._believed_at, self._points
-        tracks = zip(*(column[slots].tolist() for column in columns), strict=True)
+    def _follow(
+        self, slot: int, fixes: list[tuple[float, list[float], bool, float, float]]
+    ) -> list[Step | None]:
+        """One animal's step to each fix, or None for an impossible jump.
+
+        Distance is counted in strides of the smoothed position, which a receiver's wander does not make.
+        """
+        latest = float(self._latest[slot])
+        jumps, usual_s = int(self._jumps[slot]), float(self.step_s[slot])
+        last, before, smooth, anchor = self._points[slot].tolist()
+        believed_at = float(self._believed_at[slot]) if latest > -math.inf else -math.inf
         steps: list[Step | None] = []
-        followed = [_follow(track, hers, steps) for track, hers in zip(tracks, fixes, strict=True)]
-        for column, values in zip(columns, zip(*followed, strict=True), strict=False):
-            column[slots] = values
-        return steps
-
-
-def _follow(track: Track, fixes: list[Fix], steps: list[Step | None]) -> Track:
-    """One animal's track after her fixes. `steps` gets the step to each, or None for an impossible jump.
-
-    Distance is counted in strides of the smoothed position, which a receiver's wander does not make.
-    """
-    latest, jumps, usual_s, believed_at, (last, before, smooth, anchor) = track
-    if latest == -math.inf:
-        believed_at = -math.inf
-    for time, point, needed, fastest, doubt in fixes:
-        step_s = time - latest
-        jumped = math.dist(point, last) > FIX_ERROR_M + fastest * (time - believed_at)
-        if jumped:
-            jumps += needed
-            is_back = math.dist(point, before) < FIX_ERROR_M  # so the last fix was the wrong one
-            if not is_back and jumps < JUMPS_UNTIL_BELIEVED:
-                steps.append(None)
+        for time, point, needed, fastest, doubt in fixes:
+            step_s = time - latest
+            jumped = math.dist(point, last) > FIX_ERROR_M + fastest * (time - believed_at)
+            if jumped:
+                jumps += needed
+                is_back = math.dist(point, before) < FIX_ERROR_M  # so the last fix was the wrong one
+                if not is_back and jumps < JUMPS_UNTIL_BELIEVED:
+                    steps.append(None)
+                    continue
+                last = smooth = anchor = point
+            before, last, believed_at = last, point, time
+            if not needed:
+                steps.append((0.0, 0.0))
                 continue
-            last = smooth = anchor = point
-        before, last, believed_at = last, point, time
-        if not needed:
-            steps.append((0.0, 0.0))
-            continue
-        if jumped or step_s > max(MAX_GAP_S, 3 * usual_s):
-            steps.append((math.nan, math.nan))
-            smooth = anchor = point
-        else:
-            weight = 1 - math.exp(-step_s / SMOOTHING_S)
-            smooth = [old + weight * (new - old) for old, new in zip(smooth, point, strict=True)]
-            stride_m = math.dist(smooth, anchor)
-            if stride_m > doubt * (STRIDE_M[0] + weight**2 * (STRIDE_M[1] - STRIDE_M[0])):
-                anchor = smooth
+            if jumped or step_s > max(MAX_GAP_S, 3 * usual_s):
+                steps.append((math.nan, math.nan))
+                smooth = anchor = point
             else:
-                stride_m = 0.0
-            steps.append((step_s, stride_m))
-        latest, jumps, usual_s = time, 0, step_s if step_s < DAY_S else 0
-    return latest, jumps, usual_s, believed_at, (last, before, smooth, anchor)
+                weight = 1 - math.exp(-step_s / SMOOTHING_S)
+                smooth = [old + weight * (new - old) for old, new in zip(smooth, point, strict=True)]
+                stride_m = math.dist(smooth, anchor)
+                if stride_m > doubt * (STRIDE_M[0] + weight**2 * (STRIDE_M[1] - STRIDE_M[0])):
+                    anchor = smooth
+                else:
+                    stride_m = 0.0
+                steps.append((step_s, stride_m))
+            latest, jumps, usual_s = time, 0, step_s if step_s < DAY_S else 0
+        self._latest[slot], self._jumps[slot], self.step_s[slot] = latest, jumps, usual_s
+        self._points[slot] = last, before, smooth, anchor
+        self._believed_at[slot] = believed_at
+        return steps
