@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 from starlette.responses import Response, StreamingResponse
 
 from herdgate.core.durations import DAY_S
@@ -21,7 +22,7 @@ from herdgate.web.visit import Refusal, Visit
 from herdgate_bridge.columns.words import FORMULA
 from herdgate_bridge.readings import TOTALS
 
-ROWS_AT_ONCE = 2000
+ROWS_AT_ONCE, DAYS_AT_ONCE = 2000, 8
 
 Rows = Iterator[Sequence[object]]  # the header comes first
 
@@ -66,15 +67,18 @@ def _local(farm: Farm, moment: float | None, layout: str = "%Y-%m-%d %H:%M") -> 
 
 def _days(farm: Farm, month: Month) -> Rows:
     yield "date", "animal", "sensor", "coverage", *TOTALS
-    for day in range(month.days + 1):
+    for day in range(0, month.days + 1, DAYS_AT_ONCE):
         start = month.start + day * DAY_S
         # Each part of a response may be made by another thread, so the history is not held open across them.
         with farm.history() as history:
-            batches = list(history.days(start, min(start + DAY_S, month.end)))
+            batches = list(history.days(start, min(start + DAYS_AT_ONCE * DAY_S, month.end)))
         for rows in batches:
             columns = [rows.get(name).tolist() for name in ("coverage", *TOTALS)]
-            for time, who, sensor, *values in zip(rows.time, rows.who, rows["sensor"], *columns, strict=True):
-                yield farm.calendar.date_of(time + DAY_S / 2), rows.names[who], rows.names[sensor], *values
+            names, times = np.array(rows.names, object), rows.time.tolist()
+            dates = {time: farm.calendar.date_of(time + DAY_S / 2) for time in set(times)}
+            yield from zip(
+                map(dates.get, times), names[rows.who], names[rows["sensor"]], *columns, strict=True
+            )
 
 
 def _alerts(farm: Farm, month: Month) -> Rows:
