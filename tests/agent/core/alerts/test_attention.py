@@ -108,3 +108,9 @@ def test_spare_collars_are_not_on_the_roll_of_a_named_herd(tmp_path, in_book, ex
     assert pipeline.roll_call(now) == RollCall(expected, unheard)
     pipeline.obey("6", Command("acknowledge"), now)  # it is still watched, as it may be on a cow after all
     assert standing(pipeline) == (0, ["unheard"] if unheard else [], not unheard)
+
+
+def test_a_silence_is_told_by_when_she_was_last_heard(tmp_path):
+    messages = play(farm(tmp_path), Herd(4, 0.25).hush([2], 1, 99).reports(), live=True)
+    (listed,) = said(messages, "attention")[-1]["animals"]
+    assert listed["reason"] == "nothing heard from her collar since 1 Jun 00:45"

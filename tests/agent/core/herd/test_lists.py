@@ -74,7 +74,7 @@ def with_book(settings=None, **cows):
         (
             "inseminated:282",
             {
-                "calving": "due in 1 day, if she held",
+                "calving": "due tomorrow, if she held",
                 "pregnancy-check": "inseminated 282 days ago, with no heat or check since",
             },
         ),

@@ -27,8 +27,9 @@ from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.muting import Muting
 from herdgate.core.alerts.report_pace import ReportPace
-from herdgate.core.alerts.words import duration, of_group, some_names
+from herdgate.core.alerts.words import of_group, some_names
 from herdgate.core.herd.columns import HerdFacts
+from herdgate.core.herd.lists.cow import Calendar
 from herdgate.core.herd.routine import STRAGGLER_S, Absences, Outing, Routine
 from herdgate.core.state import HerdState, Vocabulary
 from herdgate_bridge.readings import Array, Readings
@@ -76,7 +77,7 @@ class Silence:
         muting: Muting,
     ) -> None:
         self._herd, self._admission, self._facts = herd, admission, facts
-        self._episodes, self._muting = episodes, muting
+        self._episodes, self._muting, self._zone = episodes, muting, config.zone
         self._ports_only = config.role == "feeder"
         self._sensitivity = config.alerts.sensitivity["device"] or 1
         self._min_s = 60 * config.alerts.silent_min
@@ -164,11 +165,19 @@ class Silence:
         is_in_book = np.array([names[slot] in animals for slot in collars.slots.tolist()], bool)
         return collars.take(is_in_book) if 2 * is_in_book.sum() > len(is_in_book) else collars
 
+    def _truly_heard(self, collars: Collars) -> Array:
+        return np.fmin(collars.heard_at, self._admission.truly_heard()[collars.slots])
+
     def _unheard_from(self, collars: Collars) -> Array:
-        return np.fmin(collars.heard_at, self._admission.truly_heard()[collars.slots]) + collars.limit_s
+        return self._truly_heard(collars) + collars.limit_s
+
+    def _since(self, collars: Collars) -> str:
+        """A time stays true while the alert is open, which a duration would not."""
+        heard_at = float(self._truly_heard(collars).max())
+        return f"since {Calendar(heard_at, self._zone).say_time(heard_at)}"
 
     def _is_unheard_since_stop(self, collars: Collars) -> bool:
-        return bool((self._admission.truly_heard()[collars.slots] < collars.heard_at).any())
+        return bool((self._truly_heard(collars) < collars.heard_at).any())
 
     def _port_is_back(self, port: str, time: float) -> None:
         """Those who went quiet with it get their whole limit afresh."""
@@ -256,7 +265,7 @@ class Silence:
             self._reviewed.is_waiting = True
         elif time >= self._of_ports.usual_until(port, outing.start) and not self._told(collars, time).all():
             raised, count = self._raised_at(due, time), len(collars.slots)
-            reason = f"none of the {count} collars on {port} heard for {duration(raised - heard_at)}"
+            reason = f"none of the {count} collars on {port} heard {self._since(collars)}"
             finding = Finding(reason, heard_at, {"collars": count}, "critical")
             self._episodes.begin_for_gateway(PORT_QUIET, port, raised, finding)
         return with_port
@@ -306,7 +315,7 @@ class Silence:
 
     def _raise_for_group(self, group: str, outing: Outing, overdue: Collars, time: float) -> None:
         raised, onset = self._raised_at(float(overdue.due.min()), time), float(np.median(overdue.heard_at))
-        reason = f"{of_group(outing.away, outing.size, group)} not heard for {duration(raised - onset)}"
+        reason = f"{of_group(outing.away, outing.size, group)} not heard {self._since(overdue)}"
         finding = Finding(reason, onset, {"collars": outing.away})
         self._episodes.begin_for_gateway(GROUP_SILENT, group, raised, finding)
 
@@ -314,7 +323,7 @@ class Silence:
         due = np.maximum(overdue.due, self._muting.snooze_end(SILENT.kind)[overdue.slots])
         for row in np.flatnonzero(self._episodes.may_begin(overdue.slots, SILENT, time)).tolist():
             raised, onset = self._raised_at(float(due[row]), time), float(overdue.heard_at[row])
-            reason = f"nothing heard from her collar for {duration(raised - onset)}"
+            reason = f"nothing heard from her collar {self._since(overdue.take(np.array([row])))}"
             finding = Finding(reason, onset, {"minutes": round((raised - onset) / 60)})
             self._episodes.begin(int(overdue.slots[row]), SILENT, raised, finding)
 

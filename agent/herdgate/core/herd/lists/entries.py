@@ -86,7 +86,8 @@ def calving(cow: Cow) -> Entry | None:
     later_heats = sum(heat.time > cow.facts.inseminated_at + SAME_HEAT_S for heat in cow.heats)
     if doubt and (-days > CALVING_DAYS[1] or later_heats >= CYCLING_HEATS):
         return None
-    when = f"due in {_days(days)}" if days > 0 else f"{_days(-days)} overdue" if days else "due today"
+    when = f"due in {_days(days)}" if days > 0 else f"{_days(-days)} overdue"
+    when = {0: "due today", 1: "due tomorrow"}.get(int(days), when)
     return _entry(cow, due, when + doubt, days, due=cow.calendar.date_of(due).isoformat())
 
 
