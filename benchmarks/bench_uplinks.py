@@ -20,6 +20,7 @@ from support.gateway import Gateway
 from support.payloads import payload
 
 INTERVAL_S, INTERVALS, PATIENCE_S = 900, 4, 900
+LEAVES = ("activity", "position", "device")  # each uplink makes a message on each
 
 
 def uplinks(collars: int) -> Iterator[tuple[str, str]]:
@@ -37,7 +38,8 @@ def uplinks(collars: int) -> Iterator[tuple[str, str]]:
 def run(scratch: Path, scale: int) -> Iterator[Result]:
     collars = 1000 * scale
     count, script = collars * INTERVALS, peer("uplink_script")
-    with Broker(scratch / "broker") as broker, Subscriber(broker, "herdgate/+/animal/+/activity") as seen:
+    with Broker(scratch / "broker") as broker, Subscriber(broker, "nothing") as seen:
+        seen.client.subscribe([(f"herdgate/+/animal/+/{leaf}", 1) for leaf in LEAVES])
         gateway = Gateway(scratch, broker, '[[uplink]]\nformat = "chirpstack"', source=None)
         with gateway:  # each leaves a session, in which the backlog then waits
             wait_for(lambda: "Connected" in gateway.log)
@@ -50,7 +52,7 @@ def run(scratch: Path, scale: int) -> Iterator[Result]:
         gateway = Gateway(scratch, broker, '[[uplink]]\nformat = "chirpstack"', source=None)
         began = time.perf_counter()
         with gateway:
-            wait_for(lambda: len(seen.messages) >= count, PATIENCE_S)
+            wait_for(lambda: len(seen.messages) >= len(LEAVES) * count, PATIENCE_S)
             process = psutil.Process(gateway.process.pid)
             ours = Cost(sum(process.cpu_times()[:2]), time.perf_counter() - began, peak_mb(process.pid))
     note = "it also judges each, and publishes its totals, position and battery"
