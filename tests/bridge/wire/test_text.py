@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from herdgate.messages import iso_time
@@ -245,6 +245,7 @@ FAULTS = [
 @pytest.mark.parametrize("header", [b"time,animal,ax,ay,az\n", b""])
 @pytest.mark.parametrize("template", ["{t},{id},{0},{1},{2}", "{iso},{id},{0},{1},{2}"])
 @given(st.dictionaries(st.integers(0, 14), st.sampled_from(FAULTS)), st.integers(20, 3000))
+@example(faults={0: b"17802"}, size=20)
 def test_a_fault_is_counted_and_costs_no_good_line(header, template, faults, size):
     good = lines(template)
     if "iso" in template:

@@ -158,6 +158,8 @@ def _find_spelling(layout: LineLayout, cells: Column, animals: Column | None, st
             raise UndecidedError
         layout.spelling = "other"
     elif unix_per_s and not stated_tick_s < 1 / unix_per_s:
+        if len(cells) == 1 and unix_per_s > 1 and not unix_ticks_per_s(number(cells[0]), RECENT_UNIX_S):
+            raise UndecidedError  # it may be in seconds, with the digits of a torn line before it
         layout.spelling, layout.ticks_per_s = "unix", unix_per_s
     elif len(found := steps([number(cell) for cell in cells], animals)) >= ENOUGH_LINES - 2:
         step, is_stated = float(np.median(found)), not math.isnan(stated_tick_s)
