@@ -1,8 +1,9 @@
 """Weeks in minutes: the real service's memory and disk writes, with 200 collars and the broker up.
 
 Time is simulated. Each day begins with a quarter of an hour of raw frames, and the collars send the rest of
-it as totals. Then comes an hour of raw frames alone, with a checkpoint each 45 s as in real time, over
-which the kernel counts the bytes written.
+it as totals. Then come eight hours of raw frames alone, with a checkpoint each 45 s as in real time, over
+which the kernel counts the bytes written. One hour would not do: only every few hours does SQLite copy a log
+into its database, and that is megabytes at once.
 """
 
 import sys
@@ -29,7 +30,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.broker import Broker
 from support.gateway import Gateway, Terminal
 
-COWS, INTERVAL_S, TURN_S, COUNTED_S = 200, 900, 45, 3600
+COWS, INTERVAL_S, TURN_S, COUNTED_S = 200, 900, 45, 8 * 3600
 
 
 class Soak(Service):
