@@ -48,9 +48,8 @@ class Playback:
     fix_period_s: float = 0
     counts: Counter[str] = field(default_factory=Counter)  # what was skipped
     encoding: str | None = None  # of tables; without it, their bytes tell
-    summaries: dict[Path, Summary] = field(
-        default_factory=dict, repr=False, compare=False
-    )  # of the files read
+    # Of the files that have been read.
+    summaries: dict[Path, Summary] = field(default_factory=dict, repr=False, compare=False)
 
     def arrivals(
         self, paths: Sequence[Path], on_step: Callable[[float], None] | None = None

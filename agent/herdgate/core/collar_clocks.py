@@ -83,9 +83,8 @@ class CollarClocks:
         noise = wrong & right_collars[readings.who]
         self._herd.counts["mistimed_readings"] += int(noise.sum())
         time, interval_s = readings.time.copy(), np.nan_to_num(readings["interval_s"])
-        sent = readings.columns.get(
-            "sent", readings.time + interval_s
-        )  # a backlog is sent long after its time
+        # A backlog is sent long after its time.
+        sent = readings.columns.get("sent", readings.time + interval_s)
         moved = np.flatnonzero(wrong & ~noise)
         moved = moved[np.argsort(readings.who[moved], kind="stable")]
         for rows in filter(len, np.split(moved, np.flatnonzero(np.diff(readings.who[moved])) + 1)):

@@ -98,9 +98,8 @@ class HerdState:
         self.names: list[str] = []  # by slot; empty for a free one
         self.slots: dict[str, int] = {}
         self.misfits: list[str] = []  # the names of the lasting parts that could not be taken up
-        self.on_release: list[
-            Callable[[str], None]
-        ] = []  # each is told the name of an animal who is forgotten
+        # Each of these is told the name of an animal who is forgotten.
+        self.on_release: list[Callable[[str], None]] = []
         self.slots_given = 0  # it changes whenever an animal is new
         self._free: list[int] = []
         self._columns: dict[str, _Column] = {}

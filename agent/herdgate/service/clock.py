@@ -33,9 +33,8 @@ _libc = ctypes.CDLL(None)
 
 def synchronized() -> bool:
     """Whether the system's clock has been set from the network."""
-    state = (
-        _libc.adjtimex(ctypes.create_string_buffer(512)) if hasattr(_libc, "adjtimex") else 0
-    )  # reads only
+    # With no modes set, the call only reads.
+    state = _libc.adjtimex(ctypes.create_string_buffer(512)) if hasattr(_libc, "adjtimex") else 0
     return state != TIME_ERROR if state >= 0 else Path("/run/systemd/timesync/synchronized").exists()
 
 

@@ -122,9 +122,8 @@ class LiveViewKeeper:
             animal.last_heard, animal.is_in_book = heard_at, name in book.animals
             animal.collar = collars.get(name) if animal.is_in_book else name.removeprefix("collar ")
             worn = book.register.last_wearing(name.removeprefix("collar "), now) if name in retired else None
-            if name not in retired or (
-                worn and worn.end <= now
-            ):  # one that has been taken off is spare again
+            # A collar that has been taken off is spare again.
+            if name not in retired or (worn and worn.end <= now):
                 shown[name] = animal
         for cow, number in pipeline.former_numbers(now).items():
             before = self._animals.get(number) or LiveAnimal(number)

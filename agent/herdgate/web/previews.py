@@ -60,9 +60,8 @@ def of_records(path: Path, farm: Farm, date_order: str | None, *, new: bool) -> 
             f"{path} has over {MAX_RECORDS:,} records; split it, or use `herdgate record --from`"
         )
     checked = checked_records(table, farm.roll(), farm.now, new=new, new_cure=NEW_CURE)
-    is_held = Repeats(
-        farm.stored.records, farm.calendar.zone
-    )  # the withdrawn too, or a mistake would come back
+    # Withdrawn records count too, or a mistake would come back.
+    is_held = Repeats(farm.stored.records, farm.calendar.zone)
     records = [record for record in checked if not is_held(record)]
     counts = {
         "to add": len(records),

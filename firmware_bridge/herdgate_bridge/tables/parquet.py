@@ -34,9 +34,8 @@ class Parquet(Grid):
             piece_rows = min(MAX_PIECE_ROWS, PIECE_CELLS // max(len(columns), 1))
             for first in range(0, table.select(pl.len()).collect().item(), piece_rows):
                 frame = table.slice(first, piece_rows).select(columns).collect()
-                if (
-                    text_bytes(frame) > MAX_PIECE_BYTES
-                ):  # a long text is stored once, however many rows have it
+                # A long text is stored once, however many rows have it.
+                if text_bytes(frame) > MAX_PIECE_BYTES:
                     raise expands_too_far(self.path)
                 yield frame.with_columns(line=pl.int_range(first + 1, first + 1 + len(frame)))
 

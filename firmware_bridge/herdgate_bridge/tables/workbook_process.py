@@ -43,9 +43,8 @@ def sheets_of(data: bytes, max_text_bytes: int) -> dict[str, list[tuple[int, lis
         for number, row in enumerate(sheet.iter_rows(), 1):
             if row.count("") == len(row):
                 continue
-            texts = [""] * (width - len(row)) + [
-                _text(cell) for cell in row
-            ]  # empty first columns are left out
+            # The library leaves out empty first columns.
+            texts = [""] * (width - len(row)) + [_text(cell) for cell in row]
             text_bytes += width + sum(map(len, texts))
             if text_bytes > max_text_bytes:
                 raise RefusedError("holds far more cells than a real table of its size; save it as CSV")

@@ -42,9 +42,8 @@ class Collar:
 
     name: str
     sequence: int = -1
-    skip_from: float = (
-        math.nan
-    )  # GNSS frames from here to `skip_until` are not needed, while they come densely
+    # GNSS frames from here to `skip_until` are not needed, while they come densely.
+    skip_from: float = math.nan
     skip_until: float = math.nan
     # A collar that sends totals with UTC needs neither of these.
     receiver: Receiver | None = None

@@ -101,9 +101,8 @@ def _add_familiar(header: Header, name: str, familiar: Familiar, number_type: st
     if number_type == "int16_t":
         scale_unit = _unit(scales)
         scales = np.rint(scales / scale_unit)
-        offsets = (
-            familiar.centers * scales * scale_unit
-        )  # of the rounded scales, so that centers stay in place
+        # These are of the rounded scales, so that the centers stay in place.
+        offsets = familiar.centers * scales * scale_unit
         offset_unit = _unit(offsets)
         offsets = np.rint(offsets / offset_unit)
     fields = [

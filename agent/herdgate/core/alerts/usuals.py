@@ -25,8 +25,7 @@ def usuals(herd: HerdState, facts: HerdFacts, baselines: Baselines, now: float) 
         members = np.flatnonzero((group == number) & is_watched)
         if len(members) > MIN_PEERS:
             sample = days[members[:: 1 + len(members) // MAX_SAMPLED]]
-            with warnings.catch_warnings(
-                action="ignore", category=RuntimeWarning
-            ):  # of a signal that none has
+            # NumPy warns of a signal that none of them has.
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
                 groups[facts.groups[number]] = np.nanmedian(sample, axis=0).astype(np.float32).tobytes()
     return SensorUsuals(list(baselines.signals), animals, groups)

@@ -36,9 +36,8 @@ class Extractor:
         self._herd, self._every_step = herd, every_step
         self.imu_streams, self.fix_streams = Streams(herd, "imu"), Streams(herd, "fix")
         self.tracks = Tracks(herd)
-        self.imu_unfit = herd.column(
-            "imu.unfit", False, durable=True
-        )  # set where no head can use her samples
+        # This is set where no head can use her samples.
+        self.imu_unfit = herd.column("imu.unfit", False, durable=True)
         self._accelerates = herd.column("imu.accelerates", False)
         self._imu, self._gps = ImuFeatures(herd, recipe.imu), GpsFeatures(herd, recipe.gps)
         self.imu_period_s = self._imu.period_s
