@@ -65,12 +65,20 @@ class KeptConfig:
 
     def in_force(self, state_dir: Path) -> None:
         """The service has started or been reloaded."""
-        self._has_started, copy = True, self._copy_in(state_dir)
-        if self.problem or self._text is None or ((kept := _read_own(copy)) and kept.text == self._text):
+        self._has_started = True
+        if self.problem or self._text is None:
+            return
+        self._keep(self._copy_in(state_dir), self._text)
+        # A file whose `state_dir` cannot be read leads here, so a copy from before a move must not stay.
+        if _read_own(left_behind := self._copy_in(DEFAULT_STATE_DIR)):
+            self._keep(left_behind, self._text)
+
+    def _keep(self, copy: Path, text: str) -> None:
+        if (kept := _read_own(copy)) and kept.text == text:
             return
         try:
             copy.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(copy, self._text.encode(), mode=0o600)
+            write_atomically(copy, text.encode(), mode=0o600)
         except OSError as error:
             log.error("Could not keep %s for the next start: %s", self.path, error.strerror)
 

@@ -56,3 +56,11 @@ def test_in_the_default_state_directory_it_stands_in_for_an_emptied_or_deleted_f
     assert start(path, "")[0] == good
     path.unlink()
     assert KeptConfig(path).start(lambda config: config) == good
+
+
+@pytest.mark.parametrize("spoiled", ["", "state_dir = “moved”"])
+def test_a_gateway_whose_state_has_moved_never_starts_on_what_it_left_behind(tmp_path, monkeypatch, spoiled):
+    monkeypatch.setattr("herdgate.files.kept_config.DEFAULT_STATE_DIR", tmp_path / "state")
+    start(path := tmp_path / "herdgate.toml", GOOD)
+    moved, _ = start(path, GOOD.replace('"state"', '"moved"'))
+    assert start(path, spoiled)[0] == moved
