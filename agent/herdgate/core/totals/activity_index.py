@@ -17,6 +17,7 @@ from herdgate.config import ActivitySettings
 from herdgate.core import grouped
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.state import HerdState
+from herdgate.core.totals.absurd import is_absurd_activity
 from herdgate.core.totals.gamma import GammaFit, GammaSums, levels
 from herdgate_bridge.readings import Array, Rows
 
@@ -133,7 +134,7 @@ class ActivityIndex:
         """Give the totals the columns `activity_index` and `level`, and learn from the marked ones."""
         index = np.full(len(totals), np.nan)
         activity, interval_s = totals["activity"], totals["interval_s"]
-        teaches = teaches & ~(totals["coverage"] < MIN_COVERAGE)
+        teaches = teaches & ~(totals["coverage"] < MIN_COVERAGE) & ~is_absurd_activity(activity, sensor)
         period = totals.time // interval_s * interval_s
         known = np.flatnonzero(activity >= 0)
         known = known[np.lexsort((interval_s[known], period[known]))]

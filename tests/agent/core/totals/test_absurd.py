@@ -46,3 +46,16 @@ def test_a_better_copy_takes_back_only_what_was_added():
     spoiled.columns["activity"][-1] = 16_777_215
     messages = feed(pipeline, spoiled) + feed(pipeline, steady_day().take(slice(23, 24)))
     assert [each["activity"] for each in said(messages, "daily")] == [80, 80]
+
+
+@pytest.mark.parametrize("value", [65_535, 16_777_215])
+def test_a_collar_that_sends_nothing_else_leaves_the_others_index_alone(value):
+    def indexes(spoiled):
+        totals = herd_totals(cows=3, days=3, interval_s=HOUR, signals=["activity"])
+        totals = replace(totals, provenance=Provenance("tag", names="animals"))
+        totals.columns["activity"][totals.who == 0] = spoiled
+        return [each["activity_index"] for each in said(feed(gateway(), totals), "activity")]
+
+    without_hers = indexes(np.nan)
+    assert any(without_hers)
+    assert indexes(value) == without_hers
