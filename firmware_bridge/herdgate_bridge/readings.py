@@ -13,6 +13,8 @@ Kind = Literal["imu", "fix", "status", "totals"]
 ACCELEROMETER = ("ax", "ay", "az")  # g, with gravity
 GYROSCOPE = ("gx", "gy", "gz")  # °/s
 MAGNETOMETER = ("mx", "my", "mz")  # µT
+SENSORS = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER)  # a frame has a bit for each, in this order
+AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
 BEHAVIORS = ("grazing", "ruminating", "resting", "walking")
 DECODED = ("frames", "fixes", "lines", "packets")  # the counts of a decoder that are not of something skipped
 OWN_SENSOR = "imu"  # activity as herdgate measures it, on the gateway or on a collar
@@ -42,13 +44,14 @@ TOTALS = {
 
 # For each kind of reading: the columns that make a row one of that kind, and those that may come along.
 COLUMNS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "imu": (ACCELEROMETER + GYROSCOPE + MAGNETOMETER, ("temperature",)),
+    "imu": (AXES, ("temperature",)),
     "fix": (("lat", "lon"), ("hdop", "satellites", "speed_m_s", "altitude_m")),
     "status": (("temperature", "battery_mv"), ()),
     "totals": (tuple(TOTALS), ("interval_s", "coverage", "temperature", "gravity_g")),
 }
+VALUE_COLUMNS = tuple(dict.fromkeys(name for own, extra in COLUMNS.values() for name in own + extra))
 # A source may lack any of these, which is the same as not knowing it.
-OPTIONAL_COLUMNS = {"follows", "arrival", "no_fix"}.union(*(own + extra for own, extra in COLUMNS.values()))
+OPTIONAL_COLUMNS = {"follows", "arrival", "no_fix", *VALUE_COLUMNS}
 
 
 @dataclass

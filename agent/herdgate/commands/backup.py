@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from herdgate.backup.saving import save_backup
-from herdgate.commands.recordings import FILE
+from herdgate.commands.config_options import FILE
 from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate_bridge.errors import InputError
 

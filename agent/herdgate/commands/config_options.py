@@ -1,4 +1,4 @@
-"""The `--config` option of the gateway's commands. It imports little, so that `run` can begin at once."""
+"""The `--config` option, and the type of an input file. This imports little, so that `run` starts at once."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import click
 
 from herdgate.files.paths import INSTALLED_CONFIG
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 REQUIRED_CONFIG_OPTION = click.option(
     "--config",
@@ -18,7 +18,7 @@ REQUIRED_CONFIG_OPTION = click.option(
 INSTALLED_CONFIG_OPTION = click.option(
     "--config",
     "config_path",
-    type=_FILE,
+    type=FILE,
     default=lambda: INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None,
     help=f"Default: {INSTALLED_CONFIG}, if it exists.",
 )

@@ -3,7 +3,6 @@
 import gc
 import json
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ import tzlocal
 
 from herdgate.commands.watch_view import WatchView, show
 from herdgate.config import WebSettings
+from herdgate.simulation.broker import free_address
 from herdgate.simulation.demo.farm import DAYS, DemoFarm
 from herdgate.simulation.farm.farm import COWS
 from herdgate.store.access import AccessStore
@@ -35,7 +35,7 @@ from herdgate_bridge.errors import InputError
 def command(seconds: float | None, cows: int, listen: str | None) -> None:
     """Run a simulated farm through the whole gateway, and serve its herd page, until Ctrl-C."""
     try:
-        web = WebSettings(listen or _free_address())
+        web = WebSettings(listen or free_address())
     except ValueError as error:
         raise InputError(str(error).replace("`listen`", "--listen")) from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves nothing behind
@@ -58,11 +58,6 @@ def command(seconds: float | None, cows: int, listen: str | None) -> None:
         ]
         click.echo("\n".join(lines))
         show(config, WatchView("A simulated farm", config.zone), seconds, spare_lines=8)
-
-
-def _free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 @contextmanager

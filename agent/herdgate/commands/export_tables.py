@@ -21,7 +21,7 @@ from herdgate_bridge.atomic_write import write_atomically
 from herdgate_bridge.readings import TOTALS, Array
 from herdgate_bridge.tables.writing import TableWriter, write_table
 
-VERDICTS = {True: "true", False: "false", None: ""}
+VERDICT_CELLS = {True: "true", False: "false", None: ""}
 # How each header begins, by which an earlier export is known.
 DAILY_START = "date,animal,sensor,coverage,alerts,"
 POSITIONS_START = "time,animal,latitude,longitude\n"
@@ -61,7 +61,7 @@ def write_alerts(path: Path, history: History, chosen: Selection) -> int:
         "reason": [each.reason for each in episodes],
         "onset": [iso_time(each.onset) if np.isfinite(each.onset) else "" for each in episodes],
         "cleared": ["" if each.cleared is None else iso_time(each.cleared) for each in episodes],
-        "verdict": [VERDICTS[each.verdict] for each in episodes],
+        "verdict": [VERDICT_CELLS[each.verdict] for each in episodes],
         "episode": [each.episode for each in episodes],
         "figures": [json.encode(each.figures).decode() for each in episodes],
     }

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import click
 from msgspec.structs import replace
 
-from herdgate.commands.recordings import FILE
+from herdgate.commands.config_options import FILE
 from herdgate.config import Config
 from herdgate.core.herd.names import Names
 from herdgate.core.herd.records import Record

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import click
 from msgspec.structs import replace
 
-from herdgate.commands.config_options import INSTALLED_CONFIG_OPTION
-from herdgate.commands.recordings import ENCODING_OPTION, FILE
+from herdgate.commands.config_options import FILE, INSTALLED_CONFIG_OPTION
+from herdgate.commands.recordings import DATE_ORDER_OPTION, ENCODING_OPTION
 from herdgate.config import Config
 from herdgate.core.herd.drawings import Drawing
 from herdgate.core.herd.names import UnknownName
@@ -27,6 +27,7 @@ from herdgate.files.places import Place, fences_file_of, new_drawings, paddock_n
 from herdgate.files.reader import Request, read_now
 from herdgate.store.database import errors_for_users, prepare
 from herdgate.store.records import RecordStore, Stored, Withdrawal
+from herdgate_bridge.columns.words import printable
 from herdgate_bridge.errors import InputError
 
 MAX_TOLD = 20
@@ -45,7 +46,7 @@ MAP_SUFFIXES = (".geojson", ".json", ".kml", ".kmz")
 @click.option("--new", is_flag=True, help="The name is new to the farm, and not mistyped.")
 @click.option("--from", "table_path", type=FILE, help="Add the records of a table, or the paddocks of a map.")
 @click.option("--drawings", is_flag=True, help="Show the records of paddocks and water that were drawn.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 01/02/2024.")
+@DATE_ORDER_OPTION
 @ENCODING_OPTION
 @click.option("--withdraw", type=int, metavar="NUMBER", help="Withdraw the record with this number.")
 @click.option("--by", metavar="NAME", help="Who makes the record. Default: your user name.")
@@ -200,4 +201,4 @@ def _line(record: Record, zone: ZoneInfo, stored: Stored | None = None) -> str:
         drawing = Drawing.of(record)
         what = (drawing.name, "drawn" if drawing.wkt else "erased", drawing.kind, "", "")
     line = "  ".join([f"#{record.number}", local(record.time), *filter(None, what), f"({made})"])
-    return "".join(letter if letter.isprintable() else " " for letter in line)
+    return printable(line)

@@ -4,18 +4,17 @@ import functools
 import math
 from collections.abc import Callable
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
+from herdgate.commands.config_options import FILE
 from herdgate.playback import Playback
 from herdgate.replay.wording import short_reports
+from herdgate_bridge.columns.dates import ORDERS
 from herdgate_bridge.columns.words import check_encoding
 from herdgate_bridge.wire.formats import FORMATS
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _zone(name: str) -> str:
@@ -25,6 +24,7 @@ def _zone(name: str) -> str:
         raise click.BadParameter(f"{name!r} is unknown; use a name like Europe/Zurich or UTC") from None
 
 
+DATE_ORDER_OPTION = click.option("--date-order", type=click.Choice(ORDERS), help="For dates like 01/02/2024.")
 ENCODING_OPTION = click.option(
     "--encoding",
     type=check_encoding,
@@ -36,7 +36,7 @@ OPTIONS = [
     click.option("--animal", help="Whose readings they are. Default: as the file says, or else its name."),
     click.option("--mapping", help="A mapping file, or the name of a preset, for another layout."),
     click.option("--timezone", type=_zone, metavar="ZONE", help="The zone of times written without one."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 01/02/2024."),
+    DATE_ORDER_OPTION,
     ENCODING_OPTION,
     click.option("--format", type=click.Choice(list(FORMATS)), help="Read the files as this serial format."),
     click.option(

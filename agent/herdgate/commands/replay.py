@@ -9,8 +9,9 @@ import click
 import msgspec
 import numpy as np
 
+from herdgate.commands.config_options import FILE
 from herdgate.commands.given_records import RECORDS_OPTION, given_records, warn_of_strangers
-from herdgate.commands.recordings import FILE, recordings
+from herdgate.commands.recordings import recordings
 from herdgate.core.features.tracks import FIX_PERIOD_S
 from herdgate.files.bundle_file import load_bundle
 from herdgate.files.config_file import load_config

@@ -11,6 +11,7 @@ from msgspec import DecodeError, json
 
 from herdgate.backup.archive import is_backup
 from herdgate.backup.restoring import restore_backup
+from herdgate.commands.export_tables import VERDICT_CELLS
 from herdgate.config import Config
 from herdgate.core.herd.register import Register
 from herdgate.core.history import TOTAL_VALUES, EpisodeRow, HistoryRows, NamedRows
@@ -25,7 +26,7 @@ from herdgate_bridge.tables.recording import read_rows
 from herdgate_bridge.tables.sheet import read_sheet
 
 ALERT_TEXTS = ("kind", "fault", "subject", "severity", "reason", "episode", "figures", "verdict")
-VERDICTS = {"true": True, "false": False, "": None}
+VERDICTS = {cell: verdict for verdict, cell in VERDICT_CELLS.items()}
 
 
 @click.command()

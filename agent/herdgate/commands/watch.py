@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from herdgate.commands.recordings import FILE
+from herdgate.commands.config_options import FILE
 from herdgate.commands.watch_view import WatchView, show
 from herdgate.files.config_file import load_config
 from herdgate.mqtt.connect import BrokerError

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from herdgate_bridge.readings import Readings
 
 BATCH_S = 300  # what a batch may span where it must keep in step with others
+GATHER_S = 30  # the service's turns, or uplinks, are joined into batches of up to this long
 MAX_GATHERED_ROWS = 100_000
 
 Arrival = tuple[float, list[Readings]]  # when a batch came, and the batch

@@ -15,7 +15,7 @@ import msgspec
 
 from herdgate.config import Uplink
 from herdgate.plugins.lorawan.reader import UplinkReader
-from herdgate.replay.batches import Arrival, gathered
+from herdgate.replay.batches import GATHER_S, Arrival, gathered
 from herdgate.service.decoding import Decoding
 from herdgate.store.capture_format import (
     LENGTH,
@@ -33,8 +33,6 @@ from herdgate_bridge.readings import Readings, joined
 from herdgate_bridge.serial_ports import Chunk
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_bridge.wire.source import Source
-
-GATHER_S = 30  # turns are joined into batches of up to this long
 
 
 class Decoded(NamedTuple):

@@ -13,11 +13,13 @@ from itertools import pairwise
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.replay.batches import BATCH_S, Arrival
 from herdgate_bridge.readings import Array, Readings
 from herdgate_bridge.wire.totals import MAX_DELAY_S
 
-BEHIND_S, AHEAD_S = 3600, 120 * 86400  # around the time so far, what a stamp may be and still tell the time
+# How far a stamp may be from the time so far, and still tell the time.
+BEHIND_S, AHEAD_S = HOUR_S, 120 * DAY_S
 LEAP_STEPS = 10  # a step that is this many times the one before must be borne out by another reading
 
 

@@ -9,11 +9,10 @@ from typing import Any, cast
 from herdgate.config import Uplink
 from herdgate.plugins.lorawan.reader import UplinkReader
 from herdgate.plugins.lorawan.servers import MAX_BYTES
-from herdgate.replay.batches import Arrival
+from herdgate.replay.batches import GATHER_S, Arrival
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.summary import Summary
 
-GATHER_S = 30  # uplinks are read in batches of up to this long
 MAX_GATHERED = 5000
 
 

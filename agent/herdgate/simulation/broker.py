@@ -10,13 +10,18 @@ from contextlib import contextmanager
 from amqtt.broker import Broker
 
 
+def free_address() -> str:
+    """A host and port on loopback that nothing listens on just now."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
 @contextmanager
 def embedded_broker() -> Iterator[str]:
     """The running broker's URL."""
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)
     logging.getLogger("transitions").setLevel(logging.CRITICAL)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     settings = {
         "listeners": {"default": {"type": "tcp", "bind": address}},
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},

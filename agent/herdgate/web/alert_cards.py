@@ -29,7 +29,7 @@ def alert_card(farm: Farm, alerts: list[LiveAlert], history: History | None = No
     if history:
         (trend,) = hourly_trends(farm, history, alert.animal, [], [_measure_behind(alert)]).values()
         chart = chart_of(trend, farm.calendar) if trend.is_known else None
-    live = farm.live.animals.get(alert.animal, LiveAnimal(alert.animal))
+    live = farm.live_of(alert.animal)
     return AlertCard(alert, others, live, words_of(alert), likely_record(farm, alert), chart)
 
 

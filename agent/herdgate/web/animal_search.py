@@ -21,7 +21,6 @@ ORDERS: dict[str, tuple[str, Callable[[Animal, LiveAnimal], float | None]]] = {
     "heard": ("Longest unheard", lambda _, live: live.last_heard or 0),
     "battery": ("Lowest battery", lambda _, live: live.battery_mv),
 }
-NEVER_HEARD = LiveAnimal("")
 
 
 def herd_of(farm: Farm) -> list[Animal]:
@@ -39,8 +38,7 @@ def search(farm: Farm, query: Mapping[str, str]) -> list[Animal]:
     if show in STATUSES:
         animals = [each for each in animals if status_of(each, farm) == show]
     elif show in FILTERS:
-        unheard = farm.live.roll_call.unheard if farm.live.roll_call else []
-        names = set(unheard) if show == "unheard" else {each.animal for each in open_alerts(farm)}
+        names = set(farm.unheard) if show == "unheard" else {each.animal for each in open_alerts(farm)}
         animals = [each for each in animals if each.name in names]
     elif not text:
         animals = [each for each in animals if not each.has_left]
@@ -49,7 +47,7 @@ def search(farm: Farm, query: Mapping[str, str]) -> list[Animal]:
         animals = [each for each in animals if text in as_typed(f"{each.name}\n{each.collar}")]
         animals.sort(key=lambda each: text not in [word.lstrip("0") for word in as_typed(each.name).split()])
     if order := ORDERS.get(query.get("sort", "")):
-        animals.sort(key=lambda each: _known(order[1](each, farm.live.animals.get(each.name, NEVER_HEARD))))
+        animals.sort(key=lambda each: _known(order[1](each, farm.live_of(each.name))))
     return animals
 
 

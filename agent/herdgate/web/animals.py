@@ -17,6 +17,10 @@ class Animal(NamedTuple):
     is_in_book: bool
     has_left: bool
 
+    @property
+    def is_in_herd(self) -> bool:
+        return self.is_in_book and not self.has_left
+
 
 class Animals:
     """Keeps the table of animals current. One is looked at again only when her book or the time says so."""

@@ -23,17 +23,15 @@ def worn_collars(farm: Farm) -> list[WornCollar]:
     for alert in farm.live.alerts:
         if alert.kind == "device":
             faults.setdefault(alert.animal, []).append(words_for(alert.kind, alert.fault).headline)
-    for name in farm.live.roll_call.unheard if farm.live.roll_call else ():
+    for name in farm.unheard:
         faults.setdefault(name, ["overdue" if name in farm.live.animals else "never heard"])
     worn = []
     for name, animal in farm.animals.items():
         live = farm.live.animals.get(name)
         # A cow needs no collar in the book if hers sends her name.
         is_collared = animal.collar or (live and animal.facts.uncollared_at > farm.now)
-        if animal.is_in_book and is_collared and not animal.has_left:
-            worn.append(
-                WornCollar(name, animal.collar or name, live or LiveAnimal(name), faults.get(name, []))
-            )
+        if animal.is_in_herd and is_collared:
+            worn.append(WornCollar(name, animal.collar or name, farm.live_of(name), faults.get(name, [])))
     return worn
 
 

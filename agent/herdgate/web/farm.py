@@ -24,7 +24,7 @@ from herdgate.core.herd.records import ALERT_EVENTS, DRAWN, Record
 from herdgate.core.herd.register import Register
 from herdgate.core.herd.repeats import Repeats
 from herdgate.core.herd.roll import Roll
-from herdgate.core.live import LiveView, Usual
+from herdgate.core.live import LiveAnimal, LiveView, Usual
 from herdgate.files.contents import FileContents
 from herdgate.files.last_good import LastGood
 from herdgate.files.places import Place, paddock_names, places_of
@@ -68,6 +68,15 @@ class Farm:
     @property
     def now(self) -> float:
         return self.calendar.now
+
+    @property
+    def unheard(self) -> list[str]:
+        """The animals whose collars are overdue, or have never been heard."""
+        return self.live.roll_call.unheard if self.live.roll_call else []
+
+    def live_of(self, name: str) -> LiveAnimal:
+        """It has nothing but her name if she has never been heard."""
+        return self.live.animals.get(name) or LiveAnimal(name)
 
     def roll(self) -> Roll:
         heard = self.stored.heard | self.live.animals.keys()

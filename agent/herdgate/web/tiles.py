@@ -10,7 +10,7 @@ from msgspec import Struct
 from herdgate_bridge.atomic_write import write_atomically
 
 # The origin goes into a header, so it may hold nothing but a host and a port.
-ADDRESS = re.compile(r"(?P<origin>https?://[a-zA-Z0-9.-]+(:\d{1,5})?)/([^\s{}]|\{(z|x|y|-y)\})*")
+ADDRESS = re.compile(r"https?://[a-zA-Z0-9.-]+(:\d{1,5})?/([^\s{}]|\{(z|x|y|-y)\})*")
 MAX_LENGTH = 500
 
 

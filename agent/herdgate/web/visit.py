@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
+import msgspec
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
@@ -138,14 +139,14 @@ class Visit:
 
     # Answers.
 
-    def page(self, template: str, status: int = 200, **values: Any) -> Response:
+    def page(self, template: str, **values: Any) -> Response:
         toast = None
         if "Herdgate-Renewal" not in self.request.headers:
             toast = self._site.toasts.pop(self.device.number, None)
         if toast and time.monotonic() - toast.made_at > TOAST_S:
             toast = None
         shared = {"visit": self, "farm": self.farm, "device": self.device, "toast": toast}
-        return HTMLResponse(render(template, **shared, **values), status)
+        return HTMLResponse(render(template, **shared, **values))
 
     def done(self, text: str, *, undo: Sequence[Record] = (), to: str | None = None) -> Response:
         """Say so on the next page, which is the one that the form was on, unless another is named."""
@@ -159,6 +160,11 @@ class Visit:
         referer = urlsplit(self.request.headers.get("Referer", ""))
         path = "/" + referer.path.lstrip("/\\")
         return f"{path}?{referer.query}" if referer.query else path
+
+
+def json_response(content: object) -> Response:
+    """Unlike Starlette's own, it takes structs and dates, and writes NaN as null."""
+    return Response(msgspec.json.encode(content), media_type="application/json")
 
 
 def is_quick(request: Request) -> bool:

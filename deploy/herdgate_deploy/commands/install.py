@@ -12,6 +12,7 @@ from urllib.request import url2pathname
 import click
 
 from herdgate.commands import invite
+from herdgate.commands.config_options import FILE
 from herdgate.config import Config
 from herdgate.files.config_file import load_config
 from herdgate.files.load import read_farm_files
@@ -22,8 +23,6 @@ from herdgate_bridge.errors import InputError
 from herdgate_bridge.wire.formats import FORMATS
 from herdgate_deploy import installer
 from herdgate_deploy.first_config import InstallOptions
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+from herdgate.commands.config_options import FILE
 from herdgate.files.bundle_file import load_bundle
-from herdgate_deploy.commands.push_options import FILE, give_order, order_options
+from herdgate_deploy.commands.push_options import give_order, order_options
 
 
 @click.command()

@@ -8,14 +8,15 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
+from herdgate.commands.config_options import FILE
 from herdgate.core.behavior.bundle import Bundle
 from herdgate.files.config_file import load_config
 from herdgate.mqtt.connect import BrokerError
+from herdgate_bridge.columns.words import printable
 from herdgate_deploy.fleet import Answer
 from herdgate_deploy.keys import load_private_key
 from herdgate_deploy.sender import Sender
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OPTIONS = [
     click.option("--key", "key_path", required=True, type=FILE, help="The .key file of `herdgate keygen`."),
     click.option("--config", "config_path", required=True, type=FILE, help="It names the farm and broker."),
@@ -56,7 +57,7 @@ def give_order(
     except BrokerError as error:
         raise click.ClickException(str(error)) from None
     for name, answer in answers.items():
-        click.echo(_printable(f"{name}: {answer.text}"))
+        click.echo(printable(f"{name}: {answer.text}"))
     if not answers:
         raise click.ClickException(
             f"no gateway of the farm {config.farm!r} is known to the broker; the order waits there for one"
@@ -80,12 +81,7 @@ def _deliver(sender: Sender, bundle: Bundle | None, gateways: list[str | None]) 
             sender.send(order, data, lambda count: progress.advance(task, count))
         for answers in sender.answers(orders):
             waiting = [f"{name}: {answer.text}" for name, answer in answers.items() if not answer.final]
-            progress.update(task, description=_printable("; ".join(waiting)))
+            progress.update(task, description=printable("; ".join(waiting)))
     for order in orders:
         sender.tidy(order, answers)
     return answers
-
-
-def _printable(text: str) -> str:
-    """Names and reasons come from the broker, and must not drive the terminal."""
-    return "".join(each if each.isprintable() else " " for each in text)

@@ -2,6 +2,8 @@
 
     names, units, mapping    what a header says
     fix_marks                the columns that mark a position as bad
+    hemispheres              the columns that give a position its sign
+    hidden_herd              the signs that an unread column names animals
     words, numbers           cells of text and of numbers, and the words for "unknown"
     dates, times, zones      cells that say when
     spacing                  how long intervals are, where no column says

@@ -15,12 +15,11 @@ from herdgate_bridge.columns.names import USUAL, bare_key, heading, key, whose_n
 from herdgate_bridge.columns.units import GROUPS, STANDARD, UNITS, conversion
 from herdgate_bridge.columns.words import check_encoding
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, Array
+from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, SENSORS, Array
 from herdgate_bridge.toml_file import read_toml
 
 PRESETS = Path(__file__).with_name("presets")
 TIMES = ("time", "start", "end")
-SENSORS = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER)
 # These only go with a reading. One that cannot be read is unknown, and stops nothing.
 SIDE_COLUMNS = (*COLUMNS["fix"][1], *COLUMNS["status"][0])
 COUNTS = "counts"  # a unit whose worth the user must give

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from herdgate_bridge.columns.times import DAY_S
 from herdgate_bridge.readings import Array
 
-MAX_INTERVAL_S = 7 * 86400  # a longer step is a gap
+MAX_INTERVAL_S = 7 * DAY_S  # a longer step is a gap
 
 
 def steps(who: Array, time: Array) -> tuple[Array, Array]:

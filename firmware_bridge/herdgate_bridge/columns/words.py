@@ -37,6 +37,11 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\0")
 
 
+def printable(text: str) -> str:
+    """Others' words with spaces for their control characters, which could drive a terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
 @lru_cache(REMEMBERED_NAMES)
 def unguarded(text: str) -> str:
     """Text without what kept a spreadsheet from running it, or from dropping its leading zeros."""

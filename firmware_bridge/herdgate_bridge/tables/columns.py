@@ -15,7 +15,12 @@ from herdgate_bridge.columns.mapping import SIDE_COLUMNS, Term
 from herdgate_bridge.columns.names import key
 from herdgate_bridge.columns.words import is_nameless
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, Array, is_position
+from herdgate_bridge.readings import (
+    AXES,
+    VALUE_COLUMNS,
+    Array,
+    is_position,
+)
 from herdgate_bridge.summary import MARKED, NO_FIX, Summary
 from herdgate_bridge.tables.bursts import BurstReader
 from herdgate_bridge.tables.cells import BadCell, distinct
@@ -26,7 +31,6 @@ from herdgate_bridge.tables.pick_columns import MAIN, ColumnPicker
 from herdgate_bridge.tables.repeated_hour import second_pass
 from herdgate_bridge.tables.timezones import Times
 
-NUMBERS = tuple(dict.fromkeys(name for own, extra in COLUMNS.values() for name in own + extra))
 WORDS = ("animal", *LABELS, "sequence", "sensor", "model")
 WHEN = ("time", "date", "day_zero")
 MAX_DEGREES_AND_MINUTES = 18_000  # as NMEA writes them, which no unit converts
@@ -53,7 +57,7 @@ class Converter:
         self._terms = terms = picker.terms
         self._time, self._date, self._day_zero = (terms.get(name, []) for name in WHEN)
         self.has_times = bool(self._time or self._date)
-        self._numbers = {name: terms[name] for name in (*NUMBERS, *extra) if name in terms}
+        self._numbers = {name: terms[name] for name in (*VALUE_COLUMNS, *extra) if name in terms}
         self._texts = {name: terms[name] for name in (*WORDS, *text) if name in terms}
         self._extra = extra
         self._marks = fix_marks(layout.header, layout.mapping) if "lat" in terms else {}
@@ -220,7 +224,7 @@ class Converter:
                     values = layout.grid.decimals.numbers(cells, name in self.picker.durations)
             parts.append(values if (scale, offset) == (1, 0) else values * scale + offset)
         total = sum(parts[1:], parts[0])
-        if name in (*ACCELEROMETER, *GYROSCOPE, *MAGNETOMETER) and name not in self._extra:
+        if name in AXES and name not in self._extra:
             with np.errstate(over="ignore"):
                 return total.astype(np.float32)
         return total

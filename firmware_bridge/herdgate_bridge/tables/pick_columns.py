@@ -13,14 +13,15 @@ from itertools import pairwise
 from herdgate_bridge.columns.mapping import Term, find
 from herdgate_bridge.columns.names import heading, key, whose_names
 from herdgate_bridge.columns.numbers import is_number, parse_number
+from herdgate_bridge.columns.times import UNIX_S
 from herdgate_bridge.columns.words import is_missing, is_nameless
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, GYROSCOPE, MAGNETOMETER, TOTALS
+from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, SENSORS, TOTALS
 from herdgate_bridge.tables.layout import LABELS, TableLayout
 from herdgate_bridge.tables.stamps import UNIT_QUESTION
 
 MAIN = COLUMNS["imu"][0] + COLUMNS["fix"][0] + COLUMNS["totals"][0]
-TOGETHER = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER, ("lat", "lon"))
+TOGETHER = (*SENSORS, ("lat", "lon"))
 PARTS = {"date": ("year", "month", "day"), "time": ("hour", "minute", "second")}
 
 # These often name the animal, but also waypoints, days and rows.
@@ -28,7 +29,6 @@ MAYBE_ANIMAL = ("name", "tag", "tagno", "tagnumber", "eid", "rfid", "serial", "s
 
 MIN_DOUBTFUL_STEP = 4
 MIN_SLOW_STEP = 0.9
-LEAST_UNIX_S = 1e8
 
 NUMBER = re.compile(r"([-+]?[\d.,]+([eE][-+]?\d+)?)?")
 DIGITS_OF_A_DATE = re.compile(r"(19|20)\d{12}|.*\..*\..*")
@@ -165,7 +165,7 @@ class ColumnPicker:
         if "ax" not in self.terms or not self._mapped.isdisjoint(PARTS):
             return
         counts = _numbers(self._unitless_times())
-        if self._has_rate and counts and counts[0] < LEAST_UNIX_S and set(_steps(counts)) == {1}:
+        if self._has_rate and counts and counts[0] < UNIX_S[0] and set(_steps(counts)) == {1}:
             del self.terms["time"]
         if "time" not in self.terms and len(date := self.terms.get("date", [])) == 1:
             days = self.sample(date[0].index)
@@ -221,7 +221,7 @@ class ColumnPicker:
         """Numbers that begin near zero are taken for seconds, unless they look like something else."""
         cells = self._unitless_times()
         ticks = sorted(set(_numbers(cells)))
-        if len(ticks) < 2 or ticks[-1] >= LEAST_UNIX_S:
+        if len(ticks) < 2 or ticks[-1] >= UNIX_S[0]:
             return
         steps = _steps(ticks)
         if "ax" in self.terms:  # samples at 0, 40, 80 are likelier milliseconds apart

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from herdgate_bridge.columns.times import DAY_S
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.cells import BadCell
 
@@ -13,7 +14,7 @@ def second_pass(who: Array, wall: Array, span_s: float) -> Array:
     `span_s`, from the file's first row to its last, shows whether it has the newest first.
     """
     later = np.zeros(len(wall), bool)
-    night = wall // (30 * 86400)
+    night = wall // (30 * DAY_S)
     order = np.lexsort((night, who))
     edges = np.flatnonzero((np.diff(who[order]) != 0) | (np.diff(night[order]) != 0)) + 1
     for rows in np.split(order, edges):

@@ -12,19 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER, Array, Readings, Rows
+from herdgate_bridge.readings import SENSORS, Array, Readings, Rows
 from herdgate_bridge.wire.clocks.uptime import LinkTime, UptimeClock
 from herdgate_bridge.wire.framing import HEADER, MAX_PAYLOAD, OVERHEAD, SYNC, find_frames
 from herdgate_bridge.wire.nmea import SENTENCE, Fix, Receiver, failure_readings, fix_readings
 from herdgate_bridge.wire.payloads import read_payloads
 from herdgate_bridge.wire.source import MAX_COLLARS, Source
-from herdgate_bridge.wire.spans import joined_spans, spans
+from herdgate_bridge.wire.spans import joined_spans, records_at
 
 IMU, GNSS, STATUS, TOTALS = 1, 2, 3, 4
 UTC_FLAG = 1
 IMU_HEADER = np.dtype([("period_us", "<u4"), ("sensors", "u1"), ("range_g", "u1"), ("range_dps", "<u2")])
 STATUS_PAYLOAD = np.dtype([("centidegrees", "<i2"), ("battery_mv", "<u2")])
-SENSORS = (ACCELEROMETER, GYROSCOPE, MAGNETOMETER)  # by bit
 # The bytes of a sample, by `sensors`. Where those are no real ones, it is more than any payload holds.
 SAMPLE_BYTES = np.array([6 * each.bit_count() if 0 < each < 8 else MAX_PAYLOAD for each in range(256)])
 
@@ -90,7 +89,7 @@ class FrameDecoder:
         self.counts["skipped_bytes"] += used
         if not len(at):
             return []
-        headers = _records(buffer, at, HEADER)
+        headers = records_at(buffer, at, HEADER)
         length = headers["length"].astype(np.intp)
         self.counts["skipped_bytes"] -= int(length.sum()) + OVERHEAD * len(at)
         self.counts["frames"] += len(at)
@@ -160,11 +159,6 @@ class FrameDecoder:
         return time_ms, squeeze
 
 
-def _records(buffer: bytes, at: Array, layout: np.dtype) -> Array:
-    """One record of `layout` from each offset."""
-    return spans(np.frombuffer(buffer, np.uint8), at, layout.itemsize).view(layout)[:, 0]
-
-
 def _distinct(codes: Array) -> list[int]:
     """The values among some bytes, in order. `np.unique` takes several times as long."""
     return np.bincount(codes).nonzero()[0].tolist()
@@ -180,7 +174,7 @@ def _imu(frames: Rows, batch: Batch) -> list[Readings]:
     frames = _valid(frames, frames["length"] > IMU_HEADER.itemsize, batch.counts)
     if not len(frames):
         return []
-    header = frames.columns["header"] = _records(batch.buffer, frames["at"], IMU_HEADER)
+    header = frames.columns["header"] = records_at(batch.buffer, frames["at"], IMU_HEADER)
     count, rest = np.divmod(frames["length"] - IMU_HEADER.itemsize, SAMPLE_BYTES[header["sensors"]])
     frames.columns["count"] = count
     frames = _valid(frames, rest == 0, batch.counts)
@@ -244,7 +238,7 @@ def _status(frames: Rows, batch: Batch) -> list[Readings]:
     frames = _valid(frames, frames["length"] >= STATUS_PAYLOAD.itemsize, batch.counts)
     if not len(frames):
         return []
-    status = _records(batch.buffer, frames["at"], STATUS_PAYLOAD)
+    status = records_at(batch.buffer, frames["at"], STATUS_PAYLOAD)
     columns = {"temperature": status["centidegrees"] / 100, "battery_mv": status["battery_mv"].astype(float)}
     return [Readings(frames.who, frames.time, columns, kind="status", collars=batch.names)]
 

@@ -16,7 +16,7 @@ import numpy as np
 from herdgate_bridge.columns.times import DAY_S, unix_ticks_per_s
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.failed_fixes import failed_fix_readings
-from herdgate_bridge.readings import Provenance, Readings, Rows, is_position
+from herdgate_bridge.readings import COLUMNS, Provenance, Readings, Rows, is_position
 from herdgate_bridge.wire.source import MAX_COLLARS, Source
 
 SENTENCE = re.compile(
@@ -32,7 +32,7 @@ KNOT_M_S = 1852 / 3600
 MEASURED = {"1", "2", "3", "4", "5", "9"}  # GGA qualities; the rest are none, estimated or simulated
 UNMEASURED = {"N", "E", "M", "S"}  # RMC modes: none, estimated, manual and simulated
 FAILED_EVERY_S = 60  # how often a receiver without a fix is passed on as heard
-FIX_COLUMNS = ("lat", "lon", "hdop", "satellites", "speed_m_s", "altitude_m")
+FIX_COLUMNS = COLUMNS["fix"][0] + COLUMNS["fix"][1]
 
 
 def is_nmea_log(start: bytes) -> bool:

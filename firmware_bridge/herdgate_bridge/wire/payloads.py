@@ -8,7 +8,7 @@ import numpy as np
 from herdgate_bridge.readings import Readings, Rows
 from herdgate_bridge.wire.compact import read_compact
 from herdgate_bridge.wire.compact_layout import MARKS
-from herdgate_bridge.wire.spans import spans
+from herdgate_bridge.wire.spans import records_at
 from herdgate_bridge.wire.totals import MARK, PAYLOAD, read_totals
 
 COMPACT_MARKS = tuple(MARKS.values())
@@ -31,7 +31,7 @@ def read_payloads(
     counts["bad_totals"] += int((~is_compact & ~is_plain).sum())
     batch = []
     if len(plain := payloads.take(is_plain)):
-        records = spans(data, plain["at"], PAYLOAD.itemsize).view(PAYLOAD)[:, 0]
+        records = records_at(buffer, plain["at"], PAYLOAD)
         batch += read_totals(records, plain.who, plain.time, collars, counts)
     if is_compact.any():
         batch += read_compact(buffer, payloads.take(is_compact), collars, counts)

@@ -12,6 +12,11 @@ def spans(values: Array, start: Array, width: int) -> Array:
     return items[start].view(values.dtype).reshape(-1, width)
 
 
+def records_at(buffer: bytes, at: Array, layout: np.dtype) -> Array:
+    """One record of `layout` from each offset."""
+    return spans(np.frombuffer(buffer, np.uint8), at, layout.itemsize).view(layout)[:, 0]
+
+
 def joined_spans(buffer: bytes, start: Array, length: Array) -> Array:
     """The bytes of one or more stretches, end to end."""
     if (length == length[0]).all():

@@ -10,6 +10,7 @@ from collections import Counter
 import numpy as np
 
 from herdgate_bridge.columns.mapping import load_mapping
+from herdgate_bridge.columns.times import DAY_S
 from herdgate_bridge.columns.zones import ZoneChoice
 from herdgate_bridge.readings import (
     ACCELEROMETER,
@@ -153,7 +154,7 @@ def _clock_times(packets: Array) -> Array:
     months = (12 * (30 + year) + month.clip(1) - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]").astype(np.int64) + day - 1
     milliseconds = packets.view("<u2")[:, 4]
-    time = days * 86400 + hour * 3600 + minute * 60 + second + milliseconds / 1000
+    time = days * DAY_S + hour * 3600 + minute * 60 + second + milliseconds / 1000
     valid = (month <= 12) & (day <= 31) & (hour < 24) & (minute < 60) & (second < 60) & (milliseconds < 1000)
     # A clock that stands at zero is no clock.
     return np.where(valid & packets[:, 2:10].any(axis=1), time, np.nan)

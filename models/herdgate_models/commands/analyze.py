@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from herdgate.commands.recordings import FILE, recordings
+from herdgate.commands.config_options import FILE
+from herdgate.commands.recordings import recordings
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_models.analysis.budgets.distances import DISTANCES

@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 
 from herdgate.alert_kinds import SCORED_KINDS
+from herdgate.commands.config_options import FILE
 from herdgate.commands.given_records import RECORDS_OPTION, given_records, warn_of_strangers
-from herdgate.commands.recordings import FILE, recordings
+from herdgate.commands.recordings import recordings
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.book import HerdBook
 from herdgate.files.config_file import load_config

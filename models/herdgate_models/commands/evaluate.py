@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from herdgate.commands.recordings import FILE
+from herdgate.commands.config_options import FILE
 from herdgate.files.bundle_file import load_bundle
 from herdgate.files.config_file import load_config
 from herdgate.plugins.model_updates.installed_models import InstalledModels

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from herdgate.commands.recordings import FILE
+from herdgate.commands.config_options import FILE
 from herdgate.core.behavior.manifest import Origin
 from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.errors import InputError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from herdgate.commands.recordings import FILE
+from herdgate.commands.config_options import FILE
 from herdgate.files.bundle_file import load_bundle
 from herdgate_bridge.errors import InputError
 from herdgate_models.firmware.collar import SENSORS, Collar, fit_to_collar, sensor_options

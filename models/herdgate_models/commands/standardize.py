@@ -6,7 +6,8 @@ import click
 import msgspec
 import numpy as np
 
-from herdgate.commands.recordings import FILE, recordings
+from herdgate.commands.config_options import FILE
+from herdgate.commands.recordings import recordings
 from herdgate.config import ActivitySettings
 from herdgate.core.totals.gamma import levels
 from herdgate.files.fits_file import read_fits

@@ -8,7 +8,8 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from herdgate.commands.recordings import FILE, recordings
+from herdgate.commands.config_options import FILE
+from herdgate.commands.recordings import recordings
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
 from herdgate_models.data.datasets import Library

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from paho.mqtt.client import MQTTMessage
 
-from herdgate.commands.doctor.finding import Finding
+from herdgate.commands.doctor.finding import Finding, failure
 from herdgate.config import Config
 from herdgate.messages import Doctor, TargetHealth, Topics, UplinkHealth
 from herdgate.mqtt.connect import BrokerError, Session, connect, exchange
@@ -54,8 +54,7 @@ def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
             on_message=lambda _client, _data, message: heard.update({message.topic: message}),
         )
     except (BrokerError, InputError) as error:
-        text, _, cure = str(error).rpartition("; ")
-        return [Finding("FAIL", "broker", text or cure, cure if text else "")], None
+        return [failure("broker", str(error))], None
     # The broker answers in order, so the retained messages have come once the probe is acknowledged.
     finding, report = _probe(session, config.mqtt.url, topics), None
     if bridge in heard and heard[bridge].payload == b"0":  # then `status` and `health` are out of date
@@ -64,7 +63,7 @@ def check_broker(config: Config) -> tuple[list[Finding], Health | None]:
     with suppress(KeyError, ValueError):
         if msgspec.json.decode(heard[status].payload, type=dict).get("status") == "online":
             if finding.verdict == "ok":  # the service answers the probe with a fresh one
-                _wait(session, lambda: health in heard and not heard[health].retain, WAIT_S)
+                wait_until(session, lambda: health in heard and not heard[health].retain, WAIT_S)
             report = msgspec.json.decode(heard[health].payload, type=Health)
     session.client.disconnect()
     return [finding, *_service(report)], report
@@ -74,14 +73,15 @@ def _probe(session: Session, url: str, topics: Topics) -> Finding:
     probe, acks = topics.gateway(time.time(), Doctor()), list[Any]()
     session.client.on_publish = lambda _client, _data, _mid, reason, _properties: acks.append(reason)
     session.client.publish(probe.topic, msgspec.json.encode(probe.payload), qos=1)
-    _wait(session, lambda: bool(acks), WAIT_S)
+    wait_until(session, lambda: bool(acks), WAIT_S)
     if acks and not acks[0].is_failure:
         return Finding("ok", "broker", f"{url} takes messages, by MQTT {session.version}")
     text = f"{url} takes no message on {probe.topic}: {acks[0] if acks else 'no answer'}"
     return Finding("FAIL", "broker", text, f"let this user write to {topics.root}/# in its access list")
 
 
-def _wait(session: Session, done: Callable[[], bool], seconds: float) -> None:
+def wait_until(session: Session, done: Callable[[], bool], seconds: float) -> None:
+    """Exchange messages until `done`, the time is up or the connection is lost."""
     deadline = time.monotonic() + seconds
     while not done() and session.client.socket() and time.monotonic() < deadline:
         exchange(session.client, 0.1)

@@ -4,11 +4,11 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from herdgate.commands.doctor.broker import Health
-from herdgate.commands.doctor.finding import Finding
+from herdgate.commands.doctor.broker import Health, wait_until
+from herdgate.commands.doctor.finding import Finding, failure
 from herdgate.config import Config, MqttSettings, Uplink
 from herdgate.messages import UplinkHealth
-from herdgate.mqtt.connect import BrokerError, connect, exchange
+from herdgate.mqtt.connect import BrokerError, connect
 from herdgate.plugins.lorawan.reader import UplinkReader
 from herdgate_bridge.errors import InputError
 
@@ -28,8 +28,7 @@ def check_uplinks(config: Config, seconds: float, health: Health | None) -> Iter
         try:
             reader = _listen(uplink, uplink.mqtt or config.mqtt, seconds)
         except (BrokerError, InputError) as error:
-            text, _, cure = str(error).rpartition("; ")
-            yield Finding("FAIL", "uplinks", f"{uplink.format}: {text or cure}", cure if text else "")
+            yield failure("uplinks", f"{uplink.format}: {error}")
             continue
         if reader.report().received:
             yield from _judge(reader.report(), f"in {seconds:g} s")
@@ -52,9 +51,7 @@ def _listen(uplink: Uplink, broker: MqttSettings, seconds: float) -> UplinkReade
         live_subscriptions=[reader.topic],
         on_message=lambda _client, _data, message: take(bytes(message.payload)),
     )
-    deadline = time.monotonic() + seconds
-    while session.client.socket() and time.monotonic() < deadline:
-        exchange(session.client, 0.1)
+    wait_until(session, lambda: False, seconds)
     session.client.disconnect()
     return reader
 

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from herdgate.web.alerts import by_animal, open_alerts
-from herdgate.web.animal_search import FILTERS, NEVER_HEARD, ORDERS, groups_of, search
+from herdgate.web.animal_search import FILTERS, ORDERS, groups_of, search
 from herdgate.web.book_words import say_group_and_status, say_status
 from herdgate.web.routes import get
 from herdgate.web.visit import Visit
@@ -13,14 +13,7 @@ from herdgate.web.visit import Visit
 def show(visit: Visit) -> Response:
     farm = visit.farm
     page, alerts = visit.paged(search(farm, visit.query), 60), by_animal(open_alerts(farm))
-    rows = [
-        (
-            each,
-            farm.live.animals.get(each.name, NEVER_HEARD),
-            alerts.get(each.name, []),
-        )
-        for each in page.rows
-    ]
+    rows = [(each, farm.live_of(each.name), alerts.get(each.name, [])) for each in page.rows]
     return visit.page(
         "animal_list.html",
         page=page,
@@ -30,5 +23,5 @@ def show(visit: Visit) -> Response:
         groups={group: group for group in groups_of(farm)},
         filters=FILTERS,
         orders={name: label for name, (label, _) in ORDERS.items()},
-        unheard=set(farm.live.roll_call.unheard if farm.live.roll_call else ()),
+        unheard=set(farm.unheard),
     )

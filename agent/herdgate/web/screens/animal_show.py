@@ -48,7 +48,7 @@ class Rule(NamedTuple):
 def show(visit: Visit) -> Response:
     farm = visit.farm
     name = known_name(farm, visit.path["name"])
-    animal, live = farm.animals[name], farm.live.animals.get(name, LiveAnimal(name))
+    animal, live = farm.animals[name], farm.live_of(name)
     span = visit.query["days"] if visit.query.get("days") in SPANS else "2"
     mates, hers = mates_of(farm, name), [each for each in farm.stored.standing() if each.animal == name]
     with farm.history() as history:

@@ -9,14 +9,14 @@ from starlette.responses import Response
 from herdgate.core.live import LiveAlert
 from herdgate.messages import iso_time
 from herdgate.web.alerts import by_animal, open_alerts
-from herdgate.web.animal_search import FILTERS, NEVER_HEARD, ORDERS, search
+from herdgate.web.animal_search import FILTERS, ORDERS, search
 from herdgate.web.animals import Animal
 from herdgate.web.book_words import status_of
 from herdgate.web.farm import Farm
 from herdgate.web.routes import get
 from herdgate.web.screens.animal_show import known_name
 from herdgate.web.screens.api_records import record_as_json
-from herdgate.web.visit import Refusal, Visit
+from herdgate.web.visit import Refusal, Visit, json_response
 
 DAYS = 30
 
@@ -36,7 +36,7 @@ def animals(visit: Visit) -> Response:
 def animal(visit: Visit) -> Response:
     farm = visit.farm
     name = known_name(farm, visit.path["name"])
-    facts, live = farm.animals[name].facts, farm.live.animals.get(name, NEVER_HEARD)
+    facts, live = farm.animals[name].facts, farm.live_of(name)
     alerts = [each for each in open_alerts(farm) if each.animal == name]
     return _answer(
         farm,
@@ -74,12 +74,11 @@ def one_list(visit: Visit) -> Response:
 
 
 def _answer(farm: Farm, **fields: Any) -> Response:
-    fields = {"time": _time(farm.live.time), "watching": farm.is_watching, **fields}
-    return Response(msgspec.json.encode(fields), media_type="application/json")
+    return json_response({"time": _time(farm.live.time), "watching": farm.is_watching, **fields})
 
 
 def _in_brief(farm: Farm, animal: Animal, alerts: list[LiveAlert]) -> dict[str, Any]:
-    live = farm.live.animals.get(animal.name, NEVER_HEARD)
+    live = farm.live_of(animal.name)
     return {
         "animal": animal.name,
         "group": animal.facts.group or None,

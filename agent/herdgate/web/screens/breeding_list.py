@@ -38,11 +38,7 @@ def show(visit: Visit) -> Response:
     if name in LISTS:
         page = visit.paged(farm.lists[name], size=100)
         return visit.page("breeding_one.html", name=name, kind=LISTS[name], page=page)
-    cows = [
-        each.facts
-        for each in farm.animals.values()
-        if each.is_in_book and not (each.has_left or each.facts.male)
-    ]
+    cows = [each.facts for each in farm.animals.values() if each.is_in_herd and not each.facts.male]
     in_calf = sum(facts.pregnant or facts.due > farm.now for facts in cows)
     return visit.page(
         "breeding_list.html", lists=LISTS, rates=farm.breeding_rates, cows=len(cows), in_calf=in_calf

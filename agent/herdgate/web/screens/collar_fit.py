@@ -19,7 +19,7 @@ def show_fitting(visit: Visit) -> Response:
             raise Refusal("There is no such animal", 404)
         if farm.animals[name].is_in_book:
             return visit.page("collar_swap.html", animal=farm.animals[name], spare=spare_collars(farm))
-    herd = [each.name for each in farm.animals.values() if each.is_in_book and not each.has_left]
+    herd = [each.name for each in farm.animals.values() if each.is_in_herd]
     worn = {each.animal: each for each in worn_collars(farm)}
     collar = visit.query.get("collar") or (name or "").removeprefix("collar ")
     return visit.page(

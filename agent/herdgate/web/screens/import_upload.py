@@ -49,9 +49,7 @@ def preview(visit: Visit) -> Response:
         write_atomically(_path(visit), msgspec.msgpack.encode(waiting))
     except OSError as error:
         raise Refusal(f"The gateway could not keep the file: {error.strerror}", 503) from None
-    return visit.page(
-        "import_preview.html", name=name, kind=kind, preview=found, problems=problems, token=waiting.token
-    )
+    return visit.page("import_preview.html", name=name, preview=found, problems=problems, token=waiting.token)
 
 
 @post("/settings/import/confirm", role="manager")

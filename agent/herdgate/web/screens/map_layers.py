@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import msgspec
 import numpy as np
 from starlette.responses import Response
 
@@ -16,7 +15,7 @@ from herdgate.web.grazing import extent, grazing_grid
 from herdgate.web.groups import herd_groups
 from herdgate.web.routes import get
 from herdgate.web.shapes import places_json
-from herdgate.web.visit import Visit
+from herdgate.web.visit import Visit, json_response
 from herdgate_bridge.readings import BEHAVIORS
 
 STALE_S = 2 * HOUR_S
@@ -39,7 +38,7 @@ def herd(visit: Visit) -> Response:
     located = [live for live in map(farm.live.animals.get, in_order) if live and live.latitude is not None]
     dots = [_dot(farm, live, alerts.get(live.name)) for live in located]
     lat, lon = (np.array([dot[axis] for dot in dots]) for axis in (1, 2))
-    return _json({"animals": dots, "extent": extent(lat, lon) + [dot[1:3] for dot in dots if dot[5]]})
+    return json_response({"animals": dots, "extent": extent(lat, lon) + [dot[1:3] for dot in dots if dot[5]]})
 
 
 @get("/map/track.json", role="viewer")
@@ -54,13 +53,13 @@ def track(visit: Visit) -> Response:
         fixes.append((int(live.position_at), live.latitude, live.longitude))
     step_s = float(np.median(np.diff(rows.time))) if len(rows) > 1 else 0
     gap_s = GAP_STEPS * max(step_s, POSITION_STEP_S)
-    return _json({"fixes": fixes, "gap_s": gap_s, "zone": visit.farm.calendar.zone.key})
+    return json_response({"fixes": fixes, "gap_s": gap_s, "zone": visit.farm.calendar.zone.key})
 
 
 @get("/map/grazing.json", role="viewer")
 def grazing(visit: Visit) -> Response:
     with visit.farm.history() as history:
-        return _json(grazing_grid(history, _chosen(visit), *_span(visit)))
+        return json_response(grazing_grid(history, _chosen(visit), *_span(visit)))
 
 
 def _chosen(visit: Visit) -> dict[str, None]:
@@ -90,7 +89,3 @@ def _dot(farm: Farm, live: LiveAnimal, alert: LiveAlert | None) -> list[Any]:
         sentence(" · ".join(filter(None, (doing, live.paddock, ago(farm.calendar, live.position_at))))),
         sentence(words_for(alert.kind, alert.fault).headline) if alert else "",
     ]
-
-
-def _json(content: object) -> Response:
-    return Response(msgspec.json.encode(content), media_type="application/json")

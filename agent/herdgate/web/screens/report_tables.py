@@ -111,7 +111,7 @@ def _animals(farm: Farm, _month: Month) -> Rows:
     """It can be changed in a spreadsheet, and imported as a register."""
     yield "animal", "collar", "group", "sex", "status", "due", "last_calved", "last_inseminated"
     for animal in farm.animals.values():
-        if animal.is_in_book and not animal.has_left:
+        if animal.is_in_herd:
             facts = animal.facts
             dates = [
                 _local(farm, each, "%Y-%m-%d") for each in (facts.due, facts.calved_at, facts.inseminated_at)

@@ -17,9 +17,10 @@ from herdgate_bridge.columns.words import identifier, tidy, unguarded
 from herdgate_bridge.columns.zones import ZoneChoice
 from herdgate_bridge.failed_fixes import FailedFixes
 from herdgate_bridge.readings import (
-    ACCELEROMETER,
+    AXES,
     GYROSCOPE,
     MAGNETOMETER,
+    SENSORS,
     TOTALS,
     Array,
     Provenance,
@@ -35,7 +36,6 @@ from herdgate_bridge.wire.text.hidden_herd import HerdWatch
 from herdgate_bridge.wire.text.layout import LineLayout
 from herdgate_bridge.wire.thinning import StatusThinner
 
-AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
 MAX_VALUE = 1e10  # no sensor reads more, in any unit
 TORN_UNIX_S = (7e8, RECENT_UNIX_S[0])  # what is left of the present when a line has lost its first digit
 # Where a good line begins, in a cell that has something else stuck to its front.
@@ -200,7 +200,7 @@ def _values(layout: LineLayout, lines: Lines) -> tuple[dict[str, Array], Array]:
         good &= in_range | np.isnan([columns[name] for name in TOTALS if name in columns]).all(axis=0)
     if np.isnan(table).any():
         known = {name: ~np.isnan(column) for name, column in columns.items()}
-        for sensor in (ACCELEROMETER, GYROSCOPE, MAGNETOMETER):
+        for sensor in SENSORS:
             axes = [known[name] for name in sensor if name in known]
             if axes:
                 good &= np.all(axes, axis=0) == np.any(axes, axis=0)

@@ -17,7 +17,7 @@ from herdgate_bridge.wire.text.detect_layout import MAX_LINE, LayoutDetector
 from herdgate_bridge.wire.text.layout import LineLayout
 
 BLOCK_BYTES = (1 << 10, 1 << 18)  # small after a change of layout; at most what the processor's cache holds
-MAX_BAD_LINES_IN_A_ROW = 32  # bad lines in a row, after which the layout is looked for again
+MAX_BAD_LINES_IN_A_ROW = 32  # after which the layout is looked for again
 LINE = re.compile(rb"[^\n]+")
 
 

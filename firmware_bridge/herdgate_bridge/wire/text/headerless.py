@@ -11,11 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from herdgate_bridge.columns.times import unix_ticks_per_s
-from herdgate_bridge.readings import ACCELEROMETER, GYROSCOPE, MAGNETOMETER
+from herdgate_bridge.readings import AXES
 from herdgate_bridge.wire.text.cells import JUNK, number, stamp, written_time
 from herdgate_bridge.wire.text.layout import ENOUGH_LINES, Column, UndecidedError, is_dated, mostly, steps
 
-AXES = ACCELEROMETER + GYROSCOPE + MAGNETOMETER
 MAX_LINES = 2048  # a number that has not come again by then counts lines, not collars
 DEGREES = re.compile(rb"-?\d{1,3}[.,]\d{4,}")
 FIX_SCATTER_DEGREES = 0.0005  # about 50 m

@@ -13,11 +13,10 @@ from herdgate_bridge.columns.mapping import Mapping, Term
 from herdgate_bridge.columns.names import heading
 from herdgate_bridge.columns.spacing import MAX_INTERVAL_S, usual_step_s
 from herdgate_bridge.columns.times import DAY_S, RECENT_UNIX_S, UNIX_S, UNIX_TICKS_PER_S, unix_ticks_per_s
-from herdgate_bridge.readings import ACCELEROMETER, COLUMNS, TOTALS
+from herdgate_bridge.readings import ACCELEROMETER, TOTALS, VALUE_COLUMNS
 from herdgate_bridge.summary import Summary
 from herdgate_bridge.wire.text.cells import CLOCK, iso_time, midnight, number, stamp, written_time
 
-VALUES = {name for own, extra in COLUMNS.values() for name in own + extra}
 FAR_FROM_ARRIVAL_S = 30 * DAY_S
 ENOUGH_LINES = 8  # to judge a counter by
 
@@ -84,7 +83,7 @@ def lay_out(
         terms = {name: own for name, own in terms.items() if name not in TOTALS or name in mapping.columns}
     if "time" not in terms and "start" in terms:
         terms["time"] = terms["start"]
-    values = {name: terms[name] for name in terms if name in VALUES}
+    values = {name: terms[name] for name in terms if name in VALUE_COLUMNS}
     layout = LineLayout(separator, len(columns), values, header, mapping)
     if "lat" in terms and "lon" in terms:
         layout.marks = fix_marks(header, mapping)
