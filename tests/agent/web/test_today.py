@@ -9,6 +9,7 @@ from herdgate.core.herd.records import Record
 from herdgate.core.live import RollCall
 from herdgate.messages import Notice, iso_time
 from herdgate.simulation.demo.farm import DemoFarm
+from herdgate.store.access import INVITATION_S
 from herdgate.store.live_files import LiveReader
 from support.broker import wait_for
 from support.page import LAPTOP, PHONE, Site, check_page
@@ -142,6 +143,15 @@ def test_an_empty_farm_leads_its_manager_step_by_step(site, browse, width):
     ]
     renew(tab)
     expect(tab.locator(".steps .done")).to_have_count(3)
+
+
+def test_the_guide_ages_an_invitation_by_the_clock_that_made_it(herd):
+    """The gateway's own clock, which may follow the collars' fixes, is months behind the system's here."""
+    manager = herd.client("manager")
+    herd.access.invite("Milker", "worker", time.time() - 2 * INVITATION_S)
+    assert "Invite someone" in manager.get("/").text
+    herd.access.invite("Milker", "worker", time.time())
+    assert "Invite someone" not in manager.get("/").text
 
 
 def test_the_guide_comes_first_but_for_alerts_until_it_is_hidden(herd, browse):

@@ -1,5 +1,6 @@
 """Today: who needs a look, whom to inseminate, and the roll call."""
 
+import time
 from typing import NamedTuple
 
 from starlette.responses import Response
@@ -53,7 +54,7 @@ def _first_steps(visit: Visit) -> FirstSteps | None:
         return None
     farm = visit.farm
     people = {each.name for each in visit.access.devices()}
-    people |= {each.name for each in visit.access.invitations(farm.now)}
+    people |= {each.name for each in visit.access.invitations(time.time())}
     steps = FirstSteps(
         has_heard=bool(farm.stored.heard or farm.live.animals),
         has_named=bool(farm.book.animals),
