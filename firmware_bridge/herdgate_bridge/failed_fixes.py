@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from herdgate_bridge.columns.times import DAY_S
 from herdgate_bridge.readings import Provenance, Readings, Rows, is_position
 
-BELIEVED_FOR_S = 30 * DAY_S
+BELIEVED_FOR_S = 30 * 86400
 
 
 def failed_fix_readings(rows: Rows, collars: Sequence[str], provenance: Provenance) -> list[Readings]:

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from herdgate.config import Config
+from herdgate.core.herd.book import HerdBook
+from herdgate.files.register_file import read_register
 from herdgate_bridge.readings import Provenance, Readings
 from herdgate_bridge.tables.recording import read_rows
 from herdgate_models.backtest.run import Backtest
@@ -34,7 +36,9 @@ def load(paths, span=(0, np.inf)):
 
 
 def trial(totals, register=None):
-    return Backtest(Config(timezone="UTC", register=register)).run([(float(totals.time[-1]), [totals])])
+    config = Config(timezone="UTC", register=register)
+    book = HerdBook(read_register(register, config.zone, config.encoding), (), config.zone)
+    return Backtest(config, book).run([(float(totals.time[-1]), [totals])])
 
 
 def cut_activity(totals, cut, seed):

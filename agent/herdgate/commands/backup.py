@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from herdgate.backup.saving import save_backup
-from herdgate.commands.config_options import FILE
+from herdgate.commands.config_options import FILE, OUT_FILE
 from herdgate.files.paths import INSTALLED_CONFIG
 from herdgate_bridge.errors import InputError
 
 
 @click.command()
-@click.argument("path", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE")
+@click.argument("path", type=OUT_FILE, metavar="FILE")
 @click.option(
     "--config",
     "config_path",

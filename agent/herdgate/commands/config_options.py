@@ -1,4 +1,4 @@
-"""The `--config` option, and the type of an input file. This imports little, so that `run` starts at once."""
+"""The `--config` option, and the types of file options. This imports little, so that `run` starts at once."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from herdgate.files.paths import INSTALLED_CONFIG
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
+OUT_FILE = click.Path(dir_okay=False, path_type=Path)
 REQUIRED_CONFIG_OPTION = click.option(
     "--config",
     "config_path",

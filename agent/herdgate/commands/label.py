@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from herdgate.commands.config_options import OUT_FILE
 from herdgate.commands.labeling.keys import (
     ANIMAL_KEYS,
     BEHAVIOR_KEYS,
@@ -43,7 +44,7 @@ def _key(text: str) -> tuple[str, str]:
 )
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUT_FILE,
     default="labels.csv",
     show_default=True,
     help="The labels file. One that is there is added to.",

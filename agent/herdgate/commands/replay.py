@@ -9,7 +9,7 @@ import click
 import msgspec
 import numpy as np
 
-from herdgate.commands.config_options import FILE
+from herdgate.commands.config_options import FILE, OUT_FILE
 from herdgate.commands.given_records import RECORDS_OPTION, given_records, warn_of_strangers
 from herdgate.commands.recordings import recordings
 from herdgate.core.features.tracks import FIX_PERIOD_S
@@ -22,8 +22,6 @@ from herdgate.replay.wording import nothing_found
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import DECODED
 
-TABLE = click.Path(dir_okay=False, path_type=Path)
-
 
 @click.command()
 @recordings
@@ -34,9 +32,9 @@ TABLE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--model", type=FILE, help="A bundle to use in place of the configured one.")
 @click.option("--all", "everything", is_flag=True, help="Print every window and fix, not only those due.")
 @click.option(
-    "--states", type=TABLE, help="Write every state to this CSV or Parquet file, and print nothing."
+    "--states", type=OUT_FILE, help="Write every state to this CSV or Parquet file, and print nothing."
 )
-@click.option("--totals", type=TABLE, help="Write each interval's totals likewise.")
+@click.option("--totals", type=OUT_FILE, help="Write each interval's totals likewise.")
 def command(
     files: tuple[Path, ...],
     playback: Playback,

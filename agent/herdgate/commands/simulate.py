@@ -13,6 +13,7 @@ import click
 import numpy as np
 from click.core import ParameterSource
 
+from herdgate.commands.config_options import OUT_FILE
 from herdgate.core import grouped
 from herdgate.core.durations import HOUR_S
 from herdgate.messages import iso_time
@@ -25,7 +26,6 @@ from herdgate.simulation.traffic import START
 from herdgate_bridge.readings import BEHAVIORS
 
 COWS = 12
-OUT = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command(context_settings={"show_default": True})
@@ -44,7 +44,9 @@ OUT = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--cows", type=click.IntRange(1, 20_000), show_default=f"{COWS}; with --farm, {farm.COWS}")
 @click.option("--hours", type=click.FloatRange(0, min_open=True), default=1.0)
-@click.option("--out", type=OUT, help="Write a .frames capture. Without it, send in real time on a new pty.")
+@click.option(
+    "--out", type=OUT_FILE, help="Write a .frames capture. Without it, send in real time on a new pty."
+)
 @click.option(
     "--rate", "rate_hz", type=click.IntRange(0, 50), default=20, help="IMU samples a second; 0: none."
 )
@@ -64,8 +66,8 @@ OUT = click.Path(dir_okay=False, path_type=Path)
     metavar="KIND[:COLLAR]@HOUR[+HOURS]",
     help="heat, sick, escape, drop, silent, battery or move; for example heat:3@130.",
 )
-@click.option("--labels", type=OUT, help="Also write what each cow did, as a labels file.")
-@click.option("--paddock", type=OUT, help="Also write the paddock's fence, as GeoJSON.")
+@click.option("--labels", type=OUT_FILE, help="Also write what each cow did, as a labels file.")
+@click.option("--paddock", type=OUT_FILE, help="Also write the paddock's fence, as GeoJSON.")
 def command(
     folder: Path | None,
     days: int,

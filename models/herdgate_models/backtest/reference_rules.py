@@ -33,8 +33,9 @@ def reference_alerts(outcome: Outcome, zone: ZoneInfo) -> dict[str, dict[str, Al
         return _first_days(days, np.where(flagged, day_ends[:, None], np.nan))
 
     high = np.any([_high_index(hours, each) for each in outcome.activity.values()], axis=0)
-    ends = np.maximum.reduceat(hours, grouped.starts(hours // INDEX_INTERVAL_S)) + HOUR_S - 1
-    interval_day = day[grouped.starts(hours // INDEX_INTERVAL_S)]
+    intervals = grouped.starts(hours // INDEX_INTERVAL_S)
+    ends = np.maximum.reduceat(hours, intervals) + HOUR_S - 1
+    interval_day = day[intervals]
     first_high = np.fmin.reduceat(np.where(high, ends[:, None], np.nan), grouped.starts(interval_day))
     over = {"30% over her 10-day mean": by_day(lambda ratio: ratio >= 1 + OFF_BY)}
     over["one 2-hour index over 0.9"] = _first_days(np.unique(interval_day), first_high)

@@ -20,7 +20,6 @@ from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.sensor import SensorStages
 from herdgate.core.state import HerdState
-from herdgate.files.register_file import read_register
 from herdgate.replay.batches import Arrival, gathered
 from herdgate_bridge.readings import Array, Readings, Rows
 
@@ -59,16 +58,12 @@ class ScoredHour(NamedTuple):
 class Backtest:
     """Drives the stages from the ledger to the scorer, and follows the episodes at each sensitivity."""
 
-    def __init__(self, config: Config, book: HerdBook | None = None) -> None:
-        """Without a `book`, it knows only the configuration's register."""
+    def __init__(self, config: Config, book: HerdBook) -> None:
         self._config = config
         self._herd = herd = HerdState(config.max_collars)
         self._admission = Admission(herd)
         self._facts = HerdFacts(config, herd)
-        self._facts.use(
-            book or HerdBook(read_register(config.register, config.zone, config.encoding), (), config.zone),
-            None,
-        )
+        self._facts.use(book, None)
         self._sensors: dict[str, SensorStages] = {}
         self._sensitivities = sorted(
             {*SENSITIVITIES, *(config.alerts.sensitivity[kind] for kind in SCORED_KINDS)}

@@ -6,7 +6,7 @@ import click
 import msgspec
 import numpy as np
 
-from herdgate.commands.config_options import FILE
+from herdgate.commands.config_options import FILE, OUT_FILE
 from herdgate.commands.recordings import recordings
 from herdgate.config import ActivitySettings
 from herdgate.core.totals.gamma import levels
@@ -18,7 +18,6 @@ from herdgate_models.standardize.scales import as_fits, find_fit, read_activity,
 
 USUAL = ActivitySettings()
 SHARE = click.FloatRange(0, 1)
-OUT = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command(context_settings={"show_default": True})
@@ -32,10 +31,10 @@ OUT = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--idle-below", type=SHARE, default=USUAL.idle_below, help="An index below this is idle.")
 @click.option("--active-from", type=SHARE, default=USUAL.active_from, help="An index from this up is active.")
-@click.option("--save", type=OUT, help="Write the fits, for a gateway's [activity] fit or for --fit.")
+@click.option("--save", type=OUT_FILE, help="Write the fits, for a gateway's [activity] fit or for --fit.")
 @click.option("--fit", "fit_path", type=FILE, help="Use saved fits in place of new ones.")
 @click.option("--convert-to", metavar="SENSOR", help="Add a column with each value on this sensor's scale.")
-@click.option("--report", "report_path", type=OUT, help="Write an HTML report.")
+@click.option("--report", "report_path", type=OUT_FILE, help="Write an HTML report.")
 @click.option(
     "--compare", multiple=True, metavar="NAME", help="A column of another sensor, for the report. Repeatable."
 )

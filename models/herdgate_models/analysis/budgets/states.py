@@ -8,6 +8,7 @@ import numpy as np
 from herdgate.core import grouped
 from herdgate.core.durations import HOUR_S
 from herdgate.playback import Playback
+from herdgate_bridge.columns.zones import QUARTER_HOUR_S
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array, Rows
 from herdgate_models.data.observations import Observations, Part, SourceFile, joined
@@ -16,7 +17,6 @@ MAX_STATES = 32
 GAP_STEPS = 3  # where rows come at a pace, a wait of more than this many long steps is a gap
 MAX_BOUT_S = 4 * HOUR_S  # where rows are changes, no state lasts longer
 MAX_REPEATS = 0.1  # rows are changes unless more than this share repeat the state before
-PIECE_S = 900  # every zone's hours are made of these
 
 
 def read_state_minutes(paths: Sequence[Path], playback: Playback, column: str) -> Observations:
@@ -59,9 +59,9 @@ def _lengths_s(rows: Rows) -> Array:
 def _pieces(rows: Rows, lengths_s: Array) -> tuple[Array, Array, Array, Array]:
     """Each state cut at the quarter hours: the animal, the quarter's start, the state and its minutes."""
     end = rows.time + lengths_s
-    first = rows.time // PIECE_S
-    row, nth = grouped.expand((np.ceil(end / PIECE_S) - first).astype(np.intp))
-    start = (first[row] + nth) * PIECE_S
-    seconds = np.minimum(end[row], start + PIECE_S) - np.maximum(rows.time[row], start)
+    first = rows.time // QUARTER_HOUR_S
+    row, nth = grouped.expand((np.ceil(end / QUARTER_HOUR_S) - first).astype(np.intp))
+    start = (first[row] + nth) * QUARTER_HOUR_S
+    seconds = np.minimum(end[row], start + QUARTER_HOUR_S) - np.maximum(rows.time[row], start)
     order = np.argsort(grouped.key(rows.who[row], start), kind="stable")
     return rows.who[row][order], start[order], rows["state"][row][order], seconds[order] / 60

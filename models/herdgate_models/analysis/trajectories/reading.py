@@ -14,6 +14,7 @@ from herdgate.core import grouped
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.geo import east_north, to_space
 from herdgate.playback import Playback
+from herdgate_bridge.columns.dates import EPOCH
 from herdgate_bridge.columns.mapping import find
 from herdgate_bridge.columns.zones import local_time
 from herdgate_bridge.errors import InputError
@@ -176,7 +177,7 @@ def _trials(rows: Observations, by: str | None, on_earth: bool, notes: list[str]
         followed_s = np.median((latest - earliest)[np.isfinite(latest)])
         by = "day" if not any(named) and followed_s > DAY_S else "trial"
     names, trial = np.unique(rows["day"] if by == "day" else named, return_inverse=True)
-    labels = [str(date(1970, 1, 1) + timedelta(name)) if by == "day" else name for name in names.tolist()]
+    labels = [str(EPOCH + timedelta(name)) if by == "day" else name for name in names.tolist()]
     order = np.lexsort((rows.time, trial, rows.who))
     order = order[grouped.starts(rows.who[order], trial[order], rows.time[order])]
     groups = np.split(order, grouped.starts(rows.who[order], trial[order])[1:])
