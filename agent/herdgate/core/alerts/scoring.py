@@ -99,7 +99,7 @@ class Scorer:
         self._herd, self._facts, self._sensor, self._zone = state.herd, facts, sensor, config.zone
         self._in_milli_g = Provenance(sensor).in_milli_g
         self.baselines = Baselines(state, SIGNALS, MEASURES)
-        self.wear = Wear(state, self._in_milli_g, config.alerts.sensitivity["device"])
+        self.wear = Wear(state, sensor, config.alerts.sensitivity["device"])
         self.norms = state.herd.record(f"{state.name}.norms", Norms).groups
         self._measuring, self._cycle = Measuring(SIGNALS, MEASURES), heat.Cycle(state)
         self._absences = heat.Absences(state)

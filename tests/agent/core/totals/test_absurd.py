@@ -59,3 +59,11 @@ def test_a_collar_that_sends_nothing_else_leaves_the_others_index_alone(value):
     without_hers = indexes(np.nan)
     assert any(without_hers)
     assert indexes(value) == without_hers
+
+
+@pytest.mark.parametrize(("scale", "value", "hours"), [(1, 16_777_215, 6), (1, 65_535, 6), (100, 65_535, 1)])
+def test_it_is_no_heat_however_long_it_lasts_and_however_large_the_scale(scale, value, hours):
+    totals = herd_totals(interval_s=HOUR, signals=["activity"])
+    totals.columns["activity"] *= scale
+    totals.columns["activity"][during(totals, 1, 8 * 24 + 2, hours)] = value
+    assert said(feed(gateway(), totals), "alert") == []

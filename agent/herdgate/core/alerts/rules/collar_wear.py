@@ -13,7 +13,8 @@ from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.rules.travel import Travel
 from herdgate.core.durations import HOUR_S
 from herdgate.core.state import StatePart
-from herdgate_bridge.readings import Array, Rows
+from herdgate.core.totals.absurd import is_absurd_activity
+from herdgate_bridge.readings import Array, Provenance, Rows
 
 NOISE_MG = 8.5  # no living neck is this still for a whole interval
 STEADY_NOISE_MG = 30  # nor this still and unchanging; a poor accelerometer may be
@@ -86,8 +87,8 @@ class Worn:
 class Wear:
     """Follows each collar of one sensor, hour by hour."""
 
-    def __init__(self, state: StatePart, in_milli_g: bool, sensitivity: float) -> None:
-        self._in_milli_g = in_milli_g
+    def __init__(self, state: StatePart, sensor: str, sensitivity: float) -> None:
+        self._sensor, self._in_milli_g = sensor, Provenance(sensor).in_milli_g
         self._sensitivity = sensitivity or 1  # the other rules need to know, even if nobody is to be told
         self._figures = state.column("wear.figures", np.float32(0), FIGURES)
         self._off, self._erratic = state.column("wear.off", False), state.column("wear.erratic", False)
@@ -126,7 +127,7 @@ class Wear:
         if misled.any():
             stored[:, misled] = 0
         steady = STEADY if self._in_milli_g else STEADY_ON_VENDORS_SCALE
-        after = _steadiness(before, hours, steady) | _spikes(before, hours, was_off)
+        after = _steadiness(before, hours, steady) | _spikes(before, hours, was_off, self._sensor)
         stillness, off = self._stillness(before, after, hours, chewing, was_off)
         after |= stillness
         stored = np.where(known, np.array([after[name] for name in FIGURES], np.float32), stored)
@@ -186,12 +187,13 @@ def _steadiness(before: Figures, hours: Rows, steady: float) -> Figures:
     return {"steady_h": steady_h, "low": low, "peak": peak}
 
 
-def _spikes(before: Figures, hours: Rows, was_off: Array) -> Figures:
-    """Corrupt records show as lone values far above anything that she does."""
+def _spikes(before: Figures, hours: Rows, was_off: Array, sensor: str) -> Figures:
+    """Corrupt records show as lone values far above all that she does, or as any that no cow can have."""
     factor = np.where(before["level_h"] >= SPIKES_FROM_H, SPIKE, ABSURD)
     can_tell = (before["level_h"] >= SPIKES_FROM_H) | (before["ceiling"] >= 1)
-    above = (hours["peak"] > factor * before["ceiling"]) & can_tell & ~was_off
-    spike = above & (before["spike_h"] < MAX_SPIKE_H)
+    absurd = is_absurd_activity(hours["peak"], sensor)
+    above = absurd | ((hours["peak"] > factor * before["ceiling"]) & can_tell & ~was_off)
+    spike = absurd | (above & (before["spike_h"] < MAX_SPIKE_H))
     spike_ended = ~above & (before["spike_h"] > 0)
     fading = before["ceiling"] * np.where(was_off, 1, 1 - 1 / SPIKE_MEMORY_H)
     return {
