@@ -27,6 +27,10 @@ SCORED_KINDS = tuple(name for name in ANIMAL_KINDS if KINDS[name].calm_h)
 SEVERITIES = ("critical", "warning", "info")
 
 
+def cause_name(kind: str, fault: str | None) -> str:
+    return f"{kind}/{fault}" if fault else kind
+
+
 class Cause(NamedTuple):
     """A kind, and which of its faults. An animal or a subject has at most one open alert of each cause."""
 
@@ -38,7 +42,7 @@ class Cause(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.kind}/{self.fault}" if self.fault else self.kind
+        return cause_name(self.kind, self.fault)
 
 
 # Most urgent first.
@@ -73,6 +77,12 @@ GATEWAY_CAUSES = (
     NAME_CLASH := Cause("device", "name_clash", "no other gateway has this one's name", always=True),
 )
 CAUSES = {cause.name: cause for cause in ANIMAL_CAUSES + GATEWAY_CAUSES}
+_RANKS = {name: rank for rank, name in enumerate(CAUSES)}
+
+
+def rank_of(cause: str) -> int:
+    """0 for the most urgent cause. One that this release does not have comes last."""
+    return _RANKS.get(cause, len(_RANKS))
 
 
 class Words(NamedTuple):
@@ -124,4 +134,4 @@ POSSIBLE_ABORTION = Words(
 
 
 def words_for(kind: str, fault: str | None) -> Words:
-    return WORDS.get(f"{kind}/{fault}") or WORDS.get(kind) or Words(kind, "Go and have a look.")
+    return WORDS.get(cause_name(kind, fault)) or WORDS.get(kind) or Words(kind, "Go and have a look.")

@@ -526,6 +526,12 @@ def iso_time(time: float) -> str:
     return text.replace("+00:00", "Z")
 
 
+@lru_cache(maxsize=256)
+def unix_time(text: str) -> float:
+    """The seconds since 1970 of a time that `iso_time` wrote."""
+    return datetime.fromisoformat(text).timestamp()
+
+
 @lru_cache(maxsize=65536)
 def topic_level(name: str) -> str:
     """A name as one topic level: `/`, `+`, `#`, spaces and accents are percent-encoded."""

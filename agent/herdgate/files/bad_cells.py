@@ -7,6 +7,7 @@ from typing import TypeVar
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.sheet import Sheet
 
+SERIAL_DAY = re.compile(r"[3-6]\d{4}")  # a spreadsheet's date that has lost its format
 MAX_BAD_SPELLINGS = 200  # with more in one column, it is the column that is wrong
 T = TypeVar("T")
 

@@ -14,6 +14,7 @@ import shapely
 from shapely.geometry import shape
 
 from herdgate.core.herd.paddocks import Area, Fences
+from herdgate.core.herd.wording import MAX_NAME_LENGTH
 from herdgate.files.contents import DrawnArea, FileContents
 from herdgate.files.kml import KmlError, features_of, unpack_kmz
 from herdgate_bridge.errors import InputError
@@ -21,7 +22,6 @@ from herdgate_bridge.errors import InputError
 MAX_BYTES = 16 << 20
 MAX_CORNERS = 200_000  # as drawn, and also once every crossing of two lines has become one
 MAX_NESTING = 8  # of collections of shapes
-MAX_NAME_LENGTH = 200
 YES = {"true", "yes", "1"}
 KEEP_OUT_WORDS = {"keepout", "exclusion", "nogo"}
 WATER_KINDS = {"water", "waterpoint", "trough"}

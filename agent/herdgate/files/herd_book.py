@@ -4,7 +4,6 @@ import logging
 
 from herdgate.config import Config
 from herdgate.core.herd.book import HerdBook
-from herdgate.core.herd.records import ALERT_EVENTS
 from herdgate.files.last_good import LastGood
 from herdgate.files.register_file import read_rows, register_of
 from herdgate.store.records import Stored
@@ -25,5 +24,4 @@ def book_of(config: Config, stored: Stored) -> HerdBook:
             if not kept:
                 raise
             log.warning("Warning: %s. What was last read of it is used", error)
-    records = [record for record in stored.standing() if record.event not in ALERT_EVENTS]
-    return HerdBook(register_of(rows), records, config.zone, config.lists.gestation_days)
+    return HerdBook(register_of(rows), stored.in_book(), config.zone, config.lists.gestation_days)

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from herdgate.core.herd.book import Facts, HerdBook
 from herdgate.core.herd.names import Names, UnknownName
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.roll import Roll
-from herdgate.core.herd.wording import make_record, refuse_future
+from herdgate.core.herd.wording import make_record, refuse_future, write_date
 from herdgate.files.contents import RecordsTable, RegisterRow
 from herdgate.files.register_file import register_of
 
@@ -76,10 +75,8 @@ class RegisterImport:
             yield make_record(self._now, "moved", animal=animal, value=group)
 
     def _collars(self, listed: str, animal: str) -> Iterator[Record]:
-        wearings, worn = (
-            self._listed.register.wearings_of(listed),
-            self._book.register.collars_of(animal, self._now),
-        )
+        wearings = self._listed.register.wearings_of(listed)
+        worn = self._book.register.collars_of(animal, self._now)
         wanted = self._listed.register.collars_of(listed, self._now)
         if not set(wanted) <= set(worn):
             if len(wanted) > 1:
@@ -97,12 +94,9 @@ class RegisterImport:
         marks = self._listed.register.animal(listed).marks
         was_in_calf = known.pregnant or math.isfinite(known.due)
         if math.isfinite(said.due):
-            if self._date(said.due) != self._date(known.due):
-                yield make_record(self._now, "pregnant", animal=animal, value=self._date(said.due))
+            if (due := write_date(said.due, self._zone)) != write_date(known.due, self._zone):
+                yield make_record(self._now, "pregnant", animal=animal, value=due)
         elif said.pregnant and not was_in_calf:
             yield make_record(self._now, "pregnant", animal=animal)
         elif was_in_calf and not said.pregnant and marks & {"calved", "open"}:
             yield make_record(self._now, "calved" if "calved" in marks else "open", animal=animal)
-
-    def _date(self, moment: float) -> str:
-        return "" if math.isnan(moment) else datetime.fromtimestamp(moment, self._zone).date().isoformat()

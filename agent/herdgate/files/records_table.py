@@ -8,7 +8,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -16,15 +15,14 @@ from zoneinfo import ZoneInfo
 from herdgate.config import GESTATION_DAYS
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.records import Record
-from herdgate.core.herd.wording import UnknownEvent, event_of, make_record, read_time, result_of
-from herdgate.files.bad_cells import read_apart
+from herdgate.core.herd.wording import UnknownEvent, event_of, make_record, read_time, result_of, write_date
+from herdgate.files.bad_cells import SERIAL_DAY, read_apart
 from herdgate.files.contents import RecordsTable, say_lines
 from herdgate_bridge.columns.words import identifier, is_missing
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
 
 MAX_ROWS = 200_000
-SERIAL_DAY = re.compile(r"[3-6]\d{4}")  # a date as a spreadsheet counts it
 HEADERS = {
     "animal": [
         *("animal name", "animal id", "animal number", "animal no", "cow", "cow id", "cow number", "cow no"),
@@ -149,7 +147,7 @@ class _TableReader:
             if event_of(word) == "pregnant":
                 if not _looks_like_date(value):
                     note = "; ".join(filter(None, (value, note)))
-                value = self._date(due.get(row, math.nan))
+                value = write_date(due.get(row, math.nan), self._zone)
             yield row, Said(times[row], word, value, note)
 
     def _events_by_animal(self, dated: dict[str, str]) -> Iterator[tuple[int, Said]]:
@@ -183,16 +181,14 @@ class _TableReader:
         breeding = ("calved", "inseminated", "pregnant", "checked", "open", "aborted")
         last = next((said for said in reversed(events) if event_of(said.word) in breeding), None)
         event, conceived = last and event_of(last.word), due - GESTATION_DAYS * DAY_S
+        due_date = write_date(due, self._zone)
         if last and event in ("pregnant", "checked"):
-            return [Said(said.time, "pregnant", self._date(due)) if said is last else said for said in events]
+            return [Said(said.time, "pregnant", due_date) if said is last else said for said in events]
         if last and event == "inseminated":
-            return events if lists_checks else [*events, Said(last.time, "pregnant", self._date(due))]
+            return events if lists_checks else [*events, Said(last.time, "pregnant", due_date)]
         if last and last.time >= conceived:  # that pregnancy is over
             return events
-        return [*events, Said(conceived, "pregnant", self._date(due))]
-
-    def _date(self, moment: float) -> str:
-        return "" if math.isnan(moment) else datetime.fromtimestamp(moment, self._zone).date().isoformat()
+        return [*events, Said(conceived, "pregnant", due_date)]
 
     def _times(self, column: str, rows: list[int]) -> dict[int, float]:
         """By row. It is NaN for an empty cell, and for a bad one, whose row is left out."""

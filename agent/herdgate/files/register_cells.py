@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from herdgate.core.herd.collars import collar_key
-from herdgate.files.bad_cells import read_apart
+from herdgate.files.bad_cells import SERIAL_DAY, read_apart
 from herdgate.files.contents import RegisterRow
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.sheet import Sheet, read_sheet
@@ -55,7 +55,6 @@ WORD_CURE = (
 )
 _WORD = re.compile(r"not pregnant|in calf|\w+")
 _FORMULA_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
-_DAY_NUMBER = re.compile(r"[3-6]\d{4}")  # a spreadsheet's date that has lost its format
 
 
 class Cells(NamedTuple):
@@ -130,7 +129,7 @@ def _marks(text: str, column: str) -> frozenset[str]:
 
 
 def _times(sheet: Sheet, column: str, zone: ZoneInfo) -> list[float | None]:
-    if all(_DAY_NUMBER.fullmatch(cell) for cell in sheet.spellings(column)):
+    if all(SERIAL_DAY.fullmatch(cell) for cell in sheet.spellings(column)):
         return [
             datetime.combine(day, time(), zone).timestamp() if day else None for day in sheet.dates(column)
         ]

@@ -17,10 +17,11 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from herdgate.config import MqttSettings
+from herdgate.core.durations import DAY_S
 from herdgate_bridge.errors import InputError
 
 VERSIONS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv311}
-SESSION_S = 30 * 86400
+SESSION_S = 30 * DAY_S
 MAX_IN_FLIGHT = 100  # unacknowledged messages, unless the broker asks for fewer
 MAX_IN_FLIGHT_INBOUND = 5000
 ANSWER_S = 3  # some brokers meet MQTT 5 with silence

@@ -1,1 +1,1 @@
-"""What rides on the service: commands, uplinks, the hub, model updates and Home Assistant."""
+"""What rides on the service, such as commands and notifications. configured.py lists them all."""

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from herdgate.alert_kinds import HERD_BOOK
 from herdgate.config import Config
 from herdgate.core.herd.mutes import Acknowledgement, mutes_of
-from herdgate.core.herd.records import ALERT_EVENTS, Record
+from herdgate.core.herd.records import Record
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Command, Message
 from herdgate.service.plugins import Plugin
@@ -101,8 +101,7 @@ class BookKeeper(Plugin):
             self._failure, self._retry_at = str(error), time.monotonic() + RETRY_S
             return
         if (self._stored.records, self._stored.withdrawals) != (before.records, before.withdrawals):
-            standing = self._stored.standing()
-            self._pipeline.use_records(record for record in standing if record.event not in ALERT_EVENTS)
+            self._pipeline.use_records(self._stored.in_book())
             self._is_mute_stale = True
 
     def _write(self) -> None:

@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class Lists(Plugin):
+    """Asks the pipeline for its lists each turn, and keeps observed.json current."""
+
     def __init__(self, config: Config, pipeline: Pipeline) -> None:
         self._state_dir, self._pipeline = config.state_dir, pipeline
         self._written_at, self._is_behind, self._has_failed = -math.inf, False, False

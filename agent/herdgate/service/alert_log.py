@@ -6,11 +6,12 @@ gives the highest serial. It is sent after them, so a broker that retains a seri
 
 from msgspec import Struct, json
 
+from herdgate.core.durations import DAY_S
 from herdgate.core.state import HerdState
 from herdgate.messages import MAX_RECENT_ALERTS, Message, RecentAlert, RecentAlerts
 from herdgate.store.outbox import ALERTS, LANES, QueuedMessage
 
-KEPT_S = 7 * 86400
+KEPT_S = 7 * DAY_S
 MAX_KEPT = 1000
 
 

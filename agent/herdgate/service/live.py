@@ -8,17 +8,27 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from msgspec import Raw, msgpack, structs
 
 from herdgate.core.durations import DAY_S
+from herdgate.core.herd.collars import collar_named
 from herdgate.core.live import LiveAnimal, LiveBroker, LiveView, main_behavior
 from herdgate.core.pipeline import Pipeline
-from herdgate.messages import Activity, Alerts, Attention, Device, Health, Message, Position, State, Verdict
+from herdgate.messages import (
+    Activity,
+    Alerts,
+    Attention,
+    Device,
+    Health,
+    Message,
+    Position,
+    State,
+    Verdict,
+    unix_time,
+)
 from herdgate.store.live_files import LiveWriter
 
 NEWS_S, NEWS_S_PER_ANIMAL = 0.3, 1 / 10_000  # between two writes, when there is news
@@ -120,8 +130,8 @@ class LiveViewKeeper:
             name = names[slot]
             animal = self._animals.get(name) or LiveAnimal(name)
             animal.last_heard, animal.is_in_book = heard_at, name in book.animals
-            animal.collar = collars.get(name) if animal.is_in_book else name.removeprefix("collar ")
-            worn = book.register.last_wearing(name.removeprefix("collar "), now) if name in retired else None
+            animal.collar = collars.get(name) if animal.is_in_book else collar_named(name)
+            worn = book.register.last_wearing(collar_named(name), now) if name in retired else None
             # A collar that has been taken off is spare again.
             if name not in retired or (worn and worn.end <= now):
                 shown[name] = animal
@@ -150,14 +160,14 @@ def _with_news_of(cow: LiveAnimal, number: LiveAnimal) -> LiveAnimal:
 
 def _note(animal: LiveAnimal, payload: object) -> None:
     if isinstance(payload, State):
-        animal.state_at, animal.mostly_over_s = _seconds(payload.time), None
+        animal.state_at, animal.mostly_over_s = unix_time(payload.time), None
         animal.behavior, animal.no_behavior_reason = payload.behavior, payload.reason
         animal.posture, animal.confidence = payload.posture, payload.confidence
     elif isinstance(payload, Position):
-        animal.position_at, animal.paddock = _seconds(payload.time), payload.paddock
+        animal.position_at, animal.paddock = unix_time(payload.time), payload.paddock
         animal.latitude, animal.longitude = payload.latitude, payload.longitude
     elif isinstance(payload, Activity):
-        start = _seconds(payload.time)
+        start = unix_time(payload.time)
         animal.activity_at, animal.sensor = start + payload.interval_s, payload.sensor
         animal.activity_index, animal.level = payload.activity_index, payload.level
         if animal.state_at is None or animal.mostly_over_s or animal.state_at < start - payload.interval_s:
@@ -169,14 +179,9 @@ def _note(animal: LiveAnimal, payload: object) -> None:
         animal.battery_mv, animal.link = payload.battery_mv, payload.link
     elif isinstance(payload, Alerts):
         animal.paused, animal.packed_rules = payload.paused, Raw(msgpack.encode(payload.rules))
-        animal.snoozed_until = _seconds(payload.snoozed_until) if payload.snoozed_until else None
+        animal.snoozed_until = unix_time(payload.snoozed_until) if payload.snoozed_until else None
 
 
 def _forget_behavior(animal: LiveAnimal, reason: str) -> None:
     animal.behavior = animal.posture = animal.confidence = None
     animal.no_behavior_reason = reason
-
-
-@lru_cache(maxsize=256)
-def _seconds(iso_time: str) -> float:
-    return datetime.fromisoformat(iso_time).timestamp()

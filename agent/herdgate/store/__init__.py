@@ -1,1 +1,1 @@
-"""What the gateway keeps on disk: the outbox, the snapshot of its state, and the history."""
+"""What the gateway keeps on disk: its outbox, its state, the history, records and who may sign in."""

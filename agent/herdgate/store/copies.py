@@ -15,6 +15,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from herdgate.store.database import check_integrity
 from herdgate_bridge.errors import InputError
 
 LOG_HEADER_BYTES = 32
@@ -44,8 +45,7 @@ def copy_exclusive(path: Path, copy: Path) -> None:
 def check(path: Path) -> int:
     """Returns a database's format. Raises `sqlite3.DatabaseError` if it is damaged."""
     with closing(sqlite3.connect(path)) as connection:
-        if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("it fails SQLite's integrity check")
+        check_integrity(connection)
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version <= 0:
         raise sqlite3.DatabaseError("it is empty, or has no format version")

@@ -150,9 +150,8 @@ class Database:
         with suppress(StoreError), self.transaction() as connection:
             (pages,) = connection.execute("PRAGMA page_count").fetchone()
             (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
-            small = pages * page_bytes < CHECKED_BYTES
-            if small and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                raise sqlite3.DatabaseError("it fails SQLite's integrity check")
+            if pages * page_bytes < CHECKED_BYTES:
+                check_integrity(connection)
 
     def shrink(self) -> None:
         """Give back the room that a long backlog took."""
@@ -255,6 +254,11 @@ class Database:
         except sqlite3.OperationalError:
             self._retry_at = time.monotonic() + RETRY_FACTOR * (time.monotonic() - began)
             raise
+
+
+def check_integrity(connection: sqlite3.Connection) -> None:
+    if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+        raise sqlite3.DatabaseError("it fails SQLite's integrity check")
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:

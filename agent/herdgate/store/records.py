@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from herdgate.core.herd.records import Record
-from herdgate.store.database import Database, StoreError
+from herdgate.core.herd.records import ALERT_EVENTS, Record
+from herdgate.store.database import Database, StoreError, check_integrity
 from herdgate.store.migrations.records import MIGRATIONS
 
 FIELDS = ("number", "time", "event", "animal", "value", "note", "group", "alert", "made_by", "made_at")
@@ -43,6 +43,10 @@ class Stored(NamedTuple):
 
     def standing(self) -> list[Record]:
         return [record for record in self.records if record.number not in self.withdrawals]
+
+    def in_book(self) -> list[Record]:
+        """Those that a `HerdBook` is made of: all that stand, but for what was said about alerts."""
+        return [record for record in self.standing() if record.event not in ALERT_EVENTS]
 
 
 class RecordStore:
@@ -149,8 +153,7 @@ class _IrreplaceableDatabase(JournaledDatabase):
 
 
 def _read(connection: sqlite3.Connection, known: Sequence[Record] = ()) -> Stored:
-    if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-        raise sqlite3.DatabaseError("it fails SQLite's integrity check")
+    check_integrity(connection)
     records = _records_from(connection, known[-1].number if known else 0)
     if known:  # another copy of the book may have been put in its place
         records = [*known[:-1], *records] if records[:1] == [known[-1]] else _records_from(connection, 0)

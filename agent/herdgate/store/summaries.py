@@ -97,6 +97,5 @@ def _blocks_with_positions(connection: sqlite3.Connection, since: float, until: 
     first, last = (
         block * POSITION_SERIES.block_s for block in series.block_range(connection, POSITION_SERIES)
     )
-    return math.floor(max(since, first) / TOTAL_SERIES.block_s), math.floor(
-        min(until, last) / TOTAL_SERIES.block_s
-    )
+    block_s = TOTAL_SERIES.block_s
+    return math.floor(max(since, first) / block_s), math.floor(min(until, last) / block_s)

@@ -20,7 +20,7 @@ from herdgate.core.herd.lists.cow import Calendar
 from herdgate.core.herd.lists.entries import ANIMAL_LISTS
 from herdgate.core.herd.lists.herd_lists import HerdLists
 from herdgate.core.herd.lists.observed import Observed
-from herdgate.core.herd.records import ALERT_EVENTS, DRAWN, Record
+from herdgate.core.herd.records import DRAWN, Record
 from herdgate.core.herd.register import Register
 from herdgate.core.herd.repeats import Repeats
 from herdgate.core.herd.roll import Roll
@@ -187,7 +187,7 @@ class FarmSource:
                 self._stored, self._book_failure = self._store.read(self._stored.records), None
             except (StoreError, InputError) as error:
                 self._book_failure = str(error)
-            in_book = [each for each in self._stored.standing() if each.event not in ALERT_EVENTS]
+            in_book = self._stored.in_book()
         if register is not self._book.register or (in_book is not self._in_book and in_book != self._in_book):
             self._book = HerdBook(register, in_book, self._zone, self._config.lists.gestation_days)
             drawn = [each for each in self._book.records if each.event == DRAWN]

@@ -5,14 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from herdgate.alert_kinds import CAUSES, KINDS, SEVERITIES
+from herdgate.alert_kinds import KINDS, SEVERITIES, cause_name, rank_of
 from herdgate.core.durations import HOUR_S
 from herdgate.messages import iso_time, topic_level
 
 LOW_SCORE = 0.5
 UNJUDGED_H = 72  # a gap in her data does not end an episode sooner than this
 TREND_H, TREND_STEP = 12, 0.25  # a score that has moved less in this time is steady
-RANKS = {name: rank for rank, name in enumerate(CAUSES)}
 
 
 class Finding(Struct):
@@ -107,7 +106,7 @@ class Episode(Struct):
     @property
     def cause(self) -> str:
         """The name of its cause."""
-        return f"{self.kind}/{self.fault}" if self.fault else self.kind
+        return cause_name(self.kind, self.fault)
 
     @property
     def name(self) -> str:
@@ -143,4 +142,4 @@ class Episode(Struct):
     def urgency(self) -> tuple[float, ...]:
         """Sorts the most urgent first."""
         severity, score = SEVERITIES.index(self.current.severity), self.current.figures.get("score", 0)
-        return severity, RANKS.get(self.cause, len(RANKS)), -score, -self.raised
+        return severity, rank_of(self.cause), -score, -self.raised

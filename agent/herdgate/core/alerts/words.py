@@ -32,6 +32,11 @@ def group_name(group: str) -> str:
     return f"group {group}" if group else "the herd"
 
 
+def whole_group(group: str) -> str:
+    """How an alert about all of a group begins."""
+    return f"group {group}" if group else "the whole herd"
+
+
 def change_in(signal: Signal, change: float, whose: str) -> str:
     """Such as "rumination 41% below her usual", or "activity nearly 3 times her usual"."""
     side = "above" if change > 0 else "below"

@@ -60,7 +60,7 @@ class Classifier:
 
     def classify(self, rows: Rows, target: Target, source: Origin) -> Predictions:
         size = len(rows)
-        verdicts = Predictions.unknown(size)
+        predictions = Predictions.unknown(size)
         waiting = np.ones(size, bool)
         for head in self.heads(target, source):
             if not waiting.any():
@@ -74,17 +74,17 @@ class Classifier:
             features = features[fed]
             chances = self._run(head, features, rows.who[fed], rows.time[fed])
             confidence, unfamiliar = self._confidence(head, features, chances)
-            verdicts.unfamiliar[fed] = unfamiliar
+            predictions.unfamiliar[fed] = unfamiliar
             fed, chances = fed[~unfamiliar], chances[~unfamiliar]
             best = chances.argmax(axis=1)
-            verdicts.label[fed] = np.array(head.classes, object)[best]
+            predictions.label[fed] = np.array(head.classes, object)[best]
             totals = np.array([head.counts_toward.get(name) for name in head.classes], object)
             counted = (chances * head.count_weights).argmax(axis=1) if head.count_weights else best
-            verdicts.total[fed], verdicts.counted[fed] = totals[best], totals[counted]
-            verdicts.confidence[fed] = confidence[~unfamiliar]
+            predictions.total[fed], predictions.counted[fed] = totals[best], totals[counted]
+            predictions.confidence[fed] = confidence[~unfamiliar]
             for total in head.counts_toward.values():
-                verdicts.offered.setdefault(total, np.zeros(size, bool))[fed] = True
-        return verdicts
+                predictions.offered.setdefault(total, np.zeros(size, bool))[fed] = True
+        return predictions
 
     def _confidence(self, head: Head, features: Array, chances: Array) -> tuple[Array, Array]:
         """The chance that each row's likeliest class is right, and whether the row is unfamiliar."""

@@ -49,7 +49,7 @@ class Extractor:
         self._imu.use(recipe.imu)
 
     def feed(self, readings: Readings, now: float) -> Iterator[Extract]:
-        """Take IMU readings or fixes that `HerdState.admit` has given slots."""
+        """Take IMU readings or fixes that `Admission.admit` has given slots."""
         if readings.kind == "imu":
             samples = self._complete(readings.only((*self._imu.channels, "follows")))
             yield from map(self._from_samples, self.imu_streams.admit(samples, now, self._imu.open_s))

@@ -1,1 +1,1 @@
-"""What the farm says of its animals: the register, groups and paddocks."""
+"""What the farm says of its animals: the herd book, the register, groups, paddocks and the lists."""

@@ -34,6 +34,16 @@ def collar_key(collar: str) -> str:
     return collar.casefold().lstrip("0") or collar
 
 
+def spare_name(collar: str) -> str:
+    """What a collar on no cow goes by, where its bare number would pass for a cow's name."""
+    return f"collar {collar}"
+
+
+def collar_named(name: str) -> str:
+    """The collar that goes by this name, which is its bare number or its `spare_name`."""
+    return name.removeprefix("collar ")
+
+
 def combine(listed: Iterable[Wearing], records: Iterable[Record]) -> list[Wearing]:
     """A collar that goes on one animal has come off any other.
 

@@ -1,12 +1,11 @@
 """Snoozes, pauses and acknowledgements, as records and as what those add up to."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import NamedTuple
 
 from herdgate.alert_kinds import ANIMAL_KINDS
 from herdgate.core.herd.records import Record
-from herdgate.messages import iso_time
+from herdgate.messages import iso_time, unix_time
 
 
 class Mute(NamedTuple):
@@ -44,7 +43,7 @@ def mutes_of(records: Iterable[Record]) -> dict[str, Mute]:
         paused, ends = mutes.get(record.animal, Mute(paused=False, snoozed_until={}))
         if record.event == "snoozed":
             kinds = [record.alert] if record.alert else ANIMAL_KINDS
-            ends = ends | dict.fromkeys(kinds, datetime.fromisoformat(record.value).timestamp())
+            ends = ends | dict.fromkeys(kinds, unix_time(record.value))
         elif record.event == "paused":
             paused = True
         else:

@@ -19,10 +19,8 @@ from herdgate.messages import MAX_LISTED, ListedPaddock, iso_time
 from herdgate_bridge.readings import Array, Rows
 
 DAYS_COUNTED = 30
-MIN_STANDS_S, MAX_STANDS_S = (
-    1800,
-    6 * HOUR_S,
-)  # the most that a fix stands for: two of her steps, within these
+# A fix stands for at most two of her steps, kept within these.
+MIN_STANDS_S, MAX_STANDS_S = 1800, 6 * HOUR_S
 QUARTER_S = 900
 QUARTERS_KEPT = 2 * DAY_S // QUARTER_S
 LONGEST_TOTAL_S = 2 * HOUR_S  # a longer one does not say where she grazed

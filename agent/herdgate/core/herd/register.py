@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from herdgate.core.herd.collars import Wearing, collar_key, combine
+from herdgate.core.herd.collars import Wearing, collar_key, collar_named, combine, spare_name
 from herdgate.core.herd.records import Record
 from herdgate_bridge.readings import Readings
 
@@ -79,7 +79,7 @@ class Register:
             Statement(edge, "collared", any(each.start <= edge < each.end for each in own))
             for edge in sorted(edges)
         ]
-        known_since = self._collars.get(collar_key(name.removeprefix("collar ")))
+        known_since = self._collars.get(collar_key(collar_named(name)))
         if known_since is not None and not (own or name in self.animals):  # the name is a spare collar's
             collared.append(Statement(known_since, "collared", value=False))
         return listed._replace(statements=(*listed.statements, *collared))
@@ -151,4 +151,4 @@ class Register:
         is_other = self._collared.get(collar, math.inf) <= moment or (
             collar in self.animals and self._collars.get(collar_key(collar), math.inf) <= moment
         )
-        return f"collar {collar}" if is_other and collar.isdecimal() else collar
+        return spare_name(collar) if is_other and collar.isdecimal() else collar

@@ -13,7 +13,7 @@ import numpy as np
 from herdgate.core.admission import Admission
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.book import HerdBook
-from herdgate.core.herd.collars import collar_key
+from herdgate.core.herd.collars import collar_key, collar_named
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Readings
@@ -65,7 +65,7 @@ class Retirement:
         """By cow: the number under which her collar was heard until she got it, or up to a day before."""
         numbers, slots, register = {}, self._herd.slots, self._facts.book.register
         for number, cow in self._wearers.items():
-            worn = register.last_wearing(number.removeprefix("collar "), now)
+            worn = register.last_wearing(collar_named(number), now)
             if worn and number in slots and self._last_heard[slots[number]] > min(worn.start, now) - DAY_S:
                 numbers[cow] = number
         return numbers
@@ -76,7 +76,7 @@ class Retirement:
         if name in book.animals or self._is_animal[slot]:
             retired[slot] = self._withdrawn[slot] = False
             return
-        worn = book.register.last_wearing(name.removeprefix("collar "), now)
+        worn = book.register.last_wearing(collar_named(name), now)
         self._worn_until[slot] = worn.end if worn else -np.inf
         if worn and now < worn.end:
             retired[slot], self._wearers[name] = True, worn.animal

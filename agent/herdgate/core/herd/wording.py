@@ -1,6 +1,7 @@
 """From what a farmer or a herd program writes to a record. Tables, commands and MQTT all come this way."""
 
 import difflib
+import math
 import re
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
@@ -126,6 +127,11 @@ def read_time(text: str, zone: ZoneInfo, date_order: str | None = None) -> float
     if not 1980 <= moment.year < 2100:
         raise ValueError(f"the year of {text[:60]!r} cannot be right")
     return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+
+
+def write_date(moment: float, zone: ZoneInfo) -> str:
+    """As the `value` of a `pregnant` record has it. NaN gives nothing."""
+    return "" if math.isnan(moment) else datetime.fromtimestamp(moment, zone).date().isoformat()
 
 
 def _event_and_value(word: str, value: str) -> tuple[str, str]:

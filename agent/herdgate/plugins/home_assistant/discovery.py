@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from herdgate.config import Config
+from herdgate.core.durations import DAY_S
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message, topic_level
 from herdgate.plugins.home_assistant.device_config import Device, DeviceConfig, Origin
@@ -17,9 +18,8 @@ from herdgate.service.plugins import Plugin
 from herdgate_bridge.readings import BEHAVIORS
 
 PREFIX = "homeassistant"
-GONE_S = (
-    30 * 86400
-)  # an animal silent for this long is not announced again, so that deleting her device sticks
+# An animal who is silent for this long is not announced again, so that deleting her device sticks.
+GONE_S = 30 * DAY_S
 MIN_GAP_S = 10  # between two rounds of announcing everything
 
 

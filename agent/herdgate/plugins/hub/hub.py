@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from msgspec import UNSET, Meta, Struct, convert, json
 
 from herdgate.config import Config
+from herdgate.core.durations import DAY_S
 from herdgate.core.pipeline import Pipeline
 from herdgate.messages import Message, Movement, Payload, State
 from herdgate.plugins.batching import Batcher, Origin
@@ -17,10 +18,8 @@ from herdgate.service.plugins import Plugin
 from herdgate_bridge.readings import Provenance, Readings
 
 MAX_BYTES = 1 << 14
-RELAYED: dict[str, type[Payload]] = {
-    "state": State,
-    "movement": Movement,
-}  # published as the feeder made them, once
+# These are published once each, as the feeder made them.
+RELAYED: dict[str, type[Payload]] = {"state": State, "movement": Movement}
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +35,7 @@ class Report(Struct):
 class Totals(Report):
     """What its `activity` has besides."""
 
-    interval_s: Annotated[float, Meta(ge=1, le=86400)]
+    interval_s: Annotated[float, Meta(ge=1, le=DAY_S)]
     coverage: Annotated[float, Meta(ge=0, le=1)]
     sensor: Name = "imu"
     model: Name | None = None
@@ -110,19 +109,17 @@ class Hub(Plugin):
             if not self._copies.offer(report.animal, report.sensor, time, copy, report.open, now):
                 self._pass_on(report.animal, report.sensor, time, copy)
             self.unsaved = True
-        elif not self._is_news(leaf, report.animal, time, now):
-            pass
-        elif leaf in RELAYED:
+            return []
+        if not self._is_news(leaf, report.animal, time, now):
+            return []
+        if leaf in RELAYED:
             relayed = convert(fields, RELAYED[leaf])
             relayed.gateway = UNSET
             return [self._pipeline.topics.animal(self._pipeline.wearer(report.animal, time), time, relayed)]
-        elif leaf == "position":
+        if leaf == "position":
             values |= {"lat": values.get("latitude", math.nan), "lon": values.get("longitude", math.nan)}
-            self._batcher.add("fix", report.animal, time, values, Origin(report.gateway, beside_totals=True))
-        else:
-            self._batcher.add(
-                "status", report.animal, time, values, Origin(report.gateway, beside_totals=True)
-            )
+        origin = Origin(report.gateway, beside_totals=True)
+        self._batcher.add("fix" if leaf == "position" else "status", report.animal, time, values, origin)
         return []
 
     def _hear_of(self, feeder: str, leaf: str, is_up: bool, now: float) -> None:
@@ -144,6 +141,6 @@ class Hub(Plugin):
         if animal not in latest and len(latest) >= self._max_collars:
             forget_oldest(latest, latest.__getitem__)
         before = latest.get(animal, 0)
-        if is_news := time > before or (time <= now + AHEAD_S < before - 86400):
+        if is_news := time > before or (time <= now + AHEAD_S < before - DAY_S):
             latest[animal] = time
         return is_news

@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from herdgate.plugins.batching import Values
 from herdgate_bridge.columns.fix_marks import fix_marks, mark
 from herdgate_bridge.columns.hemispheres import SIDES, is_negative
 from herdgate_bridge.columns.mapping import TIMES, Mapping, Term, find
@@ -19,7 +20,6 @@ from herdgate_bridge.columns.times import parse_instant, parse_stamp
 MAX_ITEMS = 100  # of a list that `*` goes through; no uplink has the bytes for more
 MAX_NAMES_TOLD = 30
 IN_WORDS = ("date", *TIMES, *(side for side, _ in SIDES.values()))
-Values = dict[str, float]
 
 
 class FieldReader:

@@ -12,9 +12,10 @@ from functools import lru_cache
 import numpy as np
 
 from herdgate.config import Uplink
+from herdgate.core.durations import DAY_S
 from herdgate.messages import UplinkHealth, iso_time
-from herdgate.plugins.batching import Batcher, Origin
-from herdgate.plugins.lorawan.fields import FieldReader, Values, field_names
+from herdgate.plugins.batching import Batcher, Origin, Values
+from herdgate.plugins.lorawan.fields import FieldReader, field_names
 from herdgate.plugins.lorawan.servers import MAX_BYTES, SERVERS, Delivery
 from herdgate_bridge.columns.mapping import load_mapping
 from herdgate_bridge.errors import InputError
@@ -165,7 +166,7 @@ class UplinkReader:
         origin = Origin(self._uplink.format, Provenance(self._mapping.sensor), beside_totals=in_any_order)
         made = False
         coverage = values.get("coverage", 1)
-        if 1 <= interval_s <= 86400 and not (coverage < 0 or coverage > 1):
+        if 1 <= interval_s <= DAY_S and not (coverage < 0 or coverage > 1):
             if time == stamp:
                 start = stamp - interval_s * (self._mapping.stamped == "end")
             else:

@@ -135,12 +135,15 @@ class PushReceiver(Plugin):
     def _roll_back(self, order: Order, delivery: Delivery) -> None:
         record, running = self._installed.record, self._pipeline.bundle.id
         if order.leave.get(self._gateway) != running:
-            fate = _outcome(order, "running", "it was not running the model to be undone")
+            outcome = _outcome(order, "running", "it was not running the model to be undone")
         elif not record.stack:
-            fate = _outcome(order, "refused", "there is no earlier model to return to")
+            outcome = _outcome(order, "refused", "there is no earlier model to return to")
         else:
-            record, fate = replace(record, stack=record.stack[:-1], crashes=None), _outcome(order, "running")
-        self._settle(order, delivery, record, fate)
+            record, outcome = (
+                replace(record, stack=record.stack[:-1], crashes=None),
+                _outcome(order, "running"),
+            )
+        self._settle(order, delivery, record, outcome)
         self._probation.end()
 
     def _swap(self, order: Order, delivery: Delivery, data: bytes, now: float) -> None:
@@ -165,12 +168,12 @@ class PushReceiver(Plugin):
         self._installed.save(replace(self._installed.record, checking=(order.serial, tries + 1)))
         return Bundle(data, "the push")
 
-    def _settle(self, order: Order, delivery: Delivery, record: PushRecord, fate: PushOutcome) -> None:
+    def _settle(self, order: Order, delivery: Delivery, record: PushRecord, outcome: PushOutcome) -> None:
         serials = record.serials | {push_root(order.farm, order.gateway): order.serial}
         changed = record.stack != self._installed.record.stack
-        self._installed.save(replace(record, serials=serials, outcome=fate))
+        self._installed.save(replace(record, serials=serials, outcome=outcome))
         delivery.settle()
-        self._outcome = fate
+        self._outcome = outcome
         if changed:
             self._use_installed()
 

@@ -17,10 +17,10 @@ from msgspec import Struct, structs
 from herdgate.alert_kinds import SEVERITIES
 from herdgate.config import NotifySettings
 from herdgate.core.durations import HOUR_S
-from herdgate.messages import Alert, TargetHealth, iso_time
+from herdgate.messages import Alert, TargetHealth, iso_time, unix_time
 from herdgate.plugins.notifications.delivery import Delivery
 from herdgate.plugins.notifications.sender import Answer, Text
-from herdgate.plugins.notifications.waiting_alert import WaitingAlert, unix_time
+from herdgate.plugins.notifications.waiting_alert import WaitingAlert
 from herdgate.plugins.notifications.wording import Wording
 
 MAX_WAITING = 500

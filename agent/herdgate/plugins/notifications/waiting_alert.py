@@ -1,13 +1,9 @@
 """An alert as it waits for a phone."""
 
-from datetime import datetime
-
 from msgspec import Struct
 
-from herdgate.alert_kinds import CAUSES, HEAT, POSSIBLE_ABORTION, SEVERITIES, Words, words_for
-from herdgate.messages import Alert, Position
-
-RANKS = {name: rank for rank, name in enumerate(CAUSES)}
+from herdgate.alert_kinds import HEAT, POSSIBLE_ABORTION, SEVERITIES, Words, cause_name, rank_of, words_for
+from herdgate.messages import Alert, Position, unix_time
 
 
 class Place(Struct, frozen=True):
@@ -54,7 +50,7 @@ class WaitingAlert(Struct, frozen=True, kw_only=True):
 
     @property
     def cause(self) -> str:
-        return f"{self.kind}/{self.fault}" if self.fault else self.kind
+        return cause_name(self.kind, self.fault)
 
     @property
     def words(self) -> Words:
@@ -72,15 +68,11 @@ class WaitingAlert(Struct, frozen=True, kw_only=True):
     def urgency(self) -> tuple[float, ...]:
         """Sorts the most urgent first, and then the newest."""
         is_over = self.cleared_at is not None
-        return is_over, SEVERITIES.index(self.severity), RANKS.get(self.cause, len(RANKS)), -self.time
+        return is_over, SEVERITIES.index(self.severity), rank_of(self.cause), -self.time
 
     def is_of(self, alert: Alert) -> bool:
         """Whether the two tell of the same episode."""
         return self.episode == alert.episode and self.animal == (alert.animal or None)
-
-
-def unix_time(iso_time: str) -> float:
-    return datetime.fromisoformat(iso_time).timestamp()
 
 
 def _breeding_window(alert: Alert) -> tuple[float, float] | None:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from herdgate.core.herd.drawings import PlaceKind, spelling
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.whereabouts import LOCATED_S
-from herdgate.files.fences_file import MAX_NAME_LENGTH
+from herdgate.core.herd.wording import MAX_NAME_LENGTH
 from herdgate.files.places import Place
 from herdgate.web.farm import Farm
 from herdgate.web.formats import counted

@@ -277,9 +277,8 @@ class Silence:
         if before and not outing:  # one lost report after the others' return is no silence
             late = collars.slots[absences.away]
             self._excused[late] = np.maximum(self._excused[late], before.returned_at)
-            collars.due[absences.away] = np.maximum(collars.due, before.returned_at + collars.limit_s)[
-                absences.away
-            ]
+            due = np.maximum(collars.due, before.returned_at + collars.limit_s)
+            collars.due[absences.away] = due[absences.away]
         if outing is None:
             why = "most of their collars are heard again" if absences.away.any() else ""
             episodes.end_for_gateway(GROUP_SILENT, group, time, why)

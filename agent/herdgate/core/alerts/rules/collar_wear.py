@@ -41,11 +41,8 @@ FIGURES = (
     *("level", "level_h"),  # her mean activity, and the hours that it rests on
     *("flat_h", "moving_h"),  # how long the collar has been without movement, or with it
     *("steady_h", "low", "peak"),  # how long her activity has stayed between these two
-    *(
-        "ceiling",
-        "spike_h",
-        "spikes",
-    ),  # the most that she does; how long she is over it, and how often lately
+    "ceiling",  # the most that she does
+    *("spike_h", "spikes"),  # how long she has been over that, and how often lately
 )
 Figures = dict[str, Array]
 

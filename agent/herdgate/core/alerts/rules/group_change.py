@@ -7,7 +7,7 @@ import numpy as np
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.measures import Comparison
 from herdgate.core.alerts.signals import DAY_ACTIVITY, DAY_EATING, RUMINATING, Measure
-from herdgate.core.alerts.words import change_in, figure_name
+from herdgate.core.alerts.words import change_in, figure_name, whole_group
 from herdgate.core.durations import HOUR_S
 
 # The rise and the drop in the group's median that are an alert.
@@ -26,8 +26,7 @@ def scores(cows: Comparison) -> dict[Measure, float]:
 
 def finding(cows: Comparison, measure: Measure, group: str, time: float) -> Finding:
     change, hours = cows.group_change(measure), measure.window_h
-    who = f"group {group}" if group else "the whole herd"
-    reason = f"{who}: {change_in(measure.signal, change, 'its')} over {hours} h"
+    reason = f"{whole_group(group)}: {change_in(measure.signal, change, 'its')} over {hours} h"
     return Finding(
         reason, time - hours * HOUR_S, {figure_name(measure.signal): round(change, 2), "hours": hours}
     )

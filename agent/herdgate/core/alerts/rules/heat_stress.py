@@ -17,7 +17,7 @@ from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.measures import Comparison
 from herdgate.core.alerts.rules.temperature import WARMTH
 from herdgate.core.alerts.signals import DAY_EATING, RUMINATING
-from herdgate.core.alerts.words import change_in, figure_name
+from herdgate.core.alerts.words import change_in, figure_name, whole_group
 from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.state import HerdState
 
@@ -142,8 +142,9 @@ def _finding(cows: Comparison, group: str, time: float) -> Finding:
     for measure, drop in INTAKE_DROPS.items():
         if (change := cows.group_change(measure)) <= -drop / 2:
             changes[measure.signal] = change
-    who = f"group {group}" if group else "the whole herd"
     signs = ", ".join(change_in(signal, change, "its") for signal, change in changes.items())
     figures = {figure_name(signal): round(change, 2) for signal, change in changes.items()}
     figures["temperature"] = round(_seen_c(cows), 1)
-    return Finding(f"{who}: heat stress, with {signs}", time - WARMTH.window_h * HOUR_S, figures)
+    return Finding(
+        f"{whole_group(group)}: heat stress, with {signs}", time - WARMTH.window_h * HOUR_S, figures
+    )

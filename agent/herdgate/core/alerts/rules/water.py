@@ -27,9 +27,8 @@ LONGEST_GAP_S = 1800  # after a longer one, she is watched afresh
 MAX_UNSEEN_SHARE = 0.2  # of the time, in gaps between those two lengths
 DRY_S = 18 * HOUR_S
 GROUP_SHARE, MIN_OTHERS = 0.8, 2
-TURN_S = (
-    2 * HOUR_S
-)  # those who drink this soon after her came with her, and she may come this long after them
+# Those who drink this soon after her came with her, and she may come this long after them.
+TURN_S = 2 * HOUR_S
 
 
 class Water:

@@ -142,9 +142,8 @@ def _rumination_min(cow: Cow) -> tuple[int | None, float | None]:
         by_day[day] for day in range(max(calved, today - RUMINATION_STALE_DAYS), today + 1) if day in by_day
     ]
     before = [by_day[calved + day] for day in USUAL_DAYS if calved + day in by_day]
-    return lately[-1] if lately else None, statistics.median(before) if len(
-        before
-    ) >= MIN_USUAL_DAYS else None
+    usual = statistics.median(before) if len(before) >= MIN_USUAL_DAYS else None
+    return lately[-1] if lately else None, usual
 
 
 def _entry(cow: Cow, rank: float, reason: str, days: float, **details: Any) -> Entry:

@@ -80,10 +80,8 @@ def _inseminations(cow: Cow) -> list[Insemination]:
 
 def _could_be_bred(cow: Cow, earlier: list[Insemination], start: float) -> bool:
     """From `start` on. A heifer counts once she has been inseminated, since the book has no ages."""
-    then, waited = (
-        cow.book.spell(cow.name, start).facts,
-        cow.settings.wait_days + cow.settings.submission_days,
-    )
+    then = cow.book.spell(cow.name, start).facts
+    waited = cow.settings.wait_days + cow.settings.submission_days
     if cow.has_left or cow.was_in_calf(start) or math.isfinite(then.dried_off_at):
         return False
     if cow.calendar.days_since(cow.facts.calved_at) < waited:
