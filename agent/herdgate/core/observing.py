@@ -103,15 +103,16 @@ class Observing:
             self._has_news[:count] |= unheard != self._unheard[:count]
             self._unheard[:count], self._roll_called_at = unheard, now
         changed, self._forgotten, self.observed.time = self._forgotten, set(), now
+        heard_at = self._admission.truly_heard()
         for slot in np.flatnonzero(self._has_news[:count] & self._admission.established[:count]).tolist():
-            name, animal = self._herd.names[slot], self._observed_animal(slot)
+            name, animal = self._herd.names[slot], self._observed_animal(slot, float(heard_at[slot]))
             if animals.get(name) != animal:
                 animals[name] = animal
                 changed.add(name)
             self._has_news[slot] = False
         return changed
 
-    def _observed_animal(self, slot: int) -> ObservedAnimal:
+    def _observed_animal(self, slot: int, heard_at: float) -> ObservedAnimal:
         name, first_watched = self._herd.names[slot], self._watched[slot, [self._settings.no_heat_days - 1]]
         faults = [each for each in self._episodes.open_of(name) if each.kind == SILENT.kind]
         unheard = self._unheard[slot] or any(each.cause == SILENT.name for each in faults)
@@ -122,7 +123,7 @@ class Observing:
             rumination_min=tuple(None if math.isnan(each) else round(each) for each in minutes),
             rumination_day=int(self._rumination_day[slot]),
             faults=tuple(each.finding.reason for each in faults if each.cause != SILENT.name),
-            unheard_since=float(self._admission.last_heard[slot]) if unheard else None,
+            unheard_since=heard_at if unheard else None,
         )
 
     def _note_rumination(self, slots: Array, day: int, minutes: Array) -> None:

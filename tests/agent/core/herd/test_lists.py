@@ -187,6 +187,15 @@ def test_missing_has_the_unheard_even_when_no_alert_of_their_own_does():
     assert len(reasons(pipeline, "missing", START + 4 * DAY)) == 9
 
 
+@pytest.mark.parametrize("is_clean", [True, False])
+def test_a_stop_of_the_gateway_does_not_move_the_time_since_which_she_is_unheard(is_clean):
+    totals, pipeline = herd_totals(days=2), gateway()
+    feed(pipeline, totals.take(~during(totals, [2], 40, 8)), HOUR)
+    pipeline = gateway(snapshot=pipeline.snapshot(everything=is_clean))
+    pipeline.resume(3 * HOUR)
+    assert reasons(pipeline, "missing", START + 2 * DAY + 3 * HOUR) == {"2": "not heard since 2 Jun 16:00"}
+
+
 def test_the_rates():
     pipeline = with_book(
         held_at_once="calved:150 inseminated:90 inseminated:89.5 pregnant:50",
