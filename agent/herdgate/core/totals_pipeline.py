@@ -82,7 +82,8 @@ class TotalsPipeline:
         self._score(stages, entries, provenance, made_here=made_here)
         end = totals.time + totals["interval_s"]
         blank_minutes(totals, stages.scorer.wear.is_off(totals.who, end, totals["activity"]))
-        blank_absurd_activity(totals, provenance.sensor)
+        if absurd := blank_absurd_activity(totals, sensor):
+            self._herd.counts["absurd_totals"] += absurd
         self._out.add(self._publishing.activity(totals, provenance))
         self._history.add_totals(totals, provenance)
         counted = totals.take(~totals["stale"])

@@ -22,11 +22,12 @@ def is_absurd_activity(activity: Array, sensor: str) -> Array:
     return (activity > most) | (activity == ALL_ONES)
 
 
-def blank_absurd_activity(totals: Rows, sensor: str) -> None:
-    """With the index and the level that rest on it."""
+def blank_absurd_activity(totals: Rows, sensor: str) -> int:
+    """With the index and the level that rest on it. Returns how many there were."""
     if (is_absurd := is_absurd_activity(totals["activity"], sensor)).any():
         for name, unknown in ("activity", np.nan), ("activity_index", np.nan), ("level", np.array(None)):
             totals.columns[name] = np.where(is_absurd, unknown, totals[name])
+    return int(is_absurd.sum())
 
 
 def blank_absurd_amounts(totals: Rows) -> int:

@@ -28,7 +28,8 @@ def steady_day(sensor="tag"):
 def test_it_is_left_out_of_her_interval_and_her_day(hour, sensor, name, value, of_day):
     totals = steady_day(sensor)
     totals.columns[name][during(totals, 1, hour, 1)] = value
-    messages = feed(gateway(), totals)
+    messages = feed(pipeline := gateway(), totals)
+    assert pipeline.herd.counts["absurd_totals"] == 1
     (interval,) = (each for each in said(messages, "activity") if each["time"] == at(hour))
     assert (interval[name], interval["level"]) == (None, None)
     assert [each[name] for each in said(messages, "daily")] == [of_day]
