@@ -1,5 +1,6 @@
 """Two plain rules to measure against. Each flags days; a run of flagged days is one alert."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -59,14 +60,13 @@ def _ratio_to_past(days: Array, means: Array) -> Array:
 
 
 def _high_index(hours: Array, activity: Array) -> Array:
-    from scipy.special import gammaincinv
-
     means = _means(activity, grouped.starts(hours // INDEX_INTERVAL_S), 1)
-    if (fit := GammaSums.of(means[means >= 0]).fit()) is None:
+    values = np.sort(means[means >= 0])
+    if (fit := GammaSums.of(values).fit()) is None:
         return np.zeros(means.shape, bool)
-    return means > fit.scale * gammaincinv(
-        fit.shape, max(HIGH_INDEX - fit.zero_share, 0) / (1 - fit.zero_share)
-    )
+    # The index rises with the value, so only a few need be worked out to find the first that is high.
+    first = bisect_right(range(len(values)), HIGH_INDEX, key=lambda at: fit.index(values[[at]])[0])
+    return means >= values[first:].min(initial=np.inf)
 
 
 def _first_days(days: Array, flagged_at: Array) -> Alerts:

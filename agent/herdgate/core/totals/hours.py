@@ -56,14 +56,14 @@ class Hours:
         if provenance.counted_by:
             # A bundle that had no samples counted from position alone, which is too rough to judge a cow by.
             covered &= np.isfinite(totals["activity"])
-        observed_s = totals["interval_s"] * np.fmin(totals["coverage"], 1)
+        observed_s = sign * (totals["interval_s"] * np.fmin(totals["coverage"], 1)).astype(float)
         columns: dict[str, Array] = {}
         for signal in self._signals:
             if signal in totals.columns:
                 known = covered & np.isfinite(totals[signal])
-                weight = HOUR_S if adds_up(signal) else observed_s
-                columns[signal] = sign * np.where(known, totals[signal], 0).astype(float) * weight
-                columns[f"{signal}.observed_s"] = sign * np.where(known, observed_s, 0).astype(float)
+                weight = np.float64(sign * HOUR_S) if adds_up(signal) else observed_s
+                columns[signal] = np.where(known, totals[signal], 0) * weight
+                columns[f"{signal}.observed_s"] = np.where(known, observed_s, 0)
         activity = np.where(covered, totals["activity"], np.nan)
         columns |= {"peak": activity, "minus_low": -activity, "interval_s": totals["interval_s"]}
         columns["model"] = np.full(len(totals), self._models.number(provenance.counted_by), np.int32)
