@@ -4,6 +4,7 @@ Each quarter is a process of its own. Messages are made but not sent, which woul
 """
 
 import multiprocessing
+import os
 import pickle
 import shutil
 import time
@@ -15,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness import Cost, Result
+from herdgate.allocator import return_freed_memory, tidy_up
 from herdgate.files.config_file import load_config
 from herdgate.files.load import load_pipeline
 from herdgate.simulation.farm.farm import Farm
@@ -35,10 +37,12 @@ A_MONTH = MONTH_DAYS * A_DAY
 
 def live(config_path: Path, reports_path: Path, written: list[Written]) -> tuple[list[float], float]:
     """From a start to a clean stop. Returns the MB in use at each month's end, and the CPU time."""
+    return_freed_memory()  # memory is handled as the service handles it
     config, decoder, memory_mb = load_config(config_path), FORMATS["frames"](Source("receiver"), 0), []
     with Store(config) as store, reports_path.open("rb") as reports:
         pipeline = load_pipeline(config, snapshot=store.load(), keep_history=True)
         assert not pipeline.herd.misfits, pipeline.herd.misfits
+        tidy_up()
         for number in range(MONTHS_A_RUN * A_MONTH):
             now, frames = pickle.load(reports)
             if number % A_DAY == 0:
@@ -47,10 +51,10 @@ def live(config_path: Path, reports_path: Path, written: list[Written]) -> tuple
             store.add_history(pipeline.take_history())
             if (number + 1) % A_DAY == 0:
                 pipeline.changed_lists(now)
-                store.checkpoint(pipeline.snapshot(), now)
+                store.checkpoint(pipeline.snapshot_view(), now)
             if (number + 1) % A_MONTH == 0:
                 memory_mb.append(psutil.Process().memory_info().rss / 1e6)
-        store.checkpoint(pipeline.snapshot(everything=True), now, everything=True)
+        store.checkpoint(pipeline.snapshot_view(everything=True), now, everything=True)
         assert not store.failure, store.failure
     return memory_mb, time.process_time()
 
@@ -58,6 +62,7 @@ def live(config_path: Path, reports_path: Path, written: list[Written]) -> tuple
 def run(scratch: Path, scale: int) -> Iterator[Result]:
     if scale == 1:
         return
+    os.environ["NUMPY_MADVISE_HUGEPAGE"] = "0"  # as `run` has it
     began, cpu_s, memory_mb = time.perf_counter(), 0.0, []
     farm = Farm(
         COWS, RUNS * MONTHS_A_RUN * MONTH_DAYS, start=RELEASED_UNTIL + 3600, interval_min=INTERVAL_MIN
