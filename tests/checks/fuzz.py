@@ -77,6 +77,7 @@ from support.sender import USUAL, Sender
 
 FINDINGS = Path(__file__).parents[2] / "build" / "fuzz"
 LIMITS = ["-timeout=60", "-rss_limit_mb=1000", "-max_len=16384"]
+ROUND_S = 60  # instrumented code keeps memory at each input, so a long run would reach the limit by itself
 APART = b"\n--\n"  # between the parts of one input
 SCRATCH = Path(tempfile.mkdtemp())
 BUNDLE = load_bundle()
@@ -545,12 +546,23 @@ def survive(name, data):
 def fuzz(name, seconds):
     logging.disable()
     os.dup2(os.open(FINDINGS / f"{name}.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), sys.stderr.fileno())
-    (corpus := SCRATCH / f"{name}.corpus").mkdir()
+    (corpus := SCRATCH / f"{name}.corpus").mkdir(exist_ok=True)
     for nth, seed in enumerate(TARGETS[name][1]):
         (corpus / str(nth)).write_bytes(seed() if callable(seed) else seed)
     options = [f"-max_total_time={seconds}", f"-artifact_prefix={FINDINGS / name}-", *LIMITS]
     atheris.Setup([sys.argv[0], str(corpus), *options], partial(survive, name))
     atheris.Fuzz()
+
+
+def fuzz_a_round(name, seconds):
+    """Returns whether it was clean. libFuzzer ends its process, and the next goes on from its corpus."""
+    process = multiprocessing.get_context("fork").Process(target=fuzz, args=(name, seconds))
+    process.start()
+    process.join()
+    found = [path.name for path in sorted(FINDINGS.glob(f"{name}-*")) if not path.suffix]
+    last_line = (FINDINGS / f"{name}.log").read_text(errors="replace").strip().splitlines()[-1]
+    print(f"{name}: {last_line}", *found, sep="\n  FAILED ", flush=True)
+    return not (found or process.exitcode)
 
 
 def main():
@@ -563,14 +575,10 @@ def main():
     for name in arguments.targets or TARGETS:
         for old in FINDINGS.glob(f"{name}-*"):
             old.unlink()
-        # libFuzzer ends its process, so each target has its own.
-        process = multiprocessing.get_context("fork").Process(target=fuzz, args=(name, arguments.seconds))
-        process.start()
-        process.join()
-        found = [path.name for path in sorted(FINDINGS.glob(f"{name}-*")) if not path.suffix]
-        last_line = (FINDINGS / f"{name}.log").read_text(errors="replace").strip().splitlines()[-1]
-        print(f"{name}: {last_line}", *found, sep="\n  FAILED ", flush=True)
-        failed |= bool(found or process.exitcode)
+        for left_s in range(arguments.seconds, 0, -ROUND_S):
+            if not fuzz_a_round(name, min(left_s, ROUND_S)):
+                failed = True
+                break
     return failed
 
 
