@@ -36,11 +36,16 @@ def order_by_animal(who: Array) -> Array:
     """The order that brings each animal's rows together, and keeps them as they were among themselves."""
     first = starts(who)
     if len(first) > len(who) / MIN_RUN_ROWS:
-        return _stable_order(who)
+        return stable_order(who)
     # The rows come in runs, as a frame's samples do, and whole runs are much quicker to sort.
-    runs = _stable_order(who[first])
+    runs = stable_order(who[first])
     length = (stops(first, len(who)) - first)[runs]
     return np.arange(len(who)) + (first[runs] + length - length.cumsum()).repeat(length)
+
+
+def stable_order(numbers: Array) -> Array:
+    """Numbers of 16 bits get a radix sort, which is far quicker."""
+    return (numbers.astype(np.uint16) if numbers.max(initial=0) < 1 << 16 else numbers).argsort(kind="stable")
 
 
 def present(who: Array) -> Array:
@@ -83,11 +88,6 @@ def expand(count: Array) -> tuple[Array, Array]:
     """For `count` copies of each row: the row that each copy is of, and its number from 0."""
     row = np.repeat(np.arange(len(count)), count)
     return row, np.arange(len(row)) - (np.cumsum(count) - count)[row]
-
-
-def _stable_order(who: Array) -> Array:
-    """Numbers of 16 bits get a radix sort, which is far quicker."""
-    return (who.astype(np.uint16) if who.max(initial=0) < 1 << 16 else who).argsort(kind="stable")
 
 
 def _previous(who: Array, values: Array, earlier: Array, first: Array) -> Array:

@@ -15,7 +15,7 @@ from herdgate.core.admission import Admission
 from herdgate.core.alerts.episode import Episode
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.rules.heat import breeding_window
-from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.scores import GroupHour
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.lists.observed import Heat, Observed, ObservedAnimal
 from herdgate.core.history import EpisodeRow
@@ -63,10 +63,10 @@ class Observing:
             self._note_heats(name)
         herd.on_release.append(self._forget)
 
-    def scores(self, scores: HourScores) -> None:
-        slots, time = scores.slots, scores.time
+    def scores(self, hour: GroupHour) -> None:
+        slots, time, score = hour.slots, hour.time, hour.of(hour.scores.by_kind[HEAT.kind])
         heard_out = self._episodes.may_begin(slots, HEAT, time) | self._episodes.is_open(HEAT)[slots]
-        slots = slots[np.isfinite(scores.by_kind[HEAT.kind]) & heard_out & (self._judged_at[slots] < time)]
+        slots = slots[np.isfinite(score) & heard_out & (self._judged_at[slots] < time)]
         if not len(slots):
             return
         day = self._days.number(np.array([time - HOUR_S]))

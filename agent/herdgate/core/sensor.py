@@ -6,7 +6,8 @@ import numpy as np
 
 from herdgate.config import Config
 from herdgate.core.alerts.rules.table import SIGNALS
-from herdgate.core.alerts.scoring import HourScores, Scorer
+from herdgate.core.alerts.scores import Scores
+from herdgate.core.alerts.scoring import Scorer
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState, StatePart
 from herdgate.core.totals.days import Days
@@ -23,16 +24,16 @@ class SensorStages:
         self.ledger = Ledger(self._sums)
         self.days = Days(self._sums, config.zone, sensor)
         self._hours = Hours(self._sums, SIGNALS)
-        self.scorer = Scorer(config, self._learned, facts, sensor)
+        self.scorer = Scorer(config, self._learned, facts, sensor, self._hours)
 
-    def score(self, totals: Rows, replaced: Rows, provenance: Provenance) -> Iterator[HourScores]:
-        """Add up what the ledger has let through. Each hour that falls due is scored as it is asked for."""
+    def score(self, totals: Rows, replaced: Rows, provenance: Provenance) -> Iterator[list[Scores]]:
+        """Add up what the ledger has let through. What falls due is scored as it is asked for."""
         self.scorer.add(self._hours.add(totals, replaced, provenance))
-        return map(self.scorer.score, self.scorer.take_due(self._hours))
+        return self.scorer.score_due()
 
-    def score_the_rest(self) -> Iterator[HourScores]:
+    def score_the_rest(self) -> Iterator[list[Scores]]:
         """The recording is over, so no hour need wait any longer."""
-        return map(self.scorer.score, self.scorer.take_due(self._hours, everything=True))
+        return self.scorer.score_due(everything=True)
 
     def forget(self) -> None:
         """Start afresh for every animal."""

@@ -246,20 +246,44 @@ class HerdState:
             self.buffer(name, durable=True).add(rows.take(rows.who < len(self)))
 
 
+class Copy(NamedTuple):
+    """Some animals' share of some columns, as it once was."""
+
+    slots: Array
+    columns: list[tuple[Array, Array]]  # each column, and its copy
+
+    def put_back(self, rows: Array | slice = slice(None)) -> None:
+        for column, copy in self.columns:
+            column[self.slots[rows]] = copy[rows]
+
+
 class StatePart:
     """Durable columns and buffers under one name, which can be reset together."""
 
     def __init__(self, herd: HerdState, name: str) -> None:
         self.herd, self.name = herd, name
         self._claimed: list[str] = []
+        self._columns: list[Array] = []
+        self._parts: list[StatePart] = []
 
     def column(self, name: str, blank: Any, *axes: Axis, arrival: bool = False) -> Array:
         self._claimed.append(f"{self.name}.{name}")
-        return self.herd.column(self._claimed[-1], blank, axes, durable=True, arrival=arrival)
+        self._columns.append(self.herd.column(self._claimed[-1], blank, axes, durable=True, arrival=arrival))
+        return self._columns[-1]
 
     def buffer(self, name: str) -> Buffer:
         self._claimed.append(f"{self.name}.{name}")
         return self.herd.buffer(self._claimed[-1], durable=True)
 
+    def part(self) -> "StatePart":
+        """One under the same name that is reset with this, but copied by itself."""
+        self._parts.append(StatePart(self.herd, self.name))
+        return self._parts[-1]
+
+    def copy(self, slots: Array) -> Copy:
+        return Copy(slots, [(column, column.take(slots, axis=0)) for column in self._columns])
+
     def reset(self, slots: Array) -> None:
         self.herd.reset(self._claimed, slots)
+        for part in self._parts:
+            part.reset(slots)

@@ -13,7 +13,7 @@ from msgspec import Struct
 from herdgate.config import Config
 from herdgate.core.admission import Admission
 from herdgate.core.alerts.alerting import Alerting
-from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.scores import Scores, in_time_order
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.paddock_use import PaddockUse
@@ -113,8 +113,9 @@ class TotalsPipeline:
 
     def forget(self) -> None:
         self.index.forget()
-        for stages in self.sensors.values():
+        for sensor, stages in self.sensors.items():
             stages.forget()
+            self._alerting.add_sensor(sensor, stages.scorer.baselines)
 
     def learn(self, totals: Rows, provenance: Provenance) -> None:
         """Take totals from the history, which raise and publish nothing."""
@@ -126,8 +127,8 @@ class TotalsPipeline:
         self._history.add_days(stages.days.add(totals, Rows()), provenance.sensor)
         totals = totals.take(self._admission.trusted(totals))
         self.index.add_to(totals, provenance.sensor, teaches=np.ones(len(totals), bool))
-        for scores in stages.score(totals, Rows(), provenance):
-            self._alerting.past_scores(scores)
+        for hour in in_time_order(stages.score(totals, Rows(), provenance)):
+            self._alerting.past_scores(hour)
 
     def _score(
         self, stages: SensorStages, entries: Entries, provenance: Provenance, *, made_here: bool
@@ -141,10 +142,10 @@ class TotalsPipeline:
             replaced = replaced.take(self._admission.trusted(replaced))
             self._take_scores(stages.score(totals, replaced, provenance))
 
-    def _take_scores(self, hours: Iterable[HourScores]) -> None:
-        for scores in hours:
-            self._alerting.scores(scores)
-            self._observing.scores(scores)
+    def _take_scores(self, scored: Iterable[list[Scores]]) -> None:
+        for hour in in_time_order(scored):
+            self._alerting.scores(hour)
+            self._observing.scores(hour)
 
     def _publish_days(self, days: Rows, sensor: str) -> None:
         if len(days):

@@ -11,7 +11,8 @@ from herdgate.core import grouped
 from herdgate.core.durations import HOUR_S
 from herdgate.core.totals.gamma import GammaSums
 from herdgate_bridge.readings import Array
-from herdgate_models.backtest.run import Alerts, Outcome
+from herdgate_models.backtest.run import Outcome
+from herdgate_models.backtest.sweep import Alerts
 
 OFF_BY = 0.3
 PAST_DAYS = 10

@@ -11,8 +11,9 @@ from herdgate.alert_kinds import SCORED_KINDS
 from herdgate.core.durations import HOUR_S
 from herdgate_bridge.readings import Array
 from herdgate_models.backtest.events import Event
-from herdgate_models.backtest.run import Alerts, Outcome
+from herdgate_models.backtest.run import Outcome
 from herdgate_models.backtest.scoring import EventScorer, Score
+from herdgate_models.backtest.sweep import Alerts
 from herdgate_models.reports import COLORS, GRAY, Page
 
 COLUMNS = {  # by heading: the field, and its format

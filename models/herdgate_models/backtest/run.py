@@ -1,10 +1,9 @@
 """Recorded totals through the gateway's own scorer and watches, at several sensitivities at once."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,8 @@ import numpy as np
 from herdgate.alert_kinds import SCORED_KINDS
 from herdgate.config import Config
 from herdgate.core.admission import Admission
-from herdgate.core.alerts.course import RAISES, Course, Turn
-from herdgate.core.alerts.episode import Watch
-from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.rules.table import SIGNALS
+from herdgate.core.alerts.scores import Scores
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.book import HerdBook
 from herdgate.core.herd.columns import HerdFacts
@@ -22,15 +20,9 @@ from herdgate.core.sensor import SensorStages
 from herdgate.core.state import HerdState
 from herdgate.replay.batches import Arrival, gathered
 from herdgate_bridge.readings import Array, Readings, Rows
+from herdgate_models.backtest.sweep import Alerts, Sweep
 
 SENSITIVITIES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5)
-
-
-class Alerts(NamedTuple):
-    """Who had an alert, and when."""
-
-    who: Array
-    time: Array
 
 
 @dataclass
@@ -45,14 +37,15 @@ class Outcome:
     alerts: dict[str, dict[float, Alerts]]  # by kind and sensitivity
 
 
-class ScoredHour(NamedTuple):
-    """What is kept of one group's hour, for the animals whose collars were on."""
+class KeptHours(NamedTuple):
+    """What is kept of one stretch, as (hours, animals). It is NaN where her collar was not on."""
 
     sensor: str
-    start: float
+    starts: Array
     slots: Array
+    worn: Array
     activity: Array
-    scores: Array  # (kinds, animals)
+    scores: Array  # by kind
 
 
 class Backtest:
@@ -65,14 +58,9 @@ class Backtest:
         self._facts = HerdFacts(config, herd)
         self._facts.use(book, None)
         self._sensors: dict[str, SensorStages] = {}
-        self._sensitivities = sorted(
-            {*SENSITIVITIES, *(config.alerts.sensitivity[kind] for kind in SCORED_KINDS)}
-        )
-        # By kind, slot and sensitivity: the watches of the open episodes.
-        self._open: dict[str, dict[int, dict[float, Watch]]] = {kind: {} for kind in SCORED_KINDS}
-        self._has_open = {kind: herd.column(f"backtest.{kind}", False) for kind in SCORED_KINDS}
-        self._raised: dict[tuple[str, float], list[tuple[int, float]]] = defaultdict(list)
-        self._scored: list[ScoredHour] = []
+        sensitivities = sorted({*SENSITIVITIES, *(config.alerts.sensitivity[kind] for kind in SCORED_KINDS)})
+        self._sweeps = [Sweep(herd, kind, sensitivities) for kind in SCORED_KINDS]
+        self._kept: list[KeptHours] = []
 
     def run(self, arrivals: Iterable[Arrival]) -> Outcome:
         register = self._facts.book.register
@@ -83,11 +71,9 @@ class Backtest:
             totals, _ = stages.ledger.enter(readings, now)
             if len(totals):
                 totals = totals.take(self._admission.trusted(totals) & ~totals["stale"] & ~totals["better"])
-                for scores in stages.score(totals, Rows(), provenance):
-                    self._take(scores)
+                self._take(stages.score(totals, Rows(), provenance))
         for stages in self._sensors.values():
-            for scores in stages.score_the_rest():
-                self._take(scores)
+            self._take(stages.score_the_rest())
         return self._outcome()
 
     def _stages_of(self, sensor: str) -> SensorStages:
@@ -95,55 +81,29 @@ class Backtest:
             self._sensors[sensor] = SensorStages(self._config, self._herd, self._facts, sensor)
         return self._sensors[sensor]
 
-    def _take(self, scores: HourScores) -> None:
-        slots = scores.slots
-        watched = scores.time < self._facts.at(scores.time).watched_until[slots]
-        for kind in scores.by_kind:
-            # Nothing can change for an animal with no open episode and a score too low to begin one.
-            may_change = scores.reaching(kind, self._sensitivities[-1]) | self._has_open[kind][slots]
-            for row in np.flatnonzero(may_change & watched).tolist():
-                self._follow(scores, kind, row)
-        worn = np.flatnonzero(watched & ~scores.worn.off & scores.observed)
-        by_kind = np.array([score[worn] for score in scores.by_kind.values()])
-        start, few_bytes = scores.time - HOUR_S, slots[worn].astype(np.uint16)
-        self._scored.append(ScoredHour(scores.sensor, start, few_bytes, scores.activity[worn], by_kind))
-
-    def _follow(self, scores: HourScores, kind: str, row: int) -> None:
-        """One animal's episodes of one kind, at each sensitivity."""
-        slot = int(scores.slots[row])
-        watches = self._open[kind].setdefault(slot, {})
-        for sensitivity in self._sensitivities:
-            course = Course(kind, scores, row, sensitivity)
-            if watch := watches.get(sensitivity):
-                turn = course.follow(watch)
-            else:
-                turn = Turn.ANEW if course.score >= 1 else None
-            if turn is None:
-                continue
-            if turn in RAISES:
-                self._raised[kind, sensitivity].append((slot, scores.time))
-            if turn is Turn.ANEW:
-                watches[sensitivity] = course.start()
-            elif watch and turn is Turn.WORSE:
-                course.note_raised(watch)
-            else:
-                del watches[sensitivity]
-        self._has_open[kind][slot] = bool(watches)
+    def _take(self, scored: Iterable[list[Scores]]) -> None:
+        for scores in chain.from_iterable(scored):
+            hours = scores.stretch
+            watched = hours.present & (hours.ends < self._facts.at(hours.ends).watched_until[hours.slots])
+            for sweep in self._sweeps:
+                sweep.follow(scores, watched)
+            worn, had = watched & ~scores.worn.off & hours.any_of(SIGNALS), hours.present.any(axis=1)
+            values = np.where(worn, [hours["activity"], *scores.by_kind.values()], np.nan)[:, had]
+            starts = hours.ends[had, 0] - HOUR_S
+            self._kept.append(KeptHours(scores.sensor, starts, hours.slots, worn[had], values[0], values[1:]))
 
     def _outcome(self) -> Outcome:
-        hours = np.unique([each.start for each in self._scored])
+        hours = np.unique(np.concatenate([[], *(each.starts for each in self._kept)]))
         shape = (len(hours), len(self._herd))
         activity = {sensor: np.full(shape, np.nan, np.float32) for sensor in self._sensors}
         scores, observed = np.full((len(SCORED_KINDS), *shape), np.nan, np.float32), np.zeros(shape, bool)
-        while self._scored:
-            scored = self._scored.pop()
-            hour, slots = hours.searchsorted(scored.start), scored.slots.astype(np.intp)
-            activity[scored.sensor][hour, slots], observed[hour, slots] = scored.activity, True
-            scores[:, hour, slots] = np.fmax(scores[:, hour].take(slots, axis=1), scored.scores)
-        alerts = {
-            kind: {each: _alerts(self._raised[kind, each]) for each in self._sensitivities}
-            for kind in SCORED_KINDS
-        }
+        while self._kept:
+            kept = self._kept.pop()
+            cells = (hours.searchsorted(kept.starts)[:, None] * len(self._herd) + kept.slots)[kept.worn]
+            observed.ravel()[cells], activity[kept.sensor].ravel()[cells] = True, kept.activity[kept.worn]
+            for of_kind, more in zip(scores.reshape(len(scores), -1), kept.scores, strict=True):
+                of_kind[cells] = np.fmax(of_kind[cells], more[kept.worn])
+        alerts = {sweep.kind: sweep.alerts() for sweep in self._sweeps}
         return Outcome(self._herd.names, hours, activity, scores.clip(0, 100, out=scores), observed, alerts)
 
 
@@ -155,8 +115,3 @@ def _gathered(arrivals: Iterable[Arrival]) -> Iterator[Readings]:
             parts = list(alike)
             rows = Rows.concat(parts)
             yield replace(parts[0], who=rows.who, time=rows.time, columns=rows.columns)
-
-
-def _alerts(raised: list[tuple[int, float]]) -> Alerts:
-    who, time = np.array(raised).reshape(-1, 2).T
-    return Alerts(who.astype(np.intp), time)

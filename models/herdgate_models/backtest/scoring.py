@@ -9,7 +9,8 @@ from herdgate.core import grouped
 from herdgate.core.durations import HOUR_S
 from herdgate_bridge.readings import Array
 from herdgate_models.backtest.events import Event, Events
-from herdgate_models.backtest.run import Alerts, Outcome
+from herdgate_models.backtest.run import Outcome
+from herdgate_models.backtest.sweep import Alerts
 
 
 @dataclass

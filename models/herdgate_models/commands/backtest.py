@@ -27,8 +27,9 @@ from herdgate_bridge.tables.writing import write_table
 from herdgate_models.backtest import report
 from herdgate_models.backtest.events import WINDOWS, read_events
 from herdgate_models.backtest.reference_rules import reference_alerts
-from herdgate_models.backtest.run import Alerts, Backtest, Outcome
+from herdgate_models.backtest.run import Backtest, Outcome
 from herdgate_models.backtest.scoring import EventScorer, Score
+from herdgate_models.backtest.sweep import Alerts
 from herdgate_models.progress import LOG_EVERY_S
 from herdgate_models.reports.terminal import text_table
 

@@ -26,7 +26,7 @@ from herdgate.core.alerts.rules.collar_silence import Silence
 from herdgate.core.alerts.rules.heat_stress import HeatStress
 from herdgate.core.alerts.rules.never_heard import NeverHeard
 from herdgate.core.alerts.rules.no_fix import NoFix
-from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.scores import GroupHour
 from herdgate.core.collar_clocks import ClockNews
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.columns import HerdFacts
@@ -128,14 +128,14 @@ class Alerting:
         if not made_here and "gravity_g" in totals.columns:
             self._accelerometers.follow_gravity(totals.take(~totals["late"]))
 
-    def scores(self, scores: HourScores) -> None:
-        for slot in self._availability.note(scores).tolist():
-            self.episodes.tell(slot, scores.time)
-        self._hourly.follow(scores)
+    def scores(self, hour: GroupHour) -> None:
+        for slot in self._availability.note(hour).tolist():
+            self.episodes.tell(slot, hour.time)
+        self._hourly.follow(hour)
 
-    def past_scores(self, scores: HourScores) -> None:
+    def past_scores(self, hour: GroupHour) -> None:
         """Scores from the history, which raise nothing."""
-        self._availability.note(scores)
+        self._availability.note(hour)
         self._review_all = True
 
     def finish(self) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Collection
 import numpy as np
 
 from herdgate.alert_kinds import ANIMAL_KINDS, SCORED_KINDS
-from herdgate.core.alerts.baselines import LEARNING_H, Baselines
+from herdgate.core.alerts.baselines import LEARNING_H, Baselines, usable_from
 from herdgate.core.alerts.circumstances import can_be_in_heat, stir_of, stirred
 from herdgate.core.alerts.measures import PLAUSIBLE_RUMINATION_MIN, implausible
 from herdgate.core.alerts.muting import Muting
 from herdgate.core.alerts.rules import calving
 from herdgate.core.alerts.rules.table import FEEDS, RULES, RULES_OF, SIGNALS
-from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.scores import GroupHour
 from herdgate.core.durations import HOUR_S
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import HerdState, Vocabulary
@@ -29,6 +29,7 @@ HINDRANCES = {
     "seldom": "she usually shows too little of it",
     "unlearned": "her usual is not yet known",
 }
+NEVER, NOT_SCORED = -1.0, -2.0  # in place of the time from which a signal can be used
 _NEEDS_GROUP = np.array([[rule.needs_group] for rule in RULES])
 _SIGNS = [rule.sign for rule in RULES]
 
@@ -51,35 +52,43 @@ class Availability:
         self._rumination_min = herd.column("alerts.rumination_min", np.float32("nan"), durable=True)
         self._words = herd.record("alerts.hindrances", Vocabulary)
         # These are by sensor.
-        self._baselines: dict[str, Baselines] = {}
         self._hindrances: dict[str, Array] = {}
         self._usable_from: dict[str, Array] = {}
         self._flags: dict[str, Array] = {}
 
     def add_sensor(self, sensor: str, baselines: Baselines) -> None:
         herd, name = self._herd, f"alerts.{sensor}"
-        self._baselines[sensor] = baselines
         self._hindrances[sensor] = herd.column(f"{name}.hindrances", np.uint8(0), [_SIGNS], durable=True)
-        self._usable_from[sensor] = herd.column(f"{name}.usable_from", -1.0, [SIGNALS])
+        self._usable_from[sensor] = herd.column(f"{name}.usable_from", NOT_SCORED, [SIGNALS])
+        everyone = np.arange(len(herd))
+        soonest, scored = (
+            np.fmax(baselines.usable_from(everyone), NEVER),
+            baselines.latest[everyone, None] >= 0,
+        )
+        self._usable_from[sensor][everyone] = np.where(scored, soonest, NOT_SCORED)
         flags = ("implausible_rumination", "near_calving", "can_be_in_heat", "stirred")
         self._flags[sensor] = herd.column(f"{name}.flags", False, [flags])
 
-    def note(self, scores: HourScores) -> Array:
+    def note(self, hour: GroupHour) -> Array:
         """Take an hour's scores. Returns the slots whose statuses may have changed with it."""
-        slots, sensor, rumination_min = scores.slots, scores.sensor, scores.cows.rumination_min
+        slots, sensor, cows = hour.slots, hour.sensor, hour.scores.cows
+        rumination_min = hour.of(cows.rumination_min)
         known = ~np.isnan(rumination_min)
         self._rumination_min[slots[known]] = rumination_min[known]
-        near_calving = self._facts.near_calving(slots, scores.time)
+        near_calving = self._facts.near_calving(slots, hour.time)
         flags = [
             implausible(self._rumination_min[slots]),
             near_calving,
-            can_be_in_heat(self._facts, slots, scores.time),
-            stirred(self._facts, slots, scores.time),
+            can_be_in_heat(self._facts, slots, hour.time),
+            stirred(self._facts, slots, hour.time),
         ]
         changed = np.zeros(len(slots), bool)
         for column, values in (
-            (self._hindrances[sensor], self._hindrance_numbers(scores, near_calving).T),
-            (self._usable_from[sensor], np.fmax(scores.baselines.usable_from(slots), -1)),  # -1 for never
+            (self._hindrances[sensor], self._hindrance_numbers(hour, near_calving).T),
+            (
+                self._usable_from[sensor],
+                np.fmax(usable_from(hour.of(cows.recent.to_learn_h).T, hour.time), NEVER),
+            ),
             (self._flags[sensor], np.column_stack(flags)),
         ):
             changed |= (column.take(slots, axis=0) != values).any(axis=1)
@@ -88,16 +97,14 @@ class Availability:
 
     def statuses(self, slot: int, time: float) -> dict[str, RuleStatus]:
         """By kind of alert."""
-        usable_from, hindrances, statuses = self._soonest(slot, time), self._least_hindrances(slot), {}
+        soonest, hindrances, statuses = self._soonest(slot, time), self._least_hindrances(slot), {}
         for kind in ANIMAL_KINDS:
             if why := self._muting.why_off(slot, kind, time):
                 statuses[kind] = RuleStatus("unavailable", None, why)
             elif kind == "heat" and (stir := stir_of(self._facts, slot, time)):
                 statuses[kind] = RuleStatus("unavailable", None, stir.why)
             elif kind in SCORED_KINDS:
-                statuses[kind] = _scored_status(
-                    kind, usable_from, float(self._rumination_min[slot]), hindrances
-                )
+                statuses[kind] = _scored_status(kind, soonest, float(self._rumination_min[slot]), hindrances)
             elif kind == "geofence":
                 statuses[kind] = self._geofence_status(slot, time)
             else:
@@ -113,15 +120,16 @@ class Availability:
             )
         return RuleStatus("active", None, None)
 
-    def _hindrance_numbers(self, scores: HourScores, near_calving: Array) -> Array:
+    def _hindrance_numbers(self, hour: GroupHour, near_calving: Array) -> Array:
         """(rules, animals)."""
-        recent, worn = scores.cows.recent, scores.worn
+        scores, recent = hour.scores, hour.scores.cows.recent
+        ready = hour.of(recent.to_learn_h) <= 0
         tests = {  # the first that holds is the cause
-            "unlearned": FEEDS @ recent.ready == 0,
-            "unworn": worn.off | worn.stuck | worn.erratic,
-            "nothing": np.isfinite(list(scores.by_rule.values())),
-            "explained": scores.explained,
-            "gap": FEEDS @ (recent.ready & recent.patchy.any(axis=0)) > 0,
+            "unlearned": FEEDS @ ready == 0,
+            "unworn": np.any([hour.of(faulty) for faulty in scores.worn.faults.values()], axis=0),
+            "nothing": np.isfinite([hour.of(score) for score in scores.by_rule.values()]),
+            "explained": hour.of(scores.explained),
+            "gap": FEEDS @ (ready & hour.of(recent.patchy).any(axis=1)) > 0,
             "alone": _NEEDS_GROUP,
         }
         # The calving rule is ready for a cow who is given a due date before her next hour is scored.
@@ -133,10 +141,10 @@ class Availability:
 
     def _soonest(self, slot: int, time: float) -> dict[str, float]:
         """By signal, from whichever sensor is soonest. Before her first hour is over, any may yet come."""
-        scored = [each for each in self._baselines.values() if each.latest[slot] >= 0]
+        scored = [column[slot] for column in self._usable_from.values() if column[slot, 0] != NOT_SCORED]
         if not scored:
             return dict.fromkeys(SIGNALS, (time // HOUR_S + LEARNING_H) * HOUR_S)
-        soonest = np.fmin.reduce([baselines.usable_from(np.array([slot]))[0] for baselines in scored])
+        soonest = np.fmin.reduce([np.where(times == NEVER, np.nan, times) for times in scored])
         return dict(zip(SIGNALS, soonest.tolist(), strict=True))
 
     def _least_hindrances(self, slot: int) -> dict[str, str]:
@@ -149,10 +157,10 @@ class Availability:
 
 
 def _scored_status(
-    kind: str, usable_from: dict[str, float], rumination_min: float, hindrances: dict[str, str]
+    kind: str, soonest: dict[str, float], rumination_min: float, hindrances: dict[str, str]
 ) -> RuleStatus:
-    """`usable_from` is by signal: a time, 0 if it is usable, and NaN if it has never come."""
-    times, why = dict(usable_from), None
+    """`soonest` is by signal: a time, 0 if it is usable, and NaN if it has never come."""
+    times, why = dict(soonest), None
     if implausible(np.array(rumination_min)):
         times["ruminating_min"] = math.nan
         low, high = PLAUSIBLE_RUMINATION_MIN

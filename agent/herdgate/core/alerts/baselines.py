@@ -5,23 +5,20 @@ Her last 24 hours are in rings, in which a UTC hour's place is its number modulo
 was *seen* stands the one that was *expected*, which is her usual as it then was.
 
 An hour is learned only as it leaves the ring, a day late. By then it is known whether it was part of an
-event, and an event is not learned. But events have an allowance of time: once that is spent, the change is
-taken for her new usual.
-
-Her *spread* for each measure is the mean size of her departures from her group, over about 20 days.
+event, and an event is not learned. No two hours of a day share a place, so a stretch is learned at once.
 
 Invariants:
-- `expected` is known only where `seen` is, and only for her last 24 hours.
+- `expected` is known only where `seen` is.
 - An hour is learned at most once.
 - An hour that comes late fills its place in the ring, but moves nothing on.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from herdgate.core.alerts.signals import WINDOWS_H, Measure
+from herdgate.core.alerts.recent import EARLIER_H, Recent
+from herdgate.core.alerts.stretch import Stretch, carried, delayed
 from herdgate.core.durations import DAY_H, HOUR_S
 from herdgate.core.state import StatePart
 from herdgate_bridge.readings import Array
@@ -29,52 +26,21 @@ from herdgate_bridge.readings import Array
 LEARNING_H = 5 * DAY_H
 MEMORY_DAYS = 5
 MIN_LEARNED_H = 48
-RECOVERY_H = 21 * DAY_H  # after the longest event, until another may last as long
-MIN_KNOWN = 0.75  # of the hours that she is usually observed in a window
-# However seldom that is, a window is taken to hold this share of its length. The shortest is for signs that
-# must last throughout it.
-MIN_COVERAGE = (1, 0.5, 0.5)
-FEWEST_H = (6, 3, 8)  # of each window, from which anything is told after a gap
-FIRST_SPREAD_H, SPREAD_MEMORY_H = 72, 480  # what a spread's first guess counts for, and its memory
-
-_AGES = (np.arange(DAY_H)[:, None] - np.arange(DAY_H)) % DAY_H  # by the newest place, and place
-_LENGTHS = np.array(WINDOWS_H, np.float32)[:, None]
-_MIN_COVERAGE = np.array(MIN_COVERAGE, np.float32)[:, None, None]
-_FEWEST_H = np.array(FEWEST_H, np.float32)[:, None, None]
-_IN_WINDOW = (_AGES[:, None, :] < _LENGTHS).astype(np.float32)  # by the newest place, window and place
-
-
-@dataclass
-class Recent:
-    """Hourly means over each window, as (windows, signals, animals). NaN where too little is known."""
-
-    signals: Sequence[str]
-    seen: Array
-    usual: Array
-    patchy: Array  # whether a gap has left too few hours to say that she is well
-    ready: Array  # (signals, animals): whether the baseline has had its five days
-
-    def means(self, measure: Measure) -> tuple[Array, Array]:
-        """What was seen in a measure's window, and what is usual."""
-        index = self._index(measure)
-        return self.seen[index], self.usual[index]
-
-    def is_patchy(self, measure: Measure) -> Array:
-        return self.patchy[self._index(measure)]
-
-    def _index(self, measure: Measure) -> tuple[int, int]:
-        return WINDOWS_H.index(measure.window_h), self.signals.index(measure.signal.column)
+UNKNOWN = np.float32("nan")
 
 
 class Baselines:
-    """What is usual for each animal, by one sensor. In hot paths, `take` is quicker than an index."""
+    """What is usual for each animal, by one sensor.
 
-    def __init__(self, state: StatePart, signals: Sequence[str], measures: Sequence[Measure]) -> None:
-        self.signals, column, unknown = signals, state.column, np.float32("nan")
+    The columns have the animal first. What comes in and goes out has her last, as a stretch does.
+    """
+
+    def __init__(self, state: StatePart, signals: Sequence[str]) -> None:
+        self.signals, column = signals, state.column
         self.latest = column("latest", -1)  # in hours since 1970
         # The rings.
-        self._seen = column("seen", unknown, signals, DAY_H)
-        self._expected = column("expected", unknown, signals, DAY_H)
+        self._seen = column("seen", UNKNOWN, signals, DAY_H)
+        self._expected = column("expected", UNKNOWN, signals, DAY_H)
         self._hour = column("hour", np.int32(-1), DAY_H)
         self._local_hour = column("local_hour", np.uint8(0), DAY_H)
         self._learnable = column("learnable", False, DAY_H)
@@ -85,70 +51,58 @@ class Baselines:
         self._learned_h = column("learned_h", np.uint8(0), signals)
         self._observed_h = column("observed_h", np.uint8(DAY_H), signals, MEMORY_DAYS)  # on her last days
         self._coverage = column("coverage", np.float32(1), signals)  # their median, as a share of a day
-        self._allowance_spent = column("allowance_spent", np.float32(0))  # from 0 to 1
-        names = [measure.name for measure in measures]
-        self._departures = column("departures", np.float16("nan"), DAY_H, names)
-        self.spread = column("spread", np.array([each.first_spread for each in measures], np.float32), names)
-        self._spread_h = column("spread_h", np.uint16(FIRST_SPREAD_H), names)
 
-    def advance(self, slots: Array, hour: int, local_hour: int, values: Array) -> Recent:
-        """Take the next hour of these animals. `values` is (animals, signals)."""
-        self._learn(slots, hour % DAY_H)
-        if len(new_day := slots[self.latest[slots] // DAY_H != hour // DAY_H]):
-            self._learn_coverage(new_day)
-        gap_h, age_h = hour - self.latest[slots], self._age_h.take(slots, axis=0)
-        passed_h = np.minimum(np.maximum(gap_h, 1), DAY_H).astype(np.uint8)[:, None]
-        age_h = np.minimum(np.where(age_h > 0, age_h + passed_h, np.isfinite(values)), LEARNING_H)
-        self._age_h[slots], self.latest[slots] = age_h, hour
-        self._put(slots, hour, local_hour, values)
-        if len(returned := slots[gap_h != 1]):
-            outdated = self._outdated(returned)[:, None]
-            self._expected[returned] = np.where(outdated, np.nan, self._expected[returned])
-        ready = (age_h >= LEARNING_H) & (self._learned_h.take(slots, axis=0) >= MIN_LEARNED_H)
-        return Recent(self.signals, *self._means(slots, hour % DAY_H), ready.T)
+    def learnable(self, hours: Stretch) -> Array:
+        """Whether each hour pushes one out of the ring that no event has yet kept from being learned."""
+        return hours.present & self._learnable[hours.slots, hours.places].T
 
-    def fill_in(self, slots: Array, hour: int, local_hour: int, values: Array) -> None:
-        """Take an hour that is no newer than her latest, if it is still among her last 24."""
-        recent = self.latest[slots] - hour < DAY_H
-        slots, values, place = slots[recent], values[recent], hour % DAY_H
-        new = self._hour[slots, place] != hour
-        learnable = np.where(
-            new, self._learnable[slots, self.latest[slots] % DAY_H], self._learnable[slots, place]
-        )
-        self._learn(slots[new], place)
-        self._departures[slots[new], place] = np.nan
-        self._put(slots, hour, local_hour, values)
+    def clock_changed(self, hours: Stretch) -> Array:
+        """For each hour: whether the farm's clock shows another than for one that it pushes out."""
+        at = hours.slots, hours.places
+        other = (hours.local != self._local_hour[at].T) & (self._hour[at].T >= 0)
+        return (other & hours.present).any(axis=1)
+
+    def advance(self, hours: Stretch, learns: Array) -> Recent:
+        """Take these hours. Those that they push out are learned where `learns` says so."""
+        slots, values = hours.slots, self._values(hours)
+        self._learn_coverage(slots[hours.present.any(axis=0)], hours.first // DAY_H)
+        learned_h = self._learn(hours, learns)
+        age_h = self._grow_older(hours, values)
+        earlier = self._in_rings(slots, np.arange(hours.first - EARLIER_H, hours.first))
+        self._put(hours, values)
+        own = self._in_rings(slots, hours.numbers[:, 0])
+        seen, expected = (np.concatenate(parts, axis=1) for parts in zip(earlier, own, strict=True))
+        coverage = self._coverage[slots].T
+        return Recent.of(self.signals, seen, expected, _to_learn_h(age_h, learned_h), coverage, hours.present)
+
+    def keep_out(self, hours: Stretch, in_event: Array) -> None:
+        """An event keeps all that is then in her ring from being learned."""
+        rows = np.flatnonzero(in_event.any(axis=0))
+        slots, later = hours.slots[rows], ~np.logical_or.accumulate(in_event[::-1, rows])[::-1]
+        self._learnable[slots] = False
+        self._learnable[slots, hours.places] = (later & hours.present[:, rows]).T
+
+    def fill_in(self, hour: Stretch) -> Array:
+        """Take one hour that is among her last 24, and no newer than her latest. Returns who lacked it."""
+        slots, place = hour.slots, hour.first % DAY_H
+        lacked = self._hour[slots, place] != hour.first
+        learnable = self._learnable[slots, np.where(lacked, self.latest[slots] % DAY_H, place)]
+        self._learn(hour, self.learnable(hour) & lacked)
+        self._put(hour, self._values(hour))
         self._learnable[slots, place] = learnable
-
-    def settle(self, slots: Array, hour: int, departures: Array, longest_h: Array) -> None:
-        """Note how far each measure departed from the group's, and keep events out of what is learned.
-
-        `longest_h` is how long the event that she is in can last, or NaN. A longer change is her new usual.
-        """
-        self._departures[slots, hour % DAY_H] = np.minimum(np.abs(departures), 100)
-        in_event = np.isfinite(longest_h)
-        spent = (self._allowance_spent[slots] + np.where(in_event, 1 / longest_h, -1 / RECOVERY_H)).clip(0, 1)
-        self._allowance_spent[slots] = spent
-        self._learnable[slots[in_event & (spent < 1)]] = False
-
-    def last_day(self, slot: int, signal: str) -> tuple[Array, Array]:
-        """What was seen and what was expected, newest hour first."""
-        places, at = _AGES[self.latest[slot] % DAY_H], (slot, self.signals.index(signal))
-        return self._seen[at].take(places), self._expected[at].take(places)
+        return lacked
 
     def usual_days(self, slots: Array) -> Array:
         """(animals, local hours, signals), with NaN for what is not yet learned."""
-        return np.where(self._days[slots] > 0, self._usual[slots], np.float32("nan"))
+        return np.where(self._days[slots] > 0, self._usual[slots], UNKNOWN)
 
     def usable_from(self, slots: Array) -> Array:
         """(animals, signals): the soonest time, 0 if it is usable, and NaN if the signal has never come."""
-        age_h, learned_h = self._age_h[slots].astype(float), self._learned_h[slots].astype(float)
-        to_go_h = np.maximum(LEARNING_H - age_h, MIN_LEARNED_H - learned_h)
-        soonest = np.where(to_go_h > 0, (self.latest[slots, None] + 1 + to_go_h) * HOUR_S, 0)
-        return np.where(age_h > 0, soonest, np.nan)
+        to_learn_h = _to_learn_h(self._age_h[slots], self._learned_h[slots])
+        return usable_from(to_learn_h, (self.latest[slots, None] + 1.0) * HOUR_S)
 
     def discard_last_day(self, slots: Array) -> None:
-        self._seen[slots], self._expected[slots], self._departures[slots] = np.nan, np.nan, np.nan
+        self._seen[slots], self._expected[slots] = np.nan, np.nan
 
     def forget(self, slots: Array, signals: Sequence[str]) -> None:
         """These signals are now measured another way, so what was usual for them no longer holds."""
@@ -156,63 +110,70 @@ class Baselines:
             self._seen[slots, signal], self._expected[slots, signal] = np.nan, np.nan
             self._days[slots, :, signal], self._age_h[slots, signal], self._learned_h[slots, signal] = 0, 0, 0
 
-    def _put(self, slots: Array, hour: int, local_hour: int, values: Array) -> None:
-        place = hour % DAY_H
-        self._hour[slots, place], self._local_hour[slots, place] = hour, local_hour
-        self._seen[slots, :, place], self._learnable[slots, place] = values, True
-        known = np.isfinite(values) & (self._days[slots, local_hour] > 0)
-        self._expected[slots, :, place] = np.where(known, self._usual[slots, local_hour], np.nan)
+    def _values(self, hours: Stretch) -> Array:
+        return np.array([hours[signal] for signal in self.signals])
 
-    def _outdated(self, slots: Array) -> Array:
-        """(animals, places): whether the hour there is not among her last 24."""
-        age_h = self.latest[slots, None] - self._hour[slots]
-        return (age_h < 0) | (age_h >= DAY_H)
-
-    def _learn_coverage(self, slots: Array) -> None:
-        """From her last day. A day without the signal is left out, so that one long absence is no habit."""
+    def _learn_coverage(self, slots: Array, day: int) -> None:
+        """From her last day, once that is over. One without the signal is left out, as it is no habit."""
+        if not len(slots := slots[self.latest[slots] // DAY_H != day]):
+            return
         that_day = self._hour[slots] // DAY_H == self.latest[slots, None] // DAY_H
         count = (np.isfinite(self._seen[slots]) & that_day[:, None]).sum(axis=2, keepdims=True)
         days = self._observed_h[slots]
         self._observed_h[slots] = days = np.where(count > 0, np.dstack([days[..., 1:], count]), days)
         self._coverage[slots] = np.sort(days)[..., MEMORY_DAYS // 2] / DAY_H
 
-    def _learn(self, slots: Array, place: int) -> None:
-        """Move her usual and her spreads toward the hour that is about to leave this place in the rings."""
-        local_hour, values = self._local_hour[slots, place], self._seen[slots, :, place]
-        known = np.isfinite(values) & self._learnable[slots, place][:, None]
-        days = np.minimum(self._days[slots, local_hour] + known, MEMORY_DAYS)
-        usual = self._usual[slots, local_hour]
-        self._usual[slots, local_hour] = np.where(
-            known, usual + (values - usual) / np.maximum(days, 1), usual
-        )
-        self._days[slots, local_hour] = days
-        self._learned_h[slots] = np.minimum(self._learned_h.take(slots, axis=0) + known, MIN_LEARNED_H)
+    def _learn(self, hours: Stretch, learns: Array) -> Array:
+        """Move her usual toward the hours that are to leave. Returns how many she has learned by each."""
+        slots, (row, hour) = hours.slots, learns.T.nonzero()
+        slot, place = slots[row], hours.places.start + hour
+        values, at = self._seen[slot, :, place], (slot, self._local_hour[slot, place])
+        known = np.isfinite(values)
+        self._days[at] = days = np.minimum(self._days[at] + known, MEMORY_DAYS)
+        usual = self._usual[at]
+        self._usual[at] = np.where(known, usual + (values - usual) / np.maximum(days, 1), usual)
 
-        # Leaving events out would narrow the spread, so they are only capped.
-        spread = self.spread.take(slots, axis=0)
-        departure = np.minimum(self._departures[slots, place], 3 * spread)
-        known = np.isfinite(departure)
-        weight_h = np.minimum(self._spread_h.take(slots, axis=0) + known, SPREAD_MEMORY_H)
-        self._spread_h[slots] = weight_h
-        self.spread[slots] = np.where(known, spread + (departure - spread) / weight_h, spread)
+        learned = np.zeros((len(self.signals), *learns.shape), np.uint8)
+        learned[:, hour, row] = known.T
+        learned_h = self._learned_h[slots].T[:, None] + learned.cumsum(axis=1, dtype=np.uint8)
+        self._learned_h[slots] = np.minimum(learned_h[:, -1].T, MIN_LEARNED_H)
+        return learned_h
 
-    def _means(self, slots: Array, newest: int) -> tuple[Array, Array, Array]:
-        """The `seen`, `usual` and `patchy` of `Recent`, over the hours that have a usual value."""
+    def _grow_older(self, hours: Stretch, values: Array) -> Array:
+        """Returns for how long each signal has been coming, by each hour. A long gap counts as a day."""
+        slots, present = hours.slots, hours.present
+        latest = carried(self.latest[slots], hours.numbers, present)
+        gap_h = hours.numbers - delayed(self.latest[slots], latest)
+        passed_h = (gap_h.clip(1, DAY_H) * present).astype(np.uint8)
+        age_h, ages_h = self._age_h[slots].T.copy(), []
+        for passed, came in zip(passed_h, np.isfinite(values).swapaxes(0, 1), strict=True):
+            age_h = np.minimum(np.where(age_h > 0, age_h + passed, came), LEARNING_H)
+            ages_h.append(age_h)
+        self._age_h[slots], self.latest[slots] = age_h.T, latest[-1]
+        return np.stack(ages_h, axis=1)
 
-        def window_sums(rings: Array) -> Array:
-            sums = _IN_WINDOW[newest] @ rings.reshape(-1, DAY_H).T
-            return sums.reshape(len(WINDOWS_H), len(slots), len(self.signals))
+    def _put(self, hours: Stretch, values: Array) -> None:
+        row, hour = hours.present.T.nonzero()
+        slot, place, local = hours.slots[row], hours.places.start + hour, hours.local[hour, 0]
+        self._hour[slot, place], self._local_hour[slot, place] = hours.first + hour, local
+        self._seen[slot, :, place] = seen = values[:, hour, row].T
+        known = np.isfinite(seen) & (self._days[slot, local] > 0)
+        self._expected[slot, :, place] = np.where(known, self._usual[slot, local], np.nan)
+        self._learnable[slot, place] = True
 
-        seen, expected = self._seen.take(slots, axis=0), self._expected.take(slots, axis=0)
-        unknown = np.isnan(expected)
-        np.copyto(seen, 0, where=unknown)
-        np.copyto(expected, 0, where=unknown)
-        hours = window_sums((~unknown).astype(np.float32))
-        coverage = np.maximum(self._coverage.take(slots, axis=0), _MIN_COVERAGE)
-        needed = MIN_KNOWN * _LENGTHS[:, None] * coverage
-        hours[hours < np.minimum(needed, _FEWEST_H)] = np.nan
-        seen_sum, expected_sum = window_sums(seen), window_sums(expected)
-        usual = expected_sum / hours
-        # The hours that a gap leaves wanting are taken to be usual ones, so the rest must show the more.
-        seen = np.where(hours < needed, usual + (seen_sum - expected_sum) / needed, seen_sum / hours)
-        return seen.swapaxes(1, 2), usual.swapaxes(1, 2), ~(hours >= needed).swapaxes(1, 2)
+    def _in_rings(self, slots: Array, numbers: Array) -> tuple[Array, Array]:
+        """What was seen and what was expected in these hours. Nothing was, where a ring has another."""
+        places = numbers % DAY_H
+        is_there = self._hour[slots].T[places] == numbers[:, None]
+        seen, expected = (ring[slots].transpose(1, 2, 0)[:, places] for ring in (self._seen, self._expected))
+        return seen, np.where(is_there, expected, np.nan)
+
+
+def usable_from(to_learn_h: Array, time: Array | float) -> Array:
+    """When a baseline that has this long to go at `time` can be used: 0 if it can, and NaN if never."""
+    return np.where(to_learn_h <= 0, 0, time + HOUR_S * to_learn_h.astype(float))
+
+
+def _to_learn_h(age_h: Array, learned_h: Array) -> Array:
+    to_learn_h = np.maximum(np.float32(LEARNING_H) - age_h, np.float32(MIN_LEARNED_H) - learned_h)
+    return np.where(age_h > 0, to_learn_h, UNKNOWN)

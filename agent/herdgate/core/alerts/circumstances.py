@@ -1,4 +1,7 @@
-"""What the herd book tells the hourly rules: whether a cow is in calf, and what has lately unsettled her."""
+"""What the herd book tells the hourly rules: whether a cow is in calf, and what has lately unsettled her.
+
+A `time` may also be the ends of a stretch's hours, for an answer of (hours, animals).
+"""
 
 from typing import NamedTuple
 
@@ -29,7 +32,7 @@ STIRS = (
 UNDER_TREATMENT = TREATED._replace(days=8)  # a treated cow may be kept apart and handled for this long
 
 
-def stirred(facts: HerdFacts, slots: Array, time: float) -> Array:
+def stirred(facts: HerdFacts, slots: Array, time: float | Array) -> Array:
     facts.at(time)
     return np.logical_or.reduce([_is_stirred(facts, stir, slots, time) for stir in STIRS])
 
@@ -39,16 +42,16 @@ def stir_of(facts: HerdFacts, slot: int, time: float) -> Stir | None:
     return next((stir for stir in STIRS if _is_stirred(facts, stir, slot, time)), None)
 
 
-def under_treatment(facts: HerdFacts, slots: Array, time: float) -> Array:
+def under_treatment(facts: HerdFacts, slots: Array, time: float | Array) -> Array:
     return _is_stirred(facts.at(time), UNDER_TREATMENT, slots, time)
 
 
-def can_be_in_heat(facts: HerdFacts, slots: Array, time: float) -> Array:
+def can_be_in_heat(facts: HerdFacts, slots: Array, time: float | Array) -> Array:
     """Near her due date, a restless cow is calving."""
     return ~facts.at(time).male[slots] & ~facts.near_calving(slots, time)
 
 
-def in_calf(facts: HerdFacts, slots: Array, time: float) -> Array:
+def in_calf(facts: HerdFacts, slots: Array, time: float | Array) -> Array:
     """Long after her due date she has calved, whether or not that was recorded."""
     overdue_days = (time - facts.at(time).due[slots]) / DAY_S
     return np.where(np.isnan(overdue_days), facts.pregnant[slots], overdue_days <= CALVING_DAYS[1])
@@ -60,7 +63,7 @@ def may_be_bred(facts: HerdFacts, slot: int, onset: float, time: float) -> bool:
     return not (served or in_calf(facts, np.array([slot]), time)[0])
 
 
-def _is_stirred(facts: HerdFacts, stir: Stir, slots: Array | int, time: float) -> Array:
+def _is_stirred(facts: HerdFacts, stir: Stir, slots: Array | int, time: float | Array) -> Array:
     lately = getattr(facts, stir.column)[slots] > time - stir.days * DAY_S
     # A synchronized cow is treated in order to bring her into heat.
     return lately & ~facts.synchronized[slots] if stir.column == TREATED.column else lately

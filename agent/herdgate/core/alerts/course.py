@@ -15,14 +15,17 @@ illness is also measured against how she was before it; see `recovery`.
 import math
 from enum import Enum, auto
 
+import numpy as np
+
 from herdgate.alert_kinds import CALVING, HEALTH, KINDS, SEVERITIES
 from herdgate.core.alerts import recovery
 from herdgate.core.alerts.episode import LOW_SCORE, Watch
 from herdgate.core.alerts.measures import Rule
 from herdgate.core.alerts.reasons import MIN_H, clearest_hours
 from herdgate.core.alerts.rules.table import RULES_OF
-from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.scores import AnimalHour
 from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
+from herdgate_bridge.readings import Array
 
 SAME_CHANGE_H = 6  # a change that began no later than this after an alert is the one that it told of
 CLEARER = 4 / 3  # how much a later change must have lifted the score
@@ -45,89 +48,103 @@ RAISES = (Turn.WORSE, Turn.ANEW)
 
 
 class Course:
-    """One animal's hour, by the rules of one kind and at one sensitivity."""
+    """How the episodes of one kind run, at one sensitivity."""
 
-    def __init__(self, kind: str, scores: HourScores, row: int, sensitivity: float) -> None:
-        self.kind, self.scores, self.row, self._sensitivity = kind, scores, row, sensitivity
-        self.score = scores.by_kind[kind].item(row) * sensitivity
-        self.shortfall: recovery.Shortfall | None = None  # set by `follow`, where it outweighs the score
+    def __init__(self, kind: str, sensitivity: float) -> None:
+        self.kind, self.sensitivity, self._is_illness = kind, sensitivity, kind == HEALTH.kind
 
-    def rule(self) -> Rule:
+    def score(self, cow: AnimalHour) -> float:
+        """1 raises an alert."""
+        return cow.score * self.sensitivity
+
+    def reaches(self, scores: Array) -> Array:
+        """Which of these scores at the default sensitivity are enough to raise an alert."""
+        return scores * np.float64(self.sensitivity) >= 1
+
+    def rule(self, cow: AnimalHour) -> Rule:
         """The gravest rule that holds, or else the one that comes nearest. Her score must be known."""
 
         def weight(rule: Rule) -> tuple[bool, int, float]:
-            score = by_rule[rule.sign].item(self.row) * self._sensitivity
-            mildness = SEVERITIES.index(self._severity(rule))
+            score = cow.rule_score(rule.sign) * self.sensitivity
+            mildness = SEVERITIES.index(_severity(rule, cow))
             return score >= 1, -mildness if score >= 1 else mildness, score
 
-        by_rule = self.scores.by_rule
-        known = [rule for rule in RULES_OF[self.kind] if math.isfinite(by_rule[rule.sign].item(self.row))]
+        known = [rule for rule in RULES_OF[self.kind] if math.isfinite(cow.rule_score(rule.sign))]
         return max(known, key=weight) if len(known) > 1 else known[0]
 
-    def start(self) -> Watch:
-        scores, rule = self.scores, self.rule()
-        watch = Watch(scores.sensor, rule.sign, scores.time, scores=[self.score])
-        self.note_raised(watch)
+    def start(self, cow: AnimalHour) -> Watch:
+        watch = Watch(cow.sensor, self.rule(cow).sign, cow.time, scores=[self.score(cow)])
+        self.note_raised(watch, cow)
         return watch
 
-    def note_raised(self, watch: Watch) -> None:
+    def note_raised(self, watch: Watch, cow: AnimalHour) -> None:
         """The episode has been raised in this hour, for the first time or again."""
-        scores, rule = self.scores, self.rule()
-        if watch.sensor != scores.sensor:
-            watch.sensor, watch.rule, watch.scores, watch.before = scores.sensor, rule.sign, [self.score], {}
-        if self.kind == HEALTH.kind and not watch.before:
-            watch.before = recovery.levels(scores.cows, self.row)
-        watch.raised_at, watch.settled, watch.severity = scores.time, False, self._severity(rule)
+        rule = self.rule(cow)
+        if watch.sensor != cow.sensor:
+            watch.sensor, watch.rule, watch.scores, watch.before = (
+                cow.sensor,
+                rule.sign,
+                [self.score(cow)],
+                {},
+            )
+        if self._is_illness and not watch.before:
+            watch.before = recovery.levels(cow)
+        watch.raised_at, watch.settled, watch.severity = cow.time, False, _severity(rule, cow)
         if watch.severity == "critical":
-            watch.critical_at = scores.time
+            watch.critical_at = cow.time
 
-    def follow(self, watch: Watch) -> Turn | None:
+    def follow(self, watch: Watch, cow: AnimalHour) -> Turn | None:
         """Take this hour into the watch. Whoever acts on a turn that is `WORSE` must call `note_raised`."""
-        scores, kind, score = self.scores, self.kind, self.score
-        own_sensor = watch.sensor == scores.sensor
-        could_judge = own_sensor and scores.can_judge(kind, watch.rule, self.row)
+        score = followed = cow.score * self.sensitivity
+        could_judge, shortfall = cow.can_judge(watch), None
         if could_judge:
-            watch.quiet_h = 0 if score >= LOW_SCORE else watch.quiet_h + 1
-            watch.settled |= watch.quiet_h >= KINDS[kind].calm_h
-            shortfall = recovery.shortfall(watch.before, scores.cows, self.row) if watch.before else None
-            if shortfall and shortfall.score * self._sensitivity > max(score, LOW_SCORE):
-                self.shortfall, score = shortfall, shortfall.score * self._sensitivity
+            if self._is_illness:
+                watch.quiet_h = 0 if score >= LOW_SCORE else watch.quiet_h + 1
+                watch.settled |= watch.quiet_h >= KINDS[self.kind].calm_h
+                if shortfall := self.shortfall(watch, cow):
+                    followed = shortfall.score * self.sensitivity
             del watch.scores[:-DAY_H]
-            watch.scores.append(score)
-        if watch.follow(kind, score, could_judge, scores.time):
-            return Turn.CALM if watch.is_calm(kind) else Turn.UNJUDGED
-        if kind == HEALTH.kind:
-            return self._turn_of_illness(watch)
-        return Turn.ANEW if own_sensor and self.score >= 1 and self._is_new_change(watch) else None
+            watch.scores.append(followed)
+        if watch.follow(self.kind, followed, could_judge, cow.time):
+            return Turn.CALM if watch.is_calm(self.kind) else Turn.UNJUDGED
+        if self._is_illness:
+            return self._turn_of_illness(watch, cow, falls_short=shortfall is not None)
+        if score >= 1 and watch.sensor == cow.sensor and self._is_new_change(watch, cow, score):
+            return Turn.ANEW
+        return None
 
-    def _turn_of_illness(self, watch: Watch) -> Turn | None:
-        time = self.scores.time
-        if self.score >= 1:
-            critical = self._severity(self.rule()) == "critical"
+    def shortfall(self, watch: Watch, cow: AnimalHour) -> recovery.Shortfall | None:
+        """How far she is from how she was before an illness, where that outweighs her score."""
+        found = recovery.shortfall(watch.before, cow) if watch.before and cow.can_judge(watch) else None
+        return found if found and found.score * self.sensitivity > max(self.score(cow), LOW_SCORE) else None
+
+    def _turn_of_illness(self, watch: Watch, cow: AnimalHour, *, falls_short: bool) -> Turn | None:
+        if self.score(cow) >= 1:
+            critical = _severity(self.rule(cow), cow) == "critical"
             if watch.settled or (critical and watch.severity != "critical"):
                 return Turn.WORSE
             if critical:
-                watch.critical_at = time
-        could_tell = watch.sensor == self.scores.sensor and math.isfinite(self.score)
-        if could_tell and time - watch.critical_at >= CRITICAL_H * HOUR_S:
+                watch.critical_at = cow.time
+        could_tell = watch.sensor == cow.sensor and math.isfinite(cow.score)
+        if could_tell and cow.time - watch.critical_at >= CRITICAL_H * HOUR_S:
             watch.severity = "warning"
-        if self.shortfall and watch.settled and time - watch.raised_at >= GIVE_UP_DAYS * DAY_S:
+        if falls_short and watch.settled and cow.time - watch.raised_at >= GIVE_UP_DAYS * DAY_S:
             return Turn.NOT_RECOVERED
         return None
 
-    def _is_new_change(self, watch: Watch) -> bool:
+    def _is_new_change(self, watch: Watch, cow: AnimalHour, score: float) -> bool:
         """Whether the change that now stands out began after the alert, and tops her last day's scores."""
-        later_h = (self.scores.time - watch.raised_at) / HOUR_S - SAME_CHANGE_H
+        later_h = (cow.time - watch.raised_at) / HOUR_S - SAME_CHANGE_H
         if later_h <= MIN_H or not watch.scores:
             return False
-        if self.score < max(watch.scores) or self.score < CLEARER * min(watch.scores):
+        if score < max(watch.scores) or score < CLEARER * min(watch.scores):
             return False  # however long the change has lasted, which is slow to work out
-        hours = clearest_hours(self.rule(), self.scores, self.row)
+        hours = clearest_hours(self.rule(cow), cow)
         lowest = min(watch.scores[-hours - 1 :])
         if self.kind == CALVING.kind and lowest >= EASED:
             return False  # signs of calving grow as it comes nearer, and are still the same calving
-        return hours < later_h and self.score >= CLEARER * lowest
+        return hours < later_h and score >= CLEARER * lowest
 
-    def _severity(self, rule: Rule) -> str:
-        change = self.scores.cows.own_change(rule.measures[0], self.row)
-        return "critical" if change <= -rule.critical_drop else rule.severity
+
+def _severity(rule: Rule, cow: AnimalHour) -> str:
+    return "critical" if cow.own_change(rule.measures[0]) <= -rule.critical_drop else rule.severity

@@ -5,6 +5,7 @@ import numpy as np
 from herdgate.config import Config
 from herdgate.core.alerts.circumstances import can_be_in_heat, in_calf, stirred, under_treatment
 from herdgate.core.alerts.rules import calving, drops, heat
+from herdgate.core.alerts.stretch import Stretch, carried, delayed
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.state import StatePart
@@ -25,22 +26,23 @@ class KnownCauses:
         self._stirring = state.column("stirring", False)
         self._calving_at = state.column("calving_at", -np.inf)  # when her score for it was last at 1
 
-    def weigh(self, by_rule: dict[str, Array], slots: Array, time: float) -> tuple[dict[str, Array], Array]:
+    def weigh(self, by_rule: dict[str, Array], hours: Stretch) -> tuple[dict[str, Array], Array]:
         """The scores that are left, and for a cow in a stir how long that can last."""
+        slots, time = hours.slots, hours.ends
         facts, rise = self._facts.at(time), by_rule[heat.RULE.sign]
-        unsettled = stirred(facts, slots, time) | self._stirring[slots]
-        self._stirring[slots] = unsettled & (rise >= STIRRING)
-        bar = np.where(in_calf(facts, slots, time), IN_CALF_BAR, 1)
+        unsettled = self._unsettled(hours, rise >= STIRRING)
+        bar = np.where(in_calf(facts, slots, time), np.float32(IN_CALF_BAR), np.float32(1))
         bar[under_treatment(facts, slots, time)] = TREATMENT_BAR
         no_heat = unsettled | ~can_be_in_heat(facts, slots, time)
-        weighed = {heat.RULE.sign: np.where(no_heat, np.nan, rise / bar.astype(np.float32))}
+        weighed = {heat.RULE.sign: np.where(no_heat, np.nan, rise / bar)}
 
         signs = np.where(facts.near_calving(slots, time), by_rule[calving.RULE.sign], np.nan)
         weighed[calving.RULE.sign] = signs
         # A cow who calves is not sick, unless she is down or has a fever.
         watched = np.isfinite(signs) & self._looks_for_calving
-        self._calving_at[slots[watched & (signs >= 1)]] = time
-        calves = time - np.fmax(self._calving_at[slots], facts.calved_at[slots]) < CALVING_DROP_DAYS * DAY_S
+        calving_at = carried(self._calving_at[slots], time, watched & (signs >= 1))
+        self._calving_at[slots] = calving_at[-1]
+        calves = time - np.fmax(calving_at, facts.calved_at[slots]) < CALVING_DROP_DAYS * DAY_S
         for rule, explained in (
             (drops.RUMINATION_RULE, calves | watched),
             (drops.EATING_RULE, calves | watched),
@@ -48,3 +50,12 @@ class KnownCauses:
         ):
             weighed[rule.sign] = np.where(explained, np.nan, by_rule[rule.sign])
         return by_rule | weighed, np.where(unsettled & (rise >= 1), LONGEST_STIR_H, np.nan)
+
+    def _unsettled(self, hours: Stretch, restless: Array) -> Array:
+        """She is in a stir, or has been restless ever since one."""
+        in_stir, was_stirring = stirred(self._facts, hours.slots, hours.ends), self._stirring[hours.slots]
+        if not (in_stir.any() or was_stirring.any()):
+            return in_stir
+        stirring = carried(was_stirring, in_stir & restless, hours.present & (in_stir | ~restless))
+        self._stirring[hours.slots] = stirring[-1]
+        return in_stir | delayed(was_stirring, stirring)

@@ -1,14 +1,14 @@
 """What the rules look at: how far an animal is from her usual, and how far her group is from its own."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from herdgate.core.alerts.baselines import Recent
+from herdgate.core.alerts.recent import Recent
 from herdgate.core.alerts.signals import (
     DAY_RUMINATING,
     RESTLESSNESS,
@@ -21,6 +21,7 @@ from herdgate.core.durations import DAY_H
 from herdgate_bridge.readings import Array
 
 MIN_PEERS = 5
+NORMS_KEPT = 7 * 24
 PLAUSIBLE_RUMINATION_MIN = (250, 650)  # for the median of a group
 ONE_COW_MIN = 100  # a cow without a group may be this much further out
 # When a whole group does twice as much, its members also differ by twice as much. By form, these are the
@@ -37,20 +38,29 @@ class Norm(Struct):
 
 
 class Change(NamedTuple):
-    """One measure of some animals. NaN while an animal is being learned."""
+    """One measure, as (hours, animals). NaN while an animal is being learned."""
 
     own: Array  # her change from her usual
     departure: Array  # that, less her group's change
     spread: Array  # how large her departures usually are
 
 
+class Medians(NamedTuple):
+    """The norms of a stretch, each as (signals or measures, hours, 1), with NaN for what they lack."""
+
+    levels: Array
+    changes: Array
+    scatters: Array
+
+
 @dataclass
 class Comparison:
-    """Some animals of one group in one hour. Arrays are (measures, animals)."""
+    """Some animals of one group, in the hours of a stretch. Arrays end in (hours, animals)."""
 
     places: dict[str, int]  # of the measures
     recent: Recent
-    norm: Norm
+    medians: Medians
+    # These three are by measure.
     own: Array
     departure: Array
     spread: Array
@@ -61,14 +71,21 @@ class Comparison:
         place = self.places[measure.name]
         return Change(self.own[place], self.departure[place], self.spread[place])
 
-    def own_change(self, measure: Measure, row: int) -> float:
-        return self.own.item(self.places[measure.name], row)
+    def group_change(self, measure: Measure) -> Array:
+        return self.medians.changes[self.places[measure.name]]
 
-    def group_change(self, measure: Measure) -> float:
-        return self.norm.changes.get(measure.name, math.nan)
+    def group_scatter(self, measure: Measure) -> Array:
+        return self.medians.scatters[self.places[measure.name]]
 
-    def group_scatter(self, measure: Measure) -> float:
-        return self.norm.scatters.get(measure.name, math.nan)
+    def norms(self) -> list[Norm]:
+        """By hour."""
+        levels, changes, scatters = (each[..., 0].T.tolist() for each in self.medians)
+        return [
+            Norm(
+                _named(level, self.recent.signals), _named(change, self.places), _named(scatter, self.places)
+            )
+            for level, change, scatter in zip(levels, changes, scatters, strict=True)
+        ]
 
 
 class Rule(NamedTuple):
@@ -76,8 +93,8 @@ class Rule(NamedTuple):
 
     kind: str
     sign: str  # what it looks for, which is also its name
-    # A score for each animal: 1 raises an alert at the default sensitivity, and NaN means that it cannot
-    # tell.
+    # A score for each hour and animal: 1 raises an alert at the default sensitivity, and NaN means that it
+    # cannot tell.
     score: Callable[[Comparison], Array]
     measures: tuple[Measure, ...]  # what its reason tells of; the first that is known gives the onset
     severity: str = "warning"
@@ -109,48 +126,57 @@ class Measuring:
         self._signals, self._places = signals, {each.name: place for place, each in enumerate(measures)}
         self._signal = np.array([signals.index(each.signal.column) for each in measures])
         self._window = np.array([WINDOWS_H.index(each.window_h) for each in measures])
-        self._min_usual = np.array([[each.min_usual] for each in measures], np.float32)
+        self._min_usual = np.array([each.min_usual for each in measures], np.float32)[:, None, None]
         self._excesses = np.flatnonzero([each.form == "excess" for each in measures])
         self._differences = np.flatnonzero([each.form == "difference" for each in measures])
-        self._scaling = np.array([SCALING[each.form] for each in measures], np.float32).T
+        self._scaling = np.array([SCALING[each.form] for each in measures], np.float32).T[..., None, None]
 
     def compare(
-        self, recent: Recent, spread: Array, stored: Norm | None, synchronized: Array, days_to_due: Array
+        self,
+        recent: Recent,
+        spread: Array,
+        stored: list[Norm | None],
+        synchronized: Array,
+        days_to_due: Array,
     ) -> Comparison:
-        """Against the `stored` norm if the hour has been judged before, and otherwise against one another."""
-        places, level = self._places, recent.usual[-1]
-        levels = _listed(stored.levels, self._signals) if stored else _medians(level)
-        scale = np.fmax(level, levels[:, None])  # a quiet cow's small rise is not a large one
-        seen, usual = recent.seen[self._window, self._signal], recent.usual[self._window, self._signal]
-        base = usual.copy()
-        base[self._excesses], base[self._differences] = scale[self._signal[self._excesses]], 1
-        own = (seen - usual) / np.where(base > self._min_usual, base, np.nan)
+        """Against its `stored` norm if an hour has been judged before, and otherwise against one another."""
+        places, known = self._places, {hour: norm for hour, norm in enumerate(stored) if norm}
+        levels = _medians(recent.level)
+        for hour, norm in known.items():
+            levels[:, hour] = _listed(norm.levels, self._signals)
+        own = self._own_changes(recent, levels)
         chewing = self._signals.index(RUMINATION.column)
-        rumination_min = DAY_H * np.where(np.isnan(levels[chewing]), level[chewing], levels[chewing])
-        if np.isnan(levels[chewing]):
-            low, high = PLAUSIBLE_RUMINATION_MIN
-            like_a_cow = (rumination_min > low - ONE_COW_MIN) & (rumination_min < high + ONE_COW_MIN)
-            rumination_min = np.where(like_a_cow, rumination_min.clip(low, high), rumination_min)
+        rumination_min = _rumination_min(recent.level[chewing], levels[chewing])
         if (unlikely := implausible(rumination_min)).any():
             for measure in (RUMINATING, DAY_RUMINATING):
                 own[places[measure.name], unlikely] = np.nan
 
-        changes = _listed(stored.changes, list(places)) if stored else self._group_changes(recent, own)
-        own[~recent.ready[self._signal]] = np.nan
+        changes = self._group_changes(recent, own)
+        for hour, norm in known.items():
+            changes[:, hour] = _listed(norm.changes, places)
+        np.copyto(own, np.nan, where=~recent.ready[self._signal])
         shared = np.where(np.isnan(changes), 0, changes)
-        departure = (own - shared[:, None]) / (1 + shared.clip(*self._scaling))[:, None]
+        departure = (own - shared) / (1 + shared.clip(*self._scaling))
         restlessness = places[RESTLESSNESS.name]
         np.copyto(departure[restlessness], own[restlessness], where=synchronized)
-        norm = stored or Norm(
-            _named(levels, self._signals),
-            _named(changes, list(places)),
-            _named(_medians(np.abs(departure)), list(places)),
-        )
-        return Comparison(places, recent, norm, own, departure, spread, rumination_min, days_to_due)
+        scatters = _medians(np.abs(departure))
+        for hour, norm in known.items():
+            scatters[:, hour] = _listed(norm.scatters, places)
+        medians = Medians(levels, changes, scatters)
+        return Comparison(places, recent, medians, own, departure, spread, rumination_min, days_to_due)
 
     def patchy(self, recent: Recent) -> Array:
-        """(measures, animals)."""
-        return recent.patchy[self._window, self._signal]
+        """(measures, hours, animals)."""
+        return recent.patchy[self._signal, self._window]
+
+    def _own_changes(self, recent: Recent, levels: Array) -> Array:
+        change, base = recent.seen[self._signal, self._window], recent.usual[self._signal, self._window]
+        change -= base
+        signals = self._signal[self._excesses]
+        # A quiet cow's small rise is not a large one.
+        base[self._excesses], base[self._differences] = np.fmax(recent.level[signals], levels[signals]), 1
+        np.copyto(base, np.nan, where=base <= self._min_usual)
+        return np.divide(change, base, out=change)
 
     def _group_changes(self, recent: Recent, own: Array) -> Array:
         """A gap makes a change look smaller, so animals with one count only if too few are without."""
@@ -161,19 +187,27 @@ class Measuring:
         return np.where(np.isnan(changes), _medians(own), changes)
 
 
-def _named(values: Array, names: Sequence[str]) -> dict[str, float]:
-    return {name: value for name, value in zip(names, values.tolist(), strict=True) if not math.isnan(value)}
+def _rumination_min(own: Array, of_group: Array) -> Array:
+    """A day's, from hourly means. Without a group, her own is plausible if it is nearly so."""
+    if not np.isnan(of_group).any():
+        return np.broadcast_to(DAY_H * of_group, own.shape)
+    own_min, (low, high) = DAY_H * own, PLAUSIBLE_RUMINATION_MIN
+    like_a_cow = (own_min > low - ONE_COW_MIN) & (own_min < high + ONE_COW_MIN)
+    own_min = np.where(like_a_cow, own_min.clip(low, high), own_min)
+    return np.where(np.isnan(of_group), own_min, DAY_H * of_group)
 
 
-def _listed(values: dict[str, float], names: Sequence[str]) -> Array:
-    return np.array([values.get(name, math.nan) for name in names], np.float32)
+def _named(values: list[float], names: Iterable[str]) -> dict[str, float]:
+    return {name: value for name, value in zip(names, values, strict=True) if not math.isnan(value)}
+
+
+def _listed(values: dict[str, float], names: Iterable[str]) -> list[list[float]]:
+    return [[values.get(name, math.nan)] for name in names]
 
 
 def _medians(values: Array) -> Array:
-    """Of each row."""
-    if values.shape[1] <= MIN_PEERS:
-        return np.full(len(values), np.nan, np.float32)
-    ordered, rows = np.sort(values), np.arange(len(values))  # NaN sorts last
-    count = np.isfinite(ordered).sum(axis=1)
-    middle = (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
-    return np.where(count > MIN_PEERS, middle, np.nan)
+    """Over the animals, whose axis is kept."""
+    ordered = np.sort(values)  # NaN sorts last
+    count = np.isfinite(ordered).sum(axis=-1, keepdims=True)
+    below, above = (np.take_along_axis(ordered, middle, -1) for middle in ((count - 1) // 2, count // 2))
+    return np.where(count > MIN_PEERS, (below + above) / 2, np.nan)

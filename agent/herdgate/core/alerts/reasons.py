@@ -9,7 +9,7 @@ import numpy as np
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.measures import Rule
 from herdgate.core.alerts.recovery import Shortfall
-from herdgate.core.alerts.scoring import HourScores
+from herdgate.core.alerts.scores import AnimalHour
 from herdgate.core.alerts.signals import Measure
 from herdgate.core.alerts.words import change_in, figure_name
 from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
@@ -19,28 +19,27 @@ MIN_H = 3
 ROOT_OF_HOURS = np.sqrt(np.arange(1, DAY_H + 1))
 
 
-def explain(rule: Rule, scores: HourScores, row: int, zone: ZoneInfo, onset: float | None = None) -> Finding:
+def explain(rule: Rule, cow: AnimalHour, zone: ZoneInfo, onset: float | None = None) -> Finding:
     """`onset` is given for an episode that is already open."""
-    cows = scores.cows
-    main, *others = _known_measures(rule, scores, row)
+    main, *others = _known_measures(rule, cow)
     signal = main.signal
-    hours = clearest_hours(rule, scores, row)
-    seen, usual = _means(main, scores, row, hours)
+    hours = clearest_hours(rule, cow)
+    seen, usual = _means(main, cow, hours)
     change = seen - usual if main.form == "difference" else seen / max(usual, 1e-9) - 1
     parts = [f"{change_in(signal, change, 'her')} for {hours} h"]
-    figures = {"score": float(scores.by_kind[rule.kind][row]), "hours": hours, figure_name(signal): change}
+    figures = {"score": cow.score, "hours": hours, figure_name(signal): change}
     for other in others:
-        if abs(change := cows.own_change(other, row)) >= WORTH_TELLING:
+        if abs(change := cow.own_change(other)) >= WORTH_TELLING:
             parts.append(change_in(other.signal, change, "her"))
             figures[figure_name(other.signal)] = change
     if rule.headline:
         parts[0] = f"{rule.headline}: {parts[0]}"
-    if rule.kind == "heat" and scores.in_calf[row]:
+    if rule.kind == "heat" and cow.in_calf:
         parts[0] = f"possible abortion, as she is in calf and shows a heat: {parts[0]}"
-    onset = onset or scores.time - hours * HOUR_S
-    if rule.kind == "heat" or scores.time - onset > DAY_S:
-        parts[0] += f", since {_when(onset, scores.time, zone)}"
-    shared = cows.group_change(main)
+    onset = onset or cow.time - hours * HOUR_S
+    if rule.kind == "heat" or cow.time - onset > DAY_S:
+        parts[0] += f", since {_when(onset, cow.time, zone)}"
+    shared = cow.group_change(main)
     if math.isnan(shared):
         herd = "no group to compare with"
     else:
@@ -65,32 +64,29 @@ def explain_shortfall(shortfall: Shortfall, onset: float, time: float, zone: Zon
 
 def explain_easing(raised: Finding, score: float, calm_h: int) -> Finding:
     reason = f"the signs have eased for {max(calm_h, 1)} h; when raised, {raised.reason}"
-    return Finding(reason, raised.onset, {"score": round(max(score, 0), 2)})
+    return Finding(reason, raised.onset, {"score": round(max(0.0, score), 2)})
 
 
-def clearest_hours(rule: Rule, scores: HourScores, row: int) -> int:
-    """Over how many of her last hours the change stands out most. Each sensitivity of a backtest asks."""
-    if (rule.sign, row) not in scores.clearest_h:
-        main = _known_measures(rule, scores, row)[0]
-        direction = scores.cows.of(main).departure[row]
-        seen, usual = scores.baselines.last_day(scores.slots[row], main.signal.column)
-        change = (seen - usual) * np.sign(direction)
-        evidence = np.where(np.isnan(change), 0, change).cumsum() / ROOT_OF_HOURS
-        scores.clearest_h[rule.sign, row] = MIN_H + int(evidence[MIN_H - 1 :].argmax())
-    return scores.clearest_h[rule.sign, row]
+def clearest_hours(rule: Rule, cow: AnimalHour) -> int:
+    """Over how many of her last hours the change stands out most."""
+    main = _known_measures(rule, cow)[0]
+    seen, usual = cow.last_day(main.signal.column)
+    change = (seen - usual) * np.sign(np.float32(cow.departure(main)))
+    evidence = np.where(np.isnan(change), 0, change).cumsum() / ROOT_OF_HOURS
+    return MIN_H + int(evidence[MIN_H - 1 :].argmax())
 
 
-def _means(measure: Measure, scores: HourScores, row: int, hours: int) -> tuple[float, float]:
+def _means(measure: Measure, cow: AnimalHour, hours: int) -> tuple[float, float]:
     """What was seen and what is usual, as hourly means over her last hours."""
-    seen, usual = scores.baselines.last_day(scores.slots[row], measure.signal.column)
+    seen, usual = cow.last_day(measure.signal.column)
     (known,) = np.isfinite(usual[:hours]).nonzero()
     count = max(len(known), 1)
     return float(seen[known].sum()) / count, float(usual[known].sum()) / count
 
 
-def _known_measures(rule: Rule, scores: HourScores, row: int) -> list[Measure]:
+def _known_measures(rule: Rule, cow: AnimalHour) -> list[Measure]:
     """The one that leads comes first: the first of the rule's that has changed, if any has."""
-    changes = {measure: abs(scores.cows.own_change(measure, row)) for measure in rule.measures}
+    changes = {measure: abs(cow.own_change(measure)) for measure in rule.measures}
     known = [measure for measure, change in changes.items() if math.isfinite(change)]
     return sorted(known, key=lambda each: changes[each] < WORTH_TELLING) if rule.fed_by > 1 else known
 

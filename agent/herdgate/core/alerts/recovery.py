@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from herdgate.core.alerts.episode import Level
-from herdgate.core.alerts.measures import Comparison
 from herdgate.core.alerts.rules import cow_down, drops, temperature
+from herdgate.core.alerts.scores import AnimalHour
 from herdgate.core.alerts.signals import Measure
 
 # The smallest change in each measure that is an alert.
@@ -24,19 +24,19 @@ class Shortfall(NamedTuple):
     score: float
 
 
-def levels(cows: Comparison, row: int) -> dict[str, Level]:
+def levels(cow: AnimalHour) -> dict[str, Level]:
     """By signal, for those that are known."""
-    found = {measure.signal.column: _level(cows, measure, row) for measure in LIMITS}
+    found = {measure.signal.column: cow.level(measure.signal.column) for measure in LIMITS}
     return {signal: level for signal, level in found.items() if level.own > 0}
 
 
-def shortfall(before: dict[str, Level], cows: Comparison, row: int) -> Shortfall | None:
+def shortfall(before: dict[str, Level], cow: AnimalHour) -> Shortfall | None:
     """The worst among the measures whose usual has drifted, both by itself and against her group's."""
     found = []
     for measure, limit in LIMITS.items():
         if not (then := before.get(measure.signal.column)):
             continue
-        now, departure = _level(cows, measure, row), float(cows.of(measure).departure[row])
+        now, departure = cow.level(measure.signal.column), cow.departure(measure)
         if measure.form == "difference":
             drifts = [now.own - then.own, (now.own - now.group) - (then.own - then.group)]
         else:
@@ -46,9 +46,3 @@ def shortfall(before: dict[str, Level], cows: Comparison, row: int) -> Shortfall
             change = drift + departure * (1 if measure.form == "difference" else 1 + drift)
             found.append(Shortfall(measure, change, change / limit))
     return max(found, key=lambda each: each.score, default=None)
-
-
-def _level(cows: Comparison, measure: Measure, row: int) -> Level:
-    signal = measure.signal.column
-    own = float(cows.recent.usual[-1, cows.recent.signals.index(signal), row])
-    return Level(own, cows.norm.levels.get(signal) or math.nan)

@@ -46,13 +46,19 @@ class HerdFacts:
         self._start[: len(self._herd)] = math.inf
         self._entered_for: tuple[float, int] | None = None  # the time and the herd of the last call of `at`
 
-    def at(self, time: float) -> Self:
-        """Have the columns say what was true at this time."""
+    def at(self, time: float | Array) -> Self:
+        """Have the columns say what was true at this time, or at these, between which nothing changes."""
+        if isinstance(time, np.ndarray):
+            time = float(time.item(0))
         if (time, self._herd.slots_given) != self._entered_for:
             count, self._entered_for = len(self._herd), (time, self._herd.slots_given)
             for slot in np.flatnonzero((time < self._start[:count]) | (time >= self._end[:count])).tolist():
                 self._enter(slot, time)
         return self
+
+    def next_change(self) -> float:
+        """When any animal's facts change, after the time that the columns now hold for."""
+        return float(self._end[: len(self._herd)].min(initial=np.inf))
 
     def changed_since(self, earlier: float, time: float) -> Array:
         """By slot: whether a record or a row of the register has come into force for her in between."""
@@ -67,7 +73,7 @@ class HerdFacts:
         """The name of the paddock that each position is in, or None."""
         return self.fences.paddock_at(lat, lon) if self.fences else np.full(len(lat), None)
 
-    def near_calving(self, slots: Array, time: float) -> Array:
+    def near_calving(self, slots: Array, time: float | Array) -> Array:
         days = (time - self.at(time).expected_calving[slots]) / DAY_S
         return (days >= CALVING_DAYS[0]) & (days <= CALVING_DAYS[1])
 

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from herdgate.core.snapshot import unpack
 from herdgate_bridge.readings import Provenance, Readings
 from support.totals import (
     DAY,
@@ -106,7 +107,8 @@ def test_the_usual_follows_the_farms_clock_across_a_change():
 
     pipeline = gateway(timezone=zone.key)
     messages = feed(pipeline, herd_totals(cows=1, days=9, start=start, clock=clock))
-    seen, usual = pipeline._totals.sensors["tag"].scorer.baselines.last_day(0, "activity")
+    state = {name: unpack(data) for name, data in pipeline.snapshot().items() if "column/scores.tag" in name}
+    seen, usual = (state[f"column/scores.tag.{ring}"][0, 0] for ring in ("seen", "expected"))
     assert np.abs(seen / usual - 1).mean() < 0.1
     long_day = next(each for each in said(messages, "daily") if each["date"] == "2026-10-25")
     assert (long_day["time"], long_day["coverage"]) == ("2026-10-24T22:00:00Z", 1)

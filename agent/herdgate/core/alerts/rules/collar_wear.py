@@ -5,12 +5,14 @@ steady but not stuck, and its first movement is no spike.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from herdgate.alert_kinds import ERRATIC, FALLEN_OFF, STUCK, Cause
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.rules.travel import Travel
+from herdgate.core.alerts.stretch import Stretch, carried
 from herdgate.core.durations import HOUR_S
 from herdgate.core.state import StatePart
 from herdgate.core.totals.absurd import is_absurd_activity
@@ -33,7 +35,7 @@ SPIKE = 6  # times the most that she has done lately
 SPIKES_FROM_H = 48  # until then, too little is known of what she does
 ABSURD = 1000  # times the most that she has done, which is a spike from the start
 MAX_SPIKE_H = 2  # anything longer is her doing
-SPIKE_MEMORY_H = 14 * 24
+FADING = 1 - 1 / (14 * 24)  # each hour, of her spikes and of the most that she does
 ERRATIC_FROM_SPIKES, ERRATIC_UNTIL_SPIKES = 2.5, 0.25
 OFF_REASON = "her collar has likely come off"
 
@@ -49,7 +51,7 @@ Figures = dict[str, Array]
 
 @dataclass
 class Worn:
-    """Some animals' collars at the end of an hour."""
+    """Some animals' collars at the end of each hour of a stretch, as (hours, animals)."""
 
     figures: Figures
     off: Array
@@ -64,21 +66,40 @@ class Worn:
 
     @property
     def unusable(self) -> Array:
-        """Whether this hour's totals say nothing of the cow."""
+        """Whether an hour's totals say nothing of the cow."""
         return self.off | self.stuck | (self.figures["spike_h"] > 0)
 
-    def finding(self, cause: Cause, row: int, time: float) -> Finding:
+    def between(self, start: int, stop: int) -> "Worn":
+        """Some of its hours."""
+        figures = {name: figure[start:stop] for name, figure in self.figures.items()}
+        flags = self.off, self.spoiled, self.stuck, self.erratic, self.doubtful
+        return Worn(figures, *(flag[start:stop] for flag in flags))
+
+    def finding(self, cause: Cause, hour: int, row: int, time: float) -> Finding:
         if cause == ERRATIC:
-            spikes = float(self.figures["spikes"][row])
+            spikes = self.figures["spikes"].item(hour, row)
             reason = f"her collar has sent {spikes:.0f} impossible values lately, so she is not judged"
             return Finding(reason, time, {"spikes": round(spikes)})
         figure = "flat_h" if cause == FALLEN_OFF else "steady_h"
-        hours = float(self.figures[figure][row])
+        hours = self.figures[figure].item(hour, row)
         if cause == FALLEN_OFF:
             reason = f"no movement at all for {hours:.0f} h: {OFF_REASON}"
         else:
             reason = f"her collar has given the same activity for {hours:.0f} h"
         return Finding(reason, time - hours * HOUR_S, {figure: round(hours)})
+
+
+class Signs(NamedTuple):
+    """What an hour's totals show by themselves. Each is for one hour, or for each of a stretch."""
+
+    known: Array
+    activity: Array
+    low: Array
+    peak: Array
+    absurd: Array
+    chewing: Array
+    interval_h: Array  # a longer interval is spread evenly over its hours, which is no steadiness
+    in_one_place_h: Array
 
 
 class Wear:
@@ -106,95 +127,126 @@ class Wear:
         moves = (activity >= STEADY_NOISE_MG) & self._in_milli_g
         return (times > self._off_from[slots]) & (times <= self._off_until[slots]) & ~moves
 
-    def advance(self, hours: Rows) -> Worn:
-        """Take one hour of each of some animals."""
-        slots, known = hours.who, np.isfinite(hours["activity"])
-        stored, was_off = self._figures.take(slots, axis=0).T, self._off[slots]
-        before = dict(zip(FIGURES, stored, strict=True))
+    def advance(self, hours: Stretch) -> Worn:
+        slots, signs = hours.slots, self._signs(hours)
+        stored, was_off = self._figures[slots].T.copy(), self._off[slots]
+        by_hour, off, misled = [], [was_off], np.zeros_like(hours.present)
+        may_be_misled = (
+            max(stored[FIGURES.index("ceiling")].max(), np.nan_to_num(signs.peak).max()) > ABSURD**2
+        )
+        for hour, sign in enumerate(map(Signs._make, zip(*signs, strict=True))):
+            if may_be_misled:
+                misled[hour] = _is_misled(dict(zip(FIGURES, stored, strict=True)), sign)
+                stored = np.where(misled[hour], 0, stored)
+            stored, is_off = self._step(stored, sign, off[-1])
+            by_hour.append(stored)
+            off.append(is_off)
+        self._figures[slots], self._off[slots] = stored.T, off[-1]
+        figures = dict(zip(FIGURES, np.stack(by_hour, axis=1), strict=True))
+        is_off, came_off = np.array(off[1:]), self._note_falls(hours, np.array(off))
+        stuck_h = np.maximum(STUCK_H / self._sensitivity, STUCK_INTERVALS * signs.interval_h)
+        lay_still = self._in_milli_g & (signs.low < NOISE_MG) & ~signs.chewing
+        return Worn(
+            figures,
+            is_off,
+            spoiled=came_off | misled,
+            stuck=~is_off & (figures["steady_h"] >= stuck_h),
+            erratic=self._follow_spikes(hours, figures["spikes"]),
+            doubtful=(figures["flat_h"] > 1) | lay_still,
+        )
+
+    def _signs(self, hours: Stretch) -> Signs:
         chewing_min = np.fmax(hours["ruminating_min"], 0) + np.fmax(hours["grazing_min"], 0)
         only_noise = self._in_milli_g & (hours["peak"] < NOISE_MG)
-        chewing = chewing_min >= np.where(only_noise, CHEWING_IN_NOISE_MIN, CHEWING_MIN)
-        # Her very first values have nothing to be checked against, so later ones must show them to be absurd.
-        misled = (
-            (before["level_h"] < SPIKES_FROM_H)
-            & (hours["peak"] > 0)
-            & (ABSURD * hours["peak"] < before["ceiling"])
+        return Signs(
+            known=np.isfinite(hours["activity"]),
+            activity=hours["activity"],
+            low=hours["low"],
+            peak=hours["peak"],
+            absurd=is_absurd_activity(hours["peak"], self._sensor),
+            chewing=(chewing_min >= CHEWING_IN_NOISE_MIN) | ((chewing_min >= CHEWING_MIN) & ~only_noise),
+            interval_h=np.maximum(hours["interval_s"] / HOUR_S, 1),
+            in_one_place_h=(hours.ends - self._travel.until[hours.slots]) / HOUR_S,
         )
-        misled &= before["ceiling"] > ABSURD**2
-        if misled.any():
-            stored[:, misled] = 0
-        steady = STEADY if self._in_milli_g else STEADY_ON_VENDORS_SCALE
-        after = _steadiness(before, hours, steady) | _spikes(before, hours, was_off, self._sensor)
-        stillness, off = self._stillness(before, after, hours, chewing, was_off)
-        after |= stillness
-        stored = np.where(known, np.array([after[name] for name in FIGURES], np.float32), stored)
-        self._figures[slots] = stored.T
-        figures = dict(zip(FIGURES, stored, strict=True))
 
-        self._off[slots] = off = np.where(known, off, was_off)
-        came_off, end = off & ~was_off, hours.time[0] + HOUR_S
-        if (off != was_off).any():
-            self._off_from[slots[came_off]], self._off_until[slots[came_off]] = end, np.inf
-            self._off_until[slots[was_off & ~off]] = end
-        limit = np.where(self._erratic[slots], ERRATIC_UNTIL_SPIKES, ERRATIC_FROM_SPIKES / self._sensitivity)
-        self._erratic[slots] = erratic = figures["spikes"] >= limit
-        stuck_h = np.maximum(STUCK_H / self._sensitivity, STUCK_INTERVALS * _interval_h(hours))
-        stuck = ~off & (figures["steady_h"] >= stuck_h)
-        lay_still = self._in_milli_g & (hours["low"] < NOISE_MG) & ~chewing
-        return Worn(
-            figures, off, came_off | misled, stuck, erratic, doubtful=(figures["flat_h"] > 1) | lay_still
-        )
+    def _step(self, stored: Array, sign: Signs, was_off: Array) -> tuple[Array, Array]:
+        """The figures after one hour, and whether each collar is then off."""
+        before = dict(zip(FIGURES, stored, strict=True))
+        steady = STEADY if self._in_milli_g else STEADY_ON_VENDORS_SCALE
+        after = _steadiness(before, sign, steady) | _spikes(before, sign, was_off)
+        stillness, off = self._stillness(before, after, sign, was_off)
+        after |= stillness
+        figures = np.array([after[name] for name in FIGURES], np.float32)
+        return np.where(sign.known, figures, stored), np.where(sign.known, off, was_off)
 
     def _stillness(
-        self, before: Figures, after: Figures, hours: Rows, chewing: Array, was_off: Array
+        self, before: Figures, after: Figures, sign: Signs, was_off: Array
     ) -> tuple[Figures, Array]:
         """The figures of movement, and whether each collar is off."""
-        activity, level, steady_h = hours["activity"], before["level"], after["steady_h"]
+        level, steady_h = before["level"], after["steady_h"]
         if self._in_milli_g:
-            nil, only_noise = hours["peak"] < NOISE_MG, after["peak"] < STEADY_NOISE_MG
-            limit_h = np.where(nil, OFF_H["milli-g"], OFF_H["steady"])
+            nil, only_noise = sign.peak < NOISE_MG, after["peak"] < STEADY_NOISE_MG
+            limit_h: Array | int = np.where(nil, OFF_H["milli-g"], OFF_H["steady"])
+            noise_h: Array | int = steady_h * (only_noise & (steady_h > 2 * sign.interval_h))
+            still = nil | only_noise
         else:
-            nil, only_noise = activity <= NIL_SHARE * level, np.zeros(len(hours), bool)
-            limit_h = np.full(len(hours), OFF_H["vendor"])
-        noise_h = np.where(only_noise & (steady_h > 2 * _interval_h(hours)), steady_h, 0)
-        flat_h = np.where(chewing, 0, np.where(nil, before["flat_h"] + 1, noise_h))
-        moving_h = np.where(flat_h == 0, before["moving_h"] + 1, 0)
-        in_one_place_h = (hours.time + HOUR_S - self._travel.until[hours.who]) / HOUR_S
-        off = (np.minimum(flat_h, in_one_place_h) >= limit_h / self._sensitivity) | (
-            was_off & (moving_h < ON_AGAIN_H)
-        )
+            still = nil = sign.activity <= NIL_SHARE * level
+            limit_h, noise_h = OFF_H["vendor"], 0
+        flat_h = np.where(nil, before["flat_h"] + 1, noise_h) * ~sign.chewing
+        moving_h = (before["moving_h"] + 1) * (flat_h == 0)
+        off = np.minimum(flat_h, sign.in_one_place_h) >= limit_h / self._sensitivity
+        off |= was_off & (moving_h < ON_AGAIN_H)
         worn = ~off & (after["spike_h"] == 0)
         level_h = np.minimum(before["level_h"] + worn, LEVEL_MEMORY_H)
         figures = {"flat_h": flat_h, "moving_h": moving_h, "level_h": level_h}
-        figures["level"] = np.where(worn, level + (activity - level) / np.maximum(level_h, 1), level)
-        figures["steady_h"] = np.where(chewing & (nil | only_noise), 0, steady_h)  # a still cow is not stuck
+        figures["level"] = np.where(worn, level + (sign.activity - level) / np.maximum(level_h, 1), level)
+        figures["steady_h"] = steady_h * ~(sign.chewing & still)  # a still cow is not stuck
         return figures, off
 
+    def _note_falls(self, hours: Stretch, off: Array) -> Array:
+        """`off` begins with the hour before these. Returns where a collar came off."""
+        for hour, row in np.argwhere(off[1:] != off[:-1]).tolist():
+            slot, end = hours.slots[row], hours.ends.item(hour)
+            if off[hour + 1, row]:
+                self._off_from[slot], self._off_until[slot] = end, np.inf
+            else:
+                self._off_until[slot] = end
+        return off[1:] & ~off[:-1]
 
-def _interval_h(hours: Rows) -> Array:
-    """A longer interval is spread evenly over its hours, which makes them no evidence of steadiness."""
-    return np.maximum(hours["interval_s"] / HOUR_S, 1)
+    def _follow_spikes(self, hours: Stretch, spikes: Array) -> Array:
+        """Whether each collar is erratic. Between the two limits, it stays as it was."""
+        many, few = spikes >= ERRATIC_FROM_SPIKES / self._sensitivity, spikes < ERRATIC_UNTIL_SPIKES
+        erratic = carried(self._erratic[hours.slots], many, (many | few) & hours.present)
+        self._erratic[hours.slots] = erratic[-1]
+        return erratic
 
 
-def _steadiness(before: Figures, hours: Rows, steady: float) -> Figures:
-    low, peak = np.fmin(before["low"], hours["low"]), np.fmax(before["peak"], hours["peak"])
+def _is_misled(before: Figures, sign: Signs) -> Array:
+    """Her very first values have nothing to be checked against, so later ones must show them to be absurd."""
+    is_new = before["level_h"] < SPIKES_FROM_H
+    return is_new & (sign.peak > 0) & (before["ceiling"] > ABSURD * np.maximum(sign.peak, np.float64(ABSURD)))
+
+
+def _steadiness(before: Figures, sign: Signs, steady: float) -> Figures:
+    low, peak = np.fmin(before["low"], sign.low), np.fmax(before["peak"], sign.peak)
     goes_on = peak <= steady * low
-    low, peak = np.where(goes_on, low, hours["low"]), np.where(goes_on, peak, hours["peak"])
+    low, peak = np.where(goes_on, low, sign.low), np.where(goes_on, peak, sign.peak)
     steady_h = np.where(goes_on, before["steady_h"] + 1, peak <= steady * low)
     return {"steady_h": steady_h, "low": low, "peak": peak}
 
 
-def _spikes(before: Figures, hours: Rows, was_off: Array, sensor: str) -> Figures:
+def _spikes(before: Figures, sign: Signs, was_off: Array) -> Figures:
     """Corrupt records show as lone values far above all that she does, or as any that no cow can have."""
-    factor = np.where(before["level_h"] >= SPIKES_FROM_H, SPIKE, ABSURD)
-    can_tell = (before["level_h"] >= SPIKES_FROM_H) | (before["ceiling"] >= 1)
-    absurd = is_absurd_activity(hours["peak"], sensor)
-    above = absurd | ((hours["peak"] > factor * before["ceiling"]) & can_tell & ~was_off)
-    spike = absurd | (above & (before["spike_h"] < MAX_SPIKE_H))
+    ceiling, is_known = before["ceiling"], before["level_h"] >= SPIKES_FROM_H
+    far_above = np.where(
+        is_known, sign.peak / SPIKE > ceiling, (sign.peak / ABSURD > ceiling) & (ceiling >= 1)
+    )
+    above = sign.absurd | (far_above & ~was_off)
+    spike = sign.absurd | (above & (before["spike_h"] < MAX_SPIKE_H))
     spike_ended = ~above & (before["spike_h"] > 0)
-    fading = before["ceiling"] * np.where(was_off, 1, 1 - 1 / SPIKE_MEMORY_H)
+    fading = np.where(was_off, ceiling, ceiling * FADING)
     return {
-        "ceiling": np.where(spike, fading, np.fmax(fading, hours["peak"])),
-        "spike_h": np.where(spike, before["spike_h"] + 1, 0),
-        "spikes": before["spikes"] * (1 - 1 / SPIKE_MEMORY_H) + spike_ended,
+        "ceiling": np.where(spike, fading, np.fmax(fading, sign.peak)),
+        "spike_h": (before["spike_h"] + 1) * spike,
+        "spikes": before["spikes"] * FADING + spike_ended,
     }

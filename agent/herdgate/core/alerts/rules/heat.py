@@ -4,14 +4,15 @@ import numpy as np
 
 from herdgate.core.alerts.measures import Comparison, Rule, beyond
 from herdgate.core.alerts.signals import RESTLESSNESS, RUMINATING
-from herdgate.core.durations import HOUR_S
+from herdgate.core.alerts.stretch import Stretch, carried, delayed
+from herdgate.core.durations import DAY_S, HOUR_S
 from herdgate.core.state import StatePart
 from herdgate_bridge.readings import Array
 
 SPREADS = 4.2
 MIN_RISE = 0.35
 RUMINATION_HELP = 0.5  # a cow in heat who ruminates 40% less scores 20% higher
-TOO_SOON_H = (24, 16 * 24)  # after her score was last at 1
+TOO_SOON_S = (DAY_S, 16 * DAY_S)  # after her score was last at 1
 ABSENCE_H, SETTLING_H = 24, 18
 HIGHEST_BAR = 1.75  # a rise this clear counts whenever it comes
 # Of 3,420 Holsteins with activity collars, most conceived when bred this long after the collar's signal.
@@ -41,11 +42,13 @@ class Absences:
         self._seen_at = state.column("activity_seen_at", np.nan)
         self._back_at = state.column("back_at", -np.inf)
 
-    def just_back(self, slots: Array, time: float, seen: Array) -> Array:
-        """Take the hour that ends at `time`, in which the activity of those marked was `seen`."""
-        returned = seen & (time - self._seen_at[slots] > ABSENCE_H * HOUR_S)
-        self._back_at[slots[returned]], self._seen_at[slots[seen]] = time - HOUR_S, time
-        return time - self._back_at[slots] < SETTLING_H * HOUR_S
+    def just_back(self, hours: Stretch) -> Array:
+        slots, time, seen = hours.slots, hours.ends, np.isfinite(hours["activity"])
+        seen_at = carried(self._seen_at[slots], time, seen)
+        returned = seen & (time - delayed(self._seen_at[slots], seen_at) > ABSENCE_H * HOUR_S)
+        back_at = carried(self._back_at[slots], time - HOUR_S, returned)
+        self._seen_at[slots], self._back_at[slots] = seen_at[-1], back_at[-1]
+        return time - back_at < SETTLING_H * HOUR_S
 
 
 class Cycle:
@@ -55,11 +58,23 @@ class Cycle:
         self._heat_at = state.column("heat_at", -np.inf)
         self._peak = state.column("heat_peak", 1.0)
 
-    def weigh(self, slots: Array, time: float, score: Array) -> Array:
-        since_h, peak = (time - self._heat_at[slots]) / HOUR_S, self._peak[slots]
-        too_soon = (since_h > TOO_SOON_H[0]) & (since_h < TOO_SOON_H[1])
-        weighed = score / np.where(too_soon, np.minimum(peak, HIGHEST_BAR), 1)
-        if (high := weighed >= 1).any():
-            self._peak[slots[high]] = np.where(since_h <= TOO_SOON_H[0], np.fmax(peak, score), score)[high]
-            self._heat_at[slots[high]] = time
-        return weighed
+    def weigh(self, hours: Stretch, score: Array) -> Array:
+        weighed = score / _bar(hours.ends - self._heat_at[hours.slots], self._peak[hours.slots])
+        # A heat moves the bar for her later hours, so those who may have one are taken hour by hour.
+        rows = np.flatnonzero((score >= 1).any(axis=0))
+        slots, rises = hours.slots[rows], score[:, rows].astype(float)
+        heat_at, peak = self._heat_at[slots], self._peak[slots]
+        for time, rise in zip(hours.ends.ravel().tolist(), rises, strict=True) if len(rows) else ():
+            since_s, strength = time - heat_at, rise.copy()
+            rise /= _bar(since_s, peak)
+            np.fmax(strength, peak, out=strength, where=since_s <= TOO_SOON_S[0])
+            np.copyto(peak, strength, where=rise >= 1)
+            heat_at[rise >= 1] = time
+        self._heat_at[slots], self._peak[slots], weighed[:, rows] = heat_at, peak, rises
+        return weighed.astype(np.float32)
+
+
+def _bar(since_s: Array, peak: Array) -> Array:
+    """What a score must reach, this long after a heat of this strength."""
+    too_soon = (since_s > TOO_SOON_S[0]) & (since_s < TOO_SOON_S[1])
+    return np.where(too_soon, np.minimum(peak, HIGHEST_BAR), 1)
