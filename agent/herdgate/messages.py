@@ -507,7 +507,7 @@ class Command(Struct, forbid_unknown_fields=True):
 RETAINED_OF_ANIMAL = tuple(each.leaf for each in (State, Position, Activity, Daily, Device, Alerts))
 
 
-class Message(Struct):
+class Message(Struct, gc=False):
     """A payload on its way to a topic."""
 
     topic: str

@@ -86,6 +86,10 @@ class Rows:
         taken.columns = {name: column[index] for name, column in self.columns.items()}
         return taken
 
+    def kept(self, marked: Array) -> Self:
+        """Like `take`, but if all are marked, these very rows are given and nothing is copied."""
+        return self if marked.all() else self.take(marked)
+
     def only(self, names: Iterable[str]) -> Self:
         return replace(self, columns={name: self.columns[name] for name in names if name in self.columns})
 
@@ -163,7 +167,7 @@ def by_kind(rows: Rows, collars: Sequence[str], provenance: Provenance | None = 
                 collars=collars,
                 provenance=provenance or Provenance(),
             )
-            batch.append(readings if wanted.all() else readings.take(wanted))
+            batch.append(readings.kept(wanted))
     return batch
 
 

@@ -164,7 +164,7 @@ class Publishing:
         messages = self._revised(kind, rows)
         for row in np.flatnonzero(~retained).tolist():
             messages[row].retain = False
-        self._latest[kind].note(rows if retained.all() else rows.take(retained))
+        self._latest[kind].note(rows.kept(retained))
         return messages
 
     def _revised(self, kind: type[Payload], rows: Rows) -> list[Message]:

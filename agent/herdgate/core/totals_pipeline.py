@@ -86,7 +86,7 @@ class TotalsPipeline:
             self._herd.counts["absurd_totals"] += absurd
         self._out.add(self._publishing.activity(totals, provenance))
         self._history.add_totals(totals, provenance)
-        counted = totals.take(~totals["stale"])
+        counted = totals.kept(~totals["stale"])
         self._paddock_use.add_totals(counted, entries.replaced, sensor)
         self._out.collect_alerts()
         if self._config.role != "feeder":
@@ -125,7 +125,7 @@ class TotalsPipeline:
         if not len(totals):
             return
         self._history.add_days(stages.days.add(totals, Rows()), provenance.sensor)
-        totals = totals.take(self._admission.trusted(totals))
+        totals = totals.kept(self._admission.trusted(totals))
         self.index.add_to(totals, provenance.sensor, teaches=np.ones(len(totals), bool))
         for hour in in_time_order(stages.score(totals, Rows(), provenance)):
             self._alerting.past_scores(hour)
@@ -136,7 +136,7 @@ class TotalsPipeline:
         totals, replaced = entries
         if self._config.role == "feeder" or not len(totals):
             return
-        totals = totals.take(self._admission.trusted(totals) & ~totals["stale"])
+        totals = totals.kept(self._admission.trusted(totals) & ~totals["stale"])
         if len(totals):
             self._alerting.totals(totals, made_here=made_here)
             replaced = replaced.take(self._admission.trusted(replaced))

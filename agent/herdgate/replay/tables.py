@@ -78,7 +78,10 @@ def _split_off(waiting: list[Readings], horizon: float) -> list[Readings]:
 
 def _side_by_side(readings: Readings) -> Readings:
     """One row of what several files say of the same animal and time, such as activity and rumination."""
-    keys = grouped.key(readings.who, readings.time)
+    who, time = readings.who, readings.time
+    if ((time[1:] > time[:-1]) | ((time[1:] == time[:-1]) & (who[1:] > who[:-1]))).all():
+        return readings  # in one file's order, no two are of the same animal and time
+    keys = grouped.key(who, time)
     _, first, row = np.unique(keys, return_index=True, return_inverse=True)
     if len(first) == len(readings):
         return readings

@@ -11,6 +11,7 @@ from herdgate_bridge.tables.external_sort import Columns
 
 MIN_STEPS = 10  # for an animal to have a spacing of her own, rather than the herd's
 LASTING_STEPS = 10  # this many alike in a row are a new spacing, not lost rows
+CHANGED = 0.2  # of her spacing, by which a new one differs
 
 
 class Spacing:
@@ -39,7 +40,8 @@ class Spacing:
             interval_s[unstated] = known_s[who[unstated]]
             if not self._stated and len(rows := np.flatnonzero(unstated & counted)):
                 narrow = who[rows].astype(np.min_scalar_type(len(known_s)))  # 16 bits get a radix sort
-                rows = rows[np.lexsort((time[rows], narrow))]
+                in_order = (time[1:] >= time[:-1]).all()
+                rows = rows[narrow.argsort(kind="stable") if in_order else np.lexsort((time[rows], narrow))]
                 interval_s[rows] = _followed_s(who[rows], time[rows], known_s, fresh)
         return interval_s
 
@@ -52,10 +54,13 @@ def _followed_s(who: Array, time: Array, known_s: Array, fresh: Array) -> Array:
     whose, steps_s = who[at], steps_s[at]
     breaks = (whose[1:] != whose[:-1]) | (abs(np.diff(steps_s)) > 0.1 * steps_s[1:])
     edges = np.r_[0, np.flatnonzero(breaks) + 1, len(at)]
-    for run in np.flatnonzero(np.diff(edges) >= LASTING_STEPS):
+    runs = np.flatnonzero(np.diff(edges) >= LASTING_STEPS)
+    animals = whose[edges[runs]]
+    differing = animals[abs(steps_s[edges[runs]] - known_s[animals]) > CHANGED * known_s[animals]]
+    for run in runs[np.isin(animals, differing)]:
         first, last = edges[run : run + 2]
         animal = whose[first]
-        changed = abs(steps_s[first] - known_s[animal]) > 0.2 * known_s[animal]
+        changed = abs(steps_s[first] - known_s[animal]) > CHANGED * known_s[animal]
         if changed and np.isfinite(step_s := usual_step_s(steps_s[first:last])):
             start, stop = np.searchsorted(who, [animal, animal + 1])
             interval_s[start if fresh[animal] else at[first] : stop] = known_s[animal] = step_s
@@ -67,7 +72,7 @@ def refuse_many_negatives(columns: Columns) -> None:
     """A stray negative total, such as -999, is passed on. A column of many is on some other scale."""
     for name in (name for name in TOTALS if name in columns):
         values = columns[name]
-        if (negative := values < 0).sum() > max(2, np.isfinite(values).sum() / 4):
+        if (negative := values < 0).any() and negative.sum() > max(2, np.isfinite(values).sum() / 4):
             cure = (
                 f"if it is a signed index, set zero.{name} in a mapping to its lowest possible value; "
                 "if those cells mean no reading, empty them"
@@ -79,10 +84,11 @@ def refuse_many_negatives(columns: Columns) -> None:
 
 def check_intervals(columns: Columns) -> None:
     interval_s = columns["interval_s"]
-    if (unknown := _has_totals(columns) & np.isnan(interval_s)).any():
+    if np.isnan(interval_s).any() and (unknown := _has_totals(columns) & np.isnan(interval_s)).any():
         raise BadCell(unknown, "the rows' spacing does not show their interval; add a column interval_s")
+    most_min = 1.5 * interval_s / 60
     for name in (name for name in TOTALS if name.endswith("_min") and name in columns):
-        if (over := columns[name] * 60 > 1.5 * interval_s).mean() > 0.1:
+        if np.count_nonzero(over := columns[name] > most_min) > 0.1 * len(over):
             found = f"{name} is {columns[name][over][0]:g} out of {interval_s[over][0] / 60:g} minutes"
             raise BadCell(over, f'{found}; in a mapping, set units.minutes (such as "s") or interval_s')
 

@@ -1,7 +1,7 @@
 """What is known to have happened: a farm's records, and verdicts on the gateway's alerts."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
@@ -79,16 +79,16 @@ def read_events(
             else:
                 events.known.append(_dated(animal, kind, datetime.fromtimestamp(moment, zone), windows[kind]))
     # A confirmed alert for an event that is in the records too is not a second event.
-    with_verdicts = [
-        new for new in with_verdicts if not (new.happened and any(_covers(old, new) for old in events.known))
-    ]
+    recorded = defaultdict(list)
+    for event in events.known:
+        recorded[event.animal, event.kind].append(event)
+    with_verdicts = [new for new in with_verdicts if not _is_among(new, recorded[new.animal, new.kind])]
     events.known = list(dict.fromkeys(events.known + with_verdicts))
     return events
 
 
-def _covers(recorded: Event, confirmed: Event) -> bool:
-    same_case = (recorded.animal, recorded.kind) == (confirmed.animal, confirmed.kind)
-    return same_case and recorded.start <= confirmed.time < recorded.end
+def _is_among(alert: Event, recorded: list[Event]) -> bool:
+    return alert.happened and any(each.start <= alert.time < each.end for each in recorded)
 
 
 def _dated(animal: str, kind: str, local: datetime, window: tuple[int, int]) -> Event:

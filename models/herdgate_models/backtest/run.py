@@ -70,7 +70,7 @@ class Backtest:
             stages = self._stages_of(provenance.sensor)
             totals, _ = stages.ledger.enter(readings, now)
             if len(totals):
-                totals = totals.take(self._admission.trusted(totals) & ~totals["stale"] & ~totals["better"])
+                totals = totals.kept(self._admission.trusted(totals) & ~totals["stale"] & ~totals["better"])
                 self._take(stages.score(totals, Rows(), provenance))
         for stages in self._sensors.values():
             self._take(stages.score_the_rest())

@@ -1,5 +1,7 @@
 """The episodes of one kind at each sensitivity, by the gateway's own `Course`, without their words."""
 
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +35,10 @@ class Sweep:
         # Nothing can change for an animal with no open episode and a score too low to begin one.
         high = self._courses[-1].reaches(scores.by_kind[self.kind])
         may_change = watched & (np.logical_or.accumulate(high) | self._has_open[slots])
-        for row in np.flatnonzero(may_change.any(axis=0)).tolist():
-            hours = np.flatnonzero(may_change[:, row]).tolist()
-            self._follow_animal(int(slots[row]), [AnimalHour(scores, self.kind, hour, row) for hour in hours])
+        for row, cells in groupby(np.argwhere(may_change.T).tolist(), key=itemgetter(0)):
+            self._follow_animal(
+                int(slots[row]), [AnimalHour(scores, self.kind, hour, row) for _, hour in cells]
+            )
 
     def alerts(self) -> dict[float, Alerts]:
         """By sensitivity."""

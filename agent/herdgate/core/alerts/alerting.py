@@ -196,8 +196,7 @@ class Alerting:
         return self._judges_animals and self._silence.has_heard_anyone(time)
 
     def _judged(self, rows: Rows) -> Rows:
-        judged = self._admission.established[rows.who] & self._judges_animals
-        return rows if judged.all() else rows.take(judged)
+        return rows.kept(self._admission.established[rows.who] & self._judges_animals)
 
     def _acknowledge(self, slot: int, command: Command, now: float) -> None:
         meant = [

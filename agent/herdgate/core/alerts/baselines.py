@@ -68,10 +68,7 @@ class Baselines:
         self._learn_coverage(slots[hours.present.any(axis=0)], hours.first // DAY_H)
         learned_h = self._learn(hours, learns)
         age_h = self._grow_older(hours, values)
-        earlier = self._in_rings(slots, np.arange(hours.first - EARLIER_H, hours.first))
-        self._put(hours, values)
-        own = self._in_rings(slots, hours.numbers[:, 0])
-        seen, expected = (np.concatenate(parts, axis=1) for parts in zip(earlier, own, strict=True))
+        seen, expected = self._put_after_last_day(hours, values)
         coverage = self._coverage[slots].T
         return Recent.of(self.signals, seen, expected, _to_learn_h(age_h, learned_h), coverage, hours.present)
 
@@ -129,8 +126,8 @@ class Baselines:
         slot, place = slots[row], hours.places.start + hour
         values, at = self._seen[slot, :, place], (slot, self._local_hour[slot, place])
         known = np.isfinite(values)
-        self._days[at] = days = np.minimum(self._days[at] + known, MEMORY_DAYS)
-        usual = self._usual[at]
+        self._days[at] = days = np.minimum(_at(self._days, *at) + known, MEMORY_DAYS)
+        usual = _at(self._usual, *at)
         self._usual[at] = np.where(known, usual + (values - usual) / np.maximum(days, 1), usual)
 
         learned = np.zeros((len(self.signals), *learns.shape), np.uint8)
@@ -152,26 +149,38 @@ class Baselines:
         self._age_h[slots], self.latest[slots] = age_h.T, latest[-1]
         return np.stack(ages_h, axis=1)
 
+    def _put_after_last_day(self, hours: Stretch, values: Array) -> tuple[Array, Array]:
+        """Returns what was seen and expected from `EARLIER_H` before these hours, which they push out."""
+        rings, place = (self._seen, self._expected, self._hour[:, None]), hours.places.start
+        before = [ring.take(hours.slots, axis=0) for ring in rings]
+        self._put(hours, values)
+        in_order = []
+        for old, ring in zip(before, rings, strict=True):
+            parts = old[..., place + 1 :], old[..., :place], ring[hours.slots, :, hours.places]
+            in_order.append(np.dstack(parts).transpose(1, 2, 0))
+        seen, expected, numbers = in_order
+        wanted = np.arange(hours.first - EARLIER_H, hours.first + len(hours))[:, None]
+        np.copyto(expected, np.nan, where=numbers != wanted)  # after a gap, a place has an older hour
+        return seen, expected
+
     def _put(self, hours: Stretch, values: Array) -> None:
         row, hour = hours.present.T.nonzero()
         slot, place, local = hours.slots[row], hours.places.start + hour, hours.local[hour, 0]
         self._hour[slot, place], self._local_hour[slot, place] = hours.first + hour, local
         self._seen[slot, :, place] = seen = values[:, hour, row].T
-        known = np.isfinite(seen) & (self._days[slot, local] > 0)
-        self._expected[slot, :, place] = np.where(known, self._usual[slot, local], np.nan)
+        known = np.isfinite(seen) & (_at(self._days, slot, local) > 0)
+        self._expected[slot, :, place] = np.where(known, _at(self._usual, slot, local), np.nan)
         self._learnable[slot, place] = True
-
-    def _in_rings(self, slots: Array, numbers: Array) -> tuple[Array, Array]:
-        """What was seen and what was expected in these hours. Nothing was, where a ring has another."""
-        places = numbers % DAY_H
-        is_there = self._hour[slots].T[places] == numbers[:, None]
-        seen, expected = (ring[slots].transpose(1, 2, 0)[:, places] for ring in (self._seen, self._expected))
-        return seen, np.where(is_there, expected, np.nan)
 
 
 def usable_from(to_learn_h: Array, time: Array | float) -> Array:
     """When a baseline that has this long to go at `time` can be used: 0 if it can, and NaN if never."""
     return np.where(to_learn_h <= 0, 0, time + HOUR_S * to_learn_h.astype(float))
+
+
+def _at(by_local_hour: Array, slots: Array, local_hours: Array) -> Array:
+    """`by_local_hour[slots, local_hours]`, three times as quickly."""
+    return by_local_hour.reshape(-1, by_local_hour.shape[2]).take(slots * DAY_H + local_hours, axis=0)
 
 
 def _to_learn_h(age_h: Array, learned_h: Array) -> Array:

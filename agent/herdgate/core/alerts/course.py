@@ -21,9 +21,9 @@ from herdgate.alert_kinds import CALVING, HEALTH, KINDS, SEVERITIES
 from herdgate.core.alerts import recovery
 from herdgate.core.alerts.episode import LOW_SCORE, Watch
 from herdgate.core.alerts.measures import Rule
-from herdgate.core.alerts.reasons import MIN_H, clearest_hours
+from herdgate.core.alerts.reasons import clearest_hours
 from herdgate.core.alerts.rules.table import RULES_OF
-from herdgate.core.alerts.scores import AnimalHour
+from herdgate.core.alerts.scores import MIN_H, AnimalHour
 from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
 from herdgate_bridge.readings import Array
 

@@ -53,10 +53,11 @@ class Watch(Struct):
         """Take one hour's score. Returns whether the episode is over, by calm or for want of data."""
         if score >= LOW_SCORE:
             self.high_at, self.calm_h = time, 0
-        elif could_judge:
-            self.calm_h += 1
-        lapsed = not could_judge and abs(time - self.high_at) >= UNJUDGED_H * HOUR_S
-        return lapsed or self.is_calm(kind)
+            return False
+        if not could_judge:
+            return abs(time - self.high_at) >= UNJUDGED_H * HOUR_S
+        self.calm_h += 1
+        return self.calm_h >= KINDS[kind].calm_h
 
     def is_calm(self, kind: str) -> bool:
         return self.calm_h >= KINDS[kind].calm_h

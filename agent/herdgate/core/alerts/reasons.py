@@ -12,11 +12,9 @@ from herdgate.core.alerts.recovery import Shortfall
 from herdgate.core.alerts.scores import AnimalHour
 from herdgate.core.alerts.signals import Measure
 from herdgate.core.alerts.words import change_in, figure_name
-from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
+from herdgate.core.durations import DAY_S, HOUR_S
 
 WORTH_TELLING = 0.15  # a smaller change in another measure is left out
-MIN_H = 3
-ROOT_OF_HOURS = np.sqrt(np.arange(1, DAY_H + 1))
 
 
 def explain(rule: Rule, cow: AnimalHour, zone: ZoneInfo, onset: float | None = None) -> Finding:
@@ -68,12 +66,8 @@ def explain_easing(raised: Finding, score: float, calm_h: int) -> Finding:
 
 
 def clearest_hours(rule: Rule, cow: AnimalHour) -> int:
-    """Over how many of her last hours the change stands out most."""
-    main = _known_measures(rule, cow)[0]
-    seen, usual = cow.last_day(main.signal.column)
-    change = (seen - usual) * np.sign(np.float32(cow.departure(main)))
-    evidence = np.where(np.isnan(change), 0, change).cumsum() / ROOT_OF_HOURS
-    return MIN_H + int(evidence[MIN_H - 1 :].argmax())
+    """Over how many of her last hours the change that a rule looks for stands out most."""
+    return cow.clearest_hours(_known_measures(rule, cow)[0])
 
 
 def _means(measure: Measure, cow: AnimalHour, hours: int) -> tuple[float, float]:

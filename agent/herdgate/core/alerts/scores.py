@@ -12,7 +12,11 @@ from herdgate.core.alerts.rules.collar_wear import Worn
 from herdgate.core.alerts.rules.table import RULE_BY_SIGN
 from herdgate.core.alerts.signals import Measure
 from herdgate.core.alerts.stretch import Stretch
+from herdgate.core.durations import DAY_H
 from herdgate_bridge.readings import Array
+
+MIN_H = 3  # that a change is said to have lasted
+ROOT_OF_HOURS = np.sqrt(np.arange(1, DAY_H + 1))
 
 
 @dataclass
@@ -79,12 +83,15 @@ def in_time_order(scored: Iterable[list[Scores]]) -> Iterator[GroupHour]:
 class AnimalHour:
     """One animal at the end of one hour, by the rules of one kind."""
 
-    __slots__ = ("_at", "_scores", "kind", "score", "sensor", "time")
+    __slots__ = ("_at", "_clearest_h", "_judged", "_scores", "kind", "score", "sensor", "time")
 
     def __init__(self, scores: Scores, kind: str, hour: int, row: int) -> None:
         self._scores, self._at, self.kind, self.sensor = scores, (hour, row), kind, scores.sensor
         self.time: float = scores.stretch.ends.item(hour)
         self.score: float = scores.by_kind[kind].item(hour, row)  # at the default sensitivity
+        # These are kept, since each sensitivity of a backtest asks.
+        self._judged: dict[str, bool] = {}  # by the rule's sign
+        self._clearest_h: dict[str, int] = {}  # by measure
 
     @property
     def in_calf(self) -> bool:
@@ -92,7 +99,9 @@ class AnimalHour:
 
     def can_judge(self, watch: Watch) -> bool:
         """Whether the sensor and the rule that raised an episode saw enough to call her well."""
-        return watch.sensor == self.sensor and self._scores.judged(self.kind, watch.rule).item(self._at)
+        if watch.rule not in self._judged:
+            self._judged[watch.rule] = self._scores.judged(self.kind, watch.rule).item(self._at)
+        return self._judged[watch.rule] and watch.sensor == self.sensor
 
     def rule_score(self, sign: str) -> float:
         return self._scores.by_rule[sign].item(self._at)
@@ -116,6 +125,15 @@ class AnimalHour:
     def last_day(self, signal: str) -> tuple[Array, Array]:
         """What was seen and what was expected, newest hour first."""
         return self._scores.cows.recent.last_day(signal, *self._at)
+
+    def clearest_hours(self, measure: Measure) -> int:
+        """Over how many of her last hours the change in this measure stands out most."""
+        if measure.name not in self._clearest_h:
+            seen, usual = self.last_day(measure.signal.column)
+            change = (seen - usual) * np.sign(np.float32(self.departure(measure)))
+            evidence = np.where(np.isnan(change), 0, change).cumsum() / ROOT_OF_HOURS
+            self._clearest_h[measure.name] = MIN_H + int(evidence[MIN_H - 1 :].argmax())
+        return self._clearest_h[measure.name]
 
     @property
     def _norm(self) -> Norm:

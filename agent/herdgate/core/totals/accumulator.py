@@ -59,7 +59,7 @@ class LocalDays:
         first, last = (_day(each // QUARTER_S * QUARTER_S, self._zone) for each in (time.min(), time.max()))
         if first == last:
             return np.full(len(time), first)
-        quarters, nth = np.unique(time // QUARTER_S, return_inverse=True)
+        quarters, nth = np.unique(np.floor(time / QUARTER_S), return_inverse=True)
         return np.array([_day(each * QUARTER_S, self._zone) for each in quarters.tolist()], np.int64)[nth]
 
     def start(self, number: Array) -> Array:
@@ -77,6 +77,15 @@ def _day(moment: float, zone: ZoneInfo) -> int:
 @lru_cache(maxsize=256)
 def _midnight(day: int, zone: ZoneInfo) -> float:
     return datetime.combine(date.fromordinal(day), time(), zone).timestamp()
+
+
+def _known_sums(period: Array, values: Array) -> Array:
+    """For each period, the sum of its values that are known, or NaN if none is."""
+    unknown = np.isnan(values)
+    if not unknown.any():
+        return np.bincount(period, values)
+    sums = np.bincount(period, np.where(unknown, 0, values))
+    return np.where(np.bincount(period, ~unknown) > 0, sums, np.nan)
 
 
 class Accumulator:
@@ -130,10 +139,10 @@ class Accumulator:
             for name in parts.columns.keys() - set(self._highest):
                 parts.columns[name] = np.rint(parts[name] / EXACT_STEP) * EXACT_STEP
             parts = self._summed(parts)  # which leaves fewer rows to sort
-        self._open.add(parts)
-        self._unsummed += len(parts) + 20  # each part has a cost of its own
         if self._unsummed > MAX_UNSUMMED + 4 * len(self._herd):
             self.compact()
+        self._open.add(parts)
+        self._unsummed += len(parts) + 20  # each part has a cost of its own
 
     def close(self, wanted: Array, is_over: Callable[[Rows], Array]) -> Rows:
         """Take out those open periods of the slots marked in `wanted` that `is_over` picks.
@@ -144,6 +153,7 @@ class Accumulator:
         periods = self._summed(self._open.pull(wanted))
         if not len(periods):
             return periods
+        self._unsummed = min(self._unsummed, len(self._open))
         over = is_over(periods)
         if not over.any():
             self._open.add(periods)
@@ -179,18 +189,13 @@ class Accumulator:
         columns = {name: np.full(len(first), np.nan) for name in self._sums if name not in parts.columns}
         if len(first) == len(parts):
             return Rows(parts.who, parts.time, columns | parts.columns)
-        summed = [name for name in parts.columns if name not in self._highest]
-        columns |= {name: np.fmax.reduceat(parts[name], first) for name in self._highest}
-        # All sums are made in one pass, in which each has a cell for each period.
-        period = np.repeat(np.arange(len(first)), np.diff(first, append=len(parts)))
-        values = np.array([parts[name] for name in summed], float)
-        unknown = np.isnan(values)
-        values[unknown] = 0
-        cell = period + len(first) * np.arange(len(summed))[:, None]
-        sums = np.bincount(cell.ravel(), values.ravel()).reshape(len(summed), len(first))
-        if unknown.any():
-            sums[np.logical_and.reduceat(unknown, first, axis=1)] = np.nan
-        columns |= dict(zip(summed, sums, strict=True))
+        period = np.repeat(np.arange(len(first)), grouped.stops(first, len(parts)) - first)
+        for name, values in parts.columns.items():
+            if name in self._highest:
+                columns[name] = values[first]
+                np.fmax.at(columns[name], period, values)
+            else:
+                columns[name] = _known_sums(period, values)
         return Rows(parts.who[first], parts.time[first], columns)
 
     def _keep(self, closed: Rows) -> Rows:

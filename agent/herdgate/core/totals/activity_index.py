@@ -135,7 +135,7 @@ class ActivityIndex:
         index = np.full(len(totals), np.nan)
         activity, interval_s = totals["activity"], totals["interval_s"]
         teaches = teaches & ~(totals["coverage"] < MIN_COVERAGE) & ~is_absurd_activity(activity, sensor)
-        period = totals.time // interval_s * interval_s
+        period = np.floor(totals.time / interval_s) * interval_s
         known = np.flatnonzero(activity >= 0)
         known = known[np.lexsort((interval_s[known], period[known]))]
         for rows in np.split(known, grouped.starts(period[known], interval_s[known]))[1:]:

@@ -97,7 +97,7 @@ class Ledger:
         rows = Rows(totals.who, totals.time, columns)
         if absurd := blank_absurd_amounts(rows):
             self._counts["absurd_totals"] += absurd
-        return rows if timed.all() else rows.take(timed)
+        return rows.kept(timed)
 
     def _without_repeats(self, totals: Rows) -> Rows:
         """Sorted by animal and time, with the best copy of each interval."""
@@ -141,19 +141,24 @@ class Ledger:
         return totals.take(~jumped)
 
     def _has(self, totals: Rows) -> Array:
-        day, place, byte, bit = _places(totals.time)
+        day, byte, bit = _places(totals.time)
+        place = day % KEPT_DAYS
         return (self._day[totals.who, place] == day) & (self._minutes[totals.who, place, byte] & bit > 0)
 
     def _note(self, totals: Rows, now: float) -> None:
         np.maximum.at(self.newest, totals.who, totals.time)
         self._heard[totals.who] = now
-        recent = np.floor(totals.time / DAY_S) > np.floor(self.newest[totals.who] / DAY_S) - KEPT_DAYS
-        who, (day, place, byte, bit) = totals.who[recent], _places(totals.time[recent])
-        first = grouped.starts(who, day)
-        new = first[self._day[who[first], place[first]] != day[first]]
-        self._day[who[new], place[new]], self._minutes[who[new], place[new]] = day[new], 0
-        first = grouped.starts(who, day, byte)
-        self._minutes[who[first], place[first], byte[first]] |= np.bitwise_or.reduceat(bit, first)
+        oldest_s = (np.floor(self.newest[: len(self._herd)] / DAY_S) - KEPT_DAYS + 1) * DAY_S
+        recent = totals.only(()).kept(totals.time >= oldest_s[totals.who])
+        day, byte, bit = _places(recent.time)
+        first = grouped.starts(recent.who, day)
+        who, place = recent.who[first], day[first] % KEPT_DAYS
+        new = self._day[who, place] != day[first]
+        self._day[who, place], self._minutes[who[new], place[new]] = day[first], 0
+        days = np.repeat(who * KEPT_DAYS + place, grouped.stops(first, len(day)) - first)
+        cell = days * (DAY_MIN // 8) + byte
+        first = grouped.starts(cell)
+        self._minutes.ravel()[cell[first]] |= np.bitwise_or.reduceat(bit, first)
 
     def _better_copies(self, repeats: Rows) -> tuple[Array, Rows]:
         """Which of these have a higher coverage than the copy that came before, and those copies."""
@@ -179,7 +184,8 @@ class Ledger:
             self._partial.add(rows.take(from_last <= PARTIAL_KEPT))
 
 
-def _places(time: Array) -> tuple[Array, Array, Array, Array]:
-    """Where each time's minute is noted: its UTC day, that day's place in the ring, the byte and the bit."""
-    day, minute = np.divmod(time.astype(np.int64) // 60, DAY_MIN)
-    return day, day % KEPT_DAYS, minute // 8, (1 << minute % 8).astype(np.uint8)
+def _places(time: Array) -> tuple[Array, Array, Array]:
+    """Where each time's minute is noted: its UTC day, the byte and the bit."""
+    minute = time.astype(np.int64) // 60
+    day = minute // DAY_MIN
+    return day, (minute - day * DAY_MIN) // 8, 1 << (minute.astype(np.uint8) & 7)

@@ -84,7 +84,7 @@ class LinkClocks:
         self._counts["untimed_readings"] += int(np.isnan(rows.time).sum())
         self._offered_rows += len(times)
         self._has_timed |= bool(timed.any())
-        return rows if timed.all() else rows.take(timed)
+        return rows.kept(timed)
 
     def _drop_held(self) -> None:
         self._counts["untimed_readings"] += self._held_rows

@@ -140,7 +140,7 @@ class BlockReader:
             good &= np.array([*map(bool, collars)], bool)[who]
         good &= np.isfinite(time)
         rows = Rows(who, time, columns | {"line": lines.fitting})
-        return rows if good.all() else rows.take(np.flatnonzero(good)), collars
+        return rows.kept(good), collars
 
     def _in_utc(self, layout: LineLayout, rows: Rows, collars: list[str], arrival: float) -> Rows:
         if layout.spelling == "unix" or (layout.spelling == "iso" and layout.has_offset):
