@@ -212,7 +212,7 @@ class OpenAlert(CurrentAlert, kw_only=True):
     verdict: FoundTrue
 
 
-class RuleStatus(Struct):
+class RuleStatus(Struct, frozen=True):
     """Whether the rules of one kind can raise an alert for her, and what they lack."""
 
     status: Annotated[Literal["active", "learning", "unavailable"], about("Whether it can raise alerts")]

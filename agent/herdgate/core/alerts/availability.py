@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,7 +30,7 @@ HINDRANCES = {
     "seldom": "she usually shows too little of it",
     "unlearned": "her usual is not yet known",
 }
-NEVER, NOT_SCORED = -1.0, -2.0  # in place of the time from which a signal can be used
+NOT_SCORED = -1.0  # in place of the time from which a signal can be used
 _NEEDS_GROUP = np.array([[rule.needs_group] for rule in RULES])
 _SIGNS = [rule.sign for rule in RULES]
 
@@ -61,11 +62,8 @@ class Availability:
         self._hindrances[sensor] = herd.column(f"{name}.hindrances", np.uint8(0), [_SIGNS], durable=True)
         self._usable_from[sensor] = herd.column(f"{name}.usable_from", NOT_SCORED, [SIGNALS])
         everyone = np.arange(len(herd))
-        soonest, scored = (
-            np.fmax(baselines.usable_from(everyone), NEVER),
-            baselines.latest[everyone, None] >= 0,
-        )
-        self._usable_from[sensor][everyone] = np.where(scored, soonest, NOT_SCORED)
+        scored = baselines.latest[everyone, None] >= 0
+        self._usable_from[sensor][everyone] = np.where(scored, baselines.usable_from(everyone), NOT_SCORED)
         flags = ("implausible_rumination", "near_calving", "can_be_in_heat", "stirred")
         self._flags[sensor] = herd.column(f"{name}.flags", False, [flags])
 
@@ -85,10 +83,7 @@ class Availability:
         changed = np.zeros(len(slots), bool)
         for column, values in (
             (self._hindrances[sensor], self._hindrance_numbers(hour, near_calving).T),
-            (
-                self._usable_from[sensor],
-                np.fmax(usable_from(hour.of(cows.recent.to_learn_h).T, hour.time), NEVER),
-            ),
+            (self._usable_from[sensor], usable_from(hour.of(cows.recent.to_learn_h).T, hour.time)),
             (self._flags[sensor], np.column_stack(flags)),
         ):
             changed |= (column.take(slots, axis=0) != values).any(axis=1)
@@ -97,14 +92,19 @@ class Availability:
 
     def statuses(self, slot: int, time: float) -> dict[str, RuleStatus]:
         """By kind of alert."""
-        soonest, hindrances, statuses = self._soonest(slot, time), self._least_hindrances(slot), {}
+        hindrances = tuple(
+            tuple(self._words[number] for number in column[slot].tolist())
+            for column in self._hindrances.values()
+        )
+        rumination_fault = _rumination_fault(self._rumination_min.item(slot))
+        scored, statuses = _scored_statuses(self._soonest(slot, time), hindrances, rumination_fault), {}
         for kind in ANIMAL_KINDS:
             if why := self._muting.why_off(slot, kind, time):
                 statuses[kind] = RuleStatus("unavailable", None, why)
             elif kind == "heat" and (stir := stir_of(self._facts, slot, time)):
                 statuses[kind] = RuleStatus("unavailable", None, stir.why)
             elif kind in SCORED_KINDS:
-                statuses[kind] = _scored_status(kind, soonest, float(self._rumination_min[slot]), hindrances)
+                statuses[kind] = scored[kind]
             elif kind == "geofence":
                 statuses[kind] = self._geofence_status(slot, time)
             else:
@@ -139,41 +139,47 @@ class Availability:
             np.copyto(numbers, self._words.number(name), where=holds)
         return numbers
 
-    def _soonest(self, slot: int, time: float) -> dict[str, float]:
+    def _soonest(self, slot: int, time: float) -> tuple[float, ...]:
         """By signal, from whichever sensor is soonest. Before her first hour is over, any may yet come."""
-        scored = [column[slot] for column in self._usable_from.values() if column[slot, 0] != NOT_SCORED]
-        if not scored:
-            return dict.fromkeys(SIGNALS, (time // HOUR_S + LEARNING_H) * HOUR_S)
-        soonest = np.fmin.reduce([np.where(times == NEVER, np.nan, times) for times in scored])
-        return dict(zip(SIGNALS, soonest.tolist(), strict=True))
+        by_sensor = [column[slot].tolist() for column in self._usable_from.values()]
+        if scored := [times for times in by_sensor if NOT_SCORED not in times]:
+            return tuple(map(min, zip(*scored, strict=True)))
+        return ((time // HOUR_S + LEARNING_H) * HOUR_S,) * len(SIGNALS)
 
-    def _least_hindrances(self, slot: int) -> dict[str, str]:
-        """By the rule's sign, from whichever sensor is least hindered."""
-        least = {}
-        for place, sign in enumerate(_SIGNS):
-            found = {self._words[int(column[slot, place])] for column in self._hindrances.values()}
-            least[sign] = next((name for name in HINDRANCES if name in found), "unlearned")
-        return least
+
+def _rumination_fault(rumination_min: float) -> str | None:
+    if not implausible(rumination_min):
+        return None
+    low, high = PLAUSIBLE_RUMINATION_MIN
+    off = f"under {low}" if rumination_min < low else f"over {high}"
+    return f"rumination is left out: the herd's is {off} min a day, which is not plausible"
+
+
+@lru_cache(maxsize=256)  # most of a herd have the same
+def _scored_statuses(
+    soonest: tuple[float, ...], hindrances: tuple[tuple[str | None, ...], ...], rumination_fault: str | None
+) -> dict[str, RuleStatus]:
+    """By kind. `soonest` is by signal, as `usable_from` gives it. `hindrances` is by sensor and rule."""
+    times, why, least = dict(zip(SIGNALS, soonest, strict=True)), rumination_fault, {}
+    if rumination_fault:
+        times["ruminating_min"] = math.inf
+    elif 0 < times["ruminating_min"] < math.inf and times["activity"] == 0:
+        why = f"rumination is left out until {iso_time(times['ruminating_min'])}, while it is learned"
+    for place, sign in enumerate(_SIGNS):
+        found = {of_sensor[place] for of_sensor in hindrances}
+        least[sign] = next((name for name in HINDRANCES if name in found), "unlearned")
+    return {kind: _scored_status(kind, times, least, why) for kind in SCORED_KINDS}
 
 
 def _scored_status(
-    kind: str, soonest: dict[str, float], rumination_min: float, hindrances: dict[str, str]
+    kind: str, times: dict[str, float], hindrances: dict[str, str], why: str | None
 ) -> RuleStatus:
-    """`soonest` is by signal: a time, 0 if it is usable, and NaN if it has never come."""
-    times, why = dict(soonest), None
-    if implausible(np.array(rumination_min)):
-        times["ruminating_min"] = math.nan
-        low, high = PLAUSIBLE_RUMINATION_MIN
-        off = f"under {low}" if rumination_min < low else f"over {high}"
-        why = f"rumination is left out: the herd's is {off} min a day, which is not plausible"
-    elif times["ruminating_min"] > 0 and times["activity"] == 0:
-        why = f"rumination is left out until {iso_time(times['ruminating_min'])}, while it is learned"
     needs = list(dict.fromkeys(signal for rule in RULES_OF[kind] for signal in rule.needs))
-    fed = [times[signal] for signal in needs if not math.isnan(times[signal])]
-    if not fed:
+    soonest = min(times[signal] for signal in needs)
+    if soonest == math.inf:
         return RuleStatus("unavailable", None, why or f"her collar gives no {' or '.join(needs)}")
-    if min(fed) > 0:
-        return RuleStatus("learning", iso_time(min(fed)), why)
+    if soonest > 0:
+        return RuleStatus("learning", iso_time(soonest), why)
     signs: dict[str, list[str]] = {}  # by hindrance
     for rule in RULES_OF[kind]:
         if any(times[signal] == 0 for signal in rule.needs):

@@ -94,7 +94,7 @@ class Baselines:
         return np.where(self._days[slots] > 0, self._usual[slots], UNKNOWN)
 
     def usable_from(self, slots: Array) -> Array:
-        """(animals, signals): the soonest time, 0 if it is usable, and NaN if the signal has never come."""
+        """(animals, signals): see `usable_from`."""
         to_learn_h = _to_learn_h(self._age_h[slots], self._learned_h[slots])
         return usable_from(to_learn_h, (self.latest[slots, None] + 1.0) * HOUR_S)
 
@@ -174,7 +174,7 @@ class Baselines:
 
 
 def usable_from(to_learn_h: Array, time: Array | float) -> Array:
-    """When a baseline that has this long to go at `time` can be used: 0 if it can, and NaN if never."""
+    """When a baseline that has this long to go at `time` can be used: 0 if it can, and infinity if never."""
     return np.where(to_learn_h <= 0, 0, time + HOUR_S * to_learn_h.astype(float))
 
 
@@ -185,4 +185,4 @@ def _at(by_local_hour: Array, slots: Array, local_hours: Array) -> Array:
 
 def _to_learn_h(age_h: Array, learned_h: Array) -> Array:
     to_learn_h = np.maximum(np.float32(LEARNING_H) - age_h, np.float32(MIN_LEARNED_H) - learned_h)
-    return np.where(age_h > 0, to_learn_h, UNKNOWN)
+    return np.where(age_h > 0, to_learn_h, np.float32("inf"))

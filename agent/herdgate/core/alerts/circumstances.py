@@ -46,21 +46,21 @@ def under_treatment(facts: HerdFacts, slots: Array, time: float | Array) -> Arra
     return _is_stirred(facts.at(time), UNDER_TREATMENT, slots, time)
 
 
-def can_be_in_heat(facts: HerdFacts, slots: Array, time: float | Array) -> Array:
+def can_be_in_heat(facts: HerdFacts, slots: Array | int, time: float | Array) -> Array:
     """Near her due date, a restless cow is calving."""
     return ~facts.at(time).male[slots] & ~facts.near_calving(slots, time)
 
 
-def in_calf(facts: HerdFacts, slots: Array, time: float | Array) -> Array:
+def in_calf(facts: HerdFacts, slots: Array | int, time: float | Array) -> Array:
     """Long after her due date she has calved, whether or not that was recorded."""
     overdue_days = (time - facts.at(time).due[slots]) / DAY_S
-    return np.where(np.isnan(overdue_days), facts.pregnant[slots], overdue_days <= CALVING_DAYS[1])
+    return (overdue_days <= CALVING_DAYS[1]) | (np.isnan(overdue_days) & facts.pregnant[slots])
 
 
 def may_be_bred(facts: HerdFacts, slot: int, onset: float, time: float) -> bool:
     """For the heat that began at `onset`. Inseminating a cow who is still in calf can make her abort."""
     served = facts.at(time).inseminated_at[slot] >= onset - TOO_EARLY_S
-    return not (served or in_calf(facts, np.array([slot]), time)[0])
+    return not (served or in_calf(facts, slot, time))
 
 
 def _is_stirred(facts: HerdFacts, stir: Stir, slots: Array | int, time: float | Array) -> Array:

@@ -38,7 +38,7 @@ class HourlyAlerts:
         for course in self._courses:
             self._animals(hour, course)
         if hour.sets_norm:
-            self._heat_stress.follow_group(hour)
+            self._heat_stress.follow_group(hour.comparison(), hour.sensor, hour.group, hour.time)
             self._group(hour)
 
     def advise_breeding(self, slot: int, episode: Episode, time: float) -> None:
@@ -106,8 +106,8 @@ class HourlyAlerts:
         return explain_easing(episode.finding, cow.score, watch.calm_h)
 
     def _group(self, hour: GroupHour) -> None:
-        episodes, group, time = self._episodes, hour.group, hour.time
-        by_measure = group_change.scores(hour)
+        episodes, cows, group, time = self._episodes, hour.comparison(), hour.group, hour.time
+        by_measure = group_change.scores(cows)
         score = max(by_measure.values(), default=math.nan) * self._sensitivity[HERD.kind]
         episode = episodes.of_gateway(HERD).get(group)
         if episode and (watch := episode.watch):
@@ -117,7 +117,7 @@ class HourlyAlerts:
                 episodes.end_for_gateway(HERD, group, time, why)
         elif score >= 1:
             measure = max(by_measure, key=by_measure.__getitem__)
-            if self._heat_stress.explains(group, hour.group_change(measure), score):
+            if self._heat_stress.explains(group, cows.group_change(measure), score):
                 return
-            finding = group_change.finding(hour, measure)
+            finding = group_change.finding(cows, measure, group, time)
             episodes.begin_for_gateway(HERD, group, time, finding, Watch(hour.sensor, measure.name, time))

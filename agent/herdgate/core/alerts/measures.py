@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -88,6 +88,24 @@ class Comparison:
         ]
 
 
+class GroupComparison(NamedTuple):
+    """One hour of a comparison, for the rules about a whole group."""
+
+    whole: Comparison
+    norm: Norm
+    hour: int
+    rows: Array  # of the animals that have this hour
+
+    def group_change(self, measure: Measure) -> float:
+        return self.norm.changes.get(measure.name, math.nan)
+
+    def is_mostly_known(self, measure: Measure) -> bool:
+        return 2 * int(np.count_nonzero(np.isfinite(self.whole.of(measure).own[self.hour]))) > len(self.rows)
+
+    def seen(self, measure: Measure) -> Array:
+        return self.whole.recent.means(measure)[0][self.hour, self.rows]
+
+
 class Rule(NamedTuple):
     """A rule that works from hourly totals."""
 
@@ -115,7 +133,8 @@ def beyond(own: Array, departure: Array, limit: Array | float) -> Array:
     return np.minimum(departure, 2 * own) / limit
 
 
-def implausible(rumination_min: Array) -> Array:
+def implausible(rumination_min: Any) -> Any:
+    """For one number, or for an array."""
     return (rumination_min < PLAUSIBLE_RUMINATION_MIN[0]) | (rumination_min > PLAUSIBLE_RUMINATION_MIN[1])
 
 

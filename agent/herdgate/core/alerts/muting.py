@@ -61,7 +61,7 @@ class Muting:
 
     def why_off(self, slot: int, kind: str, time: float) -> str | None:
         """Why this kind of alert does not apply to her at all, if it does not."""
-        slots, facts = np.array([slot]), self._facts.at(time)
+        facts = self._facts.at(time)
         if self._is_feeder:
             return "this gateway leaves alerts to its hub"
         if not self.sensitivity[kind]:
@@ -72,9 +72,9 @@ class Muting:
             return "the collar goes by another name now"
         if time >= facts.watched_until[slot]:
             return "the herd book has her as sold, paused or without a collar"
-        if kind == "heat" and not can_be_in_heat(facts, slots, time)[0]:
+        if kind == "heat" and not can_be_in_heat(facts, slot, time):
             return "the register has this animal as male" if facts.male[slot] else "she is near her due date"
-        if kind == "calving" and not facts.near_calving(slots, time)[0]:
+        if kind == "calving" and not facts.near_calving(slot, time):
             if time - facts.calved_at[slot] < CALVING_DAYS[1] * DAY_S:
                 return "she has calved"
             ahead, ago = map(abs, CALVING_DAYS)

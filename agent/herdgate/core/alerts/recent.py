@@ -34,7 +34,7 @@ class Recent:
     # The hours themselves, from `EARLIER_H` before the stretch, as (signals, hours, animals).
     hours_seen: Array
     hours_expected: Array
-    # (signals, hours, animals): for how long her usual has still to be learned. NaN if none has ever come.
+    # (signals, hours, animals): for how long her usual has still to be learned, or infinity if none came.
     to_learn_h: Array
 
     @classmethod

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from herdgate.core.alerts.episode import Level, Watch
-from herdgate.core.alerts.measures import Comparison, Norm
+from herdgate.core.alerts.measures import Comparison, GroupComparison, Norm
 from herdgate.core.alerts.rules.collar_wear import Worn
 from herdgate.core.alerts.rules.table import RULE_BY_SIGN
 from herdgate.core.alerts.signals import Measure
@@ -52,7 +52,7 @@ class GroupHour:
         stretch, present = scores.stretch, scores.stretch.present[hour]
         self.scores, self.hour, self.sensor, self.group = scores, hour, scores.sensor, stretch.group
         self.time: float = stretch.ends.item(hour)
-        self.norm, self.sets_norm = scores.norms[hour], scores.sets_norm[hour]
+        self.sets_norm = scores.sets_norm[hour]
         self.rows = np.flatnonzero(present)  # theirs in the stretch
         self.slots = stretch.slots[self.rows]
         self._at = ..., hour, slice(None) if len(self.rows) == len(present) else self.rows
@@ -61,12 +61,8 @@ class GroupHour:
         """This hour of an array that ends in (hours, animals)."""
         return values[self._at]
 
-    def is_mostly_known(self, measure: Measure) -> bool:
-        known = np.isfinite(self.of(self.scores.cows.of(measure).own))
-        return 2 * int(np.count_nonzero(known)) > len(known)
-
-    def group_change(self, measure: Measure) -> float:
-        return self.norm.changes.get(measure.name, math.nan)
+    def comparison(self) -> GroupComparison:
+        return GroupComparison(self.scores.cows, self.scores.norms[self.hour], self.hour, self.rows)
 
 
 def in_time_order(scored: Iterable[list[Scores]]) -> Iterator[GroupHour]:

@@ -73,7 +73,7 @@ class HerdFacts:
         """The name of the paddock that each position is in, or None."""
         return self.fences.paddock_at(lat, lon) if self.fences else np.full(len(lat), None)
 
-    def near_calving(self, slots: Array, time: float | Array) -> Array:
+    def near_calving(self, slots: Array | int, time: float | Array) -> Array:
         days = (time - self.at(time).expected_calving[slots]) / DAY_S
         return (days >= CALVING_DAYS[0]) & (days <= CALVING_DAYS[1])
 

@@ -29,7 +29,7 @@ def scored(totals, records, step_s):
     hours, longest_h = {}, 0
     for hour in in_time_order([*days, *stages.score_the_rest()]):
         arrays = [*hour.scores.by_kind.values(), *hour.scores.cows.departure, hour.scores.worn.unusable]
-        hours[hour.time, hour.group] = hour.of(np.array(arrays)), hour.slots, hour.norm
+        hours[hour.time, hour.group] = hour.of(np.array(arrays)), hour.slots, hour.comparison().norm
         longest_h = max(longest_h, len(hour.scores.stretch))
     learned = {name: data for name, data in herd.snapshot(everything=True).items() if "column/scores" in name}
     return hours, learned, longest_h

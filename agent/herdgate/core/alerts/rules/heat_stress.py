@@ -14,8 +14,8 @@ from herdgate.alert_kinds import HEAT_STRESS, HERD
 from herdgate.config import Config
 from herdgate.core.alerts.episode import UNJUDGED_H, Finding, Level, Watch
 from herdgate.core.alerts.episodes import Episodes
+from herdgate.core.alerts.measures import GroupComparison
 from herdgate.core.alerts.rules.temperature import WARMTH
-from herdgate.core.alerts.scores import GroupHour
 from herdgate.core.alerts.signals import DAY_EATING, RUMINATING
 from herdgate.core.alerts.words import change_in, figure_name, whole_group
 from herdgate.core.durations import DAY_S, HOUR_S
@@ -58,10 +58,9 @@ class HeatStress:
         """Whether a change in this group, which has this score, needs no alert of its own."""
         return change < 0 and score < MAX_EXPLAINED and self._covers(group)
 
-    def follow_group(self, hour: GroupHour) -> None:
-        sensor, group, time = hour.sensor, hour.group, hour.time
-        rise_c, self._scored_at = hour.group_change(WARMTH), time
-        if not math.isfinite(_usual_c(hour) + rise_c):
+    def follow_group(self, cows: GroupComparison, sensor: str, group: str, time: float) -> None:
+        rise_c, self._scored_at = cows.group_change(WARMTH), time
+        if not math.isfinite(_usual_c(cows) + rise_c):
             return
         episode = self._episodes.of_gateway(HEAT_STRESS).get(group)
         if episode and (watch := episode.watch):
@@ -69,14 +68,14 @@ class HeatStress:
                 return
             # Their usual catches up with a long spell, so it is judged by the usual from before.
             before_c = watch.before[WARMTH.signal.column].group
-            score = (_usual_c(hour) + rise_c - before_c) / _rise_limit_c(before_c) * self._sensitivity
-            if watch.follow(HEAT_STRESS.kind, score if _is_hot(hour) else 0, True, time):
+            score = (_usual_c(cows) + rise_c - before_c) / _rise_limit_c(before_c) * self._sensitivity
+            if watch.follow(HEAT_STRESS.kind, score if _is_hot(cows) else 0, True, time):
                 self._episodes.end_for_gateway(HEAT_STRESS, group, time)
-        elif self._is_stressed(hour) and not self._covers(group):
-            before = {WARMTH.signal.column: Level(math.nan, _usual_c(hour))}
+        elif self._is_stressed(cows) and not self._covers(group):
+            before = {WARMTH.signal.column: Level(math.nan, _usual_c(cows))}
             watch = Watch(sensor, WARMTH.name, time, before=before)
             self._episodes.end_for_gateway(HERD, group, time, "the cause is heat stress")
-            self._episodes.begin_for_gateway(HEAT_STRESS, group, time, _finding(hour), watch)
+            self._episodes.begin_for_gateway(HEAT_STRESS, group, time, _finding(cows, group, time), watch)
 
     def follow_air(self, temperature_c: float, humidity_percent: float | None, now: float) -> None:
         if not (settings := self._air_settings):
@@ -112,40 +111,39 @@ class HeatStress:
         episode = self._episodes.of_gateway(HEAT_STRESS).get("")
         return episode is not None and episode.watch is None
 
-    def _is_stressed(self, hour: GroupHour) -> bool:
-        warmth = hour.group_change(WARMTH) / _rise_limit_c(_usual_c(hour))
-        intake = np.fmax.reduce([-hour.group_change(each) / drop for each, drop in INTAKE_DROPS.items()])
-        learned = hour.is_mostly_known(WARMTH)
-        return bool(learned and np.minimum(warmth, intake) * self._sensitivity >= 1 and _is_hot(hour))
+    def _is_stressed(self, cows: GroupComparison) -> bool:
+        warmth = cows.group_change(WARMTH) / _rise_limit_c(_usual_c(cows))
+        intake = np.fmax.reduce([-cows.group_change(each) / drop for each, drop in INTAKE_DROPS.items()])
+        learned = cows.is_mostly_known(WARMTH)
+        return bool(learned and np.minimum(warmth, intake) * self._sensitivity >= 1 and _is_hot(cows))
 
 
-def _usual_c(hour: GroupHour) -> float:
+def _usual_c(cows: GroupComparison) -> float:
     """The group's, over a whole day."""
-    return hour.norm.levels.get(WARMTH.signal.column, math.nan)
+    return cows.norm.levels.get(WARMTH.signal.column, math.nan)
 
 
-def _seen_c(hour: GroupHour) -> float:
+def _seen_c(cows: GroupComparison) -> float:
     """The group's, over the last hours."""
-    seen, _ = hour.scores.cows.recent.means(WARMTH)
-    return float(np.nanmedian(hour.of(seen)))
+    return float(np.nanmedian(cows.seen(WARMTH)))
 
 
-def _is_hot(hour: GroupHour) -> bool:
-    return _seen_c(hour) >= HOT_C
+def _is_hot(cows: GroupComparison) -> bool:
+    return _seen_c(cows) >= HOT_C
 
 
 def _rise_limit_c(usual_c: float) -> float:
     return BODY_RISE_C if usual_c >= BODY_C else RISE_C
 
 
-def _finding(hour: GroupHour) -> Finding:
-    changes = {WARMTH.signal: hour.group_change(WARMTH)}
+def _finding(cows: GroupComparison, group: str, time: float) -> Finding:
+    changes = {WARMTH.signal: cows.group_change(WARMTH)}
     for measure, drop in INTAKE_DROPS.items():
-        if (change := hour.group_change(measure)) <= -drop / 2:
+        if (change := cows.group_change(measure)) <= -drop / 2:
             changes[measure.signal] = change
     signs = ", ".join(change_in(signal, change, "its") for signal, change in changes.items())
     figures = {figure_name(signal): round(change, 2) for signal, change in changes.items()}
-    figures["temperature"] = round(_seen_c(hour), 1)
+    figures["temperature"] = round(_seen_c(cows), 1)
     return Finding(
-        f"{whole_group(hour.group)}: heat stress, with {signs}", hour.time - WARMTH.window_h * HOUR_S, figures
+        f"{whole_group(group)}: heat stress, with {signs}", time - WARMTH.window_h * HOUR_S, figures
     )
