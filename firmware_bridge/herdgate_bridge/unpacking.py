@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,6 +28,20 @@ def open_unpacked(path: Path) -> IO[bytes]:
     if path.suffix.lower() == ".gz":
         return io.BufferedReader(_LimitedGzip(path), 1 << 16)
     return path.open("rb")
+
+
+def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
+    """Only with the two usual methods can `zipfile` stop at a size. Any other raises BadZipFile."""
+    archive = zipfile.ZipFile(file)
+    if {member.compress_type for member in archive.infolist()} - {zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED}:
+        raise zipfile.BadZipFile("it is packed by another method")
+    return archive
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more is unpacked than the size that the member states, which `ZipFile.read` does not promise."""
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)
 
 
 class _LimitedGzip(io.RawIOBase):

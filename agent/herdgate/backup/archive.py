@@ -21,7 +21,7 @@ from msgspec import Struct
 
 from herdgate_bridge.atomic_write import open_atomically
 from herdgate_bridge.errors import InputError
-from herdgate_bridge.unpacking import MAX_RATIO, max_unpacked_bytes
+from herdgate_bridge.unpacking import MAX_RATIO, max_unpacked_bytes, open_zip, read_member
 
 FORMAT_VERSION = 1
 MANIFEST, CONFIG = "herdgate-backup.json", "herdgate.toml"
@@ -106,7 +106,7 @@ def write_archive(path: Path, manifest: Manifest, members: dict[str, Path]) -> N
 def open_archive(path: Path) -> Iterator["Archive"]:
     with path.open("rb") as file:
         with _noting_damage(path):
-            opened = Archive(path, zipfile.ZipFile(file))
+            opened = Archive(path, open_zip(file))
         yield opened
 
 
@@ -140,12 +140,8 @@ class Archive:
             raise ValueError(f"it has over {MAX_MEMBERS:,} files")
         if self.unpacked_bytes > max_unpacked_bytes(self.path.stat().st_size):
             raise ValueError(f"it unpacks to over {MAX_RATIO} times its size")
-        for member in members:
-            # Only with these methods does `zipfile` stop at a member's stated size.
-            if member.compress_type not in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
-                raise ValueError("it is packed by another method")
-            if member.header_offset < 0:
-                raise ValueError("a part is missing")
+        if any(member.header_offset < 0 for member in members):
+            raise ValueError("a part is missing")
 
     def _check_names(self) -> None:
         manifest, names = self.manifest, self._archive.namelist()
@@ -162,8 +158,7 @@ class Archive:
     def _read_settings(self, name: str) -> bytes:
         if self._archive.getinfo(name).file_size > MAX_SETTINGS_BYTES:
             raise ValueError(f"its {name} is over {MAX_SETTINGS_BYTES >> 20} MB")
-        with self._archive.open(name) as member:
-            return member.read(MAX_SETTINGS_BYTES)
+        return read_member(self._archive, name)
 
 
 def damaged(path: Path, reason: object) -> InputError:

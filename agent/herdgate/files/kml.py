@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
+from herdgate_bridge.unpacking import open_zip
+
 MAX_DEPTH = 64  # of elements; a polygon in a few folders is a dozen deep
 MAX_ELEMENTS = 500_000
 
@@ -45,7 +47,7 @@ class _LimitedTree(TreeBuilder):
 def unpack_kmz(data: bytes, max_bytes: int) -> bytes:
     """A KMZ file's main document, which is its first KML file."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with open_zip(io.BytesIO(data)) as archive:
             names = [name for name in archive.namelist() if name.lower().endswith(".kml")]
             if not names:
                 raise KmlError(

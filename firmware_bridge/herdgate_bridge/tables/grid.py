@@ -16,7 +16,7 @@ import polars as pl
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.cells import Decimals
-from herdgate_bridge.tables.header import Header, NumberedLine, is_rule
+from herdgate_bridge.tables.header import TOP_LINES, Header, NumberedLine, is_rule
 from herdgate_bridge.unpacking import open_unpacked
 
 MAX_COLUMNS = 4096
@@ -36,6 +36,8 @@ class Grid:
     overlong_rows: dict[int, str] | None = None  # if given, such rows are noted here by line, and not refused
 
     def __post_init__(self) -> None:
+        if not self.header.names:
+            raise is_empty(self.path)
         if len(self.header.names) > MAX_COLUMNS:
             raise InputError(
                 f"{self.path} has over {MAX_COLUMNS} columns; a table has one row for each reading"
@@ -87,6 +89,10 @@ class SplitLines(Grid):
     def frames(self, texts: Collection[int], numbers: Collection[int] = ()) -> Iterator[pl.DataFrame]:
         below = (line for line in self.lines if line[0] > self.header.last_line)
         return self._framed(below, {*texts, *numbers})
+
+
+def is_empty(path: Path) -> InputError:
+    return InputError(f"{path} is empty, or its first {TOP_LINES} lines are; a table needs a header and rows")
 
 
 def _plain(cell: str) -> str:

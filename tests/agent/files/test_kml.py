@@ -26,8 +26,8 @@ FARM = f"""<?xml version="1.0" encoding="UTF-8"?>
 </Folder></Document></kml>"""
 
 
-def kmz(path, text, name="doc.kml"):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+def kmz(path, text, name="doc.kml", method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", method) as archive:
         archive.writestr("files/icon.png", b"")
         archive.writestr(name, text)
     return path
@@ -69,6 +69,12 @@ def test_paddocks_holes_keep_out_areas_and_troughs_are_read(tmp_path, packed):
 def test_a_bad_file_is_refused_with_the_cure(tmp_path, text, cure):
     with pytest.raises(InputError, match=f"farm.kmz.*{cure}"):
         read_areas(kmz(tmp_path / "farm.kmz", text))
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_packing_that_could_expand_without_bound_is_refused(tmp_path, method):
+    with pytest.raises(InputError, match="packed by another method"):
+        read_areas(kmz(tmp_path / "farm.kmz", FARM, method=method))
 
 
 def test_a_zip_file_that_is_no_kmz_or_is_cut_short_is_refused(tmp_path):

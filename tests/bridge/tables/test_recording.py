@@ -261,6 +261,8 @@ def test_the_mapping_in_the_error_guesses_no_reading_and_works_once_filled_in(re
         ("time,temp,a,b,c\n1715680800,20,0,0,1\n", "no readings under names"),
         (HEADER, "no rows"),
         ("\n", "is empty"),
+        ("\x1c|", "is empty"),
+        (",,\n" * 100 + "time,animal,activity\n", "its first 100 lines"),
         (b"\x89PNG\r\n" + random.Random(0).randbytes(999), "is no table"),
         (b"PAR1 cut short", "cannot be read"),
         (b"PK\x03\x04 cut short", "cannot be read"),

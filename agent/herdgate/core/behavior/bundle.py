@@ -14,6 +14,7 @@ from herdgate.core.features.gps import GPS_SETS
 from herdgate.core.features.imu import IMU_SETS
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
+from herdgate_bridge.unpacking import open_zip, read_member
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -83,10 +84,10 @@ def _unpack(data: bytes) -> tuple[Manifest, dict[str, bytes]]:
     too_large = ValueError(f"it is over the gateway's limit of {MAX_BYTES // 1_000_000} MB")
     if len(data) > MAX_BYTES:
         raise too_large
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with open_zip(io.BytesIO(data)) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
             raise too_large
-        fields = msgspec.json.decode(archive.read("manifest.json"))
+        fields = msgspec.json.decode(read_member(archive, "manifest.json"))
         if fields["format"] > FORMAT_VERSION:
             raise ValueError(f"it has format {fields['format']}; upgrade herdgate")
         # Format 1 allows a list of the standard units here. Samples never come in any others.
@@ -97,7 +98,7 @@ def _unpack(data: bytes) -> tuple[Manifest, dict[str, bytes]]:
         recipe = manifest.recipe
         if unknown := (set(recipe.imu.sets) - set(IMU_SETS)) | (set(recipe.gps.sets) - set(GPS_SETS)):
             raise ValueError(f"it needs the feature set {min(unknown)!r}; upgrade herdgate")
-        return manifest, {head.name: archive.read(f"{head.name}.onnx") for head in manifest.heads}
+        return manifest, {head.name: read_member(archive, f"{head.name}.onnx") for head in manifest.heads}
 
 
 def open_graph(graph: bytes) -> "InferenceSession":

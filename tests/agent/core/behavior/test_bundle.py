@@ -1,4 +1,5 @@
 import io
+import tracemalloc
 import zipfile
 
 import msgspec
@@ -62,6 +63,19 @@ def test_a_bundle_that_lists_its_units_opens_as_one_that_does_not():
 def test_the_size_limit_is_on_what_unpacks():
     with pytest.raises(InputError, match="limit"):
         Bundle.build(BUNDLE.manifest, GRAPHS | {"padding": bytes(MAX_BYTES)})
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_part_that_lies_about_its_size_is_not_unpacked(method):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", method) as archive:
+        archive.writestr("manifest.json", bytes(2 * MAX_BYTES))
+        archive.getinfo("manifest.json").file_size = 10
+    tracemalloc.start()
+    with pytest.raises(InputError, match="not a usable model bundle"):
+        Bundle(packed.getvalue())
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < MAX_BYTES
 
 
 def test_smoothing_rides_out_a_flicker_and_starts_afresh_after_a_gap():
