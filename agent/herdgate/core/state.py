@@ -128,7 +128,9 @@ class HerdState:
         """
         listed = [axis if isinstance(axis, int) else list(axis) for axis in axes]
         layout = ColumnLayout(listed, pack(np.asarray(blank)), durable, arrival)
-        old, new = self._columns.get(name), self._allocate(name, layout)
+        if (old := self._columns.get(name)) and old.layout == layout:
+            return old.values
+        new = self._allocate(name, layout)
         if (
             old
             and not copy_by_label(old.values[: len(self)], old.layout, new[: len(self)], layout)

@@ -173,6 +173,6 @@ def _apply(change: Change, part: bytearray) -> None:
     part += bytes(change.size + -change.size % WORD.itemsize - len(part))
     count = len(part) // WORD.itemsize
     bits = np.unpackbits(np.frombuffer(zlib.decompress(change.changed), np.uint8), count=count)
-    flips = np.frombuffer(change.flips, np.uint8).reshape(WORD.itemsize, -1).T.tobytes()
-    np.frombuffer(part, WORD)[bits.view(bool)] ^= np.frombuffer(flips, WORD)
+    flips = np.stack(list(np.frombuffer(change.flips, np.uint8).reshape(WORD.itemsize, -1)), axis=1)
+    np.frombuffer(part, WORD)[bits.view(bool)] ^= flips.view(WORD)[:, 0]
     del part[change.size :]
