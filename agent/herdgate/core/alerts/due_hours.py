@@ -26,6 +26,7 @@ from herdgate_bridge.readings import Array, Rows
 RECENTLY_S = 6 * HOUR_S  # an animal whose totals are this near an hour has a say in when it is due
 LATELY_S = 48 * HOUR_S  # and one this near is waited for, until most have moved on
 PATIENCE_S = 2 * HOUR_S  # if most of a group has fallen silent, the rest wait this long
+MAX_CELLS = 50_000  # hours times animals that leave together, since scoring takes about 1 kB for each
 COLUMNS = [*SIGNALS, "low", "peak", "interval_s", "model"]
 
 
@@ -68,11 +69,11 @@ class DueHours:
     def _together(self, hours: Rows) -> Iterator[Rows]:
         """The parts that may leave together, in time order. Each is still sorted by animal."""
         edges: list[float] = []
-        until = -np.inf
+        until, longest_s = -np.inf, HOUR_S * (MAX_CELLS // len(self._herd))
         for start in np.unique(hours.time).tolist():
             if start >= until or start + HOUR_S >= self._facts.next_change():
                 edges.append(start)
-                until = (start // DAY_S + 1) * DAY_S
+                until = min((start // DAY_S + 1) * DAY_S, start + longest_s)
                 self._facts.at(start)
         if len(edges) == 1:
             yield hours

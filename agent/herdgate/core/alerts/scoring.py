@@ -86,9 +86,11 @@ class Scorer:
             new_model, new_interval = self._other_scales(rest)
             alone = (worn.spoiled[start:] | new_model | new_interval).any(axis=1)
             alone |= self.baselines.clock_changed(rest)
-            stop = start + max(int(np.argmax([*alone, True])), 1)
             if alone[0]:
                 self._discard(rest, worn.spoiled[start], new_model[0], new_interval[0])
+                stop = start + 1
+            else:
+                stop = start + int(alone.argmax()) if alone.any() else len(stretch)
             yield self._score(stretch.between(start, stop), worn.between(start, stop))
             start = stop
 

@@ -12,7 +12,7 @@ import numpy as np
 from herdgate.alert_kinds import ERRATIC, FALLEN_OFF, STUCK, Cause
 from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.rules.travel import Travel
-from herdgate.core.alerts.stretch import Stretch, carried
+from herdgate.core.alerts.stretch import Stretch, carried, delayed
 from herdgate.core.durations import HOUR_S
 from herdgate.core.state import StatePart
 from herdgate.core.totals.absurd import is_absurd_activity
@@ -128,29 +128,16 @@ class Wear:
         return (times > self._off_from[slots]) & (times <= self._off_until[slots]) & ~moves
 
     def advance(self, hours: Stretch) -> Worn:
-        slots, signs = hours.slots, self._signs(hours)
-        stored, was_off = self._figures[slots].T.copy(), self._off[slots]
-        by_hour, off, misled = [], [was_off], np.zeros_like(hours.present)
-        may_be_misled = (
-            max(stored[FIGURES.index("ceiling")].max(), np.nan_to_num(signs.peak).max()) > ABSURD**2
-        )
-        for hour, sign in enumerate(map(Signs._make, zip(*signs, strict=True))):
-            if may_be_misled:
-                misled[hour] = _is_misled(dict(zip(FIGURES, stored, strict=True)), sign)
-                stored = np.where(misled[hour], 0, stored)
-            stored, is_off = self._step(stored, sign, off[-1])
-            by_hour.append(stored)
-            off.append(is_off)
-        self._figures[slots], self._off[slots] = stored.T, off[-1]
-        figures = dict(zip(FIGURES, np.stack(by_hour, axis=1), strict=True))
-        is_off, came_off = np.array(off[1:]), self._note_falls(hours, np.array(off))
+        signs, was_off = self._signs(hours), self._off[hours.slots]
+        figures, off, misled = self._follow(hours.slots, signs)
+        came_off = self._note_falls(hours, delayed(was_off, off), off)
         stuck_h = np.maximum(STUCK_H / self._sensitivity, STUCK_INTERVALS * signs.interval_h)
         lay_still = self._in_milli_g & (signs.low < NOISE_MG) & ~signs.chewing
         return Worn(
             figures,
-            is_off,
+            off,
             spoiled=came_off | misled,
-            stuck=~is_off & (figures["steady_h"] >= stuck_h),
+            stuck=~off & (figures["steady_h"] >= stuck_h),
             erratic=self._follow_spikes(hours, figures["spikes"]),
             doubtful=(figures["flat_h"] > 1) | lay_still,
         )
@@ -168,6 +155,20 @@ class Wear:
             interval_h=np.maximum(hours["interval_s"] / HOUR_S, 1),
             in_one_place_h=(hours.ends - self._travel.until[hours.slots]) / HOUR_S,
         )
+
+    def _follow(self, slots: Array, signs: Signs) -> tuple[Figures, Array, Array]:
+        """For each hour: the figures, whether the collar is off, and whether its figures were found wrong."""
+        stored, is_off = self._figures[slots].T.copy(), self._off[slots]
+        by_hour, off, misled = [], np.zeros_like(signs.known), np.zeros_like(signs.known)
+        for hour, sign in enumerate(map(Signs._make, zip(*signs, strict=True))):
+            if stored[FIGURES.index("ceiling")].max() > ABSURD**2:
+                misled[hour] = _is_misled(dict(zip(FIGURES, stored, strict=True)), sign)
+                stored = np.where(misled[hour], 0, stored)
+            stored, is_off = self._step(stored, sign, is_off)
+            off[hour] = is_off
+            by_hour.append(stored)
+        self._figures[slots], self._off[slots] = stored.T, is_off
+        return dict(zip(FIGURES, np.stack(by_hour, axis=1), strict=True)), off, misled
 
     def _step(self, stored: Array, sign: Signs, was_off: Array) -> tuple[Array, Array]:
         """The figures after one hour, and whether each collar is then off."""
@@ -203,15 +204,15 @@ class Wear:
         figures["steady_h"] = steady_h * ~(sign.chewing & still)  # a still cow is not stuck
         return figures, off
 
-    def _note_falls(self, hours: Stretch, off: Array) -> Array:
-        """`off` begins with the hour before these. Returns where a collar came off."""
-        for hour, row in np.argwhere(off[1:] != off[:-1]).tolist():
+    def _note_falls(self, hours: Stretch, was_off: Array, off: Array) -> Array:
+        """Returns where a collar came off."""
+        for hour, row in np.argwhere(off != was_off).tolist():
             slot, end = hours.slots[row], hours.ends.item(hour)
-            if off[hour + 1, row]:
+            if off[hour, row]:
                 self._off_from[slot], self._off_until[slot] = end, np.inf
             else:
                 self._off_until[slot] = end
-        return off[1:] & ~off[:-1]
+        return off & ~was_off
 
     def _follow_spikes(self, hours: Stretch, spikes: Array) -> Array:
         """Whether each collar is erratic. Between the two limits, it stays as it was."""

@@ -61,17 +61,20 @@ class Cycle:
     def weigh(self, hours: Stretch, score: Array) -> Array:
         weighed = score / _bar(hours.ends - self._heat_at[hours.slots], self._peak[hours.slots])
         # A heat moves the bar for her later hours, so those who may have one are taken hour by hour.
-        rows = np.flatnonzero((score >= 1).any(axis=0))
-        slots, rises = hours.slots[rows], score[:, rows].astype(float)
-        heat_at, peak = self._heat_at[slots], self._peak[slots]
-        for time, rise in zip(hours.ends.ravel().tolist(), rises, strict=True) if len(rows) else ():
-            since_s, strength = time - heat_at, rise.copy()
-            rise /= _bar(since_s, peak)
-            np.fmax(strength, peak, out=strength, where=since_s <= TOO_SOON_S[0])
-            np.copyto(peak, strength, where=rise >= 1)
-            heat_at[rise >= 1] = time
-        self._heat_at[slots], self._peak[slots], weighed[:, rows] = heat_at, peak, rises
+        if len(rows := np.flatnonzero((score >= 1).any(axis=0))):
+            weighed[:, rows] = self._follow(hours.slots[rows], hours.ends, score[:, rows])
         return weighed.astype(np.float32)
+
+    def _follow(self, slots: Array, ends: Array, scores: Array) -> list[Array]:
+        heat_at, peak, weighed = self._heat_at[slots], self._peak[slots], []
+        for time, score in zip(ends.ravel().tolist(), scores, strict=True):
+            since_s = time - heat_at
+            weighed.append(score / _bar(since_s, peak))
+            if (high := weighed[-1] >= 1).any():
+                peak[high] = np.where(since_s <= TOO_SOON_S[0], np.fmax(peak, score), score)[high]
+                heat_at[high] = time
+        self._heat_at[slots], self._peak[slots] = heat_at, peak
+        return weighed
 
 
 def _bar(since_s: Array, peak: Array) -> Array:
