@@ -1,11 +1,11 @@
 """Everyone on the farm, with what the book says of her now."""
 
 import math
-import re
 from collections.abc import Set
 from typing import NamedTuple
 
 from herdgate.core.herd.book import Facts, HerdBook
+from herdgate.core.herd.names import natural_order
 
 
 class Animal(NamedTuple):
@@ -53,8 +53,3 @@ class Animals:
         self._changes_at[name] = next_record_at
         collar = ", ".join(book.register.collars_of(name, now))
         return Animal(name, facts, collar, name in book.animals, facts.left_at <= now)
-
-
-def natural_order(name: str) -> list[str]:
-    """The key by which 9 comes before 10."""
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from herdgate.core.herd.names import natural_order
 from herdgate.core.herd.records import Record
 from herdgate.core.herd.whereabouts import LOCATED_S
-from herdgate.web.animals import natural_order
 from herdgate.web.farm import Farm
 
 

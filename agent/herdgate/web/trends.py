@@ -15,6 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from herdgate.core.durations import DAY_H, DAY_S, HOUR_S
+from herdgate.core.medians import known_median
 from herdgate.store.history import History
 from herdgate.store.series import TOTAL_SERIES, StoredRows
 from herdgate.web.farm import Farm
@@ -210,9 +211,4 @@ def _index_by_day(history: History, animals: list[str], edges: Array, every: int
 
 def _median(lines: list[Array], length: int) -> Array:
     """Unknown where fewer than three are known."""
-    if not lines:
-        return np.full(length, np.nan)
-    ranked = np.sort(lines, axis=0)  # NaN comes last
-    known, places = np.isfinite(ranked).sum(axis=0), np.arange(length)
-    middle = (ranked[(known - 1) // 2, places] + ranked[known // 2, places]) / 2
-    return np.where(known >= 3, middle, np.nan)
+    return known_median(np.transpose(lines), fewest=3) if lines else np.full(length, np.nan)

@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 
 from herdgate.core import grouped
+from herdgate.core.herd.names import natural_order
 from herdgate.messages import Message, iso_time
 from herdgate.playback import Playback
 from herdgate_bridge.errors import InputError
@@ -209,12 +210,6 @@ def joined(parts: Sequence[Part]) -> Observations:
         for rows, names, source in parts
     )
     return Observations(rows.who, rows.time, rows.columns, animals=animals, sources=[*sources])
-
-
-def natural_order(name: str) -> list[tuple[int, str]]:
-    """A sort key by which cow 9 comes before cow 10."""
-    parts = re.split(r"([0-9]+)", name)  # text and digits by turns; of two numbers, the longer is larger
-    return [(len(part) if nth % 2 else 0, part) for nth, part in enumerate(parts)]
 
 
 def interval_lengths(rows: Observations) -> Array:

@@ -18,6 +18,7 @@ from herdgate.core.alerts.signals import (
     Measure,
 )
 from herdgate.core.durations import DAY_H
+from herdgate.core.medians import known_median
 from herdgate_bridge.readings import Array
 
 MIN_PEERS = 5
@@ -226,7 +227,4 @@ def _listed(values: dict[str, float], names: Iterable[str]) -> list[list[float]]
 
 def _medians(values: Array) -> Array:
     """Over the animals, whose axis is kept."""
-    ordered = np.sort(values)  # NaN sorts last
-    count = np.isfinite(ordered).sum(axis=-1, keepdims=True)
-    below, above = (np.take_along_axis(ordered, middle, -1) for middle in ((count - 1) // 2, count // 2))
-    return np.where(count > MIN_PEERS, (below + above) / 2, np.nan)
+    return known_median(values, fewest=MIN_PEERS + 1)[..., None]

@@ -9,6 +9,7 @@ import numpy as np
 from herdgate.core.features.paths import Paths
 from herdgate.core.features.windows import Features
 from herdgate.core.geo import east_north
+from herdgate.core.medians import known_median
 from herdgate_bridge.readings import Array
 
 SPANS_S = (120, 240, 480, 900, 1800, 3600)
@@ -27,8 +28,8 @@ def median_metrics(paths: Paths) -> Features:
     now = paths.now
     path = np.stack(east_north(paths.points, paths.points[:, now, None]), dtype=np.float32)
     gap_s = np.where(np.isnan(path[0]), np.nan, paths.gap_s)
-    shows_legs = _median(gap_s) <= MAX_STEPS_PER_FIX * paths.step_s
-    path -= _median(path[..., max(now - 2, 0) : now + 3])[..., None]
+    shows_legs = known_median(gap_s) <= MAX_STEPS_PER_FIX * paths.step_s
+    path -= known_median(path[..., max(now - 2, 0) : now + 3])[..., None]
     # Both sides run outward from now, and the later one ends with the look-ahead.
     sides = np.full((2, 2, path.shape[1], now + 1), np.nan, np.float32)
     sides[0], sides[1, ..., : path.shape[2] - now] = path[..., now::-1], path[..., now:]
@@ -48,9 +49,9 @@ def median_metrics(paths: Paths) -> Features:
 def _over_span(sides: Array, shows_legs: Array) -> Features:
     """`sides` is (before and after, east and north, steps, positions)."""
     places, legs = sides[..., 1:], np.diff(sides)
-    distance_m, leg_m, center = _length(places), _length(legs), _median(places)
+    distance_m, leg_m, center = _length(places), _length(legs), known_median(places)
     heading = _mean(legs / (leg_m[:, None] + FLOOR_M))
-    by_side = {"distance": _log(_median(distance_m)), "away": _log(_length(center))}
+    by_side = {"distance": _log(known_median(distance_m)), "away": _log(_length(center))}
     by_side |= {f"within_{near}m": _mean(1 / (1 + (distance_m / near) ** 2)) for near in NEARBY_M}
     metrics: Features = {}
     for name, (before, after) in by_side.items():
@@ -60,7 +61,7 @@ def _over_span(sides: Array, shows_legs: Array) -> Features:
     return metrics | {
         "shift": _log(np.hypot(*(center[1] - center[0]))),
         "straightness": np.hypot(*(heading[1] - heading[0])) / 2,
-        "median_leg": np.where(shows_legs, _log(_median(all_legs_m)), np.nan),
+        "median_leg": np.where(shows_legs, _log(known_median(all_legs_m)), np.nan),
         "mean_leg": np.where(shows_legs, _mean(_log(all_legs_m)), np.nan),
     }
 
@@ -71,16 +72,6 @@ def _length(vectors: Array) -> Array:
 
 def _log(meters: Array) -> Array:
     return np.log(meters + FLOOR_M)
-
-
-def _median(values: Array) -> Array:
-    """The median of the known values on the last axis, or NaN if there are none.
-
-    `np.nanmedian` takes ten times as long, and warns where there are none.
-    """
-    ordered = np.sort(values).reshape(-1, values.shape[-1])  # NaN sorts last
-    rows, count = np.arange(len(ordered)), np.isfinite(ordered).sum(axis=1)
-    return ((ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2).reshape(values.shape[:-1])
 
 
 def _mean(values: Array) -> Array:

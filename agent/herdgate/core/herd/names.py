@@ -9,6 +9,12 @@ MAX_NEAREST = 3
 SLIP_SIMILARITY = 0.8
 
 
+def natural_order(name: str) -> tuple[list[str], str]:
+    """The key by which 9 comes before 10. Letter case counts only between names that are otherwise alike."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [part.zfill(20) if part.isdecimal() else part for part in parts], name
+
+
 class UnknownName(ValueError):
     """A name that the farm does not use. The message gives the nearest that it does."""
 

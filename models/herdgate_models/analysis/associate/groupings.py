@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from herdgate.core.herd.names import natural_order
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_bridge.tables.layout import TableLayout
@@ -15,7 +16,7 @@ from herdgate_models.analysis.attributes import Attributes, read_attributes
 from herdgate_models.analysis.budgets import BudgetStudy, read_budgets
 from herdgate_models.analysis.heatmaps import SIGNED, Profiles, numbered
 from herdgate_models.analysis.trees import Tree, check_herd_size
-from herdgate_models.data.observations import holds_messages, natural_order
+from herdgate_models.data.observations import holds_messages
 
 CODES = ("cluster", "group", "pen")  # columns whose numbers are names
 MAX_CATEGORIES = 50

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from herdgate.core.herd.names import natural_order
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Array
 from herdgate_models.analysis.associate.groupings import Grouping
@@ -17,7 +18,6 @@ from herdgate_models.analysis.information import (
     mutual_information,
     pointwise_information,
 )
-from herdgate_models.data.observations import natural_order
 from herdgate_models.parallel import Workers
 
 MIN_ANIMALS = 4
