@@ -66,6 +66,7 @@ class Baselines:
         """Take these hours. Those that they push out are learned where `learns` says so."""
         slots, values = hours.slots, self._values(hours)
         self._learn_coverage(slots[hours.present.any(axis=0)], hours.first // DAY_H)
+        self._drop_hours_ahead(hours)
         learned_h = self._learn(hours, learns)
         age_h = self._grow_older(hours, values)
         seen, expected = self._put_after_last_day(hours, values)
@@ -119,6 +120,13 @@ class Baselines:
         days = self._observed_h[slots]
         self._observed_h[slots] = days = np.where(count > 0, np.dstack([days[..., 1:], count]), days)
         self._coverage[slots] = np.sort(days)[..., MEMORY_DAYS // 2] / DAY_H
+
+    def _drop_hours_ahead(self, hours: Stretch) -> None:
+        """Once her clock has been set back, the hours that it gave while ahead must not fill a gap."""
+        set_back = hours.present & (hours.numbers < self.latest[hours.slots])
+        for row in np.flatnonzero(set_back.any(axis=0)).tolist():
+            slot, first = hours.slots[row], hours.first + set_back[:, row].argmax()
+            self._expected[slot, :, self._hour[slot] > first] = np.nan
 
     def _learn(self, hours: Stretch, learns: Array) -> Array:
         """Move her usual toward the hours that are to leave. Returns how many she has learned by each."""

@@ -79,13 +79,18 @@ class Scorer:
             yield [scores for stretch in stretches for scores in self._score_in_parts(stretch)]
 
     def _score_in_parts(self, stretch: Stretch) -> Iterator[Scores]:
-        """An hour is scored alone if it discards what was learned, or if the farm's clock has changed."""
+        """An hour is scored alone if it discards what was learned, or is tied to the others.
+
+        After a change of the farm's clock, what it learns is another hour's usual. And the new norms of the
+        hours before it may push out its stored one.
+        """
         worn, start = self.wear.advance(stretch), 0
         while start < len(stretch):
             rest = stretch.between(start, len(stretch))
             new_model, new_interval = self._other_scales(rest)
             alone = (worn.spoiled[start:] | new_model | new_interval).any(axis=1)
-            alone |= self.baselines.clock_changed(rest)
+            stored = np.array([norm is not None for norm in self._stored_norms(rest)])
+            alone |= self.baselines.clock_changed(rest) | (stored & ~np.logical_and.accumulate(stored))
             if alone[0]:
                 self._discard(rest, worn.spoiled[start], new_model[0], new_interval[0])
                 stop = start + 1
@@ -117,8 +122,7 @@ class Scorer:
     def _try_until_settled(self, hours: Stretch) -> tuple[Comparison, Judged]:
         slots, facts = hours.slots, self._facts.at(hours.ends)
         spread, just_back = self._spreads.advance(hours), self._absences.just_back(hours)
-        norms = self.norms.get(hours.group, {})
-        stored = [norms.get(number) for number in range(hours.first, hours.first + len(hours))]
+        stored = self._stored_norms(hours)
         days_to_due = (facts.expected_calving[slots] - hours.ends) / DAY_S
 
         learning, judging = self._learning.copy(slots), self._judging.copy(slots)
@@ -134,6 +138,10 @@ class Scorer:
             judging.put_back()
             learning.put_back(wrong)
             recent.correct(wrong, self.baselines.advance(hours.of_animals(wrong), learns[:, wrong]))
+
+    def _stored_norms(self, hours: Stretch) -> list[Norm | None]:
+        kept = self.norms.get(hours.group, {})
+        return [kept.get(number) for number in range(hours.first, hours.first + len(hours))]
 
     def _keep_norms(self, hours: Stretch, cows: Comparison) -> tuple[list[Norm], list[bool]]:
         """Each hour's norm, and whether it is new."""

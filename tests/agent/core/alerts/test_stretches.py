@@ -11,7 +11,7 @@ from herdgate.core.herd.register import Register
 from herdgate.core.sensor import SensorStages
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Rows
-from support.totals import DAY, HOUR, feed, gateway, said
+from support.totals import DAY, HOUR, START, during, feed, gateway, herd_totals, said
 from support.troubled_herd import ZONE, troubled_herd
 
 
@@ -43,6 +43,22 @@ def test_a_day_at_once_scores_and_learns_as_an_hour_at_a_time_does(seed):
     assert longest_h == 24 and at_most_h < 6
     np.testing.assert_equal(hours, one_by_one)
     assert learned == learned_one_by_one
+
+
+def test_a_backlog_from_before_the_oldest_norm_is_scored_as_an_hour_at_a_time_is():
+    totals = herd_totals(12, 8.25, HOUR)
+    late = during(totals, range(1, 7), 24, 8 * 24)
+    totals = totals.take(np.argsort(late, kind="stable"))
+    np.testing.assert_equal(scored(totals, [], DAY)[:2], scored(totals, [], HOUR)[:2])
+
+
+def test_hours_from_a_clock_that_was_ahead_fill_no_gap_once_it_is_set_back():
+    totals = herd_totals(1, 9, HOUR)
+    totals = totals.take(~during(totals, None, 182, 20))
+    totals.time[during(totals, None, 0, 168)] += 30 * HOUR
+    hours, _, _ = scored(totals, [], DAY)
+    (*scores, _), _, _ = hours[START + 203 * HOUR, ""]
+    assert np.isnan(scores).all()  # only four of her last 24 hours were observed
 
 
 @pytest.mark.parametrize("seed", [1, 2])
