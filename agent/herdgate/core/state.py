@@ -278,7 +278,7 @@ class StatePart:
         return self.herd.buffer(self._claimed[-1], durable=True)
 
     def part(self) -> "StatePart":
-        """One under the same name that is reset with this, but copied by itself."""
+        """A part of this one, under the same name. It is reset with this, but has a `copy` of its own."""
         self._parts.append(StatePart(self.herd, self.name))
         return self._parts[-1]
 

@@ -115,7 +115,7 @@ class TotalsPipeline:
         self.index.forget()
         for sensor, stages in self.sensors.items():
             stages.forget()
-            self._alerting.add_sensor(sensor, stages.scorer.baselines)
+            self._alerting.use_baselines(sensor, stages.scorer.baselines)
 
     def learn(self, totals: Rows, provenance: Provenance) -> None:
         """Take totals from the history, which raise and publish nothing."""
@@ -157,6 +157,6 @@ class TotalsPipeline:
     def _stages_of(self, sensor: str) -> SensorStages | None:
         if sensor not in self.sensors and (len(self.sensors) < MAX_SENSORS or sensor == OWN_SENSOR):
             self.sensors[sensor] = SensorStages(self._config, self._herd, self._facts, sensor)
-            self._alerting.add_sensor(sensor, self.sensors[sensor].scorer.baselines)
+            self._alerting.use_baselines(sensor, self.sensors[sensor].scorer.baselines)
             self._known_sensors.names = list(self.sensors)
         return self.sensors.get(sensor)

@@ -12,7 +12,7 @@ import polars as pl
 
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.tables.encoding import encoding_of
-from herdgate_bridge.tables.grid import PIECE_CELLS, Grid, is_empty, opened
+from herdgate_bridge.tables.grid import PIECE_CELLS, Grid, empty_table, opened
 from herdgate_bridge.tables.header import TOP_LINES, NumberedLine, find_header
 
 PIECE_BYTES = 1 << 23
@@ -141,7 +141,7 @@ def open_delimited(
     text = _unpadded("".join(top).removeprefix(BOM).encode(errors="replace")).decode()
     filled = [line for line in text.split("\n") if line.replace(BOM, "").strip()]
     if not filled:
-        raise is_empty(path)
+        raise empty_table(path)
     if too_long or "\0" in filled[0] or 10 * (text.count("\0") + text.count(UNDECODED)) > len(text):
         raise InputError(f"{path} is no table; save it as CSV, xlsx, Parquet or GPX, or give its --format")
     separators = [separator for separator in SEPARATORS if separator in text] or [","]

@@ -37,7 +37,7 @@ class Grid:
 
     def __post_init__(self) -> None:
         if not self.header.names:
-            raise is_empty(self.path)
+            raise empty_table(self.path)
         if len(self.header.names) > MAX_COLUMNS:
             raise InputError(
                 f"{self.path} has over {MAX_COLUMNS} columns; a table has one row for each reading"
@@ -91,7 +91,7 @@ class SplitLines(Grid):
         return self._framed(below, {*texts, *numbers})
 
 
-def is_empty(path: Path) -> InputError:
+def empty_table(path: Path) -> InputError:
     return InputError(f"{path} is empty, or its first {TOP_LINES} lines are; a table needs a header and rows")
 
 

@@ -73,8 +73,8 @@ class Alerting:
         self.location = Location(config, herd, facts, episodes, muting)
         self._reviewed_at, self._review_all = -math.inf, True
 
-    def add_sensor(self, sensor: str, baselines: Baselines) -> None:
-        self._availability.add_sensor(sensor, baselines)
+    def use_baselines(self, sensor: str, baselines: Baselines) -> None:
+        self._availability.use_baselines(sensor, baselines)
 
     def book_changed(self) -> None:
         self._review_all = True

@@ -57,7 +57,8 @@ class Availability:
         self._usable_from: dict[str, Array] = {}
         self._flags: dict[str, Array] = {}
 
-    def add_sensor(self, sensor: str, baselines: Baselines) -> None:
+    def use_baselines(self, sensor: str, baselines: Baselines) -> None:
+        """Those of a new sensor, or ones that have been forgotten. From then on, `note` keeps up."""
         herd, name = self._herd, f"alerts.{sensor}"
         self._hindrances[sensor] = herd.column(f"{name}.hindrances", np.uint8(0), [_SIGNS], durable=True)
         self._usable_from[sensor] = herd.column(f"{name}.usable_from", NOT_SCORED, [SIGNALS])

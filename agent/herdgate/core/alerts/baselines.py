@@ -95,7 +95,7 @@ class Baselines:
         return np.where(self._days[slots] > 0, self._usual[slots], UNKNOWN)
 
     def usable_from(self, slots: Array) -> Array:
-        """(animals, signals): see `usable_from`."""
+        """(animals, signals): when each baseline can be used, as of her latest hour."""
         to_learn_h = _to_learn_h(self._age_h[slots], self._learned_h[slots])
         return usable_from(to_learn_h, (self.latest[slots, None] + 1.0) * HOUR_S)
 

@@ -81,12 +81,8 @@ class Course:
         """The episode has been raised in this hour, for the first time or again."""
         rule = self.rule(cow)
         if watch.sensor != cow.sensor:
-            watch.sensor, watch.rule, watch.scores, watch.before = (
-                cow.sensor,
-                rule.sign,
-                [self.score(cow)],
-                {},
-            )
+            watch.sensor, watch.rule = cow.sensor, rule.sign
+            watch.scores, watch.before = [self.score(cow)], {}
         if self._is_illness and not watch.before:
             watch.before = recovery.levels(cow)
         watch.raised_at, watch.settled, watch.severity = cow.time, False, _severity(rule, cow)
@@ -95,7 +91,7 @@ class Course:
 
     def follow(self, watch: Watch, cow: AnimalHour) -> Turn | None:
         """Take this hour into the watch. Whoever acts on a turn that is `WORSE` must call `note_raised`."""
-        score = followed = cow.score * self.sensitivity
+        score = followed = self.score(cow)
         could_judge, shortfall = cow.can_judge(watch), None
         if could_judge:
             if self._is_illness:

@@ -41,7 +41,7 @@ class DueHours:
         progress: Hours,
         norms: dict[str, dict[int, Norm]],
     ) -> None:
-        """`norms` tells which hours of each group have been scored already."""
+        """`progress` tells how far each animal's totals have come, and `norms` which hours were scored."""
         self._herd, self._facts, self._progress, self._norms = state.herd, facts, progress, norms
         self._zone = zone
         self._waiting = state.buffer("waiting")
@@ -50,7 +50,7 @@ class DueHours:
         self._waiting.add(hours)
 
     def take(self, *, everything: bool = False) -> list[list[Stretch]]:
-        """The hours that need wait no longer. Each list has a stretch for each group, and is later."""
+        """The hours that need wait no longer. The lists are in time order, with a stretch for each group."""
         if not len(self._waiting):
             return []
         hours = self._waiting.pull(np.ones(len(self._herd), bool))

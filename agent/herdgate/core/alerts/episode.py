@@ -46,7 +46,7 @@ class Watch(Struct):
     critical_at: float = -math.inf  # when a critical rule last held
     scores: list[float] = []  # of her last day's hours in which she could be judged
     before: dict[str, Level] = {}  # by signal, when it was raised
-    quiet_h: int = 0  # like `calm_h`, but against her present usual alone
+    quiet_h: int = 0  # in an illness: like `calm_h`, but against her present usual alone
     settled: bool = False  # whether that usual has caught up with her
 
     def follow(self, kind: str, score: float, could_judge: bool, time: float) -> bool:
@@ -57,7 +57,7 @@ class Watch(Struct):
         if not could_judge:
             return abs(time - self.high_at) >= UNJUDGED_H * HOUR_S
         self.calm_h += 1
-        return self.calm_h >= KINDS[kind].calm_h
+        return self.is_calm(kind)
 
     def is_calm(self, kind: str) -> bool:
         return self.calm_h >= KINDS[kind].calm_h

@@ -113,7 +113,7 @@ class Rule(NamedTuple):
     kind: str
     sign: str  # what it looks for, which is also its name
     # A score for each hour and animal: 1 raises an alert at the default sensitivity, and NaN means that it
-    # cannot tell.
+    # cannot tell. It must not look from one hour to another, since a stretch may be cut anywhere.
     score: Callable[[Comparison], Array]
     measures: tuple[Measure, ...]  # what its reason tells of; the first that is known gives the onset
     severity: str = "warning"

@@ -46,7 +46,7 @@ class Scores:
 
 
 class GroupHour:
-    """The animals of a stretch that have one of its hours, at the end of that."""
+    """One hour of a stretch, for the animals that have it. Its `time` is the end of the hour."""
 
     def __init__(self, scores: Scores, hour: int) -> None:
         stretch, present = scores.stretch, scores.stretch.present[hour]

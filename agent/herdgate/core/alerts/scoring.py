@@ -51,17 +51,19 @@ class Norms(Struct):
 class Scorer:
     """The stage that keeps one sensor's baselines, and scores its hours."""
 
-    def __init__(self, config: Config, state: StatePart, facts: HerdFacts, sensor: str, hours: Hours) -> None:
+    def __init__(
+        self, config: Config, state: StatePart, facts: HerdFacts, sensor: str, progress: Hours
+    ) -> None:
         self._facts, self._sensor, self._zone = facts, sensor, config.zone
         self._in_milli_g = Provenance(sensor).in_milli_g
         self.norms = state.herd.record(f"{state.name}.norms", Norms).groups
-        self._due = DueHours(state, facts, config.zone, hours, self.norms)
+        self._due = DueHours(state, facts, config.zone, progress, self.norms)
         self.wear = Wear(state, sensor, config.alerts.sensitivity["device"])
         self._spreads, self._absences = Spreads(state, MEASURES), heat.Absences(state)
         self._measuring = Measuring(SIGNALS, MEASURES)
         self._model = state.column("model", np.int32(-1))
         self._interval_s = state.column("interval_s", np.nan)
-        # A trial changes only these two.
+        # A trial changes only these two parts of the state, so that it can be undone.
         self._learning, self._judging = state.part(), state.part()
         self.baselines, self._judge = Baselines(self._learning, SIGNALS), Judge(config, self._judging, facts)
 
@@ -120,12 +122,13 @@ class Scorer:
         )
 
     def _try_until_settled(self, hours: Stretch) -> tuple[Comparison, Judged]:
+        """Learn and judge until the hours that were learned are those that no event keeps out."""
         slots, facts = hours.slots, self._facts.at(hours.ends)
         spread, just_back = self._spreads.advance(hours), self._absences.just_back(hours)
         stored = self._stored_norms(hours)
         days_to_due = (facts.expected_calving[slots] - hours.ends) / DAY_S
 
-        learning, judging = self._learning.copy(slots), self._judging.copy(slots)
+        before_learning, before_judging = self._learning.copy(slots), self._judging.copy(slots)
         learns = learnable = self.baselines.learnable(hours)
         recent = self.baselines.advance(hours, learns)
         while True:
@@ -135,8 +138,8 @@ class Scorer:
             tried, learns = learns, learnable & ~after_event
             if not len(wrong := np.flatnonzero((learns != tried).any(axis=0))):
                 return cows, judged
-            judging.put_back()
-            learning.put_back(wrong)
+            before_judging.put_back()
+            before_learning.put_back(wrong)
             recent.correct(wrong, self.baselines.advance(hours.of_animals(wrong), learns[:, wrong]))
 
     def _stored_norms(self, hours: Stretch) -> list[Norm | None]:
@@ -155,6 +158,7 @@ class Scorer:
         return norms, sets_norm
 
     def _fill_in(self, hours: Rows) -> None:
+        """Take hours that have come after a later one of her own."""
         usable = ~self.wear.is_off(hours.who, hours.time + HOUR_S, hours["activity"])
         usable &= hours["model"] == self._model[hours.who]
         usable &= self.baselines.latest[hours.who] - hours.time // HOUR_S < DAY_H
@@ -165,7 +169,10 @@ class Scorer:
             self._spreads.note(lacking, np.nan)
 
     def _other_scales(self, hours: Stretch) -> tuple[Array, Array]:
-        """Another model counts minutes differently, and a vendor's sum grows with its interval."""
+        """Where her model is new, and where her interval is.
+
+        Another model counts minutes differently, and a vendor's sum grows with its interval.
+        """
         observed = hours.any_of(SIGNALS)
         ratio = hours["interval_s"] / self._interval_s[hours.slots]
         same_interval = self._in_milli_g | ((ratio > SAME_INTERVAL[0]) & (ratio < SAME_INTERVAL[1]))
