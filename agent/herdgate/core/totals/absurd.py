@@ -15,6 +15,7 @@ ALL_ONES = 0xFFFF  # which is how many loggers write that they have no value
 # Some vendors tell each hour what she did in the last 24, so a shorter interval may hold a day's worth.
 MAX_PER_DAY = {name: 1600 for name in TOTALS if name.endswith("_min")}
 MAX_PER_DAY |= {"lying_bouts": 1000, "distance_m": 2_000_000}
+MAX_TEMPERATURE_C = 150
 
 
 def is_absurd_activity(activity: Array, sensor: str) -> Array:
@@ -31,10 +32,11 @@ def blank_absurd_activity(totals: Rows, sensor: str) -> int:
 
 
 def blank_absurd_amounts(totals: Rows) -> int:
-    """Minutes, bouts and distance. Returns how many there were."""
+    """Minutes, bouts, distance and temperature. Returns how many there were."""
     days, count = np.maximum(totals["interval_s"] / DAY_S, 1), 0
-    for name in MAX_PER_DAY.keys() & totals.columns.keys():
-        if (is_absurd := totals[name] > MAX_PER_DAY[name] * days).any():
+    for name in {*MAX_PER_DAY, "temperature"} & totals.columns.keys():
+        most = MAX_TEMPERATURE_C if name == "temperature" else MAX_PER_DAY[name] * days
+        if (is_absurd := totals[name] > most).any():
             totals.columns[name] = np.where(is_absurd, np.nan, totals[name])
             count += int(is_absurd.sum())
     return count

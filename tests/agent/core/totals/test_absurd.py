@@ -35,6 +35,13 @@ def test_it_is_left_out_of_her_interval_and_her_day(hour, sensor, name, value, o
     assert [each[name] for each in said(messages, "daily")] == [of_day]
 
 
+def test_a_corrupt_temperature_is_unknown():
+    totals = steady_day()
+    totals.columns["temperature"] = np.where(during(totals, 1, 5, 1), 327.67, 38.5)
+    told = [each["temperature"] for each in said(feed(gateway(), totals), "activity")]
+    assert told == [38.5] * 5 + [None] + [38.5] * 18
+
+
 def test_a_vendors_large_scale_is_kept():
     totals = steady_day()
     totals.columns["activity"][:] = 2_000_000
