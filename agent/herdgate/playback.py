@@ -29,7 +29,7 @@ from herdgate_bridge.wire.source import Source
 if TYPE_CHECKING:
     from herdgate_bridge.tables.recording import TableRows
 
-READ_BYTES = 1 << 22  # shared among the files
+READ_BYTES = 1 << 23  # shared among the files
 MIN_READ_BYTES = 1 << 18
 SNIFFED_BYTES = 1 << 14
 
