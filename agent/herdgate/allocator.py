@@ -27,7 +27,10 @@ def keep_a_turns_memory() -> None:
 
 
 def tidy_up() -> None:
-    """Free what a start has left behind, and give the gaps in the heap back to the kernel."""
+    """Free what a start or a reload has left behind, and give the gaps in the heap back to the kernel.
+
+    Python would leave an old pipeline for months, since it collects by the count of objects, not their size.
+    """
     gc.collect()
     if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         malloc_trim(0)

@@ -38,6 +38,7 @@ from herdgate_bridge.wire.formats import FORMATS
 
 TURN_S = 0.4  # a turn has a fixed cost, and a state should still be out within a second
 LARGE_HERD = 300  # a smaller one's samples make arrays that are quick to get anew
+TIDY_S = 3600
 DRAIN_S = 3  # at a stop; what is not sent by then is stored
 
 log = logging.getLogger(__name__)
@@ -98,7 +99,6 @@ class Service:
             try:
                 self._connect()
                 self._live.use(self._pipeline)
-                tidy_up()
                 self._serve()
                 self._finish()
             finally:
@@ -137,11 +137,15 @@ class Service:
             self._config_file.in_force(config.state_dir)
         notify("READY=1")
         self._store.confirm_upgrade()  # the installer no longer goes back to the release before
+        tidy_at = time.monotonic()
         while not self._stopping:
             began = time.monotonic()
             if load := self._load:
-                self._load = None
+                self._load, tidy_at = None, began
                 self._reload(load)
+            if began >= tidy_at:
+                tidy_up()
+                tidy_at = began + TIDY_S
             if self._config.source and len(self._pipeline.herd) > LARGE_HERD:
                 keep_a_turns_memory()
             self._turn()

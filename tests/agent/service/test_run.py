@@ -4,6 +4,7 @@ import resource
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from herdgate.files.config_file import load_config
@@ -144,6 +145,17 @@ def test_a_reload_takes_a_good_configuration_and_keeps_the_old_for_a_bad_one(tmp
         wait_for(lambda: payloads(subscriber.messages, "dale/animal/1/state"))
         assert payloads(subscriber.messages, "hill/gateway/barn/status")[-1]["status"] == "offline"
     assert (gateway.notified("RELOADING=1"), gateway.notified("STOPPING=1")) == (4, 1)
+
+
+def test_reloads_leave_no_memory_behind(tmp_path, broker):
+    with Gateway(tmp_path, broker) as gateway:
+        gateway.write(Simulator(300, rate_hz=10, axes=3).frames(30))
+        process, resident_mb = psutil.Process(gateway.process.pid), []
+        for _ in range(12):
+            gateway.reload()
+            gateway.settle(turns=1)
+            resident_mb.append(process.memory_info().rss / 1e6)
+    assert min(resident_mb[-3:]) - max(resident_mb[:3]) < 10
 
 
 @pytest.mark.parametrize(
