@@ -18,6 +18,8 @@ settings.register_profile(
 settings.load_profile("quick")
 # It draws on constants in whichever of our modules are loaded, which ties its examples to the order of tests.
 providers.is_local_module_file = lambda _path: False
+# For the workers. With huge pages, the pipelines that wait to be collected would take them gigabytes.
+os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
 NO_DATA = "no real recordings"
 
