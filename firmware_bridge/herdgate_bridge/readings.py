@@ -76,7 +76,7 @@ class Rows:
         column = self.columns.get(name)
         return np.full(len(self), np.nan, np.float32) if column is None else column
 
-    def take(self, index: Array | slice) -> Self:
+    def take(self, index: Array | list[int] | slice) -> Self:
         # This is the commonest call of all, and `dataclasses.replace` would be half of its cost.
         taken = object.__new__(type(self))
         taken.__dict__.update(self.__dict__)
@@ -84,7 +84,7 @@ class Rows:
             taken.who, taken.time = self.who[index], self.time[index]
             taken.columns = {name: column[index] for name, column in self.columns.items()}
             return taken
-        if index.dtype == bool:
+        if isinstance(index, np.ndarray) and index.dtype == bool:
             index = index.nonzero()[0]  # or NumPy would search the mask again for each column
         # An array's `take` is a third quicker than an index.
         taken.who, taken.time = self.who.take(index), self.time.take(index)
