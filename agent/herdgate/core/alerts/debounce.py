@@ -60,3 +60,11 @@ class Debounce:
                 else:
                     continue
                 self._count[slot] = 0
+
+    def renew(self, rows: Rows, bad: Array, describe: Callable[[int, float], Finding]) -> None:
+        """Keep the words of open episodes true. `describe` takes a row and the onset."""
+        for row in np.flatnonzero(bad & self._episodes.is_open(self._cause)[rows.who]).tolist():
+            slot = int(rows.who[row])
+            if episode := self._episodes.find(slot, self._cause):
+                finding = describe(row, episode.finding.onset)
+                self._episodes.renew(slot, self._cause, float(rows.time[row]), finding)

@@ -9,6 +9,7 @@ from herdgate.alert_kinds import KINDS, SEVERITIES, cause_name, rank_of
 from herdgate.core.durations import HOUR_S
 from herdgate.messages import iso_time, topic_level
 
+RENEW_S = 600  # an open episode's distance or duration is told again no sooner than this
 LOW_SCORE = 0.5
 UNJUDGED_H = 72  # a gap in her data does not end an episode sooner than this
 TREND_H, TREND_STEP = 12, 0.25  # a score that has moved less in this time is steady
@@ -88,10 +89,21 @@ class Episode(Struct):
     breed_from: float | None = None  # for a heat, unless she is in calf or has been inseminated for it
     breed_until: float | None = None
     retracted: bool = False  # whether it ended because it had been a mistake
+    renewed: float | None = None
 
     def __post_init__(self) -> None:
         if self.watch and math.isnan(self.watch.raised_at):
             self.watch.raised_at, self.watch.severity = self.raised, self.finding.severity
+
+    def renew(self, finding: Finding, time: float) -> bool:
+        """Take this for how things now stand, unless it comes too soon or is about a later spell.
+
+        Returns whether it was taken.
+        """
+        if time - (self.renewed or self.raised) < RENEW_S or finding.onset > self.raised:
+            return False
+        self.latest, self.renewed = finding, time
+        return True
 
     def retract(self) -> None:
         self.retracted, self.breed_from, self.breed_until = True, None, None

@@ -132,6 +132,12 @@ class Episodes:
         self._alert(name, episode, time, episode.finding.reason)
         self.tell(slot, time)
 
+    def renew(self, slot: int, cause: Cause, time: float, finding: Finding, origin: str = "") -> None:
+        """If she has such an episode open, keep its words true. Nothing is raised."""
+        episode = self.find(slot, cause)
+        if episode and episode.origin == origin and episode.renew(finding, time):
+            self.tell(slot, time, same_rules=True)
+
     def raise_again(self, slot: int, episode: Episode, time: float, finding: Finding) -> None:
         """She has got worse, so whoever acknowledged the episode has not seen this."""
         episode.finding, episode.latest, episode.acknowledged = finding, None, False
@@ -165,6 +171,11 @@ class Episodes:
             episode = Episode(cause.kind, cause.fault, time, finding, subject=subject, watch=watch)
             self._saved.gateway.append(episode)
             self._alert(None, episode, time, finding.reason)
+
+    def renew_for_gateway(self, cause: Cause, subject: str, time: float, finding: Finding) -> None:
+        episode = self.of_gateway(cause).get(subject)
+        if episode and episode.renew(finding, time):
+            self._changed_at = time
 
     def end_for_gateway(self, cause: Cause, subject: str, time: float, why: str = "") -> None:
         if episode := self.of_gateway(cause).get(subject):

@@ -55,9 +55,10 @@ class HourlyAlerts:
             for slot in slots[is_open & ~holds].tolist():
                 episodes.end(slot, cause, time, origin=hour.sensor)
             # A frozen accelerometer looks like a collar on the ground, and has its own alert.
-            for at in np.flatnonzero(holds & ~is_open & ~episodes.is_open(STUCK)[slots]).tolist():
+            for at in np.flatnonzero(holds & (is_open | ~episodes.is_open(STUCK)[slots])).tolist():
                 finding = worn.finding(cause, hour.hour, hour.rows[at], time)
-                episodes.begin(int(slots[at]), cause, time, finding, hour.sensor)
+                say = episodes.renew if is_open[at] else episodes.begin
+                say(int(slots[at]), cause, time, finding, hour.sensor)
 
     def _animals(self, hour: GroupHour, course: Course) -> None:
         cause, score = CAUSES[course.kind], hour.of(hour.scores.by_kind[course.kind])

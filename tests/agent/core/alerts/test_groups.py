@@ -251,9 +251,11 @@ def test_a_few_who_break_out_each_have_an_alert(tmp_path):
 
 def test_a_group_in_a_keep_out_area_is_one_alert(tmp_path):
     pipeline = farm(tmp_path, field(HOME, 300), field(NORTH, 80, name="Bog", keep_out=True))
-    messages = play(pipeline, Herd(12, 0.25, 60).go(None, 2, 4, NORTH).fixes())
+    messages = play(pipeline, Herd(12, 0.25, 60).go(None, 2, 4, NORTH).fixes(), live=True)
     assert alerts(messages) == [(None, "group_keep_out", 2.03)]
     assert alerts(messages, status="cleared") == [(None, "group_keep_out", 4.02)]
+    told = [notice["reason"] for each in said(messages, "attention") for notice in each["notices"]]
+    assert told[0].endswith("inside Bog, for 2 min") and told[-1].endswith("inside Bog, for 112 min")
 
 
 def test_a_group_that_settles_in_another_groups_paddock_is_followed(tmp_path):
@@ -269,6 +271,7 @@ def test_a_group_that_settles_in_another_groups_paddock_is_followed(tmp_path):
 def test_a_move_between_its_own_paddocks_is_said_once_and_the_cow_left_there_is_found(tmp_path):
     messages = play(farm(tmp_path, *TWO_PADDOCKS), Herd(12, 2).go(range(2, 13), 10, 99, NORTH).fixes())
     assert alerts(messages) == [(None, "settled", 14.17), ("1", "left_behind", 14.17)]
+    assert said(messages, "alerts", "1")[-1]["reason"] == "in Home for 37.5 h, while the herd is in North"
 
 
 def test_a_night_paddock_is_news_only_once(tmp_path):

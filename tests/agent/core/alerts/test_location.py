@@ -54,6 +54,16 @@ def test_an_escape_is_one_alert_with_the_place(fenced):
     assert end["status"] == "cleared"
 
 
+@pytest.mark.parametrize("step_s", [60, HOUR])
+def test_an_open_escape_says_where_she_has_got_to_and_for_how_long(fenced, step_s):
+    messages = feed(fenced, fixes([-50] * 5 + [80] * 20 + [900] * 163), step_s)
+    assert raised(messages) == [("1", "outside")]
+    reasons = [each["reason"] for each in said(messages, "alerts") if each["reason"]]
+    assert reasons[:3] == [f"{m} m outside Top field, for {n} min" for m, n in [(80, 2), (80, 12), (900, 22)]]
+    assert len(set(reasons)) == 19 and reasons[-1] == "900 m outside Top field, for 3 h"
+    assert said(messages, "attention")[-1]["animals"][0]["reason"] == reasons[-1]
+
+
 def test_the_edge_a_lone_stray_fix_and_the_line_between_paddocks_raise_nothing(fenced):
     edge = np.random.default_rng(0).normal(0, 6, 600).tolist()
     assert raised(feed(fenced, fixes([*edge, 200, 0, -200, -200, -200, -200]))) == []
@@ -76,6 +86,7 @@ def test_a_cow_left_behind_is_far_from_her_herd_and_those_that_moved_are_not(ste
     messages = feed(gateway(), fixes(east_m), step_s)
     assert raised(messages) == [("1", "far_from_herd")]
     assert said(messages, "alert")[0]["reason"] == "2410 m from the nearest of her herd, for 30 min"
+    assert said(messages, "alerts", "1")[-1]["reason"] == "2410 m from the nearest of her herd, for 2.5 h"
 
 
 @pytest.mark.parametrize("step_s", [600, HOUR, 6 * HOUR])

@@ -225,6 +225,8 @@ def test_a_dropped_or_stuck_collar_is_never_a_sick_cow(value, fault):
     totals.columns["activity"][during(totals, 1, 150, 60)] = value
     messages = feed(gateway(), totals)
     assert raised(messages) == [("1", fault)]
+    reasons = [each["reason"] for each in said(messages, "alerts", "1") if each["reason"]]
+    assert "for 60 h" in reasons[-1]
     assert said(messages, "alert")[-1]["status"] == "cleared"
     reasons = [each["rules"]["health"]["why"] for each in said(messages, "alerts", "1")]
     assert "her collar is off, stuck or erratic" in reasons

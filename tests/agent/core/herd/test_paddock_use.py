@@ -76,6 +76,8 @@ def test_a_cow_who_does_not_come_to_water_is_found(tmp_path):
     messages = play(pipeline := farm(tmp_path, *FARM), drinking(300, thirsty=[2]).fixes())
     assert alerts(messages) == [("2", "not_at_water", 23.33)]
     assert said(messages, "alert")[0]["reason"] == "not at water for 20.2 h; 5 of 6 in the herd have been"
+    reasons = [each["reason"] for each in said(messages, "alerts", "2") if each["reason"]]
+    assert reasons[-1].startswith("not at water for 35.9 h")
     assert alerts(messages, status="cleared") == [("2", "not_at_water", 39)]
     assert listed(pipeline, 48)["Home"]["last_at_water"]["2"] == at(45 + 1 / 12)
 

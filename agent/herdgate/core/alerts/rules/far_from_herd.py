@@ -106,3 +106,4 @@ class Strays:
         )
         rows = Rows(slots, np.full(len(slots), time))
         self._debounce.follow(rows, (alone_m > limit_m) & ~is_told, alone_m < limit_m / 2, find)
+        self._debounce.renew(rows, alone_m >= limit_m / 2, find)

@@ -56,37 +56,39 @@ class Trespass:
     def _follow(self, fences: "Fences", group: str, fixes: Rows, cause: Cause) -> None:
         meters, is_beyond = (fixes[name] for name in COLUMNS[cause])
 
-        def find(row: int, onset: float) -> Finding | None:
-            whose, count, size = self._whose(group, int(fixes.who[row]), cause)
-            if whose == Whose.NOBODYS:
-                return None
+        def describe(row: int, onset: float, *, alone: bool = True) -> Finding:
             time, lat, lon = float(fixes.time[row]), float(fixes["lat"][row]), float(fixes["lon"][row])
             area = fences.nearest(self._whereabouts.bounds(group), cause == KEEP_OUT, lat, lon)
             where = f"inside {area}" if cause == KEEP_OUT else f"outside {area}"
-            paddock = fixes["paddock"][row]
-            if cause == OUTSIDE and paddock:
+            paddock = fixes["paddock"][row] if cause == OUTSIDE else None
+            if paddock:
                 where += f", in {paddock}"
             reason = f"{meters[row]:.0f} m {where}, for {duration(time - onset)}"
-            figures = {
-                "distance_m": round(meters[row]),
-                "latitude": round(lat, 7),
-                "longitude": round(lon, 7),
-            }
+            hosts = self._whereabouts.group_in(paddock, time) if paddock and alone else None
+            if hosts and hosts != group:
+                reason = (
+                    f"with {group_name(hosts)} in {paddock} for {duration(time - onset)}, "
+                    f"{meters[row]:.0f} m outside {area}; if she was moved, record it"
+                )
+            place = {"distance_m": round(meters[row]), "latitude": round(lat, 7), "longitude": round(lon, 7)}
+            return Finding(reason, onset, place, "critical")
+
+        def find(row: int, onset: float) -> Finding | None:
+            whose, count, size = self._whose(group, int(fixes.who[row]), cause)
             if whose == Whose.HERS:
-                hosts = self._whereabouts.group_in(paddock, time) if paddock else None
-                if cause == OUTSIDE and hosts and hosts != group:
-                    reason = (
-                        f"with {group_name(hosts)} in {paddock} for {duration(time - onset)}, "
-                        f"{meters[row]:.0f} m outside {area}; if she was moved, record it"
-                    )
-                return Finding(reason, onset, figures, "critical")
-            reason = f"{of_group(count, size, group)} are about {reason}"
-            finding = Finding(reason, onset, figures | {"animals": count}, "critical")
-            of_all = GROUP_KEEP_OUT if cause == KEEP_OUT else GROUP_OUTSIDE
-            self._episodes.begin_for_gateway(of_all, group, time, finding)
+                return describe(row, onset)
+            if whose == Whose.HER_GROUPS:
+                of_all, time = GROUP_KEEP_OUT if cause == KEEP_OUT else GROUP_OUTSIDE, float(fixes.time[row])
+                episode = self._episodes.of_gateway(of_all).get(group)
+                hers = describe(row, episode.finding.onset if episode else onset, alone=False)
+                reason = f"{of_group(count, size, group)} are about {hers.reason}"
+                finding = Finding(reason, hers.onset, hers.figures | {"animals": count}, "critical")
+                say = self._episodes.renew_for_gateway if episode else self._episodes.begin_for_gateway
+                say(of_all, group, time, finding)
             return None
 
         self._debounces[cause].follow(fixes, is_beyond, meters == 0, find)
+        self._debounces[cause].renew(fixes, is_beyond, describe)
 
     def _whose(self, group: str, slot: int, cause: Cause) -> tuple[int, int, int]:
         """Whose alert it is, how many are across the line, and of how many."""

@@ -108,6 +108,7 @@ class LeftBehind:
             lat, lon = self._whereabouts.degrees[slot].round(7).tolist()
             finding = Finding(reason, onset, {"latitude": lat, "longitude": lon})
             self._episodes.begin(slot, LEFT_BEHIND, time, finding, origin)
+            self._episodes.renew(slot, LEFT_BEHIND, time, finding, origin)
 
     def _end(self, slots: Array, origin: str, time: float) -> None:
         for slot in slots.tolist():

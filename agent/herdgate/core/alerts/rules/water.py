@@ -85,3 +85,4 @@ class Water:
         reason = f"not at water for {duration(time - since)}; {others} have been"
         finding = Finding(reason, since, {"hours": round((time - since) / HOUR_S)})
         self._episodes.begin(slot, NOT_AT_WATER, time, finding)
+        self._episodes.renew(slot, NOT_AT_WATER, time, finding)
