@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from herdgate.alert_kinds import HEAT, KEEP_OUT, OUTSIDE
+from herdgate.alert_kinds import CAUSES, HEAT, KEEP_OUT, OUTSIDE
 from herdgate.config import Config
 from herdgate.core import grouped
 from herdgate.core.admission import Admission
 from herdgate.core.alerts.availability import Availability
 from herdgate.core.alerts.baselines import Baselines
-from herdgate.core.alerts.circumstances import stir_of
+from herdgate.core.alerts.circumstances import Stir, stir_of
+from herdgate.core.alerts.episode import Episode
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.hourly import HourlyAlerts
 from herdgate.core.alerts.location import Location
@@ -230,17 +231,37 @@ class Alerting:
 
     def _review(self, slot: int, now: float) -> None:
         """End those of her episodes that nothing watches any more, and say how things stand."""
-        for episode in self.episodes.open_of(self._herd.names[slot]):
+        name = self._herd.names[slot]
+        for episode in self.episodes.of_animal(name)[::-1]:
+            if episode.set_aside and episode.cause in CAUSES:
+                self._take_up_again(slot, episode, now)
+        for episode in self.episodes.open_of(name):
             why = self._muting.why_off(slot, episode.kind, now)
             if not why and episode.cause in (OUTSIDE.name, KEEP_OUT.name):
                 why = self._availability.statuses(slot, now)[episode.kind].why
                 why = why or self.location.why_in_place(slot, episode, now)
             # A record that came late may explain it. A heat that was raised before the event stands.
-            if not why and episode.kind == HEAT.kind and (stir := stir_of(self._facts, slot, episode.raised)):
+            if not why and (stir := self._stir_behind(slot, episode)):
                 why = f"it was no heat: {stir.why}"
                 episode.retract()
             if why:
+                episode.set_aside = episode.watch
                 self.episodes.clear(slot, episode, now, why)
             else:  # this cannot wait for her next totals, which may be a day away
                 self._hourly.advise_breeding(slot, episode, now)
         self.episodes.tell(slot, now)
+
+    def _take_up_again(self, slot: int, ended: Episode, now: float) -> None:
+        """If what set an episode aside no longer holds, as after a wrong tap is undone, she has it back."""
+        episode = ended.continued(now)
+        if not episode or self._muting.why_off(slot, ended.kind, now):
+            return
+        is_explained = self._stir_behind(slot, ended) or self._stir_behind(slot, episode)
+        if not is_explained and self.episodes.may_begin(np.array([slot]), CAUSES[ended.cause], now)[0]:
+            ended.set_aside = None
+            ended.retract()  # or the lists would count one heat twice
+            self._hourly.advise_breeding(slot, episode, now)
+            self.episodes.add(slot, episode)
+
+    def _stir_behind(self, slot: int, episode: Episode) -> Stir | None:
+        return stir_of(self._facts, slot, episode.raised) if episode.kind == HEAT.kind else None

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from herdgate.alert_kinds import KINDS, SEVERITIES, cause_name, rank_of
 from herdgate.core.durations import HOUR_S
@@ -90,6 +91,7 @@ class Episode(Struct):
     breed_until: float | None = None
     retracted: bool = False  # whether it ended because it had been a mistake
     renewed: float | None = None
+    set_aside: Watch | None = None  # its watch, if a record or a pause ended it, as those can be taken back
 
     def __post_init__(self) -> None:
         if self.watch and math.isnan(self.watch.raised_at):
@@ -104,6 +106,17 @@ class Episode(Struct):
             return False
         self.latest, self.renewed = finding, time
         return True
+
+    def continued(self, time: float) -> "Episode | None":
+        """A new episode that goes on from one that was set aside, if that could not yet have calmed."""
+        if self.set_aside is None or self.cleared is None or self.verdict is False:
+            return None
+        if self.set_aside.calm_h + abs(time - self.cleared) / HOUR_S >= KINDS[self.kind].calm_h:
+            return None
+        finding = replace(self.current, onset=self.finding.onset)
+        return Episode(
+            self.kind, self.fault, time, finding, watch=self.set_aside, acknowledged=self.acknowledged
+        )
 
     def retract(self) -> None:
         self.retracted, self.breed_from, self.breed_until = True, None, None

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from herdgate.core.herd.records import Record
+from herdgate.messages import Command
 from support.totals import HOUR, START, at, during, feed, gateway, heat, herd_totals, raised, said, scale
 
 
@@ -88,6 +89,42 @@ def test_a_calved_cow_gets_no_calving_alert_and_an_open_one_ends():
     pipeline = with_book(*due_soon("1", "2"), record(150, "calved"), record(180, "calved", "2"))
     begin, end = said(feed(pipeline, totals, step_s=6 * HOUR), "alert")
     assert (begin["animal"], begin["kind"], end["reason"]) == ("2", "calving", "she has calved")
+
+
+@pytest.mark.parametrize(
+    ("kind", "mistake", "changes"),
+    [
+        ("calving", "calved", {"lying_bouts": 3, "ruminating_min": 0.4, "grazing_min": 0.4}),
+        ("health", "left", {"activity": 0.4}),
+        ("heat", "treated", {"activity": 3}),
+    ],
+)
+@pytest.mark.parametrize(("after_h", "is_back"), [(0.01, True), (12, True), (48, False)])
+def test_an_alert_comes_back_when_the_record_that_ended_it_is_withdrawn(
+    kind, mistake, changes, after_h, is_back
+):
+    standing = due_soon("1") if kind == "calving" else []
+    pipeline = with_book(*standing)
+    (begin,) = said(feed(pipeline, scale(hourly(7), 1, 148, 20, **changes)), "alert")
+    pipeline.use_records([*standing, record(147 if kind == "heat" else 168, mistake)])
+    assert said(pipeline.feed([], START + 168 * HOUR), "alerts", "1")[-1]["kinds"] == []
+
+    pipeline.use_records(standing)
+    messages = pipeline.feed([], START + (168 + after_h) * HOUR)
+    again = [each for each in said(messages, "alert", "1") if each["kind"] == kind]
+    assert [(each["status"], each["onset"]) for each in again] == [("raised", begin["onset"])] * is_back
+    pipeline.changed_lists(START + (168 + after_h) * HOUR)
+    assert len(pipeline.observed.animals["1"].heats) == (kind == "heat" and is_back)
+
+
+def test_an_answered_alert_comes_back_answered_after_a_short_pause_and_only_once():
+    pipeline, now = gateway(), START + 168 * HOUR
+    feed(pipeline, scale(hourly(7), 1, 148, 20, activity=0.4))
+    messages = []
+    for seconds, action in enumerate(["acknowledge", "pause", "resume", "resume"]):
+        messages += pipeline.obey("1", Command(action), now + seconds)
+    assert [each["status"] for each in said(messages, "alert")] == ["cleared", "raised"]
+    assert [(each.kind, each.acknowledged) for each in pipeline.open_alerts(now)] == [("health", True)]
 
 
 def test_a_cow_who_goes_down_after_calving_is_still_found():
