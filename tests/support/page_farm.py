@@ -185,9 +185,7 @@ class PageFarm:
     def _live(self, cow, now):
         heard = now - (5 * HOUR_S if self.trouble[cow] == UNHEARD else 60 + cow % 600)
         rules = {kind: RuleStatus("active", None, None) for kind in ("heat", "health", "geofence", "device")}
-        rules["calving"] = RuleStatus(
-            "unavailable", None, "she has no due date from 21 days ago to 14 days ahead"
-        )
+        rules["calving"] = RuleStatus("unavailable", None, "she is not near a due date")
         return LiveAnimal(
             self.names[cow],
             collar=str(cow + 1),

@@ -9,7 +9,7 @@ import segno
 from herdgate.commands.config_options import INSTALLED_CONFIG_OPTION
 from herdgate.config import WebSettings
 from herdgate.core.herd.lists.cow import Calendar
-from herdgate.files.config_file import load_config
+from herdgate.files.config_file import load_gateways_config
 from herdgate.store.access import INVITATION_S, ROLES, AccessStore
 from herdgate.store.database import errors_for_users, prepare
 from herdgate.web.certificate import fingerprint, own_certificate
@@ -30,7 +30,7 @@ from herdgate_bridge.errors import InputError
 @INSTALLED_CONFIG_OPTION
 def command(name: str, role: str, token: bool, config_path: Path | None) -> None:
     """Print a link, and its QR code, that signs one device of NAME's in to the herd page."""
-    config = load_config(config_path)
+    config = load_gateways_config(config_path)
     if config.role == "feeder":
         raise InputError("a feeder has no herd page; invite people on its hub")
     prepare(config.state_dir)

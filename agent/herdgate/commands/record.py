@@ -20,7 +20,7 @@ from herdgate.core.herd.records import DRAWN, EVENTS, Record
 from herdgate.core.herd.repeats import Repeats
 from herdgate.core.herd.roll import Roll
 from herdgate.core.herd.wording import event_of, make_record, read_time, refuse_future
-from herdgate.files.config_file import load_config
+from herdgate.files.config_file import load_gateways_config
 from herdgate.files.herd_book import book_of
 from herdgate.files.imports import checked_records
 from herdgate.files.places import Place, fences_file_of, new_drawings, paddock_names, places_of
@@ -72,7 +72,7 @@ def command(
     is_adding = len(words) > (0 if group else 1)
     if (when or note) and not is_adding:
         raise InputError("--time and --note go with ANIMAL EVENT")
-    config = load_config(config_path)
+    config = load_gateways_config(config_path)
     if config.role == "feeder":
         raise InputError("a feeder has no herd book; make the record on its hub")
     prepare(config.state_dir)

@@ -18,6 +18,14 @@ def load_config(path: Path | None) -> Config:
     return Config() if path is None else config_of(read_toml(path), path)
 
 
+def load_gateways_config(path: Path | None) -> Config:
+    """For a command that writes to a gateway's state, and must not start a stray one by the defaults."""
+    config = load_config(path)
+    if path is None and not config.state_dir.exists():
+        raise InputError("no gateway is installed on this machine; give its configuration with --config")
+    return config
+
+
 def config_of(toml: Toml, path: Path) -> Config:
     """As if the file at this path held these settings."""
 

@@ -69,7 +69,7 @@ def chart_of(trend: Trend, calendar: Calendar) -> Chart:
     lines = [trend.own, trend.usual, trend.group]
     if is_hourly:  # single hours leap between all and nothing
         lines = [_smoothed(line) for line in lines]
-    unit = "0 is idle, 1 is her busiest" if trend.measure == INDEX else "on her collar's scale"
+    unit = "0 is idle, 1 the herd's busiest" if trend.measure == INDEX else "on her collar's scale"
     if trend.is_minutes:
         lines, unit = (
             (lines, "minutes an hour") if is_hourly else ([each / 60 for each in lines], "hours a day")

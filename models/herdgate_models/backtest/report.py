@@ -19,7 +19,7 @@ from herdgate_models.reports import COLORS, GRAY, Page
 COLUMNS = {  # by heading: the field, and its format
     "Alerts": ("alerts", "d"),
     "Found": ("found", "d"),
-    "Sensitivity": ("sensitivity", ".0%"),
+    "Share found": ("sensitivity", ".0%"),
     "Precision": ("precision", ".0%"),
     "False": ("false_alerts", "d"),
     "False/100 cow-days": ("false_per_100_cow_days", ".2f"),

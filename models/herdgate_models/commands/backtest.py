@@ -35,6 +35,11 @@ from herdgate_models.reports.terminal import text_table
 
 OUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 LARGE_BYTES = 20e6
+NEEDS = {
+    "heat": "over five days of activity",
+    "health": "over five days of activity, rumination, eating, lying or temperature",
+    "calving": "due dates in a register, and lying bouts or rumination",
+}
 
 
 @click.command()
@@ -98,8 +103,9 @@ def command(
 
     raised = {kind: outcome.alerts[kind][config.alerts.sensitivity[kind]] for kind in SCORED_KINDS}
     reference, scores = reference_alerts(outcome, config.zone), {}
-    for index, kind in enumerate(SCORED_KINDS):
-        if kind == "calving" and not scorer.events[kind] and not np.isfinite(outcome.scores[index]).any():
+    judged = [kind for kind, own in zip(SCORED_KINDS, outcome.scores, strict=True) if np.isfinite(own).any()]
+    for kind in SCORED_KINDS:
+        if kind == "calving" and not scorer.events[kind] and kind not in judged:
             continue
         scores[kind] = [
             scorer.score(kind, f"herdgate at {setting:g}", alerts, setting, in_use=alerts is raised[kind])
@@ -107,10 +113,11 @@ def command(
         ]
         scores[kind] += [scorer.score(kind, rule, alerts) for rule, alerts in reference[kind].items()]
     notes = [f"{count} of the events left out: {why}." for why, count in scorer.left_out.items()]
-    if scorer.events["calving"] and not np.isfinite(outcome.scores[SCORED_KINDS.index("calving")]).any():
-        notes.append(
-            "Calving was not looked for: it needs due dates in a register, and lying bouts or rumination."
-        )
+    notes += [
+        f"{kind.capitalize()} was not looked for: it needs {NEEDS[kind]}."
+        for kind in scores
+        if kind not in judged
+    ]
     if animals is None:
         notes += _on_named_animals(
             outcome, EventScorer(outcome, events, {each.animal for each in events.known}), raised

@@ -8,6 +8,7 @@ from herdgate.commands.doctor import host
 from herdgate.commands.doctor.broker import Health, PortHealth
 from herdgate.commands.doctor.ports import check_source
 from herdgate.config import Config, ModelSettings, MqttSettings, StoreSettings
+from herdgate.plugins.model_updates.installed_models import InstalledModels, PushOutcome, PushRecord
 from herdgate.simulation import Simulator
 from herdgate.simulation.terminal import fake_port
 from herdgate_bridge.serial_ports import Port
@@ -94,6 +95,13 @@ def test_a_missing_key_is_a_failure(tmp_path):
     [finding] = host.check_model(config)
     assert finding.verdict == "FAIL"
     assert "farm.pub" in finding.text
+
+
+@pytest.mark.parametrize(("action", "verdicts"), [("push", ["warn"]), ("rollback", [])])
+def test_a_refused_push_is_a_warning_and_a_rollback_too_many_is_none(tmp_path, action, verdicts):
+    config = Config(state_dir=tmp_path)
+    InstalledModels(config).save(PushRecord(outcome=PushOutcome("refused", action)))
+    assert [each.verdict for each in host.check_model(config) if each.verdict != "ok"] == verdicts
 
 
 def test_a_sound_gateway_passes_and_a_broken_one_is_told_what_to_do(tmp_path, broker):

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from herdgate.cli import herdgate as cli
+from herdgate.config import Config
 from herdgate.core.herd.records import Record
 from herdgate.store.records import RecordStore
 
@@ -54,6 +55,15 @@ def test_a_record_is_back_dated_shown_and_withdrawn(record, tmp_path):
 def test_a_mistake_is_refused_and_records_nothing(record, tmp_path, words, message):
     assert message in record(*words.split(), status=2)
     assert not RecordStore(tmp_path / "state").read().records
+
+
+@pytest.mark.parametrize("words", [["record", "Daisy", "calved"], ["invite", "Jo"]])
+def test_without_a_gateway_no_stray_state_is_begun(tmp_path, monkeypatch, words):
+    monkeypatch.setattr("herdgate.commands.config_options.INSTALLED_CONFIG", tmp_path / "none.toml")
+    monkeypatch.setattr("herdgate.files.config_file.Config", lambda: Config(state_dir=tmp_path / "state"))
+    done = CliRunner().invoke(cli, words)
+    assert (done.exit_code, list(tmp_path.iterdir())) == (2, [])
+    assert "--config" in done.output
 
 
 def test_a_paddock_must_be_one_that_is_drawn(record, tmp_path):

@@ -15,7 +15,7 @@ def test_a_cow_over_each_span_and_her_book(herd, browse, width):
         "Mostly grazing",
         "River",
         "usually 8 h 00",
-        "She has no due date",
+        "She is not near a due date",
         "Fresh, calved 12 days ago",
     ):
         expect(tab.locator("main")).to_contain_text(words)
@@ -63,3 +63,12 @@ def test_users_text_stays_text(herd, browse):
 
 def test_an_unknown_name_is_not_found(herd):
     assert herd.client("viewer").get("/animals/Nobody").status_code == 404
+
+
+def test_a_cow_who_is_not_heard_is_not_called_watched(herd, browse):
+    tab = browse(herd, role="viewer", width=PHONE)
+    for name, badge in ("Bella", "Watched"), ("Dora", "Not heard"):
+        tab.goto(f"/animals/{name}")
+        expect(tab.locator("li", has=tab.get_by_text("Health", exact=True)).locator(".badge")).to_have_text(
+            badge
+        )

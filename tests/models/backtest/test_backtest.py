@@ -42,6 +42,13 @@ def test_it_scores_the_alerts_that_replay_raises(table, tmp_path):
     assert "1 of 2" in page.text
 
 
+def test_it_says_what_the_totals_cannot_show(tmp_path):
+    table = write_csv(herd_totals(days=8, interval_s=HOUR, signals=["ruminating_min"]), tmp_path / "t.csv")
+    printed = herdgate("backtest", table, "--timezone", "UTC").stdout
+    assert "Heat was not looked for: it needs over five days of activity." in printed
+    assert printed.count("not looked for") == 1
+
+
 def test_it_reads_verdicts(table, tmp_path):
     rows = ["3,heat,true", "<b>Zoë,heat,false", "2,health,", "4,device,true"]
     verdicts = "time,animal,kind,verdict\n" + "\n".join(f"2026-06-07T12:00:00Z,{row}" for row in rows)

@@ -280,6 +280,9 @@ def test_evaluate_sets_bundles_side_by_side(tmp_path):
     assert ours > 0.9
     assert baseline == pytest.approx(0.4)
     assert "logistic-" in (tmp_path / "report.html").read_text()
+    command("evaluate", tmp_path / "new.csv", "--model", "default", "--json", tmp_path / "alone.json")
+    (alone,) = json.loads((tmp_path / "alone.json").read_text())["heads"][0]["models"]
+    assert alone["scores"]["pooled"] == head["models"][2]["scores"]["pooled"]
 
 
 def test_one_animal_can_be_scored_on_blocks_of_time(tmp_path):

@@ -90,7 +90,9 @@ def check_model(config: Config) -> Iterator[Finding]:
     origin = "pushed" if installed.record.stack else config.models.bundle or "built in"
     pushes = f"{len(keys)} trusted key(s)" if keys else "no trusted key, so pushes are refused"
     yield Finding("ok", "model", f"{bundle.id} ({origin}) gives its sample outputs; {pushes}")
-    if (last_push := installed.record.outcome).push_status in ("refused", "rolled_back"):
+    last_push = installed.record.outcome
+    had_nothing_to_undo = (last_push.push_action, last_push.push_status) == ("rollback", "refused")
+    if last_push.push_status in ("refused", "rolled_back") and not had_nothing_to_undo:
         yield Finding(
             "warn", "model", f"the last push did not hold: {last_push.reason}", "push a valid bundle"
         )

@@ -187,5 +187,5 @@ def _scored_status(
             signs.setdefault(hindrances[rule.sign], []).append(rule.sign)
     if not signs.pop("nothing", None):
         return RuleStatus("unavailable", None, "; ".join(HINDRANCES[name] for name in signs))
-    blind = [f"no {' or '.join(each)} can be told: {HINDRANCES[name]}" for name, each in signs.items()]
+    blind = [f"not watched for {', '.join(each)}: {HINDRANCES[name]}" for name, each in signs.items()]
     return RuleStatus("active", None, "; ".join(filter(None, [why, *blind])) or None)

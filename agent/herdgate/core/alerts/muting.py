@@ -77,6 +77,5 @@ class Muting:
         if kind == "calving" and not facts.near_calving(slot, time):
             if time - facts.calved_at[slot] < CALVING_DAYS[1] * DAY_S:
                 return "she has calved"
-            ahead, ago = map(abs, CALVING_DAYS)
-            return f"she has no due date from {ago} days ago to {ahead} days ahead"
+            return "she is not near a due date"
         return None

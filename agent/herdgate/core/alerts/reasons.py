@@ -24,7 +24,9 @@ def explain(rule: Rule, cow: AnimalHour, zone: ZoneInfo, onset: float | None = N
     hours = clearest_hours(rule, cow)
     seen, usual = _means(main, cow, hours)
     change = seen - usual if main.form == "difference" else seen / max(usual, 1e-9) - 1
-    parts = [f"{change_in(signal, change, 'her')} for {hours} h"]
+    # By now it may have lasted longer than the hours that the figure is for, or have begun within them.
+    span = f"for {hours} h" if onset is None else f"over the last {hours} h"
+    parts = [f"{change_in(signal, change, 'her')} {span}"]
     figures = {"score": cow.score, "hours": hours, figure_name(signal): change}
     for other in others:
         if abs(change := cow.own_change(other)) >= WORTH_TELLING:
@@ -34,9 +36,10 @@ def explain(rule: Rule, cow: AnimalHour, zone: ZoneInfo, onset: float | None = N
         parts[0] = f"{rule.headline}: {parts[0]}"
     if rule.kind == "heat" and cow.in_calf:
         parts[0] = f"possible abortion, as she is in calf and shows a heat: {parts[0]}"
+    since = ", since {}" if onset is None else " (it began {})"
     onset = onset or cow.time - hours * HOUR_S
     if rule.kind == "heat" or cow.time - onset > DAY_S:
-        parts[0] += f", since {_when(onset, cow.time, zone)}"
+        parts[0] += since.format(_when(onset, cow.time, zone))
     shared = cow.group_change(main)
     if math.isnan(shared):
         herd = "no group to compare with"
