@@ -294,6 +294,16 @@ def test_a_long_babble_costs_no_good_line():
     assert_whole(Decoded("csv", b"".join([*good[:30], BANNER * 200, *good[30:]])), ["daisy"])
 
 
+@pytest.mark.parametrize("date", ["2026-06-01T", "2026-06-01 ", "1.6.2026 "])
+def test_a_port_that_opens_anywhere_in_a_line_loses_only_that_line(tmp_path, date):
+    (mapping := tmp_path / "m.toml").write_text('order = ["time", "ax", "ay", "az"]\ndate_order = "dmy"')
+    first, *others = (f"{date}00:00:{second:02}.250,0.1,0.2,0.9\n".encode() for second in range(40))
+    for cut in range(len(first)):
+        reads = [(line, START + second + 0.3) for second, line in enumerate([first[cut:], *others])]
+        decoded = Decoded("csv", *reads, mapping=str(mapping), timezone="UTC")
+        np.testing.assert_allclose(decoded.imu.time[-39:], START + np.arange(1, 40) + 0.25, rtol=0, atol=0.01)
+
+
 def test_the_last_line_needs_no_end_unless_it_is_cut():
     data = text("", "{t},{id},{0},{1},{2:.3f}").rstrip()
     assert len(Decoded("csv", data).imu) == 60

@@ -151,6 +151,8 @@ def _find_spelling(layout: LineLayout, cells: Column, animals: Column | None, st
     if mostly([iso_time(cell) >= 0 for cell in cells]):
         layout.spelling = "iso"
     elif mostly([bool(CLOCK.fullmatch(cell)) for cell in cells]):
+        if len(cells) == 1 and layout.date is None:  # its date may have been torn off
+            raise UndecidedError
         layout.spelling = "clock"
     elif mostly([each is not None for each in stamps]):
         if len(cells) == 1:  # it may be the end of a torn time in ISO 8601
