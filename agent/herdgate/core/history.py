@@ -38,6 +38,7 @@ class EpisodeRow(Struct, kw_only=True):
     cleared: float | None = None
     verdict: bool | None = None
     verdict_withdrawn: bool = False  # otherwise a row without a verdict leaves the one that is stored
+    reopened: bool = False  # otherwise a row that is not cleared leaves the clearing that is stored
 
 
 @dataclass

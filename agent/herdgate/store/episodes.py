@@ -16,12 +16,12 @@ COLUMNS = ("animal", "episode", *DETAILS, "cleared", "verdict")
 def add(
     connection: sqlite3.Connection, episodes: Sequence[EpisodeRow], names: Names, *, are_newer: bool
 ) -> None:
-    """A stored row keeps its clearing, and its verdict unless withdrawn. Only newer rows change the rest."""
+    """A stored row keeps its clearing and verdict unless they are undone. Only newer rows change the rest."""
     preferred, other = ("excluded", "episodes") if are_newer else ("episodes", "excluded")
     changes = [f"{name} = {preferred}.{name}" for name in DETAILS]
     verdict = f"coalesce({preferred}.verdict, {other}.verdict)"
     changes.append(f"verdict = CASE WHEN NOT :verdict_withdrawn THEN {verdict} END")
-    changes.append("cleared = coalesce(episodes.cleared, excluded.cleared)")  # an episode clears only once
+    changes.append("cleared = CASE WHEN NOT :reopened THEN coalesce(episodes.cleared, excluded.cleared) END")
     connection.executemany(
         f"INSERT INTO episodes ({', '.join(COLUMNS)}) VALUES ({', '.join(f':{name}' for name in COLUMNS)})"
         f" ON CONFLICT (animal, episode) DO UPDATE SET {', '.join(changes)}",

@@ -13,6 +13,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +44,13 @@ class Stored(NamedTuple):
 
     def standing(self) -> list[Record]:
         return [record for record in self.records if record.number not in self.withdrawals]
+
+    def with_their_answers(self, records: Sequence[Record]) -> list[int]:
+        """Their numbers, and those of the answers to alerts that the same taps made."""
+        tap_of = attrgetter("animal", "made_by", "made_at")
+        taps = {tap_of(each) for each in records if each.event not in ALERT_EVENTS}
+        answers = [each for each in self.records if each.event == "acknowledged" and tap_of(each) in taps]
+        return sorted({each.number for each in (*records, *answers)})
 
     def in_book(self) -> list[Record]:
         """Those that a `HerdBook` is made of: all that stand, but for what was said about alerts."""

@@ -89,6 +89,8 @@ def test_an_episode_keeps_its_clearing_and_verdict(history):
     assert history.episodes() == [judged, of_gateway]
     assert history.episodes("daisy") == [judged]
     assert history.episodes("daisy", since=START + 1) == history.episodes("nobody") == []
+    history.add(HistoryRows(episodes=[replace(raised, reopened=True)]), START, SETTINGS)
+    assert history.episodes("daisy") == [replace(judged, cleared=None)]
 
 
 def test_one_cows_rows_are_her_share_of_everyones(history, monkeypatch):

@@ -10,6 +10,7 @@ from herdgate.core.live import RollCall
 from herdgate.messages import Notice, iso_time
 from herdgate.simulation.demo.farm import DemoFarm
 from herdgate.store.access import INVITATION_S
+from herdgate.store.history import read_history
 from herdgate.store.live_files import LiveReader
 from support.broker import wait_for
 from support.page import LAPTOP, PHONE, Site, check_page
@@ -200,6 +201,16 @@ def test_an_insemination_from_any_list_answers_her_heat(herd):
     assert "2 animals: inseminated" in worker.get("/").text
 
 
+def test_taking_back_a_record_takes_back_the_answer_that_its_tap_gave(herd):
+    worker = herd.client("worker")
+    episode = worker.get("/api/animals/Daisy").json()["open"][0]["episode"]
+    worker.post("/alerts/answer", data={"animal": "Daisy", "episode": episode, "answer": "inseminated"})
+    service, answer = herd.standing()[-2:]
+    assert (service.event, answer.event) == ("inseminated", "acknowledged")
+    worker.post("/records/withdraw", data={"number": service.number})
+    assert said(herd) == []
+
+
 def test_a_double_tap_is_one_record(herd):
     worker = herd.client("worker")
     episode = worker.get("/api/animals/Daisy").json()["open"][0]["episode"]
@@ -226,3 +237,13 @@ def test_the_real_service_acts_on_a_tap_and_on_its_undoing(tmp_path):
         worker.post("/records/withdraw", data={"number": undo})
         wait_for(lambda: "Clover" in wanting())
         assert said(site) == []
+
+        worker.post("/alerts/mute", data={"animal": "Clover", "event": "paused"})
+        wait_for(lambda: "Clover" not in wanting())
+        worker.post("/records/withdraw", data={"number": site.standing()[-1].number})
+        wait_for(lambda: "Clover" in wanting())
+    with read_history(config) as history:
+        assert [(each.episode, each.cleared) for each in history.episodes("Clover")][-1] == (
+            alert.episode,
+            None,
+        )

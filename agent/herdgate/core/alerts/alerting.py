@@ -230,38 +230,40 @@ class Alerting:
             self._review(slot, now)
 
     def _review(self, slot: int, now: float) -> None:
-        """End those of her episodes that nothing watches any more, and say how things stand."""
-        name = self._herd.names[slot]
-        for episode in self.episodes.of_animal(name)[::-1]:
-            if episode.set_aside and episode.cause in CAUSES:
-                self._take_up_again(slot, episode, now)
-        for episode in self.episodes.open_of(name):
-            why = self._muting.why_off(slot, episode.kind, now)
-            if not why and episode.cause in (OUTSIDE.name, KEEP_OUT.name):
-                why = self._availability.statuses(slot, now)[episode.kind].why
-                why = why or self.location.why_in_place(slot, episode, now)
-            # A record that came late may explain it. A heat that was raised before the event stands.
-            if not why and (stir := self._stir_behind(slot, episode)):
-                why = f"it was no heat: {stir.why}"
-                episode.retract()
-            if why:
-                episode.set_aside = episode.watch
-                self.episodes.clear(slot, episode, now, why)
+        """End those of her episodes that nothing watches any more, and say how things stand.
+
+        If what ended one no longer holds, as after a wrong tap is undone, she has it back.
+        """
+        episodes, name = self.episodes, self._herd.names[slot]
+        for episode in episodes.open_of(name):
+            if why := self._why_over(slot, episode, now):
+                if self._stir_behind(slot, episode):
+                    episode.retract()
+                episodes.set_aside(slot, episode, now, why)
             else:  # this cannot wait for her next totals, which may be a day away
                 self._hourly.advise_breeding(slot, episode, now)
-        self.episodes.tell(slot, now)
+        for episode in reversed(episodes.of_animal(name)):
+            if self._should_reopen(slot, episode, now):
+                episode.retracted = False
+                self._hourly.advise_breeding(slot, episode, now)
+                episodes.reopen(slot, episode, now)
+        episodes.tell(slot, now)
 
-    def _take_up_again(self, slot: int, ended: Episode, now: float) -> None:
-        """If what set an episode aside no longer holds, as after a wrong tap is undone, she has it back."""
-        episode = ended.continued(now)
-        if not episode or self._muting.why_off(slot, ended.kind, now):
-            return
-        is_explained = self._stir_behind(slot, ended) or self._stir_behind(slot, episode)
-        if not is_explained and self.episodes.may_begin(np.array([slot]), CAUSES[ended.cause], now)[0]:
-            ended.set_aside = None
-            ended.retract()  # or the lists would count one heat twice
-            self._hourly.advise_breeding(slot, episode, now)
-            self.episodes.add(slot, episode)
+    def _why_over(self, slot: int, episode: Episode, now: float) -> str | None:
+        why = self._muting.why_off(slot, episode.kind, now)
+        if not why and episode.cause in (OUTSIDE.name, KEEP_OUT.name):
+            why = self._availability.statuses(slot, now)[episode.kind].why
+            why = why or self.location.why_in_place(slot, episode, now)
+        if not why and (stir := self._stir_behind(slot, episode)):
+            why = f"it was no heat: {stir.why}"
+        return why
+
+    def _should_reopen(self, slot: int, episode: Episode, now: float) -> bool:
+        if not episode.may_reopen(now) or episode.cause not in CAUSES:
+            return False
+        has_another = self.episodes.is_open(CAUSES[episode.cause])[slot]
+        return not has_another and not self._why_over(slot, episode, now)
 
     def _stir_behind(self, slot: int, episode: Episode) -> Stir | None:
+        """A record that came late may explain a heat. One that was raised before the event stands."""
         return stir_of(self._facts, slot, episode.raised) if episode.kind == HEAT.kind else None

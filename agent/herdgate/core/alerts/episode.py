@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from herdgate.alert_kinds import KINDS, SEVERITIES, cause_name, rank_of
 from herdgate.core.durations import HOUR_S
 from herdgate.messages import iso_time, topic_level
 
 RENEW_S = 600  # an open episode's distance or duration is told again no sooner than this
+UNDO_S = 600  # after this, one without a score that was set aside must be found anew by its rule
 LOW_SCORE = 0.5
 UNJUDGED_H = 72  # a gap in her data does not end an episode sooner than this
 TREND_H, TREND_STEP = 12, 0.25  # a score that has moved less in this time is steady
@@ -91,7 +91,7 @@ class Episode(Struct):
     breed_until: float | None = None
     retracted: bool = False  # whether it ended because it had been a mistake
     renewed: float | None = None
-    set_aside: Watch | None = None  # its watch, if a record or a pause ended it, as those can be taken back
+    set_aside: bool = False  # whether a record or a pause ended it, as those can be taken back
 
     def __post_init__(self) -> None:
         if self.watch and math.isnan(self.watch.raised_at):
@@ -107,16 +107,14 @@ class Episode(Struct):
         self.latest, self.renewed = finding, time
         return True
 
-    def continued(self, time: float) -> "Episode | None":
-        """A new episode that goes on from one that was set aside, if that could not yet have calmed."""
-        if self.set_aside is None or self.cleared is None or self.verdict is False:
-            return None
-        if self.set_aside.calm_h + abs(time - self.cleared) / HOUR_S >= KINDS[self.kind].calm_h:
-            return None
-        finding = replace(self.current, onset=self.finding.onset)
-        return Episode(
-            self.kind, self.fault, time, finding, watch=self.set_aside, acknowledged=self.acknowledged
-        )
+    def may_reopen(self, time: float) -> bool:
+        """Whether it was set aside so lately that it would still be open."""
+        if not self.set_aside or self.cleared is None:
+            return False
+        ended_s = abs(time - self.cleared)
+        if self.watch:
+            return self.watch.calm_h + ended_s / HOUR_S < KINDS[self.kind].calm_h
+        return ended_s < UNDO_S
 
     def retract(self) -> None:
         self.retracted, self.breed_from, self.breed_until = True, None, None

@@ -156,6 +156,21 @@ class Episodes:
         self._alert(self._herd.names[slot], episode, time, reason)
         self.tell(slot, time)
 
+    def set_aside(self, slot: int, episode: Episode, time: float, reason: str) -> None:
+        """Clear it, but keep what `reopen` needs."""
+        watch = episode.watch
+        self.clear(slot, episode, time, reason)
+        episode.watch, episode.set_aside = watch, True
+
+    def reopen(self, slot: int, episode: Episode, time: float) -> None:
+        """It is as it was before it was set aside. Only if nobody has answered it is it raised again."""
+        name = self._herd.names[slot]
+        episode.cleared, episode.set_aside = None, False
+        self._open[slot, PLACES[episode.cause]] = True
+        if not episode.acknowledged and self.may_alert(slot, CAUSES[episode.cause], time):
+            self._alert(name, episode, time, episode.current.reason)
+        self._rows.append(msgspec.structs.replace(_row(name, episode), reopened=True))
+
     def of_gateway(self, cause: Cause) -> dict[str, Episode]:
         """Its open episodes of this cause, by subject."""
         return {each.subject or "": each for each in self._saved.gateway if each.cause == cause.name}

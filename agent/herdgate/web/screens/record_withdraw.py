@@ -17,5 +17,5 @@ def withdraw(visit: Visit) -> Response:
     device = visit.device
     if not device.may("manager") and any(record.made_by != device.name for record in records):
         raise Refusal("Only a manager can take back what somebody else has recorded", 403)
-    visit.withdraw([record.number for record in records])
+    visit.withdraw(visit.farm.stored.with_their_answers(records))
     return visit.done("Undone")

@@ -112,19 +112,32 @@ def test_an_alert_comes_back_when_the_record_that_ended_it_is_withdrawn(
     pipeline.use_records(standing)
     messages = pipeline.feed([], START + (168 + after_h) * HOUR)
     again = [each for each in said(messages, "alert", "1") if each["kind"] == kind]
-    assert [(each["status"], each["onset"]) for each in again] == [("raised", begin["onset"])] * is_back
+    same = ("status", "episode", "onset", "breed_from", "breed_until")
+    assert [[each[name] for name in same] for each in again] == [[begin[name] for name in same]] * is_back
     pipeline.changed_lists(START + (168 + after_h) * HOUR)
     assert len(pipeline.observed.animals["1"].heats) == (kind == "heat" and is_back)
 
 
-def test_an_answered_alert_comes_back_answered_after_a_short_pause_and_only_once():
+@pytest.mark.parametrize("answer", [Command("acknowledge", verdict=True), Command("snooze")])
+def test_an_answered_alert_comes_back_as_it_was_and_is_not_raised_again(answer):
     pipeline, now = gateway(), START + 168 * HOUR
     feed(pipeline, scale(hourly(7), 1, 148, 20, activity=0.4))
-    messages = []
-    for seconds, action in enumerate(["acknowledge", "pause", "resume", "resume"]):
-        messages += pipeline.obey("1", Command(action), now + seconds)
-    assert [each["status"] for each in said(messages, "alert")] == ["cleared", "raised"]
-    assert [(each.kind, each.acknowledged) for each in pipeline.open_alerts(now)] == [("health", True)]
+    pipeline.obey("1", answer, now)
+    before = pipeline.open_alerts(now)
+    pipeline.use_records([record(168, "left")])
+    messages = pipeline.feed([], now + 1)
+    pipeline.use_records([])
+    messages += pipeline.feed([], now + 2)
+    assert [each["status"] for each in said(messages, "alert")] == ["cleared"]
+    assert pipeline.open_alerts(now + 2) == before and len(before) == 1
+
+
+def test_a_heat_from_before_a_move_outlasts_a_pause_that_is_undone():
+    pipeline, now = with_book(record(166, "moved", value="heifers")), START + 168 * HOUR
+    (begin,) = said(feed(pipeline, heat(hourly(7), 1)), "alert")
+    messages = pipeline.obey("1", Command("pause"), now) + pipeline.obey("1", Command("resume"), now + 5)
+    told = [(each["status"], each["episode"], each["breed_from"]) for each in said(messages, "alert")]
+    assert told == [("cleared", begin["episode"], None), ("raised", begin["episode"], begin["breed_from"])]
 
 
 def test_a_cow_who_goes_down_after_calving_is_still_found():

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from herdgate.messages import Command
 from herdgate_bridge.errors import InputError
 from herdgate_bridge.readings import Readings
 from support.totals import HOUR, START, at, feed, gateway, raised, said
@@ -62,6 +63,13 @@ def test_an_open_escape_says_where_she_has_got_to_and_for_how_long(fenced, step_
     assert reasons[:3] == [f"{m} m outside Top field, for {n} min" for m, n in [(80, 2), (80, 12), (900, 22)]]
     assert len(set(reasons)) == 19 and reasons[-1] == "900 m outside Top field, for 3 h"
     assert said(messages, "attention")[-1]["animals"][0]["reason"] == reasons[-1]
+
+
+@pytest.mark.parametrize(("paused_s", "is_back"), [(30, True), (HOUR, False)])
+def test_an_escape_is_back_at_once_if_a_pause_is_soon_undone(fenced, paused_s, is_back):
+    feed(fenced, fixes([-50] * 5 + [80] * 5))
+    fenced.obey("1", Command("pause"), START + 600)
+    assert raised(fenced.obey("1", Command("resume"), START + 600 + paused_s)) == [("1", "outside")] * is_back
 
 
 def test_the_edge_a_lone_stray_fix_and_the_line_between_paddocks_raise_nothing(fenced):
