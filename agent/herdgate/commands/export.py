@@ -16,6 +16,7 @@ from herdgate.core.herd.wording import read_time
 from herdgate.files.config_file import load_config
 from herdgate.files.places import fences_file_of, places_of
 from herdgate.store.database import errors_for_users
+from herdgate.store.history import FILE_NAME as HISTORY_FILE
 from herdgate.store.history import History, read_history
 from herdgate.store.records import RecordStore
 from herdgate_bridge.errors import InputError
@@ -42,6 +43,11 @@ def command(
     until = _moment("--to", last, config.zone) if last else math.inf
     if since >= until:
         raise InputError("--from must not be after --to")
+    if RecordStore(config.state_dir).path.exists() and not (config.state_dir / HISTORY_FILE).exists():
+        out.mkdir(parents=True, exist_ok=True)  # the service has not run yet, but the book has been begun
+        with errors_for_users():
+            _export_book(config, out, Selection(animal, since, until))
+        return
     with read_history(config) as history, errors_for_users():
         chosen = Selection(None if animal is None else _spelling(animal, config, history), since, until)
         out.mkdir(parents=True, exist_ok=True)
@@ -51,12 +57,16 @@ def command(
             _tell(path, tables.write_daily(path, history, chosen, config.zone), "days")
         if _is_free(path := out / "positions.csv", tables.POSITIONS_START):
             _tell(path, tables.write_positions(path, history, chosen), "positions")
-        records = RecordStore(config.state_dir).read().standing()
-        if _is_free(path := out / "records.csv", tables.RECORDS_START):
-            _tell(path, tables.write_records(path, records, chosen), "records")
-        places = [] if animal else places_of(fences_file_of(config), records)
-        if places and _is_free(path := out / "paddocks.geojson", tables.PLACES_START):
-            _tell(path, tables.write_places(path, places), "places")
+        _export_book(config, out, chosen)
+
+
+def _export_book(config: Config, out: Path, chosen: Selection) -> None:
+    records = RecordStore(config.state_dir).read().standing()
+    if _is_free(path := out / "records.csv", tables.RECORDS_START):
+        _tell(path, tables.write_records(path, records, chosen), "records")
+    places = [] if chosen.animal else places_of(fences_file_of(config), records)
+    if places and _is_free(path := out / "paddocks.geojson", tables.PLACES_START):
+        _tell(path, tables.write_places(path, places), "places")
 
 
 def _moment(option: str, text: str, zone: ZoneInfo) -> float:

@@ -139,10 +139,13 @@ class _OpenBook:
             raise InputError(f"rows left out: {len(table.left_out):,}; mend them and import the file again")
 
     def add_map(self, path: Path) -> None:
-        places = places_of(read_now(Request("fences", str(path))))
+        contents = read_now(Request("fences", str(path)))
+        places = places_of(contents)
         changed = new_drawings(places, fences_file_of(self._config), self._stored.standing())
         self._store.add(self._signed(drawing.as_record(time.time())) for drawing in changed)
         click.echo(f"Places drawn: {len(changed):,}. Drawn so already: {len(places) - len(changed):,}")
+        for remark in contents.remarks:
+            click.echo(printable(f"{path}: {remark}"), err=True)
 
     def show_drawings(self) -> None:
         lines = [
@@ -156,7 +159,8 @@ class _OpenBook:
             raise InputError(
                 f"there is no record {number}; `herdgate record ANIMAL` shows her records' numbers"
             )
-        self._store.withdraw(number, Withdrawal(self._person, time.time()))
+        numbers = self._stored.with_their_answers([record])
+        self._store.withdraw_all(numbers, Withdrawal(self._person, time.time()))
         click.echo(_line(record, self._zone, self._store.read()))
 
     def show(self, animal: str, group: str) -> None:

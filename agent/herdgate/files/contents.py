@@ -45,6 +45,7 @@ class FileContents(Struct, omit_defaults=True):
     rows: list[RegisterRow] = []
     areas: list[DrawnArea] = []
     problem: str | None = None
+    remarks: list[str] = []  # for whoever imports it
     regrouped_at: dict[str, float] = {}  # by group, when it was last given other paddocks
     redrawn_at: dict[str, float] = {}  # by a place's key, when it was last added, changed or taken out
 

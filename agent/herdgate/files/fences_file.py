@@ -13,6 +13,7 @@ import numpy as np
 import shapely
 from shapely.geometry import shape
 
+from herdgate.core.alerts.words import some_names
 from herdgate.core.herd.paddocks import Area, Fences
 from herdgate.core.herd.wording import MAX_NAME_LENGTH
 from herdgate.files.contents import DrawnArea, FileContents
@@ -40,7 +41,10 @@ def read_areas(path: Path) -> FileContents:
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: it is over {MAX_BYTES >> 20} MB; keep only the paddocks in it")
     try:
-        areas = list(_areas(_features(path, data)))
+        features = _features(path, data)
+        drawn = [list(_areas_of(feature)) for feature in features]
+        areas = list(_named_apart(drawn))
+        unused = [_name_of(feature) for feature, own in zip(features, drawn, strict=True) if not own]
     except KmlError as error:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:
@@ -64,7 +68,8 @@ def read_areas(path: Path) -> FileContents:
     if len(corners) > MAX_CORNERS or Fences(areas).count_corners() > MAX_CORNERS:
         raise InputError(f"{path}: {TOO_INTRICATE}")
     return FileContents(
-        areas=[DrawnArea(each.name, each.group, each.keep_out, each.shape.wkb, each.water) for each in areas]
+        areas=[DrawnArea(each.name, each.group, each.keep_out, each.shape.wkb, each.water) for each in areas],
+        remarks=[f"left out, as neither a polygon nor a water point: {some_names(unused)}"] if unused else [],
     )
 
 
@@ -87,8 +92,15 @@ def _features(path: Path, data: bytes) -> list[dict[str, Any]]:
     return list(document["features"]) if document["type"] == "FeatureCollection" else [document]
 
 
-def _areas(features: list[dict[str, Any]]) -> Iterator[Area]:
-    drawn = [list(_areas_of(feature)) for feature in features]
+def _name_of(feature: dict[str, Any]) -> str:
+    return _text(_properties(feature).get("name")) or "one without a name"
+
+
+def _properties(feature: dict[str, Any]) -> dict[str, Any]:
+    return {_plain(key): value for key, value in (feature.get("properties") or {}).items()}
+
+
+def _named_apart(drawn: list[list[Area]]) -> Iterator[Area]:
     unnamed = [areas for areas in drawn if any(area.name == UNNAMED for area in areas)]
     if len(unnamed) > 1:  # with one name they would be one paddock
         for number, areas in enumerate(unnamed, start=1):
@@ -99,7 +111,7 @@ def _areas(features: list[dict[str, Any]]) -> Iterator[Area]:
 
 def _areas_of(feature: dict[str, Any]) -> Iterator[Area]:
     geometry = feature["geometry"] if feature["type"] == "Feature" else feature
-    properties = {_plain(key): value for key, value in (feature.get("properties") or {}).items()}
+    properties = _properties(feature)
     kinds = {_plain(properties.get(key)) for key in ("kind", "type")}
     keep_out = _plain(properties.get("keepout")) in YES or bool(kinds & KEEP_OUT_WORDS)
     is_water = bool(kinds & WATER_KINDS)

@@ -93,6 +93,8 @@ class RegisterImport:
     def _breeding(self, listed: str, animal: str, said: Facts, known: Facts) -> Iterator[Record]:
         marks = self._listed.register.animal(listed).marks
         was_in_calf = known.pregnant or math.isfinite(known.due)
+        if math.isfinite(said.due) and "open" in marks:
+            raise ValueError("she is open, but has a due date; remove the one that is wrong")
         if math.isfinite(said.due):
             if (due := write_date(said.due, self._zone)) != write_date(known.due, self._zone):
                 yield make_record(self._now, "pregnant", animal=animal, value=due)

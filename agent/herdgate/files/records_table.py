@@ -15,7 +15,15 @@ from zoneinfo import ZoneInfo
 from herdgate.config import GESTATION_DAYS
 from herdgate.core.durations import DAY_S
 from herdgate.core.herd.records import Record
-from herdgate.core.herd.wording import UnknownEvent, event_of, make_record, read_time, result_of, write_date
+from herdgate.core.herd.wording import (
+    REMARK,
+    UnknownEvent,
+    event_of,
+    make_record,
+    read_time,
+    result_of,
+    write_date,
+)
 from herdgate.files.bad_cells import SERIAL_DAY, read_apart
 from herdgate.files.contents import RecordsTable, say_lines
 from herdgate_bridge.columns.words import identifier, is_missing
@@ -47,6 +55,7 @@ VALUE_COLUMNS = {
     "collar": "collar",
     "fitted": "collar",
 }
+CHECKS = ("checked", "pregnant")  # the events whose result may say otherwise
 ABBREVIATIONS = {"fdat": "fresh", "ddat": "dry"}  # DairyComp's
 DATED_EVENTS = {"calved", "heat", "inseminated", "pregnant", "open", "checked", "aborted", "dried_off"}
 DATED_EVENTS |= {"treated", "left"}
@@ -103,9 +112,9 @@ class _TableReader:
                 try:
                     record = self._record(row, said)
                 except UnknownEvent:
-                    text = ": ".join(filter(None, (said.word, said.value)))
+                    text = ": ".join(filter(None, (said.word, self._value(row, said))))
                     record = self._record(row, said._replace(word="note", value=text))
-                    unknown[said.word].append(line)
+                    unknown[text if event_of(said.word) else said.word].append(line)
                 table.records.append((line, record))
             except ValueError as error:
                 table.left_out.setdefault(line, str(error))
@@ -118,14 +127,15 @@ class _TableReader:
     def _record(self, row: int, said: Said) -> Record:
         if math.isnan(said.time) or not said.word:
             raise ValueError("it has no date" if said.word else "it names no event")
-        event = event_of(said.word)
-        value = said.value
+        animal, group = self._cells["animal"][row], identifier(self._cells["group"][row])
+        value = self._value(row, said)
+        return make_record(said.time, said.word, animal=animal, value=value, note=said.note, group=group)
+
+    def _value(self, row: int, said: Said) -> str:
+        event, value = event_of(said.word), said.value
         if not value and event in VALUE_COLUMNS:
             value = self._cells[VALUE_COLUMNS[event]][row]
-        if event in ("collar", "fitted", "moved"):
-            value = identifier(value)
-        animal, group = self._cells["animal"][row], identifier(self._cells["group"][row])
-        return make_record(said.time, said.word, animal=animal, value=value, note=said.note, group=group)
+        return identifier(value) if event in ("collar", "fitted", "moved") else value
 
     def _time_column(self) -> str | None:
         return next((name for name in ("time", "date") if name in self._sheet), None)
@@ -137,18 +147,23 @@ class _TableReader:
         times = self._times(when, everyone)
         if when == "time" and "date" in sheet:  # the time of day is often left empty
             times |= self._times("date", [row for row in everyone if math.isnan(times[row])])
-        words = [_with_result(*pair) for pair in zip(cells["event"], cells["result"], strict=True)]
-        in_calf = [row for row in everyone if event_of(words[row]) == "pregnant"]
+        events = [
+            _with_result(
+                Said(times[row], cells["event"][row], cells["value"][row], cells["note"][row]),
+                cells["result"][row],
+            )
+            for row in everyone
+        ]
+        in_calf = [row for row in everyone if event_of(events[row].word) == "pregnant"]
         due = self._times("due", in_calf) if "due" in sheet else {}
         if "value" in sheet:
             due |= self._times("value", [row for row in in_calf if _looks_like_date(cells["value"][row])])
-        for row, word in enumerate(words):
-            value, note = cells["value"][row], cells["note"][row]
+        for row, (time, word, value, note) in enumerate(events):
             if event_of(word) == "pregnant":
                 if not _looks_like_date(value):
                     note = "; ".join(filter(None, (value, note)))
                 value = write_date(due.get(row, math.nan), self._zone)
-            yield row, Said(times[row], word, value, note)
+            yield row, Said(time, word, value, note)
 
     def _events_by_animal(self, dated: dict[str, str]) -> Iterator[tuple[int, Said]]:
         sheet, everyone = self._sheet, list(range(len(self._sheet)))
@@ -160,30 +175,38 @@ class _TableReader:
             self._table.remarks.append(f"{sheet.path}: these columns are not read: {', '.join(unread)}")
         times = {header: self._times(header, everyone) for header in dated}
         due = self._times("due", everyone) if "due" in sheet else {}
-        lists_checks = any(event_of(word) in ("checked", "pregnant") for word in dated.values())
-        for row in everyone:
-            events = [
-                Said(times[header][row], _with_result(word, self._cells["result"][row]))
-                for header, word in dated.items()
-                if not math.isnan(times[header][row])
-            ]
-            events.sort()
-            if not math.isnan(due.get(row, math.nan)):
+        lists_checks = "result" in sheet or any(event_of(word) in CHECKS for word in dated.values())
+        undated = []
+        for row, result in enumerate(self._cells["result"]):
+            events = [Said(times[header][row], word) for header, word in dated.items()]
+            events = sorted(said for said in events if not math.isnan(said.time))
+            if result and not any(event_of(said.word) in CHECKS for said in events):
+                undated.append(self._lines[row])
+                if (last := _last_of_breeding(events)) and event_of(last.word) == "inseminated":
+                    events.append(Said(last.time, "PD"))
+            events = [_with_result(said, result) for said in events]
+            may_be_in_calf = not result or result_of(result) == "pregnant"
+            if may_be_in_calf and not math.isnan(due.get(row, math.nan)):
                 events = self._with_due_date(events, due[row], lists_checks=lists_checks)
             for said in events:
                 yield row, said
+        if undated:
+            self._table.remarks.append(
+                f"{sheet.path}, {say_lines(undated)}: the result has no date, "
+                "so it is taken for that of her last service, if she has had one since she calved"
+            )
 
     def _with_due_date(self, events: list[Said], due: float, *, lists_checks: bool) -> list[Said]:
         """Herd programs work out a due date from every service, so it proves a pregnancy only in part.
 
         Where the table has checks, her last check decides. Otherwise she is in calf from her service on.
         """
-        breeding = ("calved", "inseminated", "pregnant", "checked", "open", "aborted")
-        last = next((said for said in reversed(events) if event_of(said.word) in breeding), None)
+        last = _last_of_breeding(events)
         event, conceived = last and event_of(last.word), due - GESTATION_DAYS * DAY_S
         due_date = write_date(due, self._zone)
-        if last and event in ("pregnant", "checked"):
-            return [Said(said.time, "pregnant", due_date) if said is last else said for said in events]
+        if last and event in CHECKS:
+            confirmed = last._replace(word="pregnant", value=due_date)
+            return [confirmed if said is last else said for said in events]
         if last and event == "inseminated":
             return events if lists_checks else [*events, Said(last.time, "pregnant", due_date)]
         if last and last.time >= conceived:  # that pregnancy is over
@@ -215,8 +238,19 @@ def _event_in(header: str) -> str | None:
     return word if event_of(word) in DATED_EVENTS else None
 
 
-def _with_result(word: str, result: str) -> str:
-    return (result_of(result) or word) if event_of(word) == "checked" else word
+def _last_of_breeding(events: list[Said]) -> Said | None:
+    breeding = ("calved", "inseminated", "open", "aborted", *CHECKS)
+    return next((said for said in reversed(events) if event_of(said.word) in breeding), None)
+
+
+def _with_result(said: Said, result: str) -> Said:
+    """A check becomes what its result says. What more the result has to say is kept in the note."""
+    if event_of(said.word) not in CHECKS:
+        return said
+    found = "aborted" if event_of(result) == "aborted" else result_of(result or said.value)
+    is_unexplained = not found and event_of(said.word) == "pregnant"
+    more = result if is_unexplained or (found and REMARK.search(result)) else ""
+    return said._replace(word=found or said.word, note="; ".join(filter(None, (more, said.note))))
 
 
 def _looks_like_date(text: str) -> bool:

@@ -38,7 +38,7 @@ WORDS = {
     "paused": ("paused",),
     "synchronized": ("synchronized", "synchronised"),
     "calved": ("calved", "fresh"),
-    "open": ("open", "empty", "not pregnant"),
+    "open": ("open", "empty", "not pregnant", "not in calf"),
     # These are kept, and change nothing.
     **{
         word: (word,)
@@ -53,7 +53,7 @@ MARKS = {word: mark for mark, words in WORDS.items() for word in words}
 WORD_CURE = (
     "use one such as cow, heifer, steer, open, bred, pregnant, dry, sold or paused, or leave the cell empty"
 )
-_WORD = re.compile(r"not pregnant|in calf|\w+")
+_WORD = re.compile(r"not pregnant|not in calf|in calf|\w+")
 _FORMULA_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 

@@ -73,7 +73,8 @@ def of_records(path: Path, farm: Farm, date_order: str | None, *, new: bool) -> 
 
 
 def of_map(path: Path, farm: Farm) -> Preview:
-    places = {each.key: each for each in places_of(read_now(Request("fences", str(path))))}
+    contents = read_now(Request("fences", str(path)))
+    places = {each.key: each for each in places_of(contents)}
     drawings = new_drawings(list(places.values()), farm.fences_file, farm.book.records)
     standing = {place.key for place in farm.places}
     fates = {each.key: "redrawn" if each.key in standing else "new" for each in drawings}
@@ -91,7 +92,9 @@ def of_map(path: Path, farm: Farm) -> Preview:
         changes.append(
             (place.name, f"{fate} {KIND_WORDS[place.kind]}" + (f", {area:,.1f} ha" if area else ""))
         )
-    return Preview([each.as_record(farm.now) for each in drawings], counts, changes, problems)
+    return Preview(
+        [each.as_record(farm.now) for each in drawings], counts, changes, problems + contents.remarks
+    )
 
 
 def in_words_of_page(message: str, path: Path, name: str) -> str:

@@ -66,6 +66,13 @@ def test_without_a_gateway_no_stray_state_is_begun(tmp_path, monkeypatch, words)
     assert "--config" in done.output
 
 
+def test_a_book_can_be_exported_before_the_service_has_run(record, tmp_path):
+    record("Daisy", "calved", "--time", "2026-05-14")
+    done = CliRunner().invoke(cli, ["export", "--config", tmp_path / "farm.toml", "--out", tmp_path / "out"])
+    assert done.exit_code == 0, done.output
+    assert "Daisy,2026-05-13T22:00:00Z,calved" in (tmp_path / "out" / "records.csv").read_text()
+
+
 def test_a_paddock_must_be_one_that_is_drawn(record, tmp_path):
     shape = {"type": "Polygon", "coordinates": [[[8, 47], [8.01, 47], [8, 47.01], [8, 47]]]}
     (tmp_path / "f.geojson").write_text(

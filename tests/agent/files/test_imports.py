@@ -41,3 +41,11 @@ def test_a_second_register_records_only_what_differs(tmp_path):
         ("Ferdinand", "left", ""),
     ]
     assert plan.problems[0].startswith("Rose is left out: the due date 2031-01-01")
+
+
+def test_an_open_cow_with_a_due_date_is_asked_about(tmp_path):
+    plan, _ = imported(tmp_path, "Daisy,17,,f,Not in calf,2026-09-14,\nRose,5,,f,Not in calf,,\n")
+    assert {each.animal for each in plan.records} == {"Rose"}
+    assert plan.problems == [
+        "Daisy is left out: she is open, but has a due date; remove the one that is wrong"
+    ]

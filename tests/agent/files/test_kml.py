@@ -43,7 +43,9 @@ def test_a_cow_who_leaves_a_paddock_from_google_earth_has_one_alert():
 @pytest.mark.parametrize("packed", [False, True])
 def test_paddocks_holes_keep_out_areas_and_troughs_are_read(tmp_path, packed):
     (path := tmp_path / "farm.KML").write_text(FARM, encoding="utf-8-sig")
-    areas = read_areas(kmz(tmp_path / "farm.kmz", FARM) if packed else path).areas
+    contents = read_areas(kmz(tmp_path / "farm.kmz", FARM) if packed else path)
+    assert contents.remarks == ["left out, as neither a polygon nor a water point: Spring field gate, Track"]
+    areas = contents.areas
     assert [(each.name, each.group, each.keep_out, each.water) for each in areas] == [
         ("Růžena's meadow", "milkers", False, False),
         ("Bog", "", True, False),

@@ -105,6 +105,39 @@ def test_a_column_for_each_last_date(read):
     assert table.remarks[0].endswith("not read: Birth date")
 
 
+RESULTS = [
+    *((each, "open") for each in ("Empty", "Negative", "NIC", "MT", "Open - cystic", "Empty (PG given)")),
+    *((each, "pregnant") for each in ("Positive", "In calf", "Pregnant (twins)")),
+    *(("Aborted", "aborted"), ("Recheck", "note"), ("No result", "note")),
+]
+
+
+@pytest.mark.parametrize(("result", "event"), RESULTS)
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Cow,Last service,PD date,PD result,Due date\n1,2026-03-20,2026-04-25,{},2026-12-30\n",
+        "Cow,Last service,PD date,PD result,Due date\n1,2026-03-20,,{},2026-12-30\n",
+        "Cow,Last service,PD result,Due date\n1,2026-03-20,{},2026-12-30\n",
+        "Cow,Last service,PD result\n1,2026-03-20,{}\n",
+        "Cow,Date,Event,Result\n1,2026-03-20,AI,\n1,2026-04-25,PD,{}\n",
+    ],
+)
+def test_a_checks_result_decides_whatever_the_due_date_says(read, layout, result, event):
+    table = read(layout.format(result))
+    service, check = (record for _, record in table.records)
+    assert (service.event, check.event) == ("inseminated", event)
+    assert (result in check.note) == (event == "note" or not result.replace(" ", "").isalpha())
+    assert any(result in remark for remark in table.remarks) == (event == "note")
+
+
+@pytest.mark.parametrize("column", ["Result", "Value"])
+def test_preg_with_a_negative_result_is_open(read, column):
+    table = read(f"Cow,Date,Event,{column}\n1,2026-04-25,Preg,Negative\n2,2026-04-25,Preg,twins\n")
+    assert [each.event for _, each in table.records] == ["open", "pregnant"]
+    assert table.records[1][1].note == "twins"
+
+
 def test_a_bad_row_spoils_no_other(read):
     table = read(
         "animal,date,event,value\n,2026-05-01,heat,\na,,heat,\na,2026-05-01,,\na,2026-05-01,moved,\n"

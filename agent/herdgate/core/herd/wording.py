@@ -40,8 +40,9 @@ SYNONYMS = {
 }
 RESULTS = {
     "pregnant": "+, +ve, pos, positive, yes, y, p",
-    "open": "-, -ve, neg, negative, no, n, o",
+    "open": "-, -ve, neg, negative, no, n, o, nic, mt",
 }
+REMARK = re.compile(r" [-\u2013] |[(,;:]")  # what sets one off from a result, as in "Open - cystic"
 
 
 class UnknownEvent(ValueError):
@@ -75,11 +76,13 @@ def event_of(word: str) -> str | None:
     return _MEANINGS.get(_key(word), (None, ""))[0]
 
 
-def result_of(word: str) -> str | None:
-    """`pregnant` or `open`, if this word is the result of a pregnancy check."""
-    event = event_of(f"pd {word}") if _key(word) else None
-    event = event or event_of(word)
-    return event if event in RESULTS else None
+def result_of(words: str) -> str | None:
+    """`pregnant` or `open`, if this is the result of a pregnancy check. A remark may follow it."""
+    for word in words, REMARK.split(words)[0]:
+        event = event_of(f"pd {word}") if _key(word) else None
+        if (event := event or event_of(word)) in RESULTS:
+            return event
+    return None
 
 
 def make_record(

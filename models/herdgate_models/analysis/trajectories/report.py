@@ -61,7 +61,7 @@ def write_results(folder: Path, study: TrajectoryStudy, scores: Attributes | Non
             "Animals": len(animals),
             f"Came within {study.arena.radius:g} {study.arena.unit}": approached,
             "Clusters": int(study.clusters.max()) + 1,
-            "Set aside": int((study.clusters == SET_ASIDE).sum()),
+            "In no cluster": int((study.clusters == SET_ASIDE).sum()),
         }
     )
     for note in study.notes():
