@@ -13,9 +13,9 @@ import numpy as np
 import shapely
 from shapely.geometry import shape
 
-from herdgate.core.alerts.words import some_names
 from herdgate.core.herd.paddocks import Area, Fences
 from herdgate.core.herd.wording import MAX_NAME_LENGTH
+from herdgate.core.name_lists import some_names
 from herdgate.files.contents import DrawnArea, FileContents
 from herdgate.files.kml import KmlError, features_of, unpack_kmz
 from herdgate_bridge.errors import InputError
@@ -44,7 +44,7 @@ def read_areas(path: Path) -> FileContents:
         features = _features(path, data)
         drawn = [list(_areas_of(feature)) for feature in features]
         areas = list(_named_apart(drawn))
-        unused = [_name_of(feature) for feature, own in zip(features, drawn, strict=True) if not own]
+        unused = sorted(_name_of(feature) for feature, own in zip(features, drawn, strict=True) if not own)
     except KmlError as error:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
+from herdgate.core.name_lists import some_names
 from herdgate_bridge.readings import TOTALS
 from herdgate_bridge.summary import Extent, Summary, UsedColumn
 
@@ -24,7 +25,7 @@ def report(summary: Summary) -> list[tuple[str, str]]:
         "Zone": [summary.zone],
         "Columns": [_column(each) for each in summary.used],
         "Ignored": [", ".join(summary.ignored)],
-        "Animals": [f"{len(summary.animals):,}: {_some(sorted(summary.animals), MAX_NAMES)}"]
+        "Animals": [f"{len(summary.animals):,}: {some_names(sorted(summary.animals), MAX_NAMES)}"]
         if summary.animals
         else [],
         "Note": summary.remarks,
@@ -67,7 +68,7 @@ def _how(summary: Summary) -> str:
     if summary.used:
         parts.append("columns " + ", ".join(map(_column, summary.used)))
     if summary.ignored:
-        parts.append("ignored " + _some(summary.ignored, MAX_IN_A_LINE))
+        parts.append("ignored " + some_names(summary.ignored, MAX_IN_A_LINE))
     return "; ".join(filter(None, [*parts, *summary.remarks]))
 
 
@@ -90,10 +91,6 @@ def _column(column: UsedColumn) -> str:
     named = column.name if source == column.name else f"{column.name} = {source}"
     is_said = f"({column.unit})" in source or f"[{column.unit}]" in source
     return f"{named} ({column.unit})" if column.unit and not is_said else named
-
-
-def _some(names: Sequence[str], limit: int) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def _counted(counts: Counter[str]) -> list[str]:

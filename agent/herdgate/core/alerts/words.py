@@ -1,11 +1,8 @@
 """Numbers as a farmer would say them."""
 
-from collections.abc import Collection
-
 from herdgate.core.alerts.signals import Signal
 from herdgate.core.durations import DAY_S, HOUR_S
 
-NAMES_TOLD = 5
 TIMES_FROM, TIMES_UNTIL = 1.95, 11  # a rise between these is told as so many times the usual
 
 
@@ -14,13 +11,6 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length_s:
             return f"{round(seconds / length_s, decimals):g} {unit}"
     return f"{seconds:.0f} s"
-
-
-def some_names(names: Collection[str]) -> str:
-    """Such as "Bella, Daisy and 3 more"."""
-    told = sorted(names)[:NAMES_TOLD]
-    untold = len(names) - len(told)
-    return ", ".join(told) + (f" and {untold} more" if untold else "")
 
 
 def of_group(count: int, size: int, group: str) -> str:

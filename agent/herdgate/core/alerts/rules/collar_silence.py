@@ -27,10 +27,11 @@ from herdgate.core.alerts.episode import Finding
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.muting import Muting
 from herdgate.core.alerts.report_pace import ReportPace
-from herdgate.core.alerts.words import of_group, some_names
+from herdgate.core.alerts.words import of_group
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.lists.cow import Calendar
 from herdgate.core.herd.routine import STRAGGLER_S, Absences, Outing, Routine
+from herdgate.core.name_lists import some_names
 from herdgate.core.state import HerdState, Vocabulary
 from herdgate_bridge.readings import Array, Readings
 
@@ -345,7 +346,8 @@ class Silence:
         unheard &= ~self._told(collars, time) & ~np.isin(self._port[collars.slots], quiet)
         slots = collars.slots[unheard].tolist()
         names = [self._herd.names[slot] for slot in slots if not self._is_listed(slot, time)]
-        self._episodes.note_blind_spot("unheard", f"not heard: {some_names(names)}" if names else None, time)
+        reason = f"not heard: {some_names(sorted(names))}" if names else None
+        self._episodes.note_blind_spot("unheard", reason, time)
 
     def _is_listed(self, slot: int, time: float) -> bool:
         episode = self._episodes.find(slot, SILENT)

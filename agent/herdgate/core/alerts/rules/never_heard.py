@@ -4,10 +4,10 @@ import math
 
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.report_pace import UNKNOWN_PACE_LIMIT_S
-from herdgate.core.alerts.words import some_names
 from herdgate.core.herd.book import Spell
 from herdgate.core.herd.columns import HerdFacts
 from herdgate.core.herd.retirement import Retirement
+from herdgate.core.name_lists import some_names
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array
 
@@ -42,5 +42,5 @@ class NeverHeard:
         }
         self.just_fitted = [name for name in watched if name in lately]
         self.animals = [name for name in watched if name not in lately]
-        reason = f"in the book, but never heard: {some_names(self.animals)}" if self.animals else None
+        reason = f"in the book, but never heard: {some_names(sorted(self.animals))}" if self.animals else None
         self._episodes.note_blind_spot("never_heard", reason, now)

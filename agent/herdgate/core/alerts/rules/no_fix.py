@@ -4,8 +4,8 @@ import numpy as np
 
 from herdgate.core.alerts.episodes import Episodes
 from herdgate.core.alerts.muting import Muting
-from herdgate.core.alerts.words import some_names
 from herdgate.core.durations import HOUR_S
+from herdgate.core.name_lists import some_names
 from herdgate.core.state import HerdState
 from herdgate_bridge.readings import Array, Readings
 
@@ -35,5 +35,5 @@ class NoFix:
         slots = np.flatnonzero(self._failed_at[:count] - self._read_at[:count] > LIMIT_S)
         names = [self._herd.names[slot] for slot in slots[self._muting.watched(slots, now)].tolist()]
         self._episodes.note_blind_spot(
-            "no_fix", f"no fix for hours: {some_names(names)}" if names else None, now
+            "no_fix", f"no fix for hours: {some_names(sorted(names))}" if names else None, now
         )
