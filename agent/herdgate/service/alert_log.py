@@ -47,6 +47,11 @@ class AlertLog:
     def entries(self) -> list[LoggedAlert]:
         return self._saved.entries
 
+    @property
+    def own_entries(self) -> list[LoggedAlert]:
+        """Without those that came from a backup."""
+        return [each for each in self.entries if each.serial > self._saved.restored_serial]
+
     def add(self, messages: list[Message], now: float) -> None:
         saved = self._saved
         alerts = [message for message in messages if LANES.get(message.leaf) == ALERTS]
@@ -63,8 +68,7 @@ class AlertLog:
                 entry.delivered_at = now
 
     def from_serial(self, serial: int) -> list[QueuedMessage]:
-        first = max(serial, self._saved.restored_serial + 1)
-        entries = [each for each in self.entries if each.serial >= first]
+        entries = [each for each in self.entries if each.serial >= serial]
         return [QueuedMessage(each.topic, each.payload, False, ALERTS) for each in entries]
 
     def recent(self) -> RecentAlerts:

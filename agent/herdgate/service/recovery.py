@@ -61,7 +61,7 @@ class Recovery:
         self._after_clean_stop, self._run.stopped_cleanly = self._run.stopped_cleanly, False
         self._hour_began_at = self._run.connected_at - LAST_HOUR_S
         if not self._after_clean_stop:
-            self._send_again(self._of_last_hour(self._log.entries))
+            self._send_again(self._of_last_hour(self._log.own_entries))
 
     def use(self, pipeline: Pipeline) -> None:
         """Take up the pipeline of the start, or of a reload."""
@@ -129,7 +129,7 @@ class Recovery:
         else:
             self._run.latest_due = True
         self._hour_began_at = self._run.connected_at - LAST_HOUR_S
-        self._alerts_in_doubt = [each for each in self._log.entries if each.delivered_at is not None]
+        self._alerts_in_doubt = [each for each in self._log.own_entries if each.delivered_at is not None]
 
     def _has_farewell(self, left_at: float) -> bool:
         with suppress(KeyError, DecodeError):

@@ -118,7 +118,8 @@ def test_a_running_gateway_moves_with_its_snoozes_and_tells_nothing_twice(tmp_pa
         assert [(each["animal"], each["open"]) for each in recent] == [("Daisy", True), ("Dot", True)]
 
 
-def test_a_new_broker_that_has_seen_the_fresh_install_gets_no_old_alert_or_verdict(tmp_path, broker):
+@pytest.mark.parametrize("seen_fresh_install", [True, False])
+def test_a_new_broker_gets_no_old_alert_or_verdict_and_a_new_alert_once(tmp_path, broker, seen_fresh_install):
     with Subscriber(broker) as seen, Gateway(tmp_path / "old", broker) as first:
         first.write(low_battery(1))
         wait_for(lambda: payloads(seen.messages, "alert"))
@@ -135,6 +136,10 @@ def test_a_new_broker_that_has_seen_the_fresh_install_gets_no_old_alert_or_verdi
     ):
         wait_for(lambda: payloads(seen.messages, "recent_alerts"))
         second.stop()
+        if not seen_fresh_install:  # the new alert then comes while the gateway waits for what is retained
+            seen.client.publish("herdgate/hill/gateway/barn/recent_alerts", b"", qos=1, retain=True)
+            seen.catch_up()
+        seen.messages.clear()
         restore(tmp_path / "b", second.folder)
         second.start()
         second.write(low_battery(1) + low_battery(2))

@@ -65,8 +65,9 @@ def test_acknowledging_gives_a_verdict_and_takes_her_off_the_list(farm):
 
     assert [each["status"] for each in said(farm.send("2", b"pause"), "alert")] == ["cleared"]
     assert raised(farm.until(190)) == []
-    farm.send("2", b"resume")
-    assert raised(farm.until(200)) == [("2", "health")]
+    (reopened,) = said(farm.send("2", b"resume"), "alert")
+    assert (reopened["status"], reopened["episode"]) == ("raised", said(messages, "alert", "2")[0]["episode"])
+    assert raised(farm.until(200)) == []
 
 
 @pytest.mark.parametrize(
